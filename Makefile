@@ -1,0 +1,53 @@
+# The front door. Each target sets up all that it needs; docs/building.md says how.
+
+TOOLCHAIN ?= $(CURDIR)/.toolchain
+JOBS ?= $(shell nproc)
+
+export TOOLCHAIN
+export PATH := $(TOOLCHAIN)/bin:$(PATH)
+export PYTHONNOUSERSITE := 1
+export CCACHE_BASEDIR := $(CURDIR)
+export CCACHE_SLOPPINESS := pch_defines,time_macros
+
+SOURCE_DIRS := plugin_api plugins host tests
+C_FILES = $(shell find $(SOURCE_DIRS) -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
+
+.PHONY: build demo test test-hub bench lint format toolchain configure clean
+
+build: configure
+	cmake --build build -j $(JOBS) --target $(or $(TARGET),cairn_cli)
+
+demo: build
+	configs/demo.sh
+
+test: configure
+	cmake --build build -j $(JOBS)
+	ctest --test-dir build -j $(JOBS) --output-on-failure --no-tests=error --label-exclude hub
+
+test-hub: configure
+	cmake --build build -j $(JOBS)
+	ctest --test-dir build --verbose --no-tests=error --label-regex hub
+
+bench: configure
+	cmake --build build -j $(JOBS) --target cairn_bench
+
+lint: toolchain
+	clang-format --dry-run --Werror $(C_FILES)
+	ruff format --check
+	ruff check
+	mypy
+	cmake --preset lint --log-level=ERROR >/dev/null
+	run-clang-tidy -p build/lint -j $(JOBS) -quiet -hide-progress $(or $(FILES),'^(?!.*/build/lint/)')
+
+format: toolchain
+	clang-format -i $(C_FILES)
+	ruff format
+
+toolchain:
+	@packaging/bootstrap.sh "$(TOOLCHAIN)"
+
+configure: toolchain
+	@test -f build/build.ninja || cmake --preset default --log-level=ERROR
+
+clean:
+	rm -rf build

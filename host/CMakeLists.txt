@@ -1,0 +1,9 @@
+# Each layer's folder is its own include root, so an include against the direction
+# cli -> trainer -> torch -> core -> plugin_api does not compile.
+add_subdirectory(core)
+add_subdirectory(torch)
+add_subdirectory(trainer)
+add_subdirectory(cli)
+if(CAIRN_BUILD_TESTS)
+  add_subdirectory(examples)
+endif()

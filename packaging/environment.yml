@@ -1,0 +1,33 @@
+# Everything that `make` needs to build, test and lint Cairn.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  # Build
+  - gcc=15.3.0
+  - gxx=15.3.0
+  - cmake=4.4.4
+  - ninja=1.13.2
+  - ccache=4.14
+  # Libraries
+  - libtorch=2.14.1=cpu_mkl*
+  - libboost-devel=1.91.0
+  - tomlplusplus=3.3.0
+  - zstd=1.5.7
+  - xxhash=0.8.3
+  - cli11=2.7.2
+  - fmt=12.1.0
+  - spdlog=1.17.0
+  - nlohmann_json=3.12.0
+  # Tests and their oracles
+  - gtest=1.18.0
+  - python=3.13
+  - pytorch=2.14.1=cpu_mkl*
+  - transformers=5.9.0
+  - safetensors=0.7.0
+  - pytest=9.1.1
+  # Lint
+  - clang-tools=22.1.0
+  - clang=22.1.0
+  - ruff=0.16.9
+  - mypy=1.20.0

@@ -1,0 +1,18 @@
+find_package(GTest REQUIRED)
+find_package(Python3 REQUIRED COMPONENTS Interpreter)
+include(GoogleTest)
+
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/bin")
+
+# cairn_add_test(NAME SOURCE...) builds a GoogleTest program, and makes each of its cases a CTest test.
+function(cairn_add_test name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE cairn_test_support GTest::gmock_main)
+  # Test bodies are long and run once, so optimizing them would cost far more time than it saves.
+  target_compile_options(${name} PRIVATE -O0)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+endfunction()
+
+foreach(folder IN ITEMS support plugin_api plugins core torch trainer end_to_end interop benchmarks)
+  add_subdirectory(${folder})
+endforeach()

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace cairn::test {
+
+/// A new empty folder, removed with all that is in it at the end of the test.
+class TemporaryFolder {
+ public:
+  TemporaryFolder();
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder();
+
+  const std::filesystem::path& path() const { return path_; }
+  std::filesystem::path operator/(const std::filesystem::path& name) const { return path_ / name; }
+
+ private:
+  std::filesystem::path path_;
+};
+
+std::string read_file(const std::filesystem::path& file);
+/// Makes the file's folder too.
+void write_file(const std::filesystem::path& file, const std::string& contents);
+/// The names in a folder, hidden ones included, sorted.
+std::vector<std::string> names_in(const std::filesystem::path& folder);
+
+}  // namespace cairn::test
