@@ -1,0 +1,35 @@
+// Cairn's log: lines on stderr. CAIRN_LOG=debug|info|warning|error|off sets how many.
+#pragma once
+
+#include <fmt/base.h>
+
+#include <cstdint>
+
+namespace cairn::log {
+
+enum class Level : uint8_t { debug, info, warning, error };
+
+/// Control characters are escaped, since names in a checkpoint may come from anyone.
+void write(Level level, fmt::string_view format, fmt::format_args arguments);
+
+template <typename... Arguments>
+void debug(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  write(Level::debug, format.get(), fmt::make_format_args(arguments...));
+}
+
+template <typename... Arguments>
+void info(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  write(Level::info, format.get(), fmt::make_format_args(arguments...));
+}
+
+template <typename... Arguments>
+void warning(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  write(Level::warning, format.get(), fmt::make_format_args(arguments...));
+}
+
+template <typename... Arguments>
+void error(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+  write(Level::error, format.get(), fmt::make_format_args(arguments...));
+}
+
+}  // namespace cairn::log

@@ -1,0 +1,164 @@
+#include "base/text.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <boost/locale/utf.hpp>
+#include <charconv>
+#include <cmath>
+#include <numeric>
+#include <span>
+
+namespace cairn {
+namespace {
+
+/// Edits from one word to the other, where swapping two neighbours is one edit.
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> before(b.size() + 1);
+  std::vector<size_t> previous(b.size() + 1);
+  std::vector<size_t> current(b.size() + 1);
+  std::iota(previous.begin(), previous.end(), 0);
+  for (size_t i = 1; i <= a.size(); ++i) {
+    current[0] = i;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      current[j] = std::min({previous[j] + 1, current[j - 1] + 1, previous[j - 1] + (a[i - 1] == b[j - 1] ? 0 : 1)});
+      if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1]) {
+        current[j] = std::min(current[j], before[j - 2] + 1);
+      }
+    }
+    before.swap(previous);
+    previous.swap(current);
+  }
+  return previous.back();
+}
+
+struct Unit {
+  std::string_view spellings;
+  double factor;
+};
+
+std::optional<double> parse_quantity(std::string_view text, std::span<const Unit> units) {
+  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
+  double number = 0;
+  const char* const end = std::to_address(text.end());
+  const auto [rest, error] = std::from_chars(std::to_address(text.begin()), end, number);
+  if (error != std::errc() || !std::isfinite(number) || number < 0) return std::nullopt;
+  std::string suffix = lowercase({rest, end});
+  std::erase(suffix, ' ');
+  for (const Unit& unit : units) {
+    if (std::ranges::count(split(unit.spellings, '|'), suffix) > 0) return number * unit.factor;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<std::string> near_miss(std::string_view word, const std::vector<std::string>& candidates) {
+  std::optional<std::string> best;
+  size_t best_distance = std::max<size_t>(1, word.size() / 3) + 1;
+  for (const std::string& candidate : candidates) {
+    const size_t distance = edit_distance(lowercase(word), lowercase(candidate));
+    if (distance < best_distance) {
+      best = candidate;
+      best_distance = distance;
+    }
+  }
+  return best;
+}
+
+std::string suggestion(std::string_view word, const std::vector<std::string>& candidates) {
+  if (const auto meant = near_miss(word, candidates)) return fmt::format("Did you mean '{}'?", *meant);
+  return candidates.empty() ? "There are none." : fmt::format("Choose from: {}.", join(candidates));
+}
+
+std::string join(const std::vector<std::string>& words, std::string_view separator) {
+  return fmt::to_string(fmt::join(words, separator));
+}
+
+std::string join_some(const std::vector<std::string>& words, size_t most) {
+  if (words.size() <= most) return join(words);
+  return fmt::format("{} and {} more", fmt::join(std::span(words).first(most), ", "), words.size() - most);
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> pieces(1);
+  for (const char c : text) {
+    if (c == separator) {
+      pieces.emplace_back();
+    } else {
+      pieces.back() += c;
+    }
+  }
+  return pieces;
+}
+
+std::string lowercase(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return lower;
+}
+
+std::string printable(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) {
+    const auto byte = static_cast<unsigned char>(c);
+    if ((byte < 0x20 && c != '\n') || byte == 0x7f) {
+      escaped += fmt::format("\\x{:02x}", byte);
+    } else {
+      escaped += c;
+    }
+  }
+  return escaped;
+}
+
+bool is_utf8(std::string_view text) {
+  namespace utf = boost::locale::utf;
+  for (const auto* next = text.begin(); next != text.end();) {
+    const utf::code_point point = utf::utf_traits<char>::decode(next, text.end());
+    if (point == utf::illegal || point == utf::incomplete) return false;
+  }
+  return true;
+}
+
+std::string count_of(uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::optional<int64_t> parse_size(std::string_view text) {
+  constexpr std::array<Unit, 9> kUnits{{{"|b", 1},
+                                        {"k|kb", 1e3},
+                                        {"m|mb", 1e6},
+                                        {"g|gb", 1e9},
+                                        {"t|tb", 1e12},
+                                        {"ki|kib", 0x1p10},
+                                        {"mi|mib", 0x1p20},
+                                        {"gi|gib", 0x1p30},
+                                        {"ti|tib", 0x1p40}}};
+  const auto bytes = parse_quantity(text, kUnits);
+  if (!bytes || *bytes > 0x1p62) return std::nullopt;
+  return std::llround(*bytes);
+}
+
+std::optional<double> parse_duration(std::string_view text) {
+  constexpr std::array<Unit, 4> kUnits{
+      {{"|s|sec|second|seconds", 1}, {"m|min|minute|minutes", 60}, {"h|hour|hours", 3600}, {"d|day|days", 86400}}};
+  return parse_quantity(text, kUnits);
+}
+
+std::string format_size(uint64_t bytes) {
+  if (bytes < 1000) return fmt::format("{} B", bytes);
+  auto size = static_cast<double>(bytes);
+  for (const char* unit : {"kB", "MB", "GB", "TB", "PB"}) {
+    size /= 1000;
+    if (size < 999.5) return fmt::format("{:.3g} {}", size, unit);
+  }
+  return fmt::format("{:.0f} PB", size);
+}
+
+std::string format_shape(const std::vector<int64_t>& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }
+
+}  // namespace cairn

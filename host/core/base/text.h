@@ -1,0 +1,48 @@
+// Words and quantities, as people write and read them.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace cairn {
+
+/// The candidate that `word` is most likely a typo of, if any is close.
+std::optional<std::string> near_miss(std::string_view word, const std::vector<std::string>& candidates);
+
+/// A sentence to end a message with: "Did you mean 'x'?", or else the list of candidates.
+std::string suggestion(std::string_view word, const std::vector<std::string>& candidates);
+
+std::string join(const std::vector<std::string>& words, std::string_view separator = ", ");
+
+/// Like join, but past `most` words it says only how many more there are.
+std::string join_some(const std::vector<std::string>& words, size_t most = 5);
+
+/// Splits at every separator, keeping empty pieces.
+std::vector<std::string> split(std::string_view text, char separator);
+
+std::string lowercase(std::string_view text);
+
+/// Escapes control characters other than newlines.
+std::string printable(std::string_view text);
+
+bool is_utf8(std::string_view text);
+
+/// "1 rank", "2 ranks".
+std::string count_of(uint64_t count, std::string_view noun);
+
+/// Bytes, from "4096", "500MB", "2 GiB" or "1.5G".
+std::optional<int64_t> parse_size(std::string_view text);
+
+/// Seconds, from "90", "90s", "10m", "1.5 h" or "2d".
+std::optional<double> parse_duration(std::string_view text);
+
+/// "1.49 GB".
+std::string format_size(uint64_t bytes);
+
+/// "[2, 3]".
+std::string format_shape(const std::vector<int64_t>& shape);
+
+}  // namespace cairn

@@ -1,0 +1,82 @@
+// What a Checkpointer saves, when, and what it keeps. docs/config.md describes each key.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace cairn {
+
+using Value = std::variant<bool, int64_t, double, std::string>;
+
+/// When a stream saves. Each condition counts by itself, and 0 turns it off.
+struct Every {
+  int64_t steps = 0;
+  int64_t epochs = 0;
+  int64_t episodes = 0;
+  double seconds = 0;
+  double overhead = 0;  ///< as often as fits in this share of training time
+};
+
+enum class Prefer : uint8_t { lowest, highest };
+
+/// What a stream keeps: the union of these, or everything if all are 0.
+struct Keep {
+  int64_t last = 0;
+  int64_t best = 0;
+  std::string metric;
+  Prefer prefer = Prefer::lowest;
+  int64_t every_steps = 0;
+};
+
+enum class SaveMode : uint8_t {
+  sync,    ///< training waits until the checkpoint is committed
+  async,   ///< training waits for one copy in memory
+  overlap  ///< that copy is made during the next step, up to before_update()
+};
+
+/// One series of checkpoints, in the run folder's subfolder `id`: a `[checkpoint.ID]` table.
+struct Stream {
+  std::string id;
+  std::string plugin;
+  Every every;
+  Keep keep;
+  std::string name = "step-{step}";
+  SaveMode mode = SaveMode::async;
+  int priority = 0;                 ///< lower saves first within a step
+  std::vector<std::string> models;  ///< empty means all that is tracked
+  std::map<std::string, Value> options;
+};
+
+enum class LoadMode : uint8_t { train, weights };
+
+struct Resume {
+  std::string from = "auto";  ///< "auto", "none", or the path of a checkpoint
+  LoadMode mode = LoadMode::train;
+  bool partial = false;  ///< load the tensors that fit, and leave the others as they are
+  bool branch = false;   ///< start from `from` again, even if this run has already done so
+};
+
+struct Config {
+  std::string dir;  ///< the run folder; may use {user}, {experiment} and {trial}
+  std::string experiment;
+  std::string trial;
+  int64_t seed = 0;             ///< seeds ranks that a checkpoint has no random state for
+  bool overwrite = false;       ///< another run's checkpoints may be replaced
+  bool handle_signals = false;  ///< SIGTERM, SIGINT and SIGUSR1 stop the run with a checkpoint
+  double timeout = 600;         ///< seconds without progress after which ranks give up on each other
+  std::vector<std::filesystem::path> plugin_dirs;
+  Resume resume;
+  std::vector<Stream> streams;
+  /// Where each key came from, for messages: "checkpoint.a.plugin" -> "run.toml:12".
+  std::map<std::string, std::string> origins;
+
+  /// Reads the tables `run`, `plugins`, `resume` and `checkpoint`. Others are the caller's own.
+  /// Each override is "KEY=VALUE", as for `cairn train --set`.
+  static Config load(const std::filesystem::path& file, const std::vector<std::string>& overrides = {});
+};
+
+}  // namespace cairn

@@ -1,0 +1,45 @@
+// What a training loop and a Checkpointer tell each other.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <string>
+
+namespace cairn {
+
+using Metrics = std::map<std::string, double>;
+
+/// How much has been finished.
+struct Progress {
+  int64_t step = 0;
+  int64_t epoch = 0;
+  int64_t epoch_step = 0;  ///< steps since the last epoch ended
+  int64_t episode = 0;
+
+  bool operator==(const Progress&) const = default;
+};
+
+/// Where a run starts.
+struct Start : Progress {
+  std::filesystem::path checkpoint;  ///< what was loaded; empty if nothing was
+};
+
+/// A step that has just ended. Where ranks differ, rank 0's counts, but any rank can stop the run.
+struct Step {
+  bool ends_epoch = false;
+  bool ends_episode = false;
+  Metrics metrics;    ///< recorded in this step's checkpoints, for `keep.best`
+  bool stop = false;  ///< stop here, with a checkpoint to resume from
+};
+
+/// The same on every rank.
+struct StepResult {
+  bool stop = false;  ///< the resumable streams are committed: leave the loop and call finish()
+  int signal = 0;     ///< the signal that asked for the stop, if one did
+};
+
+/// The exit status for a run that a signal stopped and that should be started again (EX_TEMPFAIL).
+inline constexpr int kExitPreempted = 75;
+
+}  // namespace cairn

@@ -1,0 +1,97 @@
+#include "config/read_config.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace cairn {
+namespace {
+
+template <typename Enum>
+Enum read_enum(const Table& table, const std::string& key, const std::vector<std::string>& names, Enum fallback) {
+  return static_cast<Enum>(table.choice(key, names).value_or(static_cast<size_t>(fallback)));
+}
+
+Every read_every(const Table& table) {
+  table.allow({"steps", "epochs", "episodes", "seconds", "overhead"});
+  return {.steps = table.integer("steps", 0).value_or(0),
+          .epochs = table.integer("epochs", 0).value_or(0),
+          .episodes = table.integer("episodes", 0).value_or(0),
+          .seconds = table.seconds("seconds").value_or(0),
+          .overhead = table.number("overhead", 0, 1).value_or(0)};
+}
+
+Keep read_keep(const Table& table) {
+  table.allow({"last", "best", "metric", "prefer", "every_steps"});
+  return {.last = table.integer("last", 1).value_or(0),
+          .best = table.integer("best", 1).value_or(0),
+          .metric = table.text("metric").value_or(""),
+          .prefer = read_enum(table, "prefer", {"lowest", "highest"}, Prefer::lowest),
+          .every_steps = table.integer("every_steps", 1).value_or(0)};
+}
+
+Stream read_stream(const std::string& id, const Table& table, SaveMode default_mode) {
+  table.allow({"plugin", "every", "keep", "name", "mode", "priority", "models", "options"});
+  Stream stream;
+  stream.id = id;
+  stream.plugin = table.text("plugin").value_or("");
+  stream.every = read_every(table.table("every"));
+  stream.keep = read_keep(table.table("keep"));
+  stream.name = table.text("name").value_or(stream.name);
+  stream.mode = read_enum(table, "mode", {"sync", "async", "overlap"}, default_mode);
+  stream.priority = static_cast<int>(table.integer("priority", -1'000'000, 1'000'000).value_or(0));
+  stream.models = table.texts("models");
+  const Table options = table.table("options");
+  for (const std::string& key : options.keys()) stream.options[key] = options.value(key).value_or(Value());
+  return stream;
+}
+
+Resume read_resume(const Table& table) {
+  table.allow({"from", "mode", "partial", "branch"});
+  return {.from = table.path("from").value_or("auto").string(),
+          .mode = read_enum(table, "mode", {"train", "weights"}, LoadMode::train),
+          .partial = table.flag("partial").value_or(false),
+          .branch = table.flag("branch").value_or(false)};
+}
+
+}  // namespace
+
+Config read_config(const Table& root, SaveMode default_mode) {
+  Config config;
+  config.origins = root.origins();
+
+  const Table run = root.table("run");
+  run.allow({"dir", "experiment", "trial", "seed", "overwrite", "handle_signals", "timeout"});
+  config.dir = run.path("dir").value_or("").string();
+  config.experiment = run.text("experiment").value_or("");
+  config.trial = run.text("trial").value_or("");
+  config.seed = run.integer("seed", 0).value_or(config.seed);
+  config.overwrite = run.flag("overwrite").value_or(config.overwrite);
+  config.handle_signals = run.flag("handle_signals").value_or(config.handle_signals);
+  config.timeout = run.seconds("timeout").value_or(config.timeout);
+
+  const Table plugins = root.table("plugins");
+  plugins.allow({"dirs"});
+  for (const std::string& dir : plugins.texts("dirs")) config.plugin_dirs.push_back(expand_home(dir));
+
+  config.resume = read_resume(root.table("resume"));
+
+  const Table streams = root.table("checkpoint");
+  if (streams.has("plugin")) streams.reject("plugin", "belongs in a named table, such as [checkpoint.recovery]");
+  for (const std::string& id : streams.keys())
+    config.streams.push_back(read_stream(id, streams.table(id), default_mode));
+  return config;
+}
+
+Config Config::load(const std::filesystem::path& file, const std::vector<std::string>& overrides) {
+  const Table root = Table::load(file, overrides);
+  // Other tables are the caller's own, but [checkpoints.x] must not quietly mean no checkpoints.
+  std::vector<std::string> allowed = kConfigTables;
+  for (const std::string& key : root.keys()) {
+    if (!near_miss(key, kConfigTables)) allowed.push_back(key);
+  }
+  root.allow(allowed);
+  return read_config(root, SaveMode::async);
+}
+
+}  // namespace cairn

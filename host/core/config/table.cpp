@@ -1,0 +1,245 @@
+#include "config/table.h"
+
+#include <fmt/format.h>
+#include <toml++/toml.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <sstream>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace cairn {
+namespace {
+
+constexpr std::string_view kOverride = "--set ";
+
+bool is_override(const toml::source_region& source) { return source.path && source.path->starts_with(kOverride); }
+
+std::string origin_of(const toml::source_region& source) {
+  if (!source.path) return {};
+  return is_override(source) ? *source.path : fmt::format("{}:{}", *source.path, source.begin.line);
+}
+
+std::string written(const toml::node& node) {
+  if (node.is_table()) return "a table";
+  if (const auto* text = node.as_string()) return fmt::format("\"{}\"", text->get());
+  if (const auto* number = node.as_floating_point()) return fmt::to_string(number->get());
+  std::ostringstream out;
+  node.visit([&](const auto& value) { out << value; });
+  return out.str();
+}
+
+toml::table parse_file(const std::filesystem::path& file) {
+  std::error_code error;
+  const auto status = std::filesystem::status(file, error);
+  if (error) fail(Kind::usage, "cannot read the config {}: {}", file.string(), error.message());
+  if (is_directory(status)) fail(Kind::usage, "{} is a folder. Name a TOML config file.", file.string());
+  try {
+    return toml::parse_file(file.string());
+  } catch (const toml::parse_error& problem) {
+    fail(Kind::usage, "{}:{}: not valid TOML: {}", file.string(), problem.source().begin.line, problem.description());
+  }
+}
+
+toml::table parse_override(const std::string& assignment) {
+  const std::string origin = std::string(kOverride) + assignment;
+  const size_t equals = assignment.find('=');
+  if (equals == std::string::npos) fail(Kind::usage, "{}: write KEY=VALUE, as in train.steps=100", origin);
+  std::ostringstream quoted;
+  quoted << toml::value(assignment.substr(equals + 1));
+  const bool structured = assignment.find_first_of("{[", equals) == equals + 1;
+  std::string problem;
+  for (const std::string& value : {assignment.substr(equals + 1), quoted.str()}) {
+    try {
+      return toml::parse(assignment.substr(0, equals + 1) + value, std::string_view(origin));
+    } catch (const toml::parse_error& error) {
+      problem = error.description();
+      // "{ steps = }" is a broken table, but "{user}/runs" is a bare string.
+      if (structured && value.find('=') != std::string::npos) break;
+    }
+  }
+  fail(Kind::usage, "{}: not valid TOML: {}", origin, problem);
+}
+
+/// Dotted keys reach into tables, whereas a value written as a table replaces the one that was there.
+void merge(toml::table& into, toml::table& from) {
+  for (auto&& [key, node] : from) {
+    toml::table* existing = into.get_as<toml::table>(key.str());
+    toml::table* table = node.as_table();
+    if (existing != nullptr && table != nullptr && !table->is_inline()) {
+      merge(*existing, *table);
+    } else {
+      into.erase(key.str());
+      node.visit([&, &key = key](auto& value) { into.insert(key, std::move(value)); });
+    }
+  }
+}
+
+}  // namespace
+
+struct Table::Node {
+  std::shared_ptr<const toml::table> document;
+  const toml::table* table;  // null when absent
+  std::string prefix;
+  std::string origin;
+
+  const toml::node* find(const std::string& key) const { return table != nullptr ? table->get(key) : nullptr; }
+
+  std::string origin_of_key(const std::string& key) const {
+    return find(key) != nullptr ? origin_of(table->find(key)->first.source()) : origin;
+  }
+
+  [[noreturn]] void expected(const std::string& key, const std::string& what) const {
+    fail(Kind::usage, "{}: {}{} must be {}, not {}", origin_of_key(key), prefix, key, what, written(*find(key)));
+  }
+
+  template <typename Number>
+  Number within(const std::string& key, Number value, Number least, Number most) const {
+    if (value >= least && value <= most) return value;
+    expected(key, most == std::numeric_limits<Number>::max() ? fmt::format("at least {}", least)
+                                                             : fmt::format("from {} to {}", least, most));
+  }
+};
+
+Table Table::load(const std::filesystem::path& file, const std::vector<std::string>& overrides) {
+  auto document = std::make_shared<toml::table>(parse_file(file));
+  for (const std::string& assignment : overrides) {
+    toml::table changes = parse_override(assignment);
+    merge(*document, changes);
+  }
+  return Table(std::make_shared<Node>(Node{document, document.get(), "", file.string()}));
+}
+
+void Table::allow(const std::vector<std::string>& keys) const {
+  for (const std::string& key : this->keys()) {
+    if (std::ranges::count(keys, key) > 0) continue;
+    fail(Kind::usage, "{}: unknown key '{}{}'. {}", node_->origin_of_key(key), node_->prefix, key,
+         suggestion(key, keys));
+  }
+}
+
+bool Table::has(const std::string& key) const { return node_->find(key) != nullptr; }
+
+std::vector<std::string> Table::keys() const {
+  if (node_->table == nullptr) return {};
+  std::vector<const toml::key*> keys;
+  for (const auto& [key, node] : *node_->table) keys.push_back(&key);
+  std::ranges::stable_sort(keys, {}, [](const toml::key* key) {
+    const toml::source_region& source = key->source();
+    return std::tuple(is_override(source), source.begin.line, source.begin.column);
+  });
+  std::vector<std::string> names;
+  names.reserve(keys.size());
+  for (const toml::key* key : keys) names.emplace_back(key->str());
+  return names;
+}
+
+Table Table::table(const std::string& key) const {
+  const toml::node* node = node_->find(key);
+  if (node != nullptr && !node->is_table()) node_->expected(key, "a table");
+  return Table(std::make_shared<Node>(Node{node_->document, node != nullptr ? node->as_table() : nullptr,
+                                           node_->prefix + key + ".", node_->origin_of_key(key)}));
+}
+
+std::optional<bool> Table::flag(const std::string& key) const {
+  const toml::node* node = node_->find(key);
+  if (node == nullptr) return std::nullopt;
+  if (!node->is_boolean()) node_->expected(key, "true or false");
+  return node->as_boolean()->get();
+}
+
+std::optional<int64_t> Table::integer(const std::string& key, int64_t least, int64_t most) const {
+  const toml::node* node = node_->find(key);
+  if (node == nullptr) return std::nullopt;
+  if (const auto* integer = node->as_integer()) return node_->within(key, integer->get(), least, most);
+  const auto* number = node->as_floating_point();
+  if (number == nullptr || number->get() != std::trunc(number->get()) || std::abs(number->get()) > 0x1p62) {
+    node_->expected(key, "a whole number");
+  }
+  return node_->within(key, static_cast<int64_t>(number->get()), least, most);
+}
+
+std::optional<double> Table::number(const std::string& key, double least, double most) const {
+  const toml::node* node = node_->find(key);
+  if (node == nullptr) return std::nullopt;
+  const auto number = node->is_number() ? node->value<double>() : std::nullopt;
+  if (!number || !std::isfinite(*number)) node_->expected(key, "a number");
+  return node_->within(key, *number, least, most);
+}
+
+std::optional<double> Table::seconds(const std::string& key) const {
+  const toml::node* node = node_->find(key);
+  if (node == nullptr || node->is_number()) return number(key, 0);
+  const auto seconds = parse_duration(node->value_or(std::string_view()));
+  if (!seconds) node_->expected(key, "a number of seconds, or a time such as \"10m\"");
+  return seconds;
+}
+
+std::optional<std::string> Table::text(const std::string& key) const {
+  const toml::node* node = node_->find(key);
+  if (node == nullptr) return std::nullopt;
+  if (!node->is_string()) node_->expected(key, "text in quotes");
+  return node->as_string()->get();
+}
+
+std::vector<std::string> Table::texts(const std::string& key) const {
+  const toml::node* node = node_->find(key);
+  if (node == nullptr) return {};
+  if (const auto* text = node->as_string()) return {text->get()};
+  const toml::array* array = node->as_array();
+  if (array == nullptr || (!array->empty() && !array->is_homogeneous(toml::node_type::string))) {
+    node_->expected(key, "a list of texts in quotes");
+  }
+  std::vector<std::string> texts;
+  for (const toml::node& element : *array) texts.push_back(element.as_string()->get());
+  return texts;
+}
+
+std::optional<size_t> Table::choice(const std::string& key, const std::vector<std::string>& choices) const {
+  const auto word = text(key);
+  if (!word) return std::nullopt;
+  const auto found = std::ranges::find(choices, lowercase(*word));
+  if (found == choices.end()) reject(key, fmt::format("cannot be \"{}\". {}", *word, suggestion(*word, choices)));
+  return found - choices.begin();
+}
+
+std::optional<std::filesystem::path> Table::path(const std::string& key) const {
+  const auto path = text(key);
+  if (!path) return std::nullopt;
+  if (path->empty()) node_->expected(key, "a path");
+  return expand_home(*path);
+}
+
+std::optional<Value> Table::value(const std::string& key) const {
+  const toml::node* node = node_->find(key);
+  if (node == nullptr) return std::nullopt;
+  if (const auto* flag = node->as_boolean()) return flag->get();
+  if (const auto* integer = node->as_integer()) return integer->get();
+  if (const auto* number = node->as_floating_point()) return number->get();
+  if (const auto* text = node->as_string()) return text->get();
+  node_->expected(key, "a number, text, true or false");
+}
+
+std::map<std::string, std::string> Table::origins() const {
+  std::map<std::string, std::string> origins;
+  for (const std::string& key : keys()) {
+    origins[node_->prefix + key] = node_->origin_of_key(key);
+    if (node_->find(key)->is_table()) origins.merge(table(key).origins());
+  }
+  return origins;
+}
+
+void Table::reject(const std::string& key, const std::string& problem) const {
+  fail(Kind::usage, "{}: {}{} {}", node_->origin_of_key(key), node_->prefix, key, problem);
+}
+
+std::filesystem::path expand_home(const std::string& path) {
+  const char* home = std::getenv("HOME");
+  if (home == nullptr || (path != "~" && !path.starts_with("~/"))) return path;
+  return home + path.substr(1);
+}
+
+}  // namespace cairn

@@ -1,0 +1,13 @@
+add_library(cairn SHARED
+  distributed/gloo.cpp
+  distributed/ranks.cpp)
+add_library(cairn::cairn ALIAS cairn)
+target_include_directories(cairn PUBLIC .)
+target_link_libraries(cairn PUBLIC cairn_core torch)
+cairn_use_torch(cairn)
+
+find_path(GLOO_INCLUDE_DIR gloo/context.h PATHS ${TORCH_INCLUDE_DIRS} NO_DEFAULT_PATH)
+if(NOT GLOO_INCLUDE_DIR)
+  set_source_files_properties(distributed/gloo.cpp PROPERTIES
+    INCLUDE_DIRECTORIES "${CMAKE_CURRENT_SOURCE_DIR}/distributed/missing_headers")
+endif()

@@ -1,0 +1,103 @@
+// Cairn in your own training loop. docs/library.md is the guide.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include "cairn/config.h"
+#include "cairn/error.h"
+#include "cairn/progress.h"
+#include "cairn/ranks.h"
+#include "cairn/state.h"
+
+namespace torch::nn {
+class Module;
+}
+namespace torch::optim {
+class LRScheduler;
+class Optimizer;
+}  // namespace torch::optim
+
+namespace cairn {
+
+/// Placements by parameter or buffer name. Parameters not named are replicated; buffers are per rank.
+using Layout = std::map<std::string, Placement>;
+
+/// Refers to a module, whether that is given as itself, in a shared_ptr or in a holder (torch::nn::Linear).
+class ModuleRef {
+ public:
+  ModuleRef(torch::nn::Module& module) : module_(std::shared_ptr<void>(), &module) {}
+  template <typename Module>
+  ModuleRef(std::shared_ptr<Module> module) : module_(std::move(module)) {}
+  template <typename Holder, typename = typename Holder::ContainedType>
+  ModuleRef(const Holder& holder) : module_(holder.ptr()) {}
+
+  torch::nn::Module* get() const { return module_.get(); }
+
+ private:
+  std::shared_ptr<torch::nn::Module> module_;
+};
+
+/// Saves and restores what it tracks. Call track(), then resume(), then before_update() and end_step()
+/// in each step, then finish(). All but track() and attach() are collective: every rank makes the same
+/// calls in the same order, from one thread. Failures throw cairn::Error, on every rank.
+///
+/// Whatever is tracked by reference must outlive the last call. The destructor does not touch it.
+class Checkpointer {
+ public:
+  /// Checks the config, loads its plugins and locks the run folder.
+  explicit Checkpointer(Config config, const Ranks& ranks = {});
+  explicit Checkpointer(const std::filesystem::path& config_file, const Ranks& ranks = {});
+  Checkpointer(Checkpointer&&) noexcept;
+  Checkpointer& operator=(Checkpointer&&) noexcept;
+  /// Waits for saves in flight, but commits no overlapped snapshot that before_update() has not seen.
+  ~Checkpointer();
+
+  /// Tracks a module's parameters and buffers, under the names that this very module gives them.
+  void track(const std::string& name, const ModuleRef& module, Layout layout = {});
+  /// With its SGD, Adam, AdamW, RMSprop or Adagrad, all of whose parameters must be the module's.
+  void track(const std::string& name, const ModuleRef& module, torch::optim::Optimizer& optimizer, Layout layout = {});
+  /// With a custom optimizer.
+  void track(const std::string& name, const ModuleRef& module, Stateful& optimizer, Layout layout = {});
+  /// An optimizer's state is stored by parameter name, so it cannot be tracked without its module.
+  void track(const std::string& name, torch::optim::Optimizer& optimizer) = delete;
+  /// Tracks a stock scheduler that counts steps, such as StepLR.
+  void track(const std::string& name, torch::optim::LRScheduler& scheduler);
+  void track(const std::string& name, Stateful& object);
+  /// Tracks extra values and tensors: `describe` works like Stateful::describe.
+  void track(const std::string& name, std::function<void(State&)> describe);
+
+  /// Keeps a file with a tracked model, such as the config.json that an export needs.
+  void attach(const std::string& model, const std::string& file_name, std::string contents);
+
+  /// Loads what `[resume]` asks for, if anything, and checks that every stream can save.
+  Start resume();
+  /// Loads weights and buffers alone from any checkpoint, export or Hugging Face folder: into `model`,
+  /// or into every tracked one. For initial weights, call it when resume() has loaded nothing.
+  void load_weights(const std::filesystem::path& checkpoint, const std::string& model = {});
+
+  /// Call before anything changes weights or optimizer state. Only `overlap` streams need it.
+  void before_update();
+  /// Counts the step, and starts the saves that are due.
+  StepResult end_step(const Step& step = {});
+  /// Saves the step that last ended, in one stream or all, and returns once that is committed.
+  void save(const std::string& stream = {});
+  /// Saves every stream, unless the run was stopped, and returns once all is committed.
+  void finish();
+
+  Progress progress() const;
+  /// The run folder, with its template filled in.
+  const std::filesystem::path& dir() const;
+  /// Whether some stream stores all that is tracked, so that a stopped run can go on.
+  bool resumable() const;
+
+ private:
+  struct Parts;
+  std::unique_ptr<Parts> parts_;
+};
+
+}  // namespace cairn

@@ -1,0 +1,35 @@
+// The processes of a distributed run, and Gloo groups among them.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <torch/csrc/distributed/c10d/Store.hpp>
+
+#include "cairn/layout.h"
+
+namespace c10d {
+class Backend;
+}
+
+namespace cairn {
+
+/// The default is one process alone.
+struct Ranks {
+  c10::intrusive_ptr<c10d::Store> store;
+  int rank = 0;
+  int world_size = 1;
+  /// Without one, every rank is a data-parallel replica.
+  std::optional<Mesh> mesh;
+  /// Gloo listens on loopback only. Otherwise it uses GLOO_SOCKET_IFNAME, or the host name's address.
+  bool loopback = false;
+
+  /// Joins the ranks that torchrun or `cairn train --nproc` started, going by RANK, WORLD_SIZE,
+  /// MASTER_ADDR and MASTER_PORT. Without them, this process is alone. `timeout` is in seconds.
+  static Ranks from_environment(double timeout = 600);
+};
+
+/// Connects all of `ranks` in a new Gloo group, whose keys in the store start with `name`. Its
+/// operations fail after `timeout` seconds. Collective.
+c10::intrusive_ptr<c10d::Backend> connect_gloo(const Ranks& ranks, const std::string& name, double timeout = 600);
+
+}  // namespace cairn

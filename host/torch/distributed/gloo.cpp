@@ -1,0 +1,51 @@
+// The one file that names the Gloo backend. Everything else uses c10d::Backend.
+#include <chrono>
+#include <cstdlib>
+#include <torch/csrc/distributed/c10d/HashStore.hpp>
+#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
+#include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "cairn/ranks.h"
+
+namespace cairn {
+namespace {
+
+using Gloo = c10d::ProcessGroupGloo;
+
+std::vector<std::shared_ptr<gloo::transport::Device>> devices_for(const Ranks& ranks) {
+  if (ranks.loopback || ranks.world_size == 1) return {Gloo::createDeviceForHostname("127.0.0.1")};
+  const char* interfaces = std::getenv("GLOO_SOCKET_IFNAME");
+  if (interfaces == nullptr || *interfaces == '\0') return {Gloo::createDefaultDevice()};
+  std::vector<std::shared_ptr<gloo::transport::Device>> devices;
+  for (const std::string& name : split(interfaces, ',')) devices.push_back(Gloo::createDeviceForInterface(name));
+  return devices;
+}
+
+}  // namespace
+
+c10::intrusive_ptr<c10d::Backend> connect_gloo(const Ranks& ranks, const std::string& name, double timeout) {
+  if (ranks.rank < 0 || ranks.rank >= ranks.world_size) {
+    fail(Kind::usage, "rank {} is not within a world size of {}", ranks.rank, ranks.world_size);
+  }
+  if (!ranks.store && ranks.world_size > 1) {
+    fail(Kind::usage, "{} ranks need a c10d store to find each other: set Ranks::store", ranks.world_size);
+  }
+  try {
+    c10::intrusive_ptr<c10d::Store> store = ranks.store;
+    if (!store) store = c10::make_intrusive<c10d::HashStore>();
+    // A name may be used again on one store, and must then not find the addresses of the earlier group.
+    const int64_t generation = (store->add(name + "/joined", 1) - 1) / ranks.world_size;
+    const auto options = Gloo::Options::create(std::chrono::milliseconds(static_cast<int64_t>(timeout * 1000)));
+    options->devices = devices_for(ranks);
+    return c10::make_intrusive<Gloo>(
+        c10::make_intrusive<c10d::PrefixStore>(name + "/" + std::to_string(generation), store), ranks.rank,
+        ranks.world_size, options);
+  } catch (const std::exception& error) {
+    fail(Kind::failed, "rank {} could not connect to the others through Gloo: {}", ranks.rank,
+         split(error.what(), '\n').front());
+  }
+}
+
+}  // namespace cairn

@@ -1,0 +1,64 @@
+#include "cairn/ranks.h"
+
+#include <charconv>
+#include <chrono>
+#include <cstdlib>
+#include <limits>
+#include <torch/csrc/distributed/c10d/TCPStore.hpp>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace cairn {
+namespace {
+
+std::string variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+int integer_variable(const char* name, int least, int most = std::numeric_limits<int>::max()) {
+  const std::string text = variable(name);
+  const char* const end = text.data() + text.size();
+  int value = 0;
+  const auto parsed = std::from_chars(text.data(), end, value);
+  if (parsed.ec != std::errc() || parsed.ptr != end || value < least || value > most) {
+    fail(Kind::usage,
+         "the environment variable {} must be a number from {} to {}, not '{}'. Start ranks with torchrun, or unset "
+         "WORLD_SIZE to run alone.",
+         name, least, most, text);
+  }
+  return value;
+}
+
+}  // namespace
+
+Ranks Ranks::from_environment(double timeout) {
+  Ranks ranks;
+  if (variable("WORLD_SIZE").empty()) return ranks;
+  ranks.world_size = integer_variable("WORLD_SIZE", 1);
+  if (ranks.world_size == 1) return ranks;
+  ranks.rank = integer_variable("RANK", 0, ranks.world_size - 1);
+
+  const std::string host = variable("MASTER_ADDR");
+  if (host.empty()) fail(Kind::usage, "WORLD_SIZE is set but MASTER_ADDR is not. Set it to rank 0's address.");
+  ranks.loopback = host == "127.0.0.1" || host == "localhost";
+
+  c10d::TCPStoreOptions options;
+  options.port = static_cast<uint16_t>(integer_variable("MASTER_PORT", 1, 65535));
+  options.isServer = ranks.rank == 0 && variable("TORCHELASTIC_USE_AGENT_STORE") != "True";
+  options.timeout = std::chrono::milliseconds(static_cast<int64_t>(timeout * 1000));
+  // A TCPStore that opens its own socket listens on every interface, so a launcher passes one in.
+  if (options.isServer && !variable("CAIRN_STORE_FD").empty()) {
+    options.masterListenFd = integer_variable("CAIRN_STORE_FD", 0);
+  }
+  try {
+    ranks.store = c10::make_intrusive<c10d::TCPStore>(host, options);
+  } catch (const std::exception& error) {
+    fail(Kind::failed, "rank {} could not join the store at {}:{}: {}", ranks.rank, host, options.port,
+         split(error.what(), '\n').front());
+  }
+  return ranks;
+}
+
+}  // namespace cairn
