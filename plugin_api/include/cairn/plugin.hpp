@@ -1,0 +1,174 @@
+// The Cairn plugin ABI for C++20. A plugin is a class, exported with one line:
+//
+//     class Mine {
+//      public:
+//       static constexpr Info kInfo{.name = "mine", .version = "1.0", .description = "...", .resumable = true};
+//       static constexpr std::array kOptions{size_option(...)};    // optional
+//       Mine(Host host, const Options& options);                   // optional
+//
+//       void plan(const Plan& plan);
+//       void save(const Save& save);
+//       void finalize(const Finalize& finalize);                   // optional
+//
+//       bool probe(const Source& source);                          // optional
+//       Reader open(const Open& open);                             // optional; Reader has read(Requests)
+//
+//       void unpack(const Source& source, const Sink& sink);       // optional: CAIRN_EXTENSION_UNPACK
+//       static const void* extension(std::string_view id);         // optional: any other
+//     };
+//     CAIRN_EXPORT_PLUGIN(Mine)
+//
+// plugin.h says when each is called, and on which thread. To fail, throw Error. Host functions throw
+// it too, and no exception reaches the host.
+#pragma once
+
+#include <array>
+#include <span>
+#include <string_view>
+#include <type_traits>
+
+#include "cairn/plugin.h"
+#include "cairn/plugin/host.hpp"
+#include "cairn/plugin/loading.hpp"
+#include "cairn/plugin/options.hpp"
+#include "cairn/plugin/saving.hpp"
+
+namespace cairn::plugin {
+
+struct Info {
+  const char* name;  ///< NAME, for the file libcairn_NAME.so
+  const char* version;
+  const char* description;
+  bool resumable = false;  ///< stores every tensor in its own dtype, and reads it back
+};
+
+namespace detail {
+
+/// The C functions that stand for the members of `Plugin`. A member is detected by its name alone, so
+/// that one with the wrong parameters fails to compile instead of being left out.
+template <typename Plugin>
+class Exported {
+ public:
+  static constexpr cairn_plugin table() {
+    constexpr bool kReadable = requires { &Plugin::open; };
+    static_assert(kReadable || !Plugin::kInfo.resumable, "a resumable plugin needs `open`");
+
+    cairn_plugin table{};
+    table.size = sizeof table;
+    table.abi_major = CAIRN_ABI_MAJOR;
+    table.abi_minor = CAIRN_ABI_MINOR;
+    table.name = Plugin::kInfo.name;
+    table.version = Plugin::kInfo.version;
+    table.description = Plugin::kInfo.description;
+    table.capabilities = (kReadable ? CAIRN_READABLE : 0) | (Plugin::kInfo.resumable ? CAIRN_RESUMABLE : 0);
+    table.option_count = kOptionPointers.size();
+    table.options = kOptionPointers.empty() ? nullptr : kOptionPointers.data();
+    table.create = create;
+    table.destroy = destroy;
+    table.plan = plan;
+    table.save = save;
+    if constexpr (requires { &Plugin::finalize; }) table.finalize = finalize;
+    if constexpr (requires { &Plugin::probe; }) table.probe = probe;
+    if constexpr (kReadable) {
+      using Reader = decltype(std::declval<Plugin&>().open(std::declval<Open>()));
+      table.open = open<Reader>;
+      table.read = read<Reader>;
+      table.close = close<Reader>;
+    }
+    if constexpr (kUnpacks || kExtends) table.extension = extension;
+    return table;
+  }
+
+ private:
+  static constexpr bool kUnpacks = requires { &Plugin::unpack; };
+  static constexpr bool kExtends = requires { &Plugin::extension; };
+
+  static constexpr std::span<const cairn_option> kOptions = []() -> std::span<const cairn_option> {
+    if constexpr (requires { Plugin::kOptions; }) return Plugin::kOptions;
+    return {};
+  }();
+
+  static constexpr auto kOptionPointers = [] {
+    std::array<const cairn_option*, kOptions.size()> pointers{};
+    for (size_t i = 0; i != pointers.size(); ++i) pointers[i] = &kOptions[i];
+    return pointers;
+  }();
+
+  static Plugin& self(void* instance) { return *static_cast<Plugin*>(instance); }
+
+  static cairn_status create(const cairn_host* host, const cairn_value* const* values, void** instance,
+                             cairn_message* message) noexcept {
+    return guard(message, [&] {
+      if constexpr (std::is_constructible_v<Plugin, Host, Options>) {
+        *instance = new Plugin(Host(*host), Options(kOptions, values));
+      } else {
+        *instance = new Plugin();
+      }
+    });
+  }
+
+  static void destroy(void* instance) noexcept { delete static_cast<Plugin*>(instance); }
+
+  static cairn_status plan(void* instance, const cairn_plan* plan, cairn_message* message) noexcept {
+    return guard(message, [&] { self(instance).plan(Plan(*plan)); });
+  }
+
+  static cairn_status save(void* instance, const cairn_save* save, cairn_message* message) noexcept {
+    return guard(message, [&] { self(instance).save(Save(*save)); });
+  }
+
+  static cairn_status finalize(void* instance, const cairn_finalize* finalize, cairn_message* message) noexcept {
+    return guard(message, [&] { self(instance).finalize(Finalize(*finalize)); });
+  }
+
+  static cairn_status probe(void* instance, const cairn_source* source, uint32_t* recognized,
+                            cairn_message* message) noexcept {
+    return guard(message, [&] { *recognized = self(instance).probe(Source(*source)) ? 1 : 0; });
+  }
+
+  template <typename Reader>
+  static cairn_status open(void* instance, const cairn_open* open, void** reader, cairn_message* message) noexcept {
+    return guard(message, [&] { *reader = new Reader(self(instance).open(Open(*open))); });
+  }
+
+  template <typename Reader>
+  static cairn_status read(void* reader, const cairn_request* const* requests, uint64_t count,
+                           cairn_message* message) noexcept {
+    return guard(message, [&] { static_cast<Reader*>(reader)->read(Requests(requests, count)); });
+  }
+
+  template <typename Reader>
+  static void close(void* reader) noexcept {
+    delete static_cast<Reader*>(reader);
+  }
+
+  static cairn_status unpack(void* instance, const cairn_source* source, const cairn_sink* sink,
+                             cairn_message* message) noexcept {
+    return guard(message, [&] { self(instance).unpack(Source(*source), Sink(*sink)); });
+  }
+
+  static const void* extension(const char* id) noexcept {
+    if constexpr (kUnpacks) {
+      static constexpr cairn_unpack kUnpack{sizeof(cairn_unpack), unpack};
+      if (std::string_view(id) == CAIRN_EXTENSION_UNPACK) return &kUnpack;
+    }
+    const void* found = nullptr;
+    if constexpr (kExtends) {
+      cairn_message ignored;
+      guard(&ignored, [&] { found = Plugin::extension(id); });
+    }
+    return found;
+  }
+};
+
+}  // namespace detail
+
+/// The table that stands for a plugin class.
+template <typename Plugin>
+inline constexpr cairn_plugin kTable = detail::Exported<Plugin>::table();
+
+}  // namespace cairn::plugin
+
+/// Defines the library's one exported function. Use it once, outside any namespace.
+#define CAIRN_EXPORT_PLUGIN(Plugin) \
+  extern "C" const cairn_plugin* cairn_plugin_entry() { return &::cairn::plugin::kTable<Plugin>; }
