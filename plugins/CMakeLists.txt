@@ -1,3 +1,41 @@
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/${CAIRN_PLUGIN_SUBDIR}")
 
+add_library(cairn_plugin_common STATIC
+  common/balance.cpp
+  common/encoding.cpp
+  common/json.cpp
+  common/read_batch.cpp
+  common/safetensors_read.cpp
+  common/safetensors_write.cpp
+  common/seek_table.cpp
+  common/shards.cpp
+  common/training_state.cpp
+  common/weight_map.cpp
+  common/whole_tensors.cpp
+  common/zstd_decoder.cpp
+  common/zstd_encoder.cpp)
+target_include_directories(cairn_plugin_common PUBLIC .)
+target_link_libraries(cairn_plugin_common
+  PUBLIC cairn::plugin_api
+  PRIVATE cairn_external::zstd nlohmann_json::nlohmann_json)
+set_target_properties(cairn_plugin_common PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
+cairn_add_plugin(ddp_full
+  ddp_full/plugin.cpp)
+cairn_add_plugin(zero_sharded
+  zero_sharded/layout.cpp
+  zero_sharded/plugin.cpp
+  zero_sharded/reader.cpp)
+cairn_add_plugin(hf_export
+  hf_export/compression.cpp
+  hf_export/layout.cpp
+  hf_export/plugin.cpp
+  hf_export/reader.cpp
+  hf_export/side_files.cpp)
+
 add_custom_target(cairn_plugins)
+foreach(plugin IN ITEMS cairn_ddp_full cairn_zero_sharded cairn_hf_export)
+  target_link_libraries(${plugin} PRIVATE cairn_plugin_common)
+  target_compile_definitions(${plugin} PRIVATE CAIRN_VERSION="${PROJECT_VERSION}")
+  add_dependencies(cairn_plugins ${plugin})
+endforeach()

@@ -1,0 +1,44 @@
+// JSON for files that may be large or hostile. Only json.cpp sees the JSON library, which is slow to compile.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cairn/slice.hpp"
+
+namespace cairn::plugin {
+
+/// The most that a header, an index or a config may take, in bytes. It is safetensors' own limit.
+inline constexpr uint64_t kMaxJsonSize = 100'000'000;
+
+/// In quotes and escaped. Throws CAIRN_INVALID for text that is not UTF-8.
+std::string json_string(std::string_view text);
+/// As in [2,3].
+std::string json_array(const Shape& numbers);
+
+struct JsonValue {
+  enum Kind { kObject, kArray, kText, kCount, kNull, kOther };
+
+  Kind kind = kOther;
+  std::string_view text;  ///< of kText
+  int64_t count = 0;      ///< of kCount: a whole number, not negative
+};
+
+/// The keys that lead to a value. An array's elements have an empty key.
+using JsonPath = std::vector<std::string>;
+
+/// Visits every value, containers before their contents, without building a tree. Throws CAIRN_DAMAGED,
+/// naming `origin`, unless `text` is one object with no repeated keys and of sane depth and width.
+void walk_json(std::string_view text, const std::string& origin,
+               const std::function<void(const JsonPath&, const JsonValue&)>& visit);
+
+/// The object `text`, indented and sorted, with `members` (whose values are JSON) added or replaced.
+/// Throws as walk_json does.
+std::string with_members(std::string_view text, const std::string& origin,
+                         const std::map<std::string, std::string>& members);
+
+}  // namespace cairn::plugin

@@ -1,0 +1,72 @@
+#include "common/shards.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "common/json.h"
+
+namespace cairn::plugin {
+namespace {
+
+std::string five_digits(size_t number) {
+  const std::string digits = std::to_string(number);
+  return std::string(5 - std::min<size_t>(digits.size(), 5), '0') + digits;
+}
+
+}  // namespace
+
+std::vector<Shard> cut_into_shards(std::vector<Item> items, const DescribeItem& describe, uint64_t max_size) {
+  std::vector<Shard> shards;
+  SizeBound size;
+  for (Item& item : items) {
+    const SizeBound alone(describe(item));
+    size = size + alone;
+    if (shards.empty() || size.file() > max_size || size.header() > kMaxJsonSize) {
+      shards.emplace_back();
+      size = alone;
+    }
+    shards.back().items.push_back(std::move(item));
+  }
+  for (Shard& shard : shards) {
+    std::ranges::sort(shard.items, [](const Item& a, const Item& b) {
+      return a.dtype.bits != b.dtype.bits ? a.dtype.bits > b.dtype.bits : a.tensor < b.tensor;
+    });
+  }
+  return shards;
+}
+
+void number_shards(std::vector<Shard>& shards, const std::string& stem) {
+  for (size_t i = 0; i < shards.size(); ++i) {
+    shards[i].file = stem + "-" + five_digits(i + 1) + "-of-" + five_digits(shards.size()) + ".safetensors";
+  }
+}
+
+void plan_shard(const Plan& plan, const Shard& shard) {
+  for (Item item : shard.items) {
+    item.label = shard.file;
+    plan.add(item);
+  }
+}
+
+void write_shards(const Save& save, const DescribeItem& describe, const CreateFile& create) {
+  for (uint64_t first = 0; first < save.item_count();) {
+    const std::string file = save.item(first).label;
+    std::vector<Entry> entries;
+    uint64_t data_size = 0;
+    uint64_t end = first;
+    for (; end < save.item_count(); ++end) {
+      const Item item = save.item(end);
+      if (item.label != file) break;
+      entries.push_back(describe(item));
+      data_size += item.byte_count();
+    }
+
+    const std::string header = encode_header(entries);
+    const std::unique_ptr<Encoder> encoder = create(save.sink(), file, header.size() + data_size);
+    encoder->append(header);
+    for (; first < end; ++first) save.stream(first, [&](Bytes bytes) { encoder->append(bytes); });
+    encoder->close();
+  }
+}
+
+}  // namespace cairn::plugin

@@ -1,0 +1,53 @@
+#include "common/training_state.h"
+
+#include <string_view>
+
+namespace cairn::plugin {
+
+std::string file_stem(const Tensor& tensor) {
+  const std::string model = tensor.model;
+  switch (tensor.role) {
+    case CAIRN_ROLE_WEIGHT:
+    case CAIRN_ROLE_BUFFER:
+      return model + "/model";
+    case CAIRN_ROLE_MASTER:
+    case CAIRN_ROLE_SLOT:
+      return model + "/optim";
+    default:
+      return model + "/extra";
+  }
+}
+
+std::string index_file(const std::string& model) { return model + "/index.json"; }
+
+std::vector<uint64_t> stored_tensors(const Catalog& catalog) {
+  std::vector<uint64_t> stored;
+  for (uint64_t index = 0; index < catalog.size(); ++index) {
+    const Tensor& tensor = catalog[index];
+    if (is_tied(tensor)) continue;
+    check_storable(tensor.key, tensor.dtype, tensor.dimensions);
+    stored.push_back(index);
+  }
+  return stored;
+}
+
+Catalog required_catalog(const Open& open) {
+  if (const std::optional<Catalog> catalog = open.catalog()) return *catalog;
+  throw Error(CAIRN_INVALID, open.source().path() + " has no cairn.json; name a whole checkpoint's folder");
+}
+
+Ties::Ties(const Catalog& catalog) {
+  for (uint64_t index = 0; index < catalog.size(); ++index) {
+    const Tensor& tensor = catalog[index];
+    if (is_tied(tensor) && std::string_view(tensor.model) == catalog[tensor.tied_to].model) {
+      other_keys_.emplace(tensor.tied_to, tensor.key);
+    }
+  }
+}
+
+void Ties::note(uint64_t tensor, Entry& entry) const {
+  const auto [first, end] = other_keys_.equal_range(tensor);
+  for (auto tie = first; tie != end; ++tie) entry.notes.emplace_back("tied:" + tie->second, entry.key);
+}
+
+}  // namespace cairn::plugin

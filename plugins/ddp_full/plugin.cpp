@@ -1,0 +1,163 @@
+// Whole tensors, each written once, with an index for each model. docs/plugins.md has the layout.
+
+#include "cairn/plugin.hpp"
+
+#include <iterator>
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "common/balance.h"
+#include "common/shards.h"
+#include "common/training_state.h"
+#include "common/whole_tensors.h"
+
+namespace cairn::plugin {
+namespace {
+
+/// Narrows sets of holders to the first data-parallel replica, for writers = "rank0".
+class FirstReplica {
+ public:
+  explicit FirstReplica(const Catalog& catalog) : catalog_(catalog) {
+    for (uint32_t rank = 0; rank < catalog.world_size(); ++rank) {
+      if (includes(rank)) all_.push_back(rank);
+    }
+  }
+
+  /// Where none of the holders belongs to it, any of its ranks will do: the host gathers the tensor.
+  cairn_ranks among(const cairn_ranks& holders) {
+    const auto [found, is_new] = narrowed_.try_emplace(holders.id);
+    if (is_new) {
+      std::ranges::copy_if(members(holders), std::back_inserter(found->second),
+                           [&](uint32_t r) { return includes(r); });
+    }
+    if (found->second.empty()) return {all_.data(), static_cast<uint32_t>(all_.size()), kAllId};
+    return {found->second.data(), static_cast<uint32_t>(found->second.size()), holders.id};
+  }
+
+ private:
+  static constexpr uint32_t kAllId = UINT32_MAX;
+
+  bool includes(uint32_t rank) const {
+    return catalog_.coordinates(rank).data == 0 && catalog_.coordinates(rank).sharding == 0;
+  }
+
+  Catalog catalog_;
+  std::vector<uint32_t> all_;
+  std::map<uint32_t, std::vector<uint32_t>> narrowed_;  // by the id of the holders
+};
+
+DescribeItem describer(const Catalog& catalog) {
+  return [catalog, ties = Ties(catalog)](const Item& item) {
+    Entry entry = whole_entry(catalog, item);
+    ties.note(item.tensor, entry);
+    return entry;
+  };
+}
+
+class Reader {
+ public:
+  Reader(Host host, Source source, Catalog catalog) : host_(host), source_(source), catalog_(catalog) {}
+
+  void read(Requests requests) {
+    read_whole_tensors(host_, requests, [&](uint64_t i) { return folder(catalog_[i].model).find(catalog_[i]); });
+  }
+
+ private:
+  WholeTensorFolder& folder(const std::string& model) {
+    if (const auto found = folders_.find(model); found != folders_.end()) return found->second;
+    const std::string index = index_file(model);
+    const auto open = [source = source_](const std::string& name) { return plain_decoder(source, name); };
+    return folders_.try_emplace(model, source_.path(index), read_weight_map(source_, index), open).first->second;
+  }
+
+  Host host_;
+  Source source_;
+  Catalog catalog_;
+  std::map<std::string, WholeTensorFolder> folders_;
+};
+
+class DdpFull {
+ public:
+  static constexpr Info kInfo{.name = "ddp_full",
+                              .version = CAIRN_VERSION,
+                              .description = "Whole tensors in safetensors files, each written once",
+                              .resumable = true};
+  static constexpr std::array kOptions{
+      kMaxShardSizeOption,
+      text_option("writers", "all", "Balance the tensors over their holders, or write from data-parallel rank 0",
+                  "all|rank0"),
+  };
+
+  DdpFull(Host host, const Options& options)
+      : host_(host),
+        max_shard_size_(options.size("max_shard_size")),
+        first_replica_only_(options.text("writers") == "rank0") {}
+
+  void plan(const Plan& plan) const {
+    const Layout layout = lay_out(plan.catalog());
+    for (const auto& [model, shards] : layout.shards) {
+      for (const Shard& shard : shards) {
+        if (layout.writers[shard.items.front().tensor] == plan.rank()) plan_shard(plan, shard);
+      }
+    }
+  }
+
+  void save(const Save& save) const { write_shards(save, describer(save.catalog())); }
+
+  void finalize(const Finalize& finalize) const {
+    const Layout layout = lay_out(finalize.catalog());
+    for (const auto& [model, shards] : layout.shards) {
+      finalize.sink().write(index_file(model), encode_weight_map(finalize.catalog(), shards));
+    }
+  }
+
+  Reader open(const Open& open) const { return {host_, open.source(), required_catalog(open)}; }
+
+ private:
+  /// The whole checkpoint. It follows from the catalog alone, so ranks need not tell rank 0 what they wrote.
+  struct Layout {
+    std::vector<uint32_t> writers;                     // by tensor
+    std::map<std::string, std::vector<Shard>> shards;  // by model
+  };
+
+  std::vector<uint32_t> choose_writers(const Catalog& catalog) const {
+    FirstReplica first_replica(catalog);
+    std::vector<Job> jobs(catalog.size());
+    for (uint64_t i = 0; i < catalog.size(); ++i) {
+      if (is_tied(catalog[i])) continue;
+      const cairn_ranks& holders = catalog[i].holders;
+      jobs[i] = {Item::whole(catalog, i).byte_count(), first_replica_only_ ? first_replica.among(holders) : holders};
+    }
+    return balance(jobs);
+  }
+
+  Layout lay_out(const Catalog& catalog) const {
+    Layout layout{.writers = choose_writers(catalog)};
+    std::map<std::string, std::map<uint32_t, std::vector<Item>>> items;  // by file stem and writer
+    for (const uint64_t i : stored_tensors(catalog)) {
+      items[file_stem(catalog[i])][layout.writers[i]].push_back(Item::whole(catalog, i));
+    }
+
+    const DescribeItem describe = describer(catalog);
+    for (auto& [stem, by_writer] : items) {
+      std::vector<Shard> shards;
+      for (auto& [writer, own] : by_writer) {
+        std::ranges::move(cut_into_shards(std::move(own), describe, max_shard_size_), std::back_inserter(shards));
+      }
+      number_shards(shards, stem);
+      const char* model = catalog[shards.front().items.front().tensor].model;
+      std::ranges::move(shards, std::back_inserter(layout.shards[model]));
+    }
+    return layout;
+  }
+
+  Host host_;
+  uint64_t max_shard_size_;
+  bool first_replica_only_;
+};
+
+}  // namespace
+}  // namespace cairn::plugin
+
+CAIRN_EXPORT_PLUGIN(cairn::plugin::DdpFull)

@@ -1,0 +1,102 @@
+#include "hf_export/compression.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+
+#include "common/seekable_zstd.h"
+
+namespace cairn::plugin::hf_export {
+namespace {
+
+struct Compression {
+  std::string_view name;
+  const char* suffix;
+  std::unique_ptr<Encoder> (*create)(Host, const Sink&, const std::string& stored, uint64_t plain_size, int level);
+  std::unique_ptr<Decoder> (*open)(Host, const Source&, const std::string& stored);
+};
+
+// A reader tries them in this order. The plain file comes first, as it is the one that transformers loads.
+constexpr std::array<Compression, 2> kCompressions{{
+    {"none", "",
+     [](Host, const Sink& sink, const std::string& stored, uint64_t plain_size, int) {
+       return plain_encoder(sink, stored, plain_size);
+     },
+     [](Host, const Source& source, const std::string& stored) { return plain_decoder(source, stored); }},
+    {"zstd", ".zst",
+     [](Host host, const Sink& sink, const std::string& stored, uint64_t, int level) {
+       return zstd_encoder(host, plain_encoder(sink, stored, 0), level);
+     },
+     [](Host host, const Source& source, const std::string& stored) {
+       return zstd_decoder(host, plain_decoder(source, stored));
+     }},
+}};
+
+const Compression* compression_of(const Source& source, const std::string& plain) {
+  for (const Compression& compression : kCompressions) {
+    if (source.find(plain + compression.suffix)) return &compression;
+  }
+  return nullptr;
+}
+
+void copy(Host host, const Decoder& from, File to) {
+  const uint64_t step = (uint64_t{8} << 20) * host.threads();
+  std::string buffer(std::min(step, from.size()), '\0');
+  for (uint64_t offset = 0; offset < from.size(); offset += step) {
+    const Range range{offset, std::min(step, from.size() - offset), buffer.data()};
+    from.read({&range, 1});
+    to.append({buffer.data(), range.count});
+  }
+  to.close();
+}
+
+}  // namespace
+
+CreateFile compressed_files(Host host, std::string_view compression, int level) {
+  const auto* chosen = std::ranges::find(kCompressions, compression, &Compression::name);
+  if (chosen == kCompressions.end()) {
+    throw Error(CAIRN_INVALID, "there is no compression '" + std::string(compression) + "'; see `cairn plugins list`");
+  }
+  return [=](const Sink& sink, const std::string& plain, uint64_t plain_size) {
+    return chosen->create(host, sink, plain + chosen->suffix, plain_size, level);
+  };
+}
+
+std::optional<std::string> plain_name(const std::string& stored) {
+  for (const Compression& compression : kCompressions) {
+    const std::string_view suffix = compression.suffix;
+    if (stored.ends_with(std::string(".safetensors").append(suffix))) {
+      return stored.substr(0, stored.size() - suffix.size());
+    }
+  }
+  return std::nullopt;
+}
+
+bool has_tensor_file(const Source& source, const std::string& plain) {
+  return compression_of(source, plain) != nullptr;
+}
+
+std::unique_ptr<Decoder> open_tensor_file(Host host, const Source& source, const std::string& plain) {
+  const Compression* compression = compression_of(source, plain);
+  return compression == nullptr ? nullptr : compression->open(host, source, plain + compression->suffix);
+}
+
+void unpack_folder(Host host, const Source& source, const Sink& sink) {
+  std::set<std::string> written;  // after `zstd -d` in place, a folder has both forms of a file
+  for (const std::string& stored : source.list()) {
+    const std::optional<std::string> plain = plain_name(stored);
+    const std::string& name = plain ? *plain : stored;
+    if (!written.insert(name).second) continue;
+    std::unique_ptr<Decoder> from = plain ? open_tensor_file(host, source, name) : nullptr;
+    if (from) {
+      // Checking the header first keeps a bad file from filling the disk.
+      const TensorFile checked(std::move(from));
+      copy(host, checked.decoder(), sink.create(name, checked.decoder().size()));
+    } else {
+      from = plain_decoder(source, stored);
+      copy(host, *from, sink.create(name, from->size()));
+    }
+  }
+}
+
+}  // namespace cairn::plugin::hf_export

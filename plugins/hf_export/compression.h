@@ -1,0 +1,29 @@
+// How tensor files are compressed. A stored file's name is its plain name and its compression's suffix.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "cairn/plugin/host.hpp"
+#include "common/shards.h"
+
+namespace cairn::plugin::hf_export {
+
+/// For write_shards. `compression` is a value of that option.
+CreateFile compressed_files(Host host, std::string_view compression, int level);
+
+/// The plain name of a stored tensor file. Nothing for any other file.
+std::optional<std::string> plain_name(const std::string& stored);
+
+/// Whether a tensor file of this plain name is there, in any form.
+bool has_tensor_file(const Source& source, const std::string& plain);
+
+/// Opens a tensor file by its plain name, in whatever form it has. Null if it is not there.
+std::unique_ptr<Decoder> open_tensor_file(Host host, const Source& source, const std::string& plain);
+
+/// Copies a folder, with its tensor files in their plain form.
+void unpack_folder(Host host, const Source& source, const Sink& sink);
+
+}  // namespace cairn::plugin::hf_export

@@ -1,0 +1,35 @@
+// Which tensors an export has, and in which folders and files. It does not depend on the ranks.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "common/shards.h"
+
+namespace cairn::plugin::hf_export {
+
+inline constexpr const char* kSingleFile = "model.safetensors";
+inline constexpr const char* kIndexFile = "model.safetensors.index.json";
+inline constexpr const char* kConfigFile = "config.json";
+
+bool is_weight_or_buffer(const Tensor& tensor);
+
+/// From each model to what its files' names start with: nothing if it is the only one, else "MODEL/".
+using Folders = std::map<std::string, std::string>;
+
+/// For the models that have anything to export.
+Folders folders_of(const Catalog& catalog);
+
+struct ModelLayout {
+  std::string model;
+  std::string folder;
+  std::vector<Shard> shards;
+};
+
+/// With `cast`, floating-point tensors are planned in that dtype.
+std::vector<ModelLayout> lay_out(const Catalog& catalog, std::optional<Dtype> cast, uint64_t max_shard_size);
+
+}  // namespace cairn::plugin::hf_export

@@ -1,0 +1,116 @@
+// Weights as a Hugging Face model folder. docs/plugins.md has the layout.
+
+#include "cairn/plugin.hpp"
+
+#include <algorithm>
+#include <optional>
+#include <vector>
+
+#include "common/balance.h"
+#include "common/weight_map.h"
+#include "hf_export/compression.h"
+#include "hf_export/layout.h"
+#include "hf_export/reader.h"
+#include "hf_export/side_files.h"
+
+namespace cairn::plugin::hf_export {
+namespace {
+
+/// Nothing for "keep".
+std::optional<Dtype> parse_dtype(const std::string& option) {
+  if (option == "fp32") return kFloat32;
+  if (option == "bf16") return kBfloat16;
+  if (option == "fp16") return kFloat16;
+  return dtype_named(option);
+}
+
+/// A shard goes to a holder of its largest tensor, so that the host has the least to gather.
+Job job_for(const Catalog& catalog, const Shard& shard) {
+  const Item& largest = *std::ranges::max_element(shard.items, {}, &Item::byte_count);
+  Job job{.candidates = catalog[largest.tensor].holders};
+  for (const Item& item : shard.items) job.bytes += item.byte_count();
+  return job;
+}
+
+/// Tied tensors are never written, which is harmless only where the folder has the data under another name.
+void warn_of_outside_ties(Host host, const Catalog& catalog) {
+  for (uint64_t i = 0; i < catalog.size(); ++i) {
+    const Tensor& tensor = catalog[i];
+    if (!is_weight_or_buffer(tensor) || !is_tied(tensor)) continue;
+    const Tensor& owner = catalog[tensor.tied_to];
+    if (is_weight_or_buffer(owner) && std::string_view(owner.model) == tensor.model) continue;
+    host.warn("the export leaves out " + describe(tensor) + ", which is tied to " + describe(owner) +
+              "; export that model in a stream of its own if transformers must load it");
+  }
+}
+
+class HfExport {
+ public:
+  static constexpr Info kInfo{.name = "hf_export",
+                              .version = CAIRN_VERSION,
+                              .description = "Weights as a Hugging Face model folder, compressed or plain"};
+  static constexpr std::array kOptions{
+      text_option("dtype", "keep", "What floating-point tensors are cast to",
+                  "keep|fp32|bf16|fp16|float32|bfloat16|float16"),
+      kMaxShardSizeOption,
+      text_option("compression", "zstd", "How tensor files are compressed; `cairn unpack` undoes it", "none|zstd"),
+      integer_option("level", "1", "The zstd level; higher ones are slower, and gain little on weights", -7, 19),
+  };
+
+  HfExport(Host host, const Options& options)
+      : host_(host),
+        cast_(parse_dtype(options.text("dtype"))),
+        max_shard_size_(options.size("max_shard_size")),
+        create_(compressed_files(host, options.text("compression"), static_cast<int>(options.integer("level")))) {}
+
+  void plan(const Plan& plan) const {
+    const std::vector<ModelLayout> layouts = lay_out(plan.catalog(), cast_, max_shard_size_);
+    if (plan.rank() == 0) {
+      if (layouts.empty()) host_.warn("the export will be empty: none of its models has weights");
+      warn_of_outside_ties(host_, plan.catalog());
+    }
+
+    std::vector<const Shard*> shards;
+    std::vector<Job> jobs;
+    for (const ModelLayout& layout : layouts) {
+      for (const Shard& shard : layout.shards) {
+        shards.push_back(&shard);
+        jobs.push_back(job_for(plan.catalog(), shard));
+      }
+    }
+    const std::vector<uint32_t> writers = balance(jobs);
+    for (size_t i = 0; i < shards.size(); ++i) {
+      if (writers[i] == plan.rank()) plan_shard(plan, *shards[i]);
+    }
+  }
+
+  void save(const Save& save) const {
+    write_shards(save, [&](const Item& item) { return whole_entry(save.catalog(), item); }, create_);
+  }
+
+  void finalize(const Finalize& finalize) const {
+    for (const ModelLayout& layout : lay_out(finalize.catalog(), cast_, max_shard_size_)) {
+      if (layout.shards.size() > 1) {
+        finalize.sink().write(layout.folder + kIndexFile, encode_weight_map(finalize.catalog(), layout.shards));
+      }
+      write_side_files(host_, finalize, layout);
+    }
+  }
+
+  bool probe(const Source& source) const { return looks_like_model_folder(source); }
+
+  Reader open(const Open& open) const { return {host_, open}; }
+
+  void unpack(const Source& source, const Sink& sink) const { unpack_folder(host_, source, sink); }
+
+ private:
+  Host host_;
+  std::optional<Dtype> cast_;
+  uint64_t max_shard_size_;
+  CreateFile create_;
+};
+
+}  // namespace
+}  // namespace cairn::plugin::hf_export
+
+CAIRN_EXPORT_PLUGIN(cairn::plugin::hf_export::HfExport)

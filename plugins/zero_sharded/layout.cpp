@@ -1,0 +1,101 @@
+#include "zero_sharded/layout.h"
+
+#include <numeric>
+#include <optional>
+
+#include "common/balance.h"
+#include "common/json.h"
+
+namespace cairn::plugin::zero_sharded {
+namespace {
+
+/// The replicas of the part that has a tensor's first element. Only their id and count are kept.
+std::optional<cairn_ranks> first_replicas(const Catalog& catalog, uint64_t tensor) {
+  const Shape shape = shape_of(catalog[tensor]);
+  if (element_count(shape) == 0) return std::nullopt;
+  const Slice first{Shape(shape.size(), 0), Shape(shape.size(), 1), 0, 1};
+  std::optional<cairn_ranks> replicas;
+  catalog.visit_parts(tensor, first, [&](const Part& part) {
+    for_each_shared_run(Slice::from_abi(part.slice, shape.size()), first,
+                        [&](const Run&) { replicas = cairn_ranks{nullptr, part.replicas.count, part.replicas.id}; });
+    return !replicas;
+  });
+  return replicas;
+}
+
+}  // namespace
+
+std::string shard_file(const std::string& stem, uint32_t rank, size_t shard) {
+  return stem + "-rank" + std::to_string(rank) + "-shard" + std::to_string(shard) + ".safetensors";
+}
+
+Entry slice_entry(const Tensor& tensor, const Slice& slice) {
+  std::string place = R"({"shape":)" + json_array(shape_of(tensor));
+  place.append(R"(,"offset":)").append(json_array(slice.offset));
+  place.append(R"(,"extent":)").append(json_array(slice.extent));
+  place.append(R"(,"range":)").append(json_array({slice.begin, slice.end})).append("}");
+  const bool is_whole_box = slice.count() == element_count(slice.extent);
+  return {.key = tensor.key,
+          .dtype = tensor.dtype,
+          .shape = is_whole_box ? slice.extent : Shape{slice.count()},
+          .notes = {{std::string("slice:") + tensor.key, place}}};
+}
+
+uint32_t writer_of(const Part& part, Turn turn) {
+  if (part.replicas.count == 0) throw Error(CAIRN_DAMAGED, "the catalog has a slice that no rank holds");
+  return part.replicas.ranks[turn % part.replicas.count];
+}
+
+std::vector<Turn> balanced_turns(const Catalog& catalog, std::span<const uint64_t> tensors) {
+  // Looking at every part would cost tensors times ranks. The first stands for the rest: meshes are
+  // regular, so what balances one set of replicas balances those beside it.
+  struct Group {
+    uint32_t replica_count = 0;
+    std::vector<uint64_t> tensors;
+  };
+  std::map<uint32_t, Group> groups;  // by the id of the replicas
+  for (const uint64_t tensor : tensors) {
+    if (const std::optional<cairn_ranks> replicas = first_replicas(catalog, tensor)) {
+      groups[replicas->id].replica_count = replicas->count;
+      groups[replicas->id].tensors.push_back(tensor);
+    }
+  }
+
+  std::vector<Turn> every_turn(catalog.world_size());
+  std::iota(every_turn.begin(), every_turn.end(), Turn{0});
+  std::vector<Turn> turns(catalog.size(), 0);
+  for (const auto& [id, group] : groups) {
+    std::vector<Job> jobs;
+    for (const uint64_t tensor : group.tensors) {
+      const auto elements = static_cast<uint64_t>(element_count(shape_of(catalog[tensor])));
+      jobs.push_back({elements * element_size(catalog[tensor].dtype), {every_turn.data(), group.replica_count, id}});
+    }
+    const std::vector<Turn> chosen = balance(jobs);
+    for (size_t i = 0; i < chosen.size(); ++i) turns[group.tensors[i]] = chosen[i];
+  }
+  return turns;
+}
+
+std::string encode_index(const Turns& turns) {
+  std::string json = "{\n  \"replica\": {";
+  for (const auto& [key, turn] : turns) {
+    json.append(json.back() == '{' ? "\n    " : ",\n    ").append(json_string(key));
+    json.append(": ").append(std::to_string(turn));
+  }
+  return json + "\n  }\n}\n";
+}
+
+Turns read_index(const Source& source, const std::string& index) {
+  const std::string path = source.path(index);
+  Turns turns;
+  walk_json(source.contents(index, kMaxJsonSize), path, [&](const JsonPath& at, const JsonValue& value) {
+    if (at[0] != "replica" || at.size() != 2) return;
+    if (value.kind != JsonValue::kCount || value.count > UINT32_MAX) {
+      throw Error(CAIRN_DAMAGED, path + " has no valid replica for the tensor '" + at[1] + "'; use another checkpoint");
+    }
+    turns.emplace(at[1], static_cast<Turn>(value.count));
+  });
+  return turns;
+}
+
+}  // namespace cairn::plugin::zero_sharded

@@ -1,0 +1,93 @@
+// Each rank writes only slices that it holds, so no tensor data passes between ranks.
+
+#include "cairn/plugin.hpp"
+
+#include <map>
+#include <utility>
+#include <vector>
+
+#include "common/shards.h"
+#include "common/training_state.h"
+#include "zero_sharded/layout.h"
+#include "zero_sharded/reader.h"
+
+namespace cairn::plugin::zero_sharded {
+namespace {
+
+DescribeItem describer(const Catalog& catalog) {
+  return [catalog, ties = Ties(catalog)](const Item& item) {
+    Entry entry = slice_entry(catalog[item.tensor], item.slice);
+    ties.note(item.tensor, entry);
+    return entry;
+  };
+}
+
+class ZeroSharded {
+ public:
+  static constexpr Info kInfo{.name = "zero_sharded",
+                              .version = CAIRN_VERSION,
+                              .description = "Each rank's own slices in safetensors files, replicated ones once",
+                              .resumable = true};
+  static constexpr std::array kOptions{
+      kMaxShardSizeOption,
+      text_option("writers", "all", "Balance replicated slices over their replicas, or write each from its first",
+                  "all|rank0"),
+  };
+
+  ZeroSharded(Host host, const Options& options)
+      : host_(host),
+        max_shard_size_(options.size("max_shard_size")),
+        first_replica_only_(options.text("writers") == "rank0") {}
+
+  void plan(const Plan& plan) const {
+    const DescribeItem describe = describer(plan.catalog());
+    for (auto& [stem, items] : own_items(plan.catalog(), plan.rank())) {
+      std::vector<Shard> shards = cut_into_shards(std::move(items), describe, max_shard_size_);
+      for (size_t i = 0; i < shards.size(); ++i) {
+        shards[i].file = shard_file(stem, plan.rank(), i);
+        plan_shard(plan, shards[i]);
+      }
+    }
+  }
+
+  void save(const Save& save) const { write_shards(save, describer(save.catalog())); }
+
+  void finalize(const Finalize& finalize) const {
+    const Catalog catalog = finalize.catalog();
+    const std::vector<uint64_t> tensors = stored_tensors(catalog);
+    const std::vector<Turn> turns = choose_turns(catalog, tensors);
+    std::map<std::string, Turns> by_model;
+    for (const uint64_t i : tensors) by_model[catalog[i].model][catalog[i].key] = turns[i];
+    for (const auto& [model, own] : by_model) finalize.sink().write(index_file(model), encode_index(own));
+  }
+
+  Reader open(const Open& open) const { return {host_, open.source(), required_catalog(open)}; }
+
+ private:
+  std::vector<Turn> choose_turns(const Catalog& catalog, std::span<const uint64_t> tensors) const {
+    return first_replica_only_ ? std::vector<Turn>(catalog.size(), 0) : balanced_turns(catalog, tensors);
+  }
+
+  /// By file stem.
+  std::map<std::string, std::vector<Item>> own_items(const Catalog& catalog, uint32_t rank) const {
+    const std::vector<uint64_t> tensors = stored_tensors(catalog);
+    const std::vector<Turn> turns = choose_turns(catalog, tensors);
+    std::map<std::string, std::vector<Item>> items;
+    for (const uint64_t i : tensors) {
+      const Tensor& tensor = catalog[i];
+      const Part* held = tensor.held;
+      if (held == nullptr || held->slice.begin == held->slice.end || writer_of(*held, turns[i]) != rank) continue;
+      items[file_stem(tensor)].push_back({i, tensor.dtype, Slice::from_abi(held->slice, tensor.dimensions)});
+    }
+    return items;
+  }
+
+  Host host_;
+  uint64_t max_shard_size_;
+  bool first_replica_only_;
+};
+
+}  // namespace
+}  // namespace cairn::plugin::zero_sharded
+
+CAIRN_EXPORT_PLUGIN(cairn::plugin::zero_sharded::ZeroSharded)
