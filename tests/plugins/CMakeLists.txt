@@ -1,0 +1,4 @@
+cairn_add_test(cairn_plugins_test formats_test.cpp)
+target_link_libraries(cairn_plugins_test PRIVATE cairn_fake_host cairn_plugin_common)
+target_compile_definitions(cairn_plugins_test PRIVATE CAIRN_PLUGIN_DIR="$<TARGET_FILE_DIR:cairn_ddp_full>")
+add_dependencies(cairn_plugins_test cairn_plugins)
