@@ -97,7 +97,7 @@ class Exported {
   static Plugin& self(void* instance) { return *static_cast<Plugin*>(instance); }
 
   static cairn_status create(const cairn_host* host, const cairn_value* const* values, void** instance,
-                             cairn_message* message) noexcept {
+                             cairn_message* message) {
     return guard(message, [&] {
       if constexpr (std::is_constructible_v<Plugin, Host, Options>) {
         *instance = new Plugin(Host(*host), Options(kOptions, values));
@@ -109,31 +109,29 @@ class Exported {
 
   static void destroy(void* instance) noexcept { delete static_cast<Plugin*>(instance); }
 
-  static cairn_status plan(void* instance, const cairn_plan* plan, cairn_message* message) noexcept {
+  static cairn_status plan(void* instance, const cairn_plan* plan, cairn_message* message) {
     return guard(message, [&] { self(instance).plan(Plan(*plan)); });
   }
 
-  static cairn_status save(void* instance, const cairn_save* save, cairn_message* message) noexcept {
+  static cairn_status save(void* instance, const cairn_save* save, cairn_message* message) {
     return guard(message, [&] { self(instance).save(Save(*save)); });
   }
 
-  static cairn_status finalize(void* instance, const cairn_finalize* finalize, cairn_message* message) noexcept {
+  static cairn_status finalize(void* instance, const cairn_finalize* finalize, cairn_message* message) {
     return guard(message, [&] { self(instance).finalize(Finalize(*finalize)); });
   }
 
-  static cairn_status probe(void* instance, const cairn_source* source, uint32_t* recognized,
-                            cairn_message* message) noexcept {
+  static cairn_status probe(void* instance, const cairn_source* source, uint32_t* recognized, cairn_message* message) {
     return guard(message, [&] { *recognized = self(instance).probe(Source(*source)) ? 1 : 0; });
   }
 
   template <typename Reader>
-  static cairn_status open(void* instance, const cairn_open* open, void** reader, cairn_message* message) noexcept {
+  static cairn_status open(void* instance, const cairn_open* open, void** reader, cairn_message* message) {
     return guard(message, [&] { *reader = new Reader(self(instance).open(Open(*open))); });
   }
 
   template <typename Reader>
-  static cairn_status read(void* reader, const cairn_request* const* requests, uint64_t count,
-                           cairn_message* message) noexcept {
+  static cairn_status read(void* reader, const cairn_request* const* requests, uint64_t count, cairn_message* message) {
     return guard(message, [&] { static_cast<Reader*>(reader)->read(Requests(requests, count)); });
   }
 
@@ -143,7 +141,7 @@ class Exported {
   }
 
   static cairn_status unpack(void* instance, const cairn_source* source, const cairn_sink* sink,
-                             cairn_message* message) noexcept {
+                             cairn_message* message) {
     return guard(message, [&] { self(instance).unpack(Source(*source), Sink(*sink)); });
   }
 
