@@ -1,0 +1,31 @@
+#include "base/pages.h"
+
+#include <sys/mman.h>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace cairn {
+
+Pages::~Pages() { release(); }
+
+void Pages::reserve(size_t size) {
+  if (size <= size_) return;
+  release();
+  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) {
+    fail(Kind::failed, "out of memory for a buffer of {}. A stream with mode = \"sync\" needs the least.",
+         format_size(size));
+  }
+  madvise(memory, size, MADV_HUGEPAGE);
+  data_ = static_cast<std::byte*>(memory);
+  size_ = size;
+}
+
+void Pages::release() {
+  if (data_ != nullptr) munmap(data_, size_);
+  data_ = nullptr;
+  size_ = 0;
+}
+
+}  // namespace cairn

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+
+namespace cairn {
+
+/// Page-aligned memory, as direct I/O needs, on huge pages where the kernel has them.
+class Pages {
+ public:
+  Pages() = default;
+  Pages(const Pages&) = delete;
+  Pages& operator=(const Pages&) = delete;
+  ~Pages();
+
+  /// Makes room for `size` bytes, keeping the memory if it is enough and the contents only then.
+  void reserve(size_t size);
+  std::byte* data() const { return data_; }
+
+ private:
+  void release();
+
+  std::byte* data_ = nullptr;
+  size_t size_ = 0;
+};
+
+constexpr size_t round_up(size_t size, size_t multiple) { return (size + multiple - 1) / multiple * multiple; }
+
+}  // namespace cairn

@@ -1,0 +1,118 @@
+#include "base/thread_pool.h"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <memory>
+#include <utility>
+
+namespace cairn {
+namespace {
+
+size_t usable_cores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) != 0) return std::thread::hardware_concurrency();
+  return CPU_COUNT(&cores);
+}
+
+/// Outlives its for_each, since a pool thread may get to it only after all is done.
+class Loop {
+ public:
+  Loop(size_t count, const std::function<void(size_t)>& task) : count_(count), task_(task) {}
+
+  void help() {
+    std::unique_lock lock(mutex_);
+    while (next_ < count_) {
+      const size_t index = next_++;
+      ++running_;
+      lock.unlock();
+      std::exception_ptr failure;
+      try {
+        task_(index);
+      } catch (...) {
+        failure = std::current_exception();
+      }
+      lock.lock();
+      --running_;
+      if (failure && !failure_) {
+        failure_ = failure;
+        next_ = count_;
+      }
+    }
+    idle_.notify_all();
+  }
+
+  void wait() {
+    std::unique_lock lock(mutex_);
+    idle_.wait(lock, [this] { return running_ == 0; });
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  size_t count_;
+  const std::function<void(size_t)>& task_;
+  std::mutex mutex_;
+  std::condition_variable idle_;
+  size_t next_ = 0;
+  size_t running_ = 0;
+  std::exception_ptr failure_;
+};
+
+}  // namespace
+
+ThreadPool::ThreadPool(size_t threads) {
+  for (size_t i = 0; i < threads; ++i) threads_.emplace_back([this] { work(); });
+}
+
+ThreadPool::~ThreadPool() {
+  {
+    const std::scoped_lock lock(mutex_);
+    closing_ = true;
+  }
+  wake_.notify_all();
+  for (std::thread& thread : threads_) thread.join();
+}
+
+// The shared pools are never destroyed: a Checkpointer with static lifetime needs them during exit.
+ThreadPool& ThreadPool::compute() {
+  static auto* const pool = new ThreadPool(std::clamp<size_t>(usable_cores(), 1, 16));
+  return *pool;
+}
+
+ThreadPool& ThreadPool::io() {
+  static auto* const pool = new ThreadPool(std::clamp<size_t>(usable_cores(), 4, 8));
+  return *pool;
+}
+
+std::future<void> ThreadPool::submit(std::function<void()> task) {
+  // The future shares the packaged task, so what the task holds must be let go when it has run.
+  std::packaged_task<void()> packaged([task = std::move(task)]() mutable { std::exchange(task, nullptr)(); });
+  std::future<void> done = packaged.get_future();
+  {
+    const std::scoped_lock lock(mutex_);
+    queue_.push_back(std::move(packaged));
+  }
+  wake_.notify_one();
+  return done;
+}
+
+void ThreadPool::for_each(size_t count, const std::function<void(size_t)>& task) {
+  const auto loop = std::make_shared<Loop>(count, task);
+  for (size_t i = 1; i < std::min(count, size()); ++i) submit([loop] { loop->help(); });
+  loop->help();
+  loop->wait();
+}
+
+void ThreadPool::work() {
+  while (true) {
+    std::unique_lock lock(mutex_);
+    wake_.wait(lock, [this] { return closing_ || !queue_.empty(); });
+    if (queue_.empty()) return;
+    std::packaged_task<void()> task = std::move(queue_.front());
+    queue_.pop_front();
+    lock.unlock();
+    task();
+  }
+}
+
+}  // namespace cairn

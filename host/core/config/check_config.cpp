@@ -1,0 +1,77 @@
+#include "config/check_config.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/fail.h"
+#include "config/name_template.h"
+#include "state/declaration.h"
+
+namespace cairn {
+namespace {
+
+void require(const Config& config, bool holds, const std::string& key, std::string_view problem) {
+  if (!holds) fail(Kind::usage, "{} {}", key_title(config, key), problem);
+}
+
+void check_stream(const Config& config, const Stream& stream) {
+  const auto& [steps, epochs, episodes, seconds, overhead] = stream.every;
+  const Keep& keep = stream.keep;
+  require(config, is_plain_name(stream.id), "checkpoint." + stream.id,
+          "is no name for a stream: " + std::string(kPlainNameRule));
+  require(config, !stream.plugin.empty(), stream_key(stream, "plugin"),
+          "must be set. `cairn plugins` lists the choices.");
+  require(config, std::min({steps, epochs, episodes}) >= 0 && seconds >= 0, stream_key(stream, "every"),
+          "cannot be negative");
+  require(config, overhead >= 0 && overhead < 1, stream_key(stream, "every.overhead"),
+          "must be a share below 1, such as 0.01 for 1%");
+  require(config, std::min({keep.last, keep.best, keep.every_steps}) >= 0, stream_key(stream, "keep"),
+          "cannot be negative");
+  require(config, keep.best == 0 || !keep.metric.empty(), stream_key(stream, "keep.best"),
+          "needs a `metric` to rank checkpoints by");
+  require(config, keep.best > 0 || keep.metric.empty(), stream_key(stream, "keep.metric"),
+          "needs `best`, the number of checkpoints to keep by it");
+  check_key(config, stream_key(stream, "name"), " ", [&] { check_name_template(stream.name, stream.every); });
+}
+
+}  // namespace
+
+Config checked(Config config) {
+  if (config.dir.empty() && !config.streams.empty()) {
+    config.dir = std::string(config.experiment.empty() ? "runs/default" : "runs/{experiment}") +
+                 (config.trial.empty() ? "" : "/{trial}");
+  }
+  check_key(config, "run.dir", " ", [&] { run_folder_of(config); });
+  require(config, config.timeout >= 1 && config.timeout <= 1e6, "run.timeout", "must be from 1 to 1000000 seconds");
+  require(config, !config.resume.from.empty(), "resume.from", R"(must be "auto", "none" or a checkpoint)");
+  const bool named = config.resume.from != "auto" && config.resume.from != "none";
+  require(config, named || !config.resume.branch, "resume.branch", "needs resume.from to name a checkpoint");
+
+  std::set<std::string> ids;
+  for (const Stream& stream : config.streams) {
+    require(config, ids.insert(stream.id).second, "checkpoint." + stream.id, "is there twice");
+    check_stream(config, stream);
+  }
+  std::ranges::stable_sort(config.streams, {}, &Stream::priority);
+  return config;
+}
+
+std::string key_title(const Config& config, const std::string& key) {
+  for (std::string known = key;; known.resize(known.rfind('.'))) {
+    if (const auto origin = config.origins.find(known); origin != config.origins.end())
+      return origin->second + ": " + key;
+    if (known.find('.') == std::string::npos) return key;
+  }
+}
+
+void check_key(const Config& config, const std::string& key, const std::string& separator,
+               const std::function<void()>& check) {
+  try {
+    check();
+  } catch (const Error& error) {
+    if (error.kind() != Kind::usage) throw;
+    fail(Kind::usage, "{}{}{}", key_title(config, key), separator, error.what());
+  }
+}
+
+}  // namespace cairn

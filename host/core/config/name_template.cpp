@@ -1,0 +1,111 @@
+#include "config/name_template.h"
+
+#include <fmt/format.h>
+#include <pwd.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "checkpoint/listing.h"
+#include "config/table.h"
+
+namespace cairn {
+namespace {
+
+const std::vector<std::string> kCounters{"step", "epoch", "epoch_step", "episode"};
+
+/// Some literal text, and the field after it, which the last piece lacks.
+struct Piece {
+  std::string text;
+  std::string field;
+  int width = 0;
+};
+
+std::vector<Piece> parse(const std::string& pattern, const std::vector<std::string>& fields) {
+  std::vector<Piece> pieces;
+  for (size_t at = 0;;) {
+    const size_t open = pattern.find_first_of("{}", at);
+    Piece& piece = pieces.emplace_back(Piece{pattern.substr(at, open - at)});
+    if (open == std::string::npos) return pieces;
+    const size_t close = pattern.find('}', open);
+    if (close == std::string::npos || close == open) fail(Kind::usage, "has a brace without its partner");
+    const std::vector<std::string> parts = split(pattern.substr(open + 1, close - open - 1), ':');
+    piece.field = parts[0];
+    if (std::ranges::count(fields, piece.field) == 0) {
+      fail(Kind::usage, "has the unknown field {{{}}}. {}", piece.field, suggestion(piece.field, fields));
+    }
+    if (parts.size() > 1) {
+      const std::string& width = parts[1];
+      if (parts.size() > 2 || width.empty() || width.size() > 3 ||
+          width.find_first_not_of("0123456789") != std::string::npos || std::stoi(width) > 20) {
+        fail(Kind::usage, "has a bad width. To pad a number with zeros, write {{step:06}}.");
+      }
+      piece.width = std::stoi(width);
+    }
+    at = close + 1;
+  }
+}
+
+std::string user_name() {
+  if (const char* name = std::getenv("USER"); name != nullptr && *name != '\0') return name;
+  const passwd* entry = getpwuid(getuid());
+  return entry != nullptr ? entry->pw_name : std::to_string(getuid());
+}
+
+}  // namespace
+
+std::string checkpoint_name(const std::string& pattern, const Progress& progress) {
+  const std::map<std::string, int64_t> counters{{"step", progress.step},
+                                                {"epoch", progress.epoch},
+                                                {"epoch_step", progress.epoch_step},
+                                                {"episode", progress.episode}};
+  std::string name;
+  for (const auto& [text, field, width] : parse(pattern, kCounters)) {
+    name += text;
+    if (!field.empty()) name += fmt::format("{:0{}}", counters.at(field), width);
+  }
+  return name;
+}
+
+void check_name_template(const std::string& pattern, const Every& every) {
+  const std::string example = checkpoint_name(pattern, {});
+  const std::string damaged = "." + std::string(kDamagedSuffix);
+  if (!is_inner_name(example) || example.starts_with('.') || example.find('/') != std::string::npos ||
+      example == "latest" || example.find(damaged) != std::string::npos || example.size() > 128) {
+    fail(Kind::usage,
+         "must make a folder name of up to 128 bytes: not 'latest', and without '/', '{}' or a leading '.'", damaged);
+  }
+  std::set<std::string> fields;
+  for (const Piece& piece : parse(pattern, kCounters)) {
+    if (!fields.empty() && !piece.field.empty() && piece.text.find_first_not_of("0123456789") == std::string::npos) {
+      fail(Kind::usage, "runs two numbers together, so that 1 and 11 read as 11 and 1 do. Put a '-' between them.");
+    }
+    fields.insert(piece.field);
+  }
+  if (fields.contains("step") || (fields.contains("epoch") && fields.contains("epoch_step"))) return;
+  const auto refuse = [](std::string_view missing) {
+    fail(Kind::usage, "would give two scheduled saves the same name. Add {{{}}} to it.", missing);
+  };
+  if (every.steps > 0 || every.seconds > 0 || every.overhead > 0) refuse("step");
+  if (every.epochs > 0 && !fields.contains("epoch")) refuse("epoch");
+  if (every.episodes > 0 && !fields.contains("episode")) refuse("episode");
+}
+
+std::filesystem::path run_folder_of(const Config& config) {
+  const std::map<std::string, std::string> values{
+      {"user", user_name()}, {"experiment", config.experiment}, {"trial", config.trial}};
+  std::string folder;
+  for (const auto& [text, field, width] : parse(config.dir, {"user", "experiment", "trial"})) {
+    folder += text;
+    if (field.empty()) continue;
+    if (values.at(field).empty()) fail(Kind::usage, "uses {{{0}}}, so run.{0} must be set", field);
+    folder += values.at(field);
+  }
+  return expand_home(folder);
+}
+
+}  // namespace cairn

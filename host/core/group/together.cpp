@@ -1,0 +1,109 @@
+#include "group/together.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <future>
+#include <optional>
+#include <utility>
+
+#include "base/activity.h"
+#include "base/clock.h"
+#include "base/fail.h"
+#include "base/log.h"
+#include "base/text.h"
+
+namespace cairn {
+namespace {
+
+std::optional<Error> failure_of(const std::function<void()>& work) {
+  try {
+    work();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::exception& error) {
+    return Error(Kind::failed, error.what());
+  }
+}
+
+/// Throws the first rank's failure everywhere. Being cancelled is only ever a consequence, so it comes last.
+void share(Group& group, const std::optional<Error>& mine) {
+  if (!any_rank(group, mine.has_value())) return;
+  constexpr uint64_t kFine = UINT64_MAX;
+  const std::vector<uint64_t> kinds = all_gather(group, mine ? static_cast<uint64_t>(mine->kind()) : kFine);
+  auto first = std::ranges::find_if(
+      kinds, [](uint64_t kind) { return kind != kFine && kind != static_cast<uint64_t>(Kind::cancelled); });
+  if (first == kinds.end()) first = std::ranges::min_element(kinds);
+  const int rank = static_cast<int>(first - kinds.begin());
+  const std::string message = broadcast(group, mine ? mine->what() : "", rank);
+  const bool everywhere = std::ranges::count(kinds, *first) == group.size();
+  throw Error(static_cast<Kind>(*first), everywhere ? message : fmt::format("rank {}: {}", rank, message));
+}
+
+[[noreturn]] void fail_stuck(Group& group, bool finished, double timeout) {
+  std::vector<std::string> stuck;
+  const std::vector<uint64_t> done = all_gather(group, finished ? 1 : 0);
+  for (size_t rank = 0; rank < done.size(); ++rank) {
+    if (done[rank] == 0) stuck.push_back(std::to_string(rank));
+  }
+  const std::string message = fmt::format("rank {} made no progress for {} s. Check its storage, or raise run.timeout.",
+                                          join_some(stuck), timeout);
+  // A stuck rank cannot throw until its work returns, which may be never.
+  if (!finished) log::error("{}", message);
+  throw Error(Kind::io, message);
+}
+
+}  // namespace
+
+void together(Group& group, const std::function<void()>& work) { share(group, failure_of(work)); }
+
+void together_patiently(Group& group, double timeout, const std::function<void(const Cancelled&)>& work) {
+  Cancelled cancelled = false;
+  if (group.size() == 1) return together(group, [&] { work(cancelled); });
+
+  std::optional<Error> failure;
+  const auto task = std::async(std::launch::async, [&] { failure = failure_of([&] { work(cancelled); }); });
+  const std::chrono::duration<double> beat(std::min(1.0, timeout / 4));
+  uint64_t seen = activity();
+  double last_active = steady_seconds();
+  try {
+    while (true) {
+      const bool finished = task.wait_for(beat) == std::future_status::ready;
+      const uint64_t before = std::exchange(seen, activity());
+      const bool active = !finished && seen != before;
+      const bool impatient = group.leads() && steady_seconds() - last_active > timeout;
+      std::array<uint64_t, 4> counts{!finished, finished && failure, active, impatient};
+      group.sum(counts);
+      const auto [working, failed, progressing, timed_out] = counts;
+      if (working == 0) break;
+      if (failed > 0) cancelled = true;
+      if (progressing > 0) {
+        last_active = steady_seconds();
+      } else if (timed_out > 0) {
+        fail_stuck(group, finished, timeout);
+      }
+    }
+  } catch (...) {
+    cancelled = true;
+    throw;
+  }
+  share(group, failure);
+}
+
+void on_leader(Group& group, double timeout, const std::function<void()>& work) {
+  try {
+    together_patiently(group, timeout, [&](const Cancelled& /*cancelled*/) {
+      if (group.leads()) work();
+    });
+  } catch (const Error& error) {
+    // That it was rank 0 says nothing here.
+    constexpr std::string_view kPrefix = "rank 0: ";
+    const std::string_view message = error.what();
+    if (!message.starts_with(kPrefix)) throw;
+    throw Error(error.kind(), std::string(message.substr(kPrefix.size())));
+  }
+}
+
+}  // namespace cairn

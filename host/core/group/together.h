@@ -1,0 +1,24 @@
+// Work that may fail on some ranks, made to fail on all of them with the same error.
+#pragma once
+
+#include <atomic>
+#include <functional>
+
+#include "group/group.h"
+
+namespace cairn {
+
+/// For work that is brief. It must make no calls on the group.
+void together(Group& group, const std::function<void()>& work);
+
+/// Rises once the work has failed on another rank, and need not be finished.
+using Cancelled = std::atomic<bool>;
+
+/// For work that may take any time. The ranks stay in touch meanwhile, and give up only when none of
+/// the unfinished ones has shown activity() for `timeout` seconds.
+void together_patiently(Group& group, double timeout, const std::function<void(const Cancelled&)>& work);
+
+/// Like together_patiently, for work that only rank 0 does.
+void on_leader(Group& group, double timeout, const std::function<void()>& work);
+
+}  // namespace cairn

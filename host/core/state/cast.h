@@ -1,0 +1,19 @@
+// Arithmetic on elements of any dtype.
+#pragma once
+
+#include <cstddef>
+
+#include "cairn/dtype.hpp"
+
+namespace cairn {
+
+/// Copies elements. The dtypes are equal, or both castable; rounding is PyTorch's.
+void cast(const std::byte* source, Dtype from, std::byte* destination, Dtype to, size_t count);
+
+/// True for a dtype that is not castable.
+bool all_finite(const std::byte* data, Dtype dtype, size_t count);
+
+/// An element's value, for a castable, integer or bool dtype.
+std::optional<double> element_value(const std::byte* element, Dtype dtype);
+
+}  // namespace cairn

@@ -1,0 +1,89 @@
+// What one rank says about one tensor that it holds.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "cairn/dtype.hpp"
+#include "cairn/layout.h"
+#include "cairn/slice.hpp"
+
+namespace cairn {
+
+enum class Role : uint8_t {
+  weight = CAIRN_ROLE_WEIGHT,
+  buffer = CAIRN_ROLE_BUFFER,
+  master = CAIRN_ROLE_MASTER,
+  slot = CAIRN_ROLE_SLOT,
+  other = CAIRN_ROLE_OTHER
+};
+
+inline constexpr std::array<std::string_view, 5> kRoleNames{"weight", "buffer", "master", "slot", "other"};
+inline constexpr std::string_view kMasterSlot = "master";
+
+constexpr std::string_view role_name(Role role) { return kRoleNames.at(static_cast<size_t>(role)); }
+/// Whether it belongs to a module's state dict.
+constexpr bool is_model_state(Role role) { return role == Role::weight || role == Role::buffer; }
+
+/// Whether `name` is safe as a folder's, for a model or a stream.
+bool is_plain_name(std::string_view name);
+inline constexpr std::string_view kPlainNameRule =
+    "use letters, digits, '_' and '-', and anything but 'cairn' or 'latest'";
+
+std::string tensor_key(std::string_view name, std::string_view slot);
+
+/// A tensor as a whole, whoever holds it.
+struct TensorInfo {
+  std::string model;
+  std::string name;
+  std::string slot;
+  Role role = Role::weight;
+  Dtype dtype = kFloat32;
+  Shape shape;
+  std::string tied_to;  ///< the name, in this model, of the tensor whose data this one shares
+  bool frozen = false;  ///< not trained, so that an infinity in it is no sign of divergence
+
+  std::string key() const { return tensor_key(name, slot); }
+  /// For messages: "actor/head.weight:exp_avg".
+  std::string title() const { return model + "/" + key(); }
+  bool tied() const { return !tied_to.empty(); }
+  uint64_t bytes() const { return tied() ? 0 : element_count(shape) * element_size(dtype); }
+
+  bool operator==(const TensorInfo&) const = default;
+};
+
+/// A Placement, checked and in its simplest form. It gives each rank's slice from its coordinates.
+struct Rule {
+  std::optional<int> split;
+  std::optional<Placement::Flat> flat;
+  std::optional<Slice> slice;
+  bool per_rank = false;  ///< only in declarations: the catalog has a `stacked` tensor instead
+  bool stacked = false;   ///< the n-th holder has the n-th row
+
+  /// Throws a usage error if the placement does not fit the tensor.
+  static Rule of(const Placement& placement, const TensorInfo& tensor, const Mesh& mesh);
+
+  bool fits(const Shape& shape) const;
+  /// What `split` or `slice` leaves to a rank.
+  Slice box(const Shape& shape, const Mesh& mesh, int tensor_coordinate) const;
+  /// How many of a box's elements each `sharding` coordinate has room for.
+  int64_t shard_size(const Slice& box, const Mesh& mesh) const;
+  /// What `flat` leaves of a box to a rank.
+  Slice shard(Slice box, const Mesh& mesh, int sharding_coordinate) const;
+  Slice slice_of(const Shape& shape, const Mesh& mesh, int rank) const;
+
+  bool operator==(const Rule&) const = default;
+};
+
+/// The given row of a tensor.
+Slice row_of(const Shape& shape, int64_t row);
+
+struct Declaration {
+  TensorInfo info;
+  Rule rule;
+
+  bool operator==(const Declaration&) const = default;
+};
+
+}  // namespace cairn

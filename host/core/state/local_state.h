@@ -1,0 +1,50 @@
+// One rank's training state, as the layer that knows LibTorch hands it to the one that does not.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cairn/config.h"
+#include "state/declaration.h"
+
+namespace cairn {
+
+/// Small values by "MODEL/NAME". Cairn's own are under "cairn/".
+using Values = std::map<std::string, Value>;
+
+/// A rank's part of a tensor, wherever and however it is stored.
+class Memory {
+ public:
+  virtual ~Memory() = default;
+
+  /// The elements in row-major order: the tensor's own memory if it can be, or else a copy.
+  virtual std::shared_ptr<const std::byte> read() const = 0;
+  /// Changes with most writes to the tensor, though not with all.
+  virtual uint64_t version() const = 0;
+  /// Room for the elements in `dtype`. They reach the tensor by end_write() at the latest.
+  virtual std::byte* begin_write(Dtype dtype) = 0;
+  virtual void end_write() = 0;
+};
+
+struct LocalTensor : Declaration {
+  std::shared_ptr<Memory> memory;  ///< null for a tied tensor
+  /// Nothing but the optimizer's update changes it, so it can be copied during the next step.
+  bool steady = false;
+};
+
+struct LocalState {
+  std::vector<LocalTensor> tensors;
+  Values values;
+  Values rank_values;
+};
+
+struct Attachment {
+  std::string model;
+  std::string name;
+  std::string contents;
+};
+
+}  // namespace cairn

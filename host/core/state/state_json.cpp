@@ -1,0 +1,173 @@
+#include "state/state_json.h"
+
+#include <algorithm>
+#include <boost/algorithm/hex.hpp>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace cairn {
+namespace {
+
+Json info_to_json(const TensorInfo& info) {
+  Json json{{"model", info.model},
+            {"name", info.name},
+            {"role", role_name(info.role)},
+            {"dtype", dtype_name(info.dtype)},
+            {"shape", info.shape}};
+  if (!info.slot.empty()) json["slot"] = info.slot;
+  if (info.tied()) json["tied_to"] = info.tied_to;
+  if (info.frozen) json["frozen"] = true;
+  return json;
+}
+
+TensorInfo info_from_json(const Json& json) {
+  const auto* const role = std::ranges::find(kRoleNames, json.at("role").get<std::string>());
+  return {.model = json.at("model"),
+          .name = json.at("name"),
+          .slot = json.value("slot", ""),
+          .role = role == kRoleNames.end() ? Role::other : static_cast<Role>(role - kRoleNames.begin()),
+          .dtype = dtype_named(json.at("dtype").get<std::string>()).value_or(Dtype{}),
+          .shape = json.at("shape"),
+          .tied_to = json.value("tied_to", ""),
+          .frozen = json.value("frozen", false)};
+}
+
+Json rule_to_json(const Rule& rule) {
+  Json json = Json::object();
+  if (rule.split) json["split"] = *rule.split;
+  if (rule.flat) json["flat"] = {{"offset", rule.flat->offset}, {"shard_size", rule.flat->shard_size}};
+  if (const auto& slice = rule.slice) {
+    json["slice"] = {
+        {"offset", slice->offset}, {"extent", slice->extent}, {"begin", slice->begin}, {"end", slice->end}};
+  }
+  if (rule.per_rank) json["per_rank"] = true;
+  if (rule.stacked) json["stacked"] = true;
+  return json;
+}
+
+Rule rule_from_json(const Json& json) {
+  Rule rule{.per_rank = json.value("per_rank", false), .stacked = json.value("stacked", false)};
+  if (json.contains("split")) rule.split = json["split"].get<int>();
+  if (const auto flat = json.find("flat"); flat != json.end()) {
+    rule.flat = Placement::Flat{flat->at("offset"), flat->at("shard_size")};
+  }
+  if (const auto slice = json.find("slice"); slice != json.end()) {
+    rule.slice = Slice{slice->at("offset"), slice->at("extent"), slice->at("begin"), slice->at("end")};
+  }
+  return rule;
+}
+
+}  // namespace
+
+Json catalog_to_json(const Catalog& catalog) {
+  // The catalog's other sets derive from those that its entries name, and come after them.
+  size_t sets_in_use = 0;
+  const auto use = [&](Catalog::RankSet set) {
+    sets_in_use = std::max<size_t>(sets_in_use, set + 1);
+    return set;
+  };
+  Json tensors = Json::array();
+  for (const Catalog::Entry& entry : catalog.entries()) {
+    Json tensor = info_to_json(entry);
+    for (const Catalog::Holding& holding : entry.holdings) {
+      Json layout = rule_to_json(holding.rule);
+      layout["ranks"] = use(holding.ranks);
+      tensor["layout"].push_back(std::move(layout));
+    }
+    if (entry.rows) tensor["rows"] = use(*entry.rows);
+    tensors.push_back(std::move(tensor));
+  }
+  std::vector<RankList> rank_sets = catalog.rank_sets();
+  rank_sets.resize(sets_in_use);
+  const Mesh& mesh = catalog.mesh();
+  return {{"mesh",
+           {{"data", mesh.data}, {"tensor", mesh.tensor}, {"pipeline", mesh.pipeline}, {"sharding", mesh.sharding}}},
+          {"world_size", mesh.size()},
+          {"rank_sets", rank_sets},
+          {"tensors", std::move(tensors)}};
+}
+
+Catalog catalog_from_json(const Json& json) {
+  const Json& axes = json.at("mesh");
+  const Mesh mesh{axes.at("data"), axes.at("tensor"), axes.at("pipeline"), axes.at("sharding")};
+  check_mesh(mesh, json.at("world_size"));
+  std::vector<Catalog::Entry> entries;
+  for (const Json& tensor : json.at("tensors")) {
+    Catalog::Entry& entry = entries.emplace_back(Catalog::Entry{info_from_json(tensor)});
+    for (const Json& layout : tensor.at("layout"))
+      entry.holdings.push_back({rule_from_json(layout), layout.at("ranks")});
+    if (tensor.contains("rows")) entry.rows = tensor["rows"].get<Catalog::RankSet>();
+  }
+  return {mesh, json.at("rank_sets"), std::move(entries)};
+}
+
+Json value_to_json(const Value& value) {
+  // JSON has neither NaN and infinity nor arbitrary bytes.
+  if (const auto* number = std::get_if<double>(&value); number != nullptr && !std::isfinite(*number)) {
+    return {{"float", std::to_string(*number)}};
+  }
+  if (const auto* text = std::get_if<std::string>(&value); text != nullptr && !is_utf8(*text)) {
+    return {{"hex", boost::algorithm::hex_lower(*text)}};
+  }
+  return std::visit([](const auto& plain) { return Json(plain); }, value);
+}
+
+Value value_from_json(const Json& json) {
+  if (json.is_boolean()) return json.get<bool>();
+  if (json.is_number_integer()) return json.get<int64_t>();
+  if (json.is_number()) return json.get<double>();
+  if (json.is_string()) return json.get<std::string>();
+  if (json.contains("float")) return std::stod(json["float"].get<std::string>());
+  return boost::algorithm::unhex(json.at("hex").get<std::string>());
+}
+
+Json values_to_json(const Values& values) {
+  Json json = Json::object();
+  for (const auto& [name, value] : values) json[name] = value_to_json(value);
+  return json;
+}
+
+Values values_from_json(const Json& json) {
+  Values values;
+  for (const auto& [name, value] : json.items()) values[name] = value_from_json(value);
+  return values;
+}
+
+std::string encode_values(const Values& values) { return values_to_json(values).dump(); }
+
+Values decode_values(std::string_view text) { return values_from_json(parse_json(text)); }
+
+std::string encode_declarations(const std::vector<Declaration>& declarations) {
+  Json json = Json::array();
+  for (const auto& [info, rule] : declarations) json.push_back({info_to_json(info), rule_to_json(rule)});
+  const std::vector<uint8_t> bytes = Json::to_cbor(json);
+  return {bytes.begin(), bytes.end()};
+}
+
+std::vector<Declaration> decode_declarations(std::string_view text) {
+  std::vector<Declaration> declarations;
+  for (const Json& pair : Json::from_cbor(text))
+    declarations.push_back({info_from_json(pair[0]), rule_from_json(pair[1])});
+  return declarations;
+}
+
+Json parse_json(std::string_view text) {
+  // Counted here, since the parser's own callback takes quadratic time on long arrays of objects.
+  constexpr int kDeepest = 32;
+  int depth = 0;
+  bool quoted = false;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '\\') ++i;
+    if (c == '"') quoted = !quoted;
+    if (quoted) continue;
+    if (c == ']' || c == '}') --depth;
+    if ((c == '[' || c == '{') && ++depth > kDeepest) fail(Kind::damaged, "it nests more than {} deep", kDeepest);
+  }
+  return Json::parse(text);
+}
+
+}  // namespace cairn

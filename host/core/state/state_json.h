@@ -1,0 +1,31 @@
+// Catalogs and values as JSON, for manifests and for other ranks. docs/formats.md has the fields.
+// Decoding throws nlohmann's exceptions for a missing field or a wrong type.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "state/catalog.h"
+#include "state/local_state.h"
+
+namespace cairn {
+
+using Json = nlohmann::json;
+
+Json catalog_to_json(const Catalog& catalog);
+Catalog catalog_from_json(const Json& json);
+
+Json value_to_json(const Value& value);
+Value value_from_json(const Json& json);
+Json values_to_json(const Values& values);
+Values values_from_json(const Json& json);
+
+std::string encode_values(const Values& values);
+Values decode_values(std::string_view text);
+
+std::string encode_declarations(const std::vector<Declaration>& declarations);
+std::vector<Declaration> decode_declarations(std::string_view text);
+
+/// Refuses nesting deep enough to overflow the stack of whatever walks the result.
+Json parse_json(std::string_view text);
+
+}  // namespace cairn

@@ -1,0 +1,151 @@
+#include "storage/folder_reader.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/checksum.h"
+#include "base/fail.h"
+#include "base/thread_pool.h"
+
+namespace cairn {
+namespace {
+
+/// Neighbouring blocks that one system call reads, and the pieces of ranges that lie in them.
+struct Chunk {
+  uint64_t begin;
+  uint64_t end;
+  std::span<const cairn_range> pieces;
+};
+
+std::vector<cairn_range> cut_at_blocks(std::span<const cairn_range> ranges) {
+  std::vector<cairn_range> pieces;
+  for (const cairn_range& range : ranges) {
+    auto* const destination = static_cast<std::byte*>(range.destination);
+    for (uint64_t done = 0; done < range.count;) {
+      const uint64_t offset = range.offset + done;
+      const uint64_t count = std::min(range.count - done, kBlockSize - (offset % kBlockSize));
+      pieces.push_back({offset, count, destination != nullptr ? destination + done : nullptr});
+      done += count;
+    }
+  }
+  std::ranges::sort(pieces, {}, &cairn_range::offset);
+  return pieces;
+}
+
+std::vector<Chunk> group_in_chunks(std::span<const cairn_range> pieces, uint64_t file_size) {
+  std::vector<Chunk> chunks;
+  for (const cairn_range& piece : pieces) {
+    const uint64_t block = piece.offset - (piece.offset % kBlockSize);
+    if (chunks.empty() || block > chunks.back().end || block - chunks.back().begin >= kChunkSize) {
+      chunks.push_back({block, block, {&piece, 0}});
+    }
+    Chunk& chunk = chunks.back();
+    chunk.end = std::min(block + kBlockSize, file_size);
+    chunk.pieces = {chunk.pieces.data(), chunk.pieces.size() + 1};
+  }
+  return chunks;
+}
+
+void read_chunk(File& file, const Path& path, const FileRecord* record, const Chunk& chunk) {
+  const auto buffer = borrow_chunk();
+  const uint64_t size = chunk.end - chunk.begin;
+  if (file.read(chunk.begin, {buffer->data(), round_up(size, kDirectAlignment)}) < size) {
+    fail(Kind::io, "{} became shorter while it was being read", path.string());
+  }
+  for (uint64_t start = 0; record != nullptr && start < size; start += kBlockSize) {
+    const uint64_t count = std::min(kBlockSize, size - start);
+    const uint64_t offset = chunk.begin + start;
+    if (checksum(buffer->data() + start, count) != record->blocks[offset / kBlockSize]) {
+      fail(Kind::damaged, "{} is damaged: bytes {} to {} do not match their checksum", path.string(), offset,
+           offset + count);
+    }
+  }
+  for (const cairn_range& piece : chunk.pieces) {
+    if (piece.destination == nullptr) continue;
+    std::memcpy(piece.destination, buffer->data() + (piece.offset - chunk.begin), piece.count);
+  }
+}
+
+}  // namespace
+
+FolderReader::FolderReader(Storage& storage, Path folder, const std::vector<FileRecord>& records)
+    : storage_(storage), folder_(std::move(folder)), records_(std::in_place) {
+  for (const FileRecord& record : records) records_->emplace(record.name, &record);
+}
+
+FolderReader::FolderReader(Storage& storage, Path folder) : storage_(storage), folder_(std::move(folder)) {}
+
+std::vector<std::string> FolderReader::names() const {
+  std::vector<std::string> names;
+  if (records_) {
+    for (const auto& [name, record] : *records_) names.push_back(name);
+  } else {
+    list_below({}, names);
+  }
+  return names;
+}
+
+void FolderReader::list_below(const Path& inner, std::vector<std::string>& names) const {
+  // A path given by mistake may be a whole home folder.
+  constexpr int kDeepest = 2;
+  for (const std::string& name : storage_.list(folder_ / inner)) {
+    if (name.starts_with('.')) continue;
+    if (storage_.status(folder_ / inner / name, Storage::Links::keep).type != Storage::Type::folder) {
+      names.push_back(inner / name);
+    } else if (std::distance(inner.begin(), inner.end()) < kDeepest) {
+      list_below(inner / name, names);
+    }
+  }
+}
+
+std::optional<uint64_t> FolderReader::size(const std::string& name) const {
+  if (!is_inner_name(name)) fail(Kind::damaged, "'{}' is not the name of a file inside {}", name, folder_.string());
+  if (records_) {
+    const auto found = records_->find(name);
+    return found != records_->end() ? std::optional(found->second->size) : std::nullopt;
+  }
+  const Path path = folder_ / name;
+  const Storage::Status status = storage_.status(path, Storage::Links::follow);
+  if (status.type == Storage::Type::file) return status.size;
+  if (status.type == Storage::Type::none && exists(storage_, path)) {
+    fail(Kind::damaged, "{} is a link to a file that is gone. Download the model again, or copy it with `cp -L`.",
+         path.string());
+  }
+  return std::nullopt;
+}
+
+uint64_t FolderReader::checked_size(const std::string& name) const {
+  const Path path = folder_ / name;
+  const auto expected = size(name);
+  const Storage::Status status = storage_.status(path, Storage::Links::follow);
+  if (!expected || status.type != Storage::Type::file) fail(Kind::damaged, "{} is missing", path.string());
+  if (status.size != *expected) {
+    fail(Kind::damaged, "{} is damaged: it has {} bytes, not {}", path.string(), status.size, *expected);
+  }
+  return status.size;
+}
+
+void FolderReader::read(const std::string& name, std::span<const cairn_range> ranges) const {
+  const Path path = folder_ / name;
+  const uint64_t file_size = checked_size(name);
+  for (const cairn_range& range : ranges) {
+    if (range.offset > file_size || range.count > file_size - range.offset) {
+      fail(Kind::damaged, "{} is cut short: it ends after {} bytes", path.string(), file_size);
+    }
+  }
+  const std::vector<cairn_range> pieces = cut_at_blocks(ranges);
+  const std::vector<Chunk> chunks = group_in_chunks(pieces, file_size);
+  const FileRecord* record = records_ ? records_->at(name) : nullptr;
+  // Headers and other small reads tend to be repeated, so they are worth caching.
+  const auto file = storage_.open(path, chunks.size() > 1 ? Access::direct : Access::buffered);
+  ThreadPool::io().for_each(chunks.size(), [&](size_t i) { read_chunk(*file, path, record, chunks[i]); });
+}
+
+std::string FolderReader::read_all(const std::string& name) const {
+  std::string contents(checked_size(name), '\0');
+  const cairn_range whole{0, contents.size(), contents.data()};
+  read(name, {&whole, 1});
+  return contents;
+}
+
+}  // namespace cairn

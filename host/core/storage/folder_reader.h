@@ -1,0 +1,38 @@
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "cairn/plugin.h"
+#include "storage/blocks.h"
+#include "storage/storage.h"
+
+namespace cairn {
+
+/// Reads the files of a folder. Thread-safe. A file that is not as recorded throws Kind::damaged.
+class FolderReader {
+ public:
+  /// Sees only the recorded files, and verifies every byte. The records must outlive this.
+  FolderReader(Storage& storage, Path folder, const std::vector<FileRecord>& records);
+  /// For a folder from elsewhere, with nothing to verify against.
+  FolderReader(Storage& storage, Path folder);
+
+  const Path& path() const { return folder_; }
+  std::vector<std::string> names() const;
+  /// Nothing if there is no such file.
+  std::optional<uint64_t> size(const std::string& name) const;
+
+  /// Reads just the blocks that the ranges touch, in parallel. A null destination verifies alone.
+  void read(const std::string& name, std::span<const cairn_range> ranges) const;
+  std::string read_all(const std::string& name) const;
+
+ private:
+  uint64_t checked_size(const std::string& name) const;
+  void list_below(const Path& inner, std::vector<std::string>& names) const;
+
+  Storage& storage_;
+  Path folder_;
+  std::optional<std::map<std::string, const FileRecord*>> records_;
+};
+
+}  // namespace cairn

@@ -1,0 +1,107 @@
+#include "storage/folder_writer.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "base/checksum.h"
+#include "base/fail.h"
+#include "base/thread_pool.h"
+
+namespace cairn {
+
+FileWriter::FileWriter(Storage& storage, const Path& path, FileRecord record, uint64_t expected_size)
+    : record_(std::move(record)), file_(storage.create(path, Access::direct)) {
+  if (expected_size > kChunkSize) file_->reserve(round_up(expected_size, kDirectAlignment));
+}
+
+FileWriter::~FileWriter() {
+  for (const Write& write : writes_) {
+    if (write.done.valid()) write.done.wait();
+  }
+}
+
+void FileWriter::append(std::span<const std::byte> bytes) {
+  check_open();
+  while (!bytes.empty()) {
+    if (!chunk_) chunk_ = borrow_chunk();
+    const size_t count = std::min<size_t>(bytes.size(), kChunkSize - filled_);
+    std::memcpy(chunk_->data() + filled_, bytes.data(), count);
+    filled_ += count;
+    bytes = bytes.subspan(count);
+    if (filled_ == kChunkSize) submit_chunk();
+  }
+}
+
+void FileWriter::close() {
+  check_open();
+  if (filled_ > 0) submit_chunk();
+  while (!writes_.empty()) finish_oldest_write();
+  file_->truncate(record_.size);
+  file_->sync();
+  file_.reset();
+}
+
+void FileWriter::check_open() const {
+  const bool failed = !writes_.empty() && !writes_.front().done.valid();
+  if (closed() || failed) fail(Kind::failed, "{} was written to after it had closed or failed", record_.name);
+}
+
+void FileWriter::submit_chunk() {
+  if (writes_.size() >= ThreadPool::io().size()) finish_oldest_write();
+  Write& write = writes_.emplace_back();
+  write.done = ThreadPool::io().submit(
+      [&file = *file_, &blocks = write.blocks, chunk = std::move(chunk_), offset = record_.size, size = filled_] {
+        for (uint64_t start = 0; start < size; start += kBlockSize) {
+          blocks.push_back(checksum(chunk->data() + start, std::min(kBlockSize, size - start)));
+        }
+        // Direct I/O takes only whole pages. close() cuts the padding off again.
+        const size_t padded = round_up(size, kDirectAlignment);
+        std::memset(chunk->data() + size, 0, padded - size);
+        file.write(offset, {chunk->data(), padded});
+      });
+  record_.size += filled_;
+  filled_ = 0;
+}
+
+void FileWriter::finish_oldest_write() {
+  Write& write = writes_.front();
+  write.done.get();
+  record_.blocks.insert(record_.blocks.end(), write.blocks.begin(), write.blocks.end());
+  writes_.pop_front();
+}
+
+FolderWriter::FolderWriter(Storage& storage, Path folder, int rank)
+    : storage_(storage), folder_(std::move(folder)), rank_(rank), folders_{folder_} {
+  storage_.make_folder(folder_);
+}
+
+FileWriter& FolderWriter::create(const std::string& name, uint64_t expected_size) {
+  if (!is_inner_name(name)) fail(Kind::failed, "'{}' is not the name of a file inside the checkpoint", name);
+  const std::scoped_lock lock(mutex_);
+  Path folder = folder_;
+  for (const Path& part : Path(name).parent_path()) {
+    folder /= part;
+    if (folders_.insert(folder).second) storage_.make_folder(folder);
+  }
+  return files_.emplace_back(storage_, folder_ / name, FileRecord{.name = name, .rank = rank_}, expected_size);
+}
+
+void FolderWriter::write(const std::string& name, std::string_view contents) {
+  FileWriter& file = create(name, contents.size());
+  file.append(std::as_bytes(std::span(contents)));
+  file.close();
+}
+
+std::vector<FileRecord> FolderWriter::finish() {
+  const std::scoped_lock lock(mutex_);
+  std::vector<FileRecord> records;
+  for (const FileWriter& file : files_) {
+    if (!file.closed()) fail(Kind::failed, "the plugin did not close {}", file.record().name);
+    records.push_back(file.record());
+  }
+  if (records.empty()) return records;
+  for (const Path& folder : folders_) storage_.sync_folder(folder);
+  return records;
+}
+
+}  // namespace cairn

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <deque>
+#include <future>
+#include <mutex>
+#include <set>
+
+#include "storage/blocks.h"
+#include "storage/storage.h"
+
+namespace cairn {
+
+/// Writes one file front to back. Whole chunks are checksummed and written on other threads meanwhile.
+class FileWriter {
+ public:
+  FileWriter(Storage& storage, const Path& path, FileRecord record, uint64_t expected_size);
+  FileWriter(const FileWriter&) = delete;
+  FileWriter& operator=(const FileWriter&) = delete;
+  ~FileWriter();
+
+  void append(std::span<const std::byte> bytes);
+  /// Returns once the contents are durable.
+  void close();
+
+  bool closed() const { return !file_; }
+  const FileRecord& record() const { return record_; }
+
+ private:
+  struct Write {
+    std::future<void> done;
+    std::vector<uint64_t> blocks;
+  };
+
+  void check_open() const;
+  void submit_chunk();
+  void finish_oldest_write();
+
+  FileRecord record_;
+  std::unique_ptr<File> file_;
+  std::shared_ptr<Pages> chunk_;
+  uint64_t filled_ = 0;
+  std::deque<Write> writes_;
+};
+
+/// Writes one rank's files into a folder that other ranks may be writing to as well. Thread-safe.
+class FolderWriter {
+ public:
+  FolderWriter(Storage& storage, Path folder, int rank);
+
+  /// The result lives as long as this does.
+  FileWriter& create(const std::string& name, uint64_t expected_size);
+  void write(const std::string& name, std::string_view contents);
+  /// Makes the files' names durable too. All must be closed.
+  std::vector<FileRecord> finish();
+
+ private:
+  Storage& storage_;
+  Path folder_;
+  int rank_;
+  std::mutex mutex_;
+  std::deque<FileWriter> files_;
+  std::set<Path> folders_;
+};
+
+}  // namespace cairn

@@ -1,0 +1,171 @@
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+
+#include "base/activity.h"
+#include "base/fail.h"
+#include "base/log.h"
+#include "storage/storage.h"
+
+namespace cairn {
+namespace {
+
+[[noreturn]] void fail_to(std::string_view action, const Path& path, int error = errno) {
+  fail(Kind::io, "cannot {} {}: {}", action, path.string(), std::generic_category().message(error));
+}
+
+/// Makes a system call, again if a signal interrupts it.
+template <typename Call>
+auto attempt(Call call) {
+  while (true) {
+    const auto result = call();
+    if (result < 0 && errno == EINTR) continue;
+    ++activity();
+    return result;
+  }
+}
+
+class LocalFile final : public File {
+ public:
+  LocalFile(Path path, int flags, Access access, std::string_view action) : path_(std::move(path)) {
+    // The umask decides who may read it, as for any other program's files.
+    descriptor_ = attempt([&] { return ::open(path_.c_str(), flags | O_CLOEXEC, 0666); });
+    if (descriptor_ < 0) fail_to(action, path_);
+    // Asked for after opening, since an open that refuses O_DIRECT still creates the file.
+    direct_ = access == Access::direct && fcntl(descriptor_, F_SETFL, O_DIRECT) == 0;
+  }
+  LocalFile(const LocalFile&) = delete;
+  LocalFile& operator=(const LocalFile&) = delete;
+  ~LocalFile() override { close(descriptor_); }
+
+  size_t read(uint64_t offset, std::span<std::byte> bytes) override { return transfer(pread, "read", offset, bytes); }
+
+  void write(uint64_t offset, std::span<const std::byte> bytes) override {
+    if (transfer(pwrite, "write", offset, bytes) < bytes.size()) fail_to("write", path_, ENOSPC);
+  }
+
+  void reserve(uint64_t size) override {
+    // Only a hint, and the size may be a guess: the writes will report a disk that is really full.
+    attempt([&] { return fallocate(descriptor_, 0, 0, static_cast<off_t>(size)); });
+  }
+
+  void truncate(uint64_t size) override {
+    if (attempt([&] { return ftruncate(descriptor_, static_cast<off_t>(size)); }) != 0) fail_to("write", path_);
+  }
+
+  void sync() override {
+    if (attempt([&] { return fsync(descriptor_); }) != 0) fail_to("sync", path_);
+  }
+
+  int descriptor() const { return descriptor_; }
+
+ private:
+  template <typename Call, typename Byte>
+  size_t transfer(Call call, std::string_view action, uint64_t offset, std::span<Byte> bytes) {
+    size_t done = 0;
+    bool may_fall_back = direct_;
+    while (done < bytes.size()) {
+      const ssize_t count = attempt([&] {
+        return call(descriptor_, bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
+      });
+      if (count == 0) break;
+      if (count > 0) {
+        done += count;
+      } else if (errno == EINVAL && may_fall_back) {
+        // Some filesystems take the flag and then refuse the I/O, as all do after a short transfer.
+        fcntl(descriptor_, F_SETFL, 0);
+        may_fall_back = false;
+      } else {
+        fail_to(action, path_);
+      }
+    }
+    return done;
+  }
+
+  Path path_;
+  int descriptor_ = -1;
+  bool direct_ = false;
+};
+
+class LocalStorage final : public Storage {
+ public:
+  std::unique_ptr<File> create(const Path& path, Access access) override {
+    return std::make_unique<LocalFile>(path, O_WRONLY | O_CREAT | O_EXCL, access, "create");
+  }
+
+  std::unique_ptr<File> open(const Path& path, Access access) override {
+    return std::make_unique<LocalFile>(path, O_RDONLY, access, "open");
+  }
+
+  Status status(const Path& path, Links links) override {
+    struct stat info{};
+    const int flags = links == Links::keep ? AT_SYMLINK_NOFOLLOW : 0;
+    if (attempt([&] { return fstatat(AT_FDCWD, path.c_str(), &info, flags); }) != 0) {
+      if (errno == ENOENT || errno == ENOTDIR) return {};
+      fail_to("look at", path);
+    }
+    if (S_ISREG(info.st_mode)) return {Type::file, static_cast<uint64_t>(info.st_size)};
+    if (S_ISDIR(info.st_mode)) return {Type::folder};
+    return {S_ISLNK(info.st_mode) ? Type::link : Type::other};
+  }
+
+  std::vector<std::string> list(const Path& folder) override {
+    std::vector<std::string> names;
+    std::error_code error;
+    for (std::filesystem::directory_iterator entry(folder, error), end; !error && entry != end;
+         entry.increment(error)) {
+      names.push_back(entry->path().filename());
+    }
+    if (error) fail_to("list", folder, error.value());
+    std::ranges::sort(names);
+    return names;
+  }
+
+  void make_folder(const Path& folder) override {
+    if (attempt([&] { return mkdir(folder.c_str(), 0777); }) != 0 && errno != EEXIST) fail_to("create", folder);
+  }
+
+  void sync_folder(const Path& folder) override {
+    const LocalFile file(folder, O_RDONLY | O_DIRECTORY, Access::buffered, "open");
+    // EINVAL comes from filesystems whose folders have nothing to sync.
+    if (attempt([&] { return fsync(file.descriptor()); }) != 0 && errno != EINVAL) fail_to("sync", folder);
+  }
+
+  void make_link(const std::string& target, const Path& path) override {
+    if (attempt([&] { return symlink(target.c_str(), path.c_str()); }) != 0) fail_to("create the link", path);
+  }
+
+  void rename(const Path& from, const Path& to) override {
+    if (attempt([&] { return ::rename(from.c_str(), to.c_str()); }) == 0) return;
+    const int error = errno;
+    fail_to("rename " + from.string() + " to", to, error);
+  }
+
+  void remove(const Path& path) override {
+    if (attempt([&] { return ::remove(path.c_str()); }) != 0) fail_to("remove", path);
+  }
+
+  std::unique_ptr<File> try_lock(const Path& path) override {
+    auto file = std::make_unique<LocalFile>(path, O_RDWR | O_CREAT, Access::buffered, "create");
+    if (attempt([&] { return flock(file->descriptor(), LOCK_EX | LOCK_NB); }) == 0) return file;
+    if (errno == EWOULDBLOCK) return nullptr;
+    if (errno != ENOLCK && errno != ENOSYS && errno != EOPNOTSUPP) fail_to("lock", path);
+    log::warning("the filesystem of {} has no locks, so make sure that no other job uses this folder",
+                 path.parent_path().string());
+    return file;
+  }
+};
+
+}  // namespace
+
+Storage& Storage::local() {
+  static auto* const storage = new LocalStorage;
+  return *storage;
+}
+
+}  // namespace cairn
