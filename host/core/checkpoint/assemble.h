@@ -1,0 +1,13 @@
+#pragma once
+
+#include "checkpoint/manifest.h"
+#include "plugin/plugin.h"
+
+namespace cairn {
+
+/// Rank 0's part of a save, between the ranks' writing and the commit: lets the plugin finalize, stores
+/// the attachments, and enters every rank's report in the manifest.
+void assemble(Storage& storage, const Path& staging, Plugin& plugin, const CatalogView& view,
+              std::vector<Report> reports, const std::vector<Attachment>& attachments, Manifest& manifest);
+
+}  // namespace cairn

@@ -1,0 +1,46 @@
+#include "checkpoint/checkpoint.h"
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/log.h"
+#include "checkpoint/host_files.h"
+
+namespace cairn {
+namespace {
+
+std::shared_ptr<const Library> plugin_that_recognizes(PluginPath& plugins, const FolderReader& folder) {
+  std::vector<std::string> names = plugins.names();
+  std::ranges::stable_partition(names, [&](const std::string& name) { return plugins.is_loaded(name); });
+  for (const std::string& name : names) {
+    std::optional<Plugin> plugin;
+    try {
+      plugin.emplace(plugins.load(name));
+    } catch (const Error& error) {
+      log::debug("{}", error.what());
+      continue;
+    }
+    if (plugin->recognizes(folder)) return plugins.load(name);
+  }
+  fail(Kind::usage, "{} is no checkpoint: it has no {}, and no plugin recognizes it as a model folder",
+       folder.path().string(), kManifestName);
+}
+
+}  // namespace
+
+Checkpoint::Checkpoint(Storage& storage, PluginPath& plugins, const Path& folder)
+    : manifest_(is_checkpoint(storage, folder) ? std::optional(read_manifest(storage, folder)) : std::nullopt),
+      folder_(manifest_ ? FolderReader(storage, folder, manifest_->files) : FolderReader(storage, folder)),
+      reader_(manifest_ ? plugins.load(manifest_->plugin) : plugin_that_recognizes(plugins, folder_), folder_,
+              manifest_ ? manifest_->catalog : nullptr) {}
+
+std::vector<Attachment> Checkpoint::attachments() const {
+  std::vector<Attachment> attachments = read_attachments(folder_);
+  if (!attachments.empty()) return attachments;
+  for (const auto& [model, name, file] : reader_.attachments()) {
+    attachments.push_back({model, name, folder_.read_all(file)});
+  }
+  return attachments;
+}
+
+}  // namespace cairn

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "checkpoint/manifest.h"
+#include "plugin/reader.h"
+
+namespace cairn {
+
+/// A checkpoint opened for reading, or a folder from elsewhere that some plugin recognizes.
+class Checkpoint {
+ public:
+  Checkpoint(Storage& storage, PluginPath& plugins, const Path& folder);
+
+  const Path& path() const { return folder_.path(); }
+  /// Nothing for a folder from elsewhere.
+  const std::optional<Manifest>& manifest() const { return manifest_; }
+  bool resumable() const { return manifest_ && manifest_->resumable; }
+  const Catalog& catalog() const { return *reader_.catalog(); }
+  const FolderReader& folder() const { return folder_; }
+  Reader& reader() { return reader_; }
+
+  std::vector<Attachment> attachments() const;
+
+ private:
+  std::optional<Manifest> manifest_;
+  FolderReader folder_;
+  Reader reader_;
+};
+
+}  // namespace cairn

@@ -1,0 +1,19 @@
+// The files that the host itself puts in a resumable checkpoint, under "cairn/".
+#pragma once
+
+#include <optional>
+
+#include "state/local_state.h"
+#include "storage/folder_reader.h"
+#include "storage/folder_writer.h"
+
+namespace cairn {
+
+void write_rank_values(FolderWriter& folder, int rank, const Values& values);
+/// Nothing for a rank that the checkpoint's run did not have.
+std::optional<Values> read_rank_values(const FolderReader& folder, int rank);
+
+void write_attachments(FolderWriter& folder, const std::vector<Attachment>& attachments);
+std::vector<Attachment> read_attachments(const FolderReader& folder);
+
+}  // namespace cairn

@@ -1,0 +1,115 @@
+#include "checkpoint/listing.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <ranges>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "state/state_json.h"
+
+namespace cairn {
+namespace {
+
+constexpr std::string_view kRunRecordName = "cairn-run.json";
+
+void add_checkpoints(Storage& storage, const Path& folder, int depth, std::vector<Listed>& listed) {
+  for (const std::string& name : storage.list(folder)) {
+    const Path path = folder / name;
+    // A stream may be a link to another disk, whereas a link to a checkpoint is only another name for it.
+    if (name.starts_with('.') || !is_folder(storage, path)) continue;
+    if (!is_checkpoint(storage, path)) {
+      if (depth > 0) add_checkpoints(storage, path, depth - 1, listed);
+      continue;
+    }
+    if (storage.status(path, Storage::Links::keep).type == Storage::Type::link) continue;
+    try {
+      listed.push_back({path, read_summary(storage, path)});
+    } catch (const Error& error) {
+      if (error.kind() != Kind::damaged) throw;
+      // A running job may have pruned it just now.
+      if (exists(storage, path)) listed.push_back({path, std::nullopt, error.what()});
+    }
+  }
+}
+
+std::vector<Listed> list_below(Storage& storage, const Path& folder, int depth) {
+  std::vector<Listed> listed;
+  add_checkpoints(storage, folder, depth, listed);
+  std::ranges::stable_sort(listed, {}, [](const Listed& one) { return one.summary ? one.summary->sequence : -1; });
+  return listed;
+}
+
+[[noreturn]] void fail_missing(Storage& storage, const Path& path) {
+  const Path parent = normal_path(path).parent_path();
+  const auto meant = is_folder(storage, parent) ? near_miss(normal_path(path).filename().string(), storage.list(parent))
+                                                : std::nullopt;
+  fail(Kind::usage, "there is no checkpoint at {}.{}", path.string(),
+       meant ? " Did you mean " + (parent / *meant).string() + "?" : "");
+}
+
+}  // namespace
+
+bool Listed::set_aside() const {
+  const std::string name = path.filename();
+  return name.find("." + std::string(kDamagedSuffix)) != std::string::npos && (!summary || summary->name != name);
+}
+
+std::vector<Listed> list_stream(Storage& storage, const Path& folder) { return list_below(storage, folder, 0); }
+
+std::vector<Listed> list_run(Storage& storage, const Path& folder) { return list_below(storage, folder, 1); }
+
+bool in_lineage(const Lineage& lineage, const Summary& checkpoint) {
+  const int64_t branch = checkpoint.lineage.branch;
+  return branch == lineage.branch || std::ranges::any_of(lineage.forks, [&](const Lineage::Fork& fork) {
+           return branch == fork.branch && checkpoint.progress.step <= fork.step;
+         });
+}
+
+std::optional<RunRecord> read_run_record(Storage& storage, const Path& run_folder, const std::vector<Listed>& listed) {
+  const Path path = run_folder / kRunRecordName;
+  if (!exists(storage, path)) {
+    if (listed.empty() || !listed.back().summary) return std::nullopt;
+    return RunRecord{listed.back().summary->run, listed.back().summary->lineage};
+  }
+  const std::string text = read_text(storage, path, kBlockSize);
+  try {
+    const Json json = parse_json(text);
+    return RunRecord{json.at("run"), lineage_from_json(json.at("lineage")), json.at("earlier_damage")};
+  } catch (const std::exception& error) {
+    fail(Kind::failed, "{} is damaged ({}). Delete it, and the run goes on from its newest checkpoint.", path.string(),
+         error.what());
+  }
+}
+
+void write_run_record(Storage& storage, const Path& run_folder, const RunRecord& record) {
+  const Json json{
+      {"run", record.id}, {"lineage", lineage_to_json(record.lineage)}, {"earlier_damage", record.earlier_damage}};
+  replace_text(storage, run_folder / kRunRecordName, json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+}
+
+std::optional<RunRecord> find_run_record(Storage& storage, const Path& folder, const std::vector<Listed>& listed) {
+  const bool is_run = exists(storage, folder / kRunRecordName);
+  return read_run_record(storage, is_run ? folder : normal_path(folder).parent_path(), listed);
+}
+
+Path resolve_checkpoint(Storage& storage, const Path& path) {
+  const Storage::Type type = storage.status(path, Storage::Links::follow).type;
+  if (type == Storage::Type::none) fail_missing(storage, path);
+  if (type != Storage::Type::folder) fail(Kind::usage, "{} is a file. Name the folder that it is in.", path.string());
+  // `latest` may move on while the checkpoint is being read.
+  const bool is_link = storage.status(normal_path(path), Storage::Links::keep).type == Storage::Type::link;
+  if (is_checkpoint(storage, path)) return is_link ? std::filesystem::canonical(path) : path;
+  if (exists(storage, path / kRunRecordName)) {
+    fail(Kind::usage, "{} is a run folder. Name a stream or a checkpoint in it; `cairn ls` shows them.", path.string());
+  }
+  // A model folder from elsewhere may have checkpoints in it too, but they are not what is meant.
+  const std::vector<Listed> listed = list_stream(storage, path);
+  const std::optional<RunRecord> record = find_run_record(storage, path, listed);
+  for (const Listed& one : listed | std::views::reverse) {
+    if (one.sound() && !one.summary->stream.empty() && record->follows(*one.summary)) return one.path;
+  }
+  return path;
+}
+
+}  // namespace cairn

@@ -1,0 +1,147 @@
+#include "load/load.h"
+
+#include <set>
+
+#include "base/fail.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "checkpoint/host_files.h"
+#include "group/together.h"
+#include "load/match.h"
+
+namespace cairn {
+namespace {
+
+/// One rank's state during one load.
+class Load {
+ public:
+  Load(const Loader& loader, const Path& path, LoadMode mode)
+      : loader_(loader), group_(loader.group), path_(path), mode_(mode) {}
+
+  void open() {
+    checkpoint_.emplace(loader_.storage, loader_.plugins, path_);
+    if (mode_ == LoadMode::weights) return;
+    if (!checkpoint_->resumable()) {
+      fail(Kind::usage,
+           "{} has only weights, and resuming needs optimizer state and counters too. To start from its weights, "
+           "set resume.mode = \"weights\".",
+           path_.string());
+    }
+    const auto own = read_rank_values(checkpoint_->folder(), group_.rank());
+    new_rank_ = !own;
+    rank_values_ = own ? *own : read_rank_values(checkpoint_->folder(), 0).value_or(Values());
+  }
+
+  void prepare(const std::string& model, bool any_name_will_do) {
+    const std::vector<std::string> names = model.empty() ? std::vector<std::string>() : std::vector{model};
+    const std::vector<std::string> models = model.empty() ? loader_.tracked.models() : names;
+    lookup_.emplace(checkpoint_->catalog(), any_name_will_do ? models : std::vector<std::string>());
+    const Manifest none;
+    const Manifest& manifest = mode_ == LoadMode::train ? *checkpoint_->manifest() : none;
+    restore_ = loader_.tracked.prepare(
+        names, {mode_, *lookup_, manifest.values, rank_values_, new_rank_, manifest.progress.step});
+    match_ = match_tensors(*lookup_, restore_.tensors, mode_, loader_.mesh, group_.rank());
+  }
+
+  /// Collective.
+  void check_fit() {
+    group_.sum(match_.used);
+    std::vector<std::string> mine = match_.problems;
+    mine.insert(mine.end(), restore_.problems.begin(), restore_.problems.end());
+    // Replicas have the same problems, and thousands of them need not all say so.
+    const std::string text = join(mine, "\n");
+    const std::vector<std::string> all = gather(group_, first_with(group_, text) ? text : "");
+    on_leader(group_, loader_.timeout, [&] { judge(all); });
+  }
+
+  void read(const Cancelled& cancelled) {
+    // Tensors that are cast or not contiguous go through a copy, so only so many are read at once.
+    constexpr uint64_t kBatchBytes = uint64_t{128} << 20;
+    const std::span<const Match::Read> reads = match_.reads;
+    for (size_t begin = 0, end = 0; begin < reads.size(); begin = end) {
+      if (cancelled) fail(Kind::cancelled, "the load failed on another rank");
+      std::vector<Request> requests;
+      for (uint64_t bytes = 0; end < reads.size() && bytes < kBatchBytes; ++end) {
+        const auto& [local, stored, slice] = reads[end];
+        const Dtype dtype = checkpoint_->catalog()[stored].dtype;
+        requests.push_back({stored, slice, restore_.tensors[local].memory->begin_write(dtype)});
+        bytes += slice.count() * element_size(dtype);
+      }
+      checkpoint_->reader().read(std::move(requests));
+      for (size_t i = begin; i < end; ++i) restore_.tensors[reads[i].local].memory->end_write();
+    }
+  }
+
+  void apply() const { restore_.apply(); }
+
+  /// Collective.
+  void log_notices() const {
+    uint64_t new_ranks = new_rank_ ? 1 : 0;
+    group_.sum({&new_ranks, 1});
+    if (!group_.leads()) return;
+    for (const auto& [dtypes, count] : match_.casts) log::info("cast {} from {}", count_of(count, "tensor"), dtypes);
+    if (new_ranks == 0) return;
+    log::info(
+        "the checkpoint has no random state for the last {}: each starts a stream of its own, from run.seed and the "
+        "step",
+        count_of(new_ranks, "rank"));
+  }
+
+  const std::optional<Manifest>& manifest() const { return checkpoint_->manifest(); }
+
+ private:
+  void judge(const std::vector<std::string>& by_rank) const {
+    std::set<std::string> problems;
+    for (const std::string& text : by_rank) {
+      for (std::string& line : split(text, '\n')) problems.insert(std::move(line));
+    }
+    problems.erase("");
+    const Catalog& stored = checkpoint_->catalog();
+    std::vector<std::string> unused;
+    for (size_t tensor = 0; tensor < stored.size(); ++tensor) {
+      if (match_.used[tensor] == 0 && must_be_used(stored[tensor], mode_)) unused.push_back(stored[tensor].title());
+    }
+    // A resumed run's checkpoints would lack them, and would in time replace this one.
+    if (mode_ == LoadMode::train) {
+      for (const std::string& title : unused) problems.insert(title + " is stored, but not tracked");
+    } else if (!unused.empty()) {
+      log::info("{} also has tensors that are not loaded: {}", path_.string(), join_some(unused, 3));
+    }
+    if (problems.empty()) return;
+    const std::string list = "\n  " + join({problems.begin(), problems.end()}, "\n  ");
+    if (!loader_.partial) {
+      fail(Kind::mismatch,
+           "{} does not fit, so nothing was loaded:{}\nTo load what does fit, set resume.partial = true.",
+           path_.string(), list);
+    }
+    log::warning("loading only part of {}:{}", path_.string(), list);
+  }
+
+  const Loader& loader_;
+  Group& group_;
+  const Path& path_;
+  LoadMode mode_;
+  std::optional<Checkpoint> checkpoint_;
+  std::optional<Lookup> lookup_;
+  Values rank_values_;
+  bool new_rank_ = false;
+  Restore restore_;
+  Match match_;
+};
+
+}  // namespace
+
+std::optional<Manifest> Loader::load(const Path& path, LoadMode mode, const std::string& model) const {
+  Load load(*this, path, mode);
+  // Pipeline stages that each track one model under a name of its own must not all take the same one.
+  const bool same_models = same_everywhere(group, join(tracked.models()));
+  together_patiently(group, timeout, [&](const Cancelled& /*cancelled*/) { load.open(); });
+  together(group, [&] { load.prepare(model, mode == LoadMode::weights && (same_models || !model.empty())); });
+  load.check_fit();
+  together_patiently(group, timeout, [&](const Cancelled& cancelled) { load.read(cancelled); });
+  together(group, [&] { load.apply(); });
+  load.log_notices();
+  return load.manifest();
+}
+
+}  // namespace cairn

@@ -1,0 +1,57 @@
+#include "load/lookup.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+
+namespace cairn {
+namespace {
+
+std::string bare_name(const std::string& name) {
+  // What DDP, torch.compile, FSDP and activation checkpointing put into names, at any depth.
+  constexpr std::array<std::string_view, 4> kWrappers{"module", "_orig_mod", "_fsdp_wrapped_module",
+                                                      "_checkpoint_wrapped_module"};
+  std::vector<std::string> parts = split(name, '.');
+  const std::string last = parts.back();
+  parts.pop_back();
+  std::erase_if(parts, [&](const std::string& part) { return std::ranges::count(kWrappers, part) > 0; });
+  // A Hugging Face model that was saved without its head lacks the name of its body.
+  if (!parts.empty() && (parts[0] == "transformer" || parts[0] == "model")) parts.erase(parts.begin());
+  parts.push_back(last);
+  return join(parts, ".");
+}
+
+}  // namespace
+
+Lookup::Lookup(const Catalog& stored, const std::vector<std::string>& models) : stored_(stored) {
+  const std::vector<std::string> stored_models = models_with_weights(stored);
+  if (models.size() == 1 && stored_models.size() == 1) renamed_models_[models[0]] = stored_models[0];
+  for (const Catalog::Entry& entry : stored.entries()) {
+    if (!is_model_state(entry.role)) continue;
+    const auto [known, is_new] = bare_names_.try_emplace({entry.model, bare_name(entry.name)}, entry.name);
+    if (!is_new) known->second.reset();
+  }
+}
+
+std::optional<size_t> Lookup::find(const std::string& model, const std::string& name, const std::string& slot) const {
+  const auto renamed = renamed_models_.find(model);
+  const std::string& stored_model = renamed != renamed_models_.end() ? renamed->second : model;
+  auto tensor = stored_.find(stored_model, name);
+  if (!tensor) {
+    const auto bare = bare_names_.find({stored_model, bare_name(name)});
+    if (bare == bare_names_.end() || !bare->second) return std::nullopt;
+    tensor = stored_.find(stored_model, *bare->second);
+  }
+  const size_t untied = stored_.untied(tensor.value());
+  return slot.empty() ? untied : stored_.find(stored_model, tensor_key(stored_[untied].name, slot));
+}
+
+std::vector<std::string> models_with_weights(const Catalog& catalog) {
+  std::vector<std::string> models;
+  for (const Catalog::Entry& entry : catalog.entries()) {
+    if (is_model_state(entry.role) && (models.empty() || models.back() != entry.model)) models.push_back(entry.model);
+  }
+  return models;
+}
+
+}  // namespace cairn

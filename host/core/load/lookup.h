@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+
+#include "state/catalog.h"
+
+namespace cairn {
+
+/// Finds stored tensors by the names that a run, or another checkpoint, has for them.
+class Lookup {
+ public:
+  /// `models` are those that tensors will be sought for. If there is just one, and just one is stored,
+  /// they are taken to be the same whatever their names.
+  Lookup(const Catalog& stored, const std::vector<std::string>& models);
+
+  const Catalog& catalog() const { return stored_; }
+
+  /// The tensor with the data: ties are followed, and prefixes such as "module." do not count.
+  std::optional<size_t> find(const std::string& model, const std::string& name, const std::string& slot = {}) const;
+
+ private:
+  const Catalog& stored_;
+  std::map<std::string, std::string> renamed_models_;
+  /// (model, name without prefixes) -> stored name, or nothing if several have it.
+  std::map<std::pair<std::string, std::string>, std::optional<std::string>> bare_names_;
+};
+
+/// The models that have weights or buffers.
+std::vector<std::string> models_with_weights(const Catalog& catalog);
+
+}  // namespace cairn

@@ -1,0 +1,106 @@
+#include "load/match.h"
+
+#include <fmt/format.h>
+
+#include "base/text.h"
+
+namespace cairn {
+namespace {
+
+bool is_integral(Dtype dtype) {
+  return dtype.code == CAIRN_INT || dtype.code == CAIRN_UINT || dtype.code == CAIRN_BOOL;
+}
+
+/// Integers or 8-bit floats where wider floats belong are quantized, and mean nothing without their scales.
+bool can_cast(Dtype from, Dtype to) {
+  return from == to || (is_castable(from) && is_castable(to)) || (is_integral(from) && is_integral(to));
+}
+
+class Matcher {
+ public:
+  Matcher(const Lookup& lookup, const std::vector<LocalTensor>& targets, LoadMode mode)
+      : lookup_(lookup), stored_(lookup.catalog()), mode_(mode) {
+    for (const LocalTensor& target : targets) {
+      const TensorInfo& info = target.info;
+      if (info.tied()) aliases_[{info.model, info.tied_to}].push_back(info.name);
+    }
+    match_.used.resize(stored_.size());
+  }
+
+  void add(size_t local, const LocalTensor& target, const Mesh& mesh, int rank) {
+    const TensorInfo& info = target.info;
+    const auto found = find_source(info);
+    if (!found) return match_.problems.push_back(info.title() + " is missing");
+    const TensorInfo& stored = stored_[*found];
+    if (stored.shape != info.shape) {
+      return match_.problems.push_back(fmt::format("{} has the shape {}, but is stored as {}", info.title(),
+                                                   format_shape(info.shape), format_shape(stored.shape)));
+    }
+    if (!can_cast(stored.dtype, info.dtype)) {
+      return match_.problems.push_back(
+          fmt::format("{} is {}, but is stored as {}", info.title(), dtype_name(info.dtype), dtype_name(stored.dtype)));
+    }
+    if (stored.dtype != info.dtype)
+      ++match_.casts[fmt::format("{} to {}", dtype_name(stored.dtype), dtype_name(info.dtype))];
+    const auto own = target.rule.per_rank && mode_ == LoadMode::train ? own_row(local, stored, rank) : std::nullopt;
+    match_.reads.push_back(own.value_or(Match::Read{local, *found, target.rule.slice_of(info.shape, mesh, rank)}));
+  }
+
+  Match finish() { return std::move(match_); }
+
+ private:
+  /// Files from elsewhere keep just one of the names of tied tensors, and not always the first.
+  std::optional<size_t> find(const TensorInfo& info, const std::string& slot) {
+    auto found = lookup_.find(info.model, info.name, slot);
+    if (const auto aliases = aliases_.find({info.model, info.name}); aliases != aliases_.end()) {
+      for (const std::string& alias : aliases->second) {
+        if (!found) found = lookup_.find(info.model, alias, slot);
+      }
+    }
+    if (found) match_.used[*found] = 1;
+    return found;
+  }
+
+  /// A weight and its master stand in for each other when the precision has changed.
+  std::optional<size_t> find_source(const TensorInfo& info) {
+    if (info.role != Role::weight && info.role != Role::master) return find(info, info.slot);
+    const auto weight = find(info, "");
+    const auto master = mode_ == LoadMode::train ? find(info, std::string(kMasterSlot)) : std::nullopt;
+    const bool weight_will_do = info.role == Role::weight && weight && stored_[*weight].dtype == info.dtype;
+    return master && !weight_will_do ? master : weight;
+  }
+
+  std::optional<Match::Read> own_row(size_t local, const TensorInfo& first, int rank) const {
+    const auto stack = stored_.find(first.model, tensor_key(first.name, stack_slot(first)));
+    if (!stack || !stored_[*stack].rows) return std::nullopt;
+    const Catalog::Entry& entry = stored_[*stack];
+    const auto row = position_in(stored_.rank_sets()[*entry.rows], rank);
+    if (!row || entry.dtype != first.dtype || Shape(entry.shape.begin() + 1, entry.shape.end()) != first.shape) {
+      return std::nullopt;
+    }
+    return Match::Read{local, *stack, row_of(entry.shape, static_cast<int64_t>(*row))};
+  }
+
+  const Lookup& lookup_;
+  const Catalog& stored_;
+  LoadMode mode_;
+  std::map<std::pair<std::string, std::string>, std::vector<std::string>> aliases_;
+  Match match_;
+};
+
+}  // namespace
+
+Match match_tensors(const Lookup& lookup, const std::vector<LocalTensor>& targets, LoadMode mode, const Mesh& mesh,
+                    int rank) {
+  Matcher matcher(lookup, targets, mode);
+  for (size_t local = 0; local < targets.size(); ++local) {
+    if (!targets[local].info.tied()) matcher.add(local, targets[local], mesh, rank);
+  }
+  return matcher.finish();
+}
+
+bool must_be_used(const Catalog::Entry& stored, LoadMode mode) {
+  return !stored.tied() && !stored.rows && (mode == LoadMode::train || is_model_state(stored.role));
+}
+
+}  // namespace cairn

@@ -1,0 +1,114 @@
+#include "plugin/library.h"
+
+#define BOOST_DLL_USE_STD_FS
+#include <algorithm>
+#include <boost/dll/runtime_symbol_info.hpp>
+#include <boost/dll/shared_library.hpp>
+#include <cstddef>
+#include <cstdlib>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "plugin/boundary.h"
+
+namespace cairn {
+namespace {
+
+constexpr const char* kEntry = "cairn_plugin_entry";
+constexpr std::string_view kPrefix = "libcairn_";
+constexpr std::string_view kSuffix = ".so";
+
+std::string file_name_of(const std::string& name) { return std::string(kPrefix) + name + std::string(kSuffix); }
+
+std::shared_ptr<boost::dll::shared_library> open_library(const Path& file) {
+  namespace mode = boost::dll::load_mode;
+  try {
+    return std::make_shared<boost::dll::shared_library>(file, mode::rtld_now | mode::rtld_local);
+  } catch (const std::exception& error) {
+    fail(Kind::usage, "cannot load {} as a plugin: {}", file.string(), error.what());
+  }
+}
+
+}  // namespace
+
+Library::Library(const Path& file) : file_(normal_path(file)) {
+  const auto library = open_library(file_);
+  handle_ = library;
+  if (!library->has(kEntry)) {
+    fail(Kind::usage, "{} is a library but no Cairn plugin: it does not export {}", file_.string(), kEntry);
+  }
+  const cairn_plugin* table = library->get<const cairn_plugin*()>(kEntry)();
+  if (table == nullptr) fail(Kind::usage, "{} is a broken plugin: {} gave no table", file_.string(), kEntry);
+  if (table->abi_major != CAIRN_ABI_MAJOR) {
+    fail(Kind::usage,
+         "{} was built for plugin ABI {}.{}, but this Cairn has ABI {}.{}. Rebuild it against this Cairn's plugin_api.",
+         file_.string(), table->abi_major, table->abi_minor, CAIRN_ABI_MAJOR, CAIRN_ABI_MINOR);
+  }
+  table_ = widened(table);
+  for (uint32_t i = 0; table_.options != nullptr && i < table_.option_count; ++i) {
+    options_.push_back(table_.options[i] != nullptr ? widened(table_.options[i]) : cairn_option{});
+  }
+  check_table();
+}
+
+void Library::check_table() const {
+  const auto require = [&](bool present, std::string_view what) {
+    if (!present) fail(Kind::usage, "{} is a broken plugin: its table lacks {}", file_.string(), what);
+  };
+  require(table_.name != nullptr, "`name`, or `size` is not set");
+  require(table_.create != nullptr && table_.destroy != nullptr, "`create` or `destroy`");
+  require(table_.plan != nullptr && table_.save != nullptr, "`plan` or `save`");
+  require(!readable() || (table_.open != nullptr && table_.read != nullptr && table_.close != nullptr),
+          "`open`, `read` or `close`, though it claims to be readable");
+  require(options_.size() == table_.option_count, "`options`");
+  for (const cairn_option& option : options_) {
+    require(option.name != nullptr && option.default_value != nullptr && option.type <= CAIRN_OPTION_SIZE,
+            "an option's name or default, or a type for it that this Cairn knows");
+  }
+}
+
+PluginPath::PluginPath(const std::vector<Path>& dirs) {
+  for (const Path& dir : dirs) dirs_.push_back(normal_path(dir));
+  for (const std::string& dir : split(text_or_empty(std::getenv("CAIRN_PLUGIN_PATH")), ':')) {
+    if (!dir.empty()) dirs_.push_back(normal_path(dir));
+  }
+  dirs_.push_back(normal_path(boost::dll::this_line_location().parent_path() / CAIRN_PLUGIN_SUBDIR));
+}
+
+std::vector<std::string> PluginPath::names() const {
+  std::vector<std::string> names;
+  for (const Path& dir : dirs_) {
+    if (!is_folder(Storage::local(), dir)) continue;
+    for (const std::string& file : Storage::local().list(dir)) {
+      if (!file.starts_with(kPrefix) || !file.ends_with(kSuffix)) continue;
+      const std::string name = file.substr(kPrefix.size(), file.size() - kPrefix.size() - kSuffix.size());
+      if (std::ranges::count(names, name) == 0) names.push_back(name);
+    }
+  }
+  return names;
+}
+
+std::shared_ptr<const Library> PluginPath::load(const std::string& name) {
+  if (is_loaded(name)) return loaded_[name];
+  // The name may come from a manifest, which must not be able to point at code.
+  if (name.find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
+    fail(Kind::usage, "'{}' is no plugin name. Put the library's folder in plugins.dirs, and give NAME for {}.", name,
+         file_name_of("NAME"));
+  }
+  std::vector<std::string> searched;
+  for (const Path& dir : dirs_) {
+    const Path file = dir / file_name_of(name);
+    searched.push_back(dir.string() + (is_folder(Storage::local(), dir) ? "" : " (no such folder)"));
+    if (!exists(Storage::local(), file)) continue;
+    auto library = std::make_shared<const Library>(file);
+    if (library->name() != name) {
+      fail(Kind::usage, "{} holds the plugin '{}'. Rename the file to {}.", file.string(), library->name(),
+           file_name_of(library->name()));
+    }
+    return loaded_[name] = std::move(library);
+  }
+  fail(Kind::usage, "there is no plugin '{}'. {} Searched for {} in: {}", name, suggestion(name, names()),
+       file_name_of(name), join(searched));
+}
+
+}  // namespace cairn

@@ -1,0 +1,88 @@
+#include "plugin/options.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace cairn {
+namespace {
+
+bool has_range(const cairn_option& option) { return option.minimum != 0 || option.maximum != 0; }
+
+template <typename Number>
+std::optional<Number> parse(const std::string& text) {
+  Number number{};
+  const char* const end = text.data() + text.size();
+  const auto parsed = std::from_chars(text.data(), end, number);
+  return parsed.ec == std::errc() && parsed.ptr == end ? std::optional(number) : std::nullopt;
+}
+
+std::optional<int64_t> read_integer(const cairn_option& option, const std::string& text) {
+  if (option.type == CAIRN_OPTION_SIZE) return parse_size(text);
+  if (option.type == CAIRN_OPTION_INTEGER) return parse<int64_t>(text);
+  if (text == "true" || text == "false") return text == "true" ? 1 : 0;
+  return std::nullopt;
+}
+
+std::optional<OptionValue> read(const cairn_option& option, const std::string& text) {
+  if (option.type == CAIRN_OPTION_NUMBER) {
+    const auto number = parse<double>(text);
+    return number && std::isfinite(*number) ? std::optional(OptionValue{.number = *number}) : std::nullopt;
+  }
+  if (option.type == CAIRN_OPTION_TEXT) {
+    if (option.choices == nullptr) return OptionValue{.text = text};
+    for (const std::string& choice : split(option.choices, '|')) {
+      if (lowercase(choice) == lowercase(text)) return OptionValue{.text = choice};
+    }
+    return std::nullopt;
+  }
+  const auto integer = read_integer(option, text);
+  if (!integer || (has_range(option) && (*integer < option.minimum || *integer > option.maximum))) return std::nullopt;
+  return OptionValue{.integer = *integer};
+}
+
+}  // namespace
+
+std::vector<OptionValue> resolve_options(const Library& library, const std::map<std::string, Value>& given,
+                                         const OptionTitle& title) {
+  std::vector<std::string> names;
+  for (const cairn_option& option : library.options()) names.emplace_back(option.name);
+  for (const auto& [name, value] : given) {
+    if (std::ranges::count(names, name) > 0) continue;
+    fail(Kind::usage, "{} is not an option of {}. {}", title(name), library.name(), suggestion(name, names));
+  }
+
+  std::vector<OptionValue> values;
+  for (const cairn_option& option : library.options()) {
+    const auto found = given.find(option.name);
+    const std::string text = found == given.end()
+                                 ? option.default_value
+                                 : std::visit([](const auto& value) { return fmt::to_string(value); }, found->second);
+    const auto value = read(option, text);
+    if (!value) {
+      const auto meant = option.choices != nullptr ? near_miss(text, split(option.choices, '|')) : std::nullopt;
+      fail(Kind::usage, "{} must be {}, not '{}'.{}",
+           found == given.end() ? fmt::format("{}'s default for {}", library.name(), option.name) : title(option.name),
+           describe_type(option), text, meant ? fmt::format(" Did you mean '{}'?", *meant) : "");
+    }
+    values.push_back(*value);
+  }
+  return values;
+}
+
+std::string describe_type(const cairn_option& option) {
+  if (option.type == CAIRN_OPTION_FLAG) return "true|false";
+  if (option.type == CAIRN_OPTION_NUMBER) return "a number";
+  if (option.type == CAIRN_OPTION_TEXT) return option.choices != nullptr ? option.choices : "text";
+  std::string kind = option.type == CAIRN_OPTION_SIZE ? "a size" : "a whole number";
+  if (!has_range(option)) return kind;
+  if (option.maximum == INT64_MAX) return fmt::format("{} of at least {}", kind, option.minimum);
+  return fmt::format("{} from {} to {}", kind, option.minimum, option.maximum);
+}
+
+}  // namespace cairn

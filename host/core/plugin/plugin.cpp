@@ -1,0 +1,168 @@
+#include "plugin/plugin.h"
+
+#include <unordered_map>
+
+#include "base/fail.h"
+#include "plugin/folder_tables.h"
+#include "plugin/host_table.h"
+#include "plugin/pointer_array.h"
+
+namespace cairn {
+namespace {
+
+/// The host's side of a call to `plan`.
+struct Planning {
+  const Library& library;
+  const Catalog& catalog;
+  Boundary boundary{library.name()};
+  std::vector<Item> items;
+
+  void add(const cairn_item& given) {
+    const std::string plugin = library.name();
+    if (given.tensor >= catalog.size()) fail(Kind::failed, "{} planned a tensor that is not in the catalog", plugin);
+    const TensorInfo& tensor = catalog[given.tensor];
+    Item item{given.tensor, Slice::from_abi(given.slice, tensor.shape.size()), given.dtype, text_or_empty(given.label)};
+    if (tensor.tied()) fail(Kind::failed, "{} planned {}, which is tied and has no data", plugin, tensor.title());
+    if (!item.slice.fits(tensor.shape)) fail(Kind::failed, "{} planned a slice outside {}", plugin, tensor.title());
+    const bool may_cast = !library.resumable() && is_castable(tensor.dtype) && is_castable(item.dtype);
+    if (item.dtype != tensor.dtype && !may_cast) {
+      fail(Kind::failed, "{} planned {} in a dtype that it may not be cast to", plugin, tensor.title());
+    }
+    items.push_back(std::move(item));
+  }
+};
+
+/// The host's side of a call to `save`.
+struct Saving {
+  const std::vector<Item>& items;
+  ItemSource& source;
+  Boundary boundary;
+  std::mutex mutex;
+  std::unordered_multimap<const void*, std::shared_ptr<const std::byte>> lent;
+  std::string result;
+
+  const void* acquire(uint64_t index, uint64_t offset, uint64_t count) {
+    if (index >= items.size() || offset > items[index].bytes() || count > items[index].bytes() - offset ||
+        (offset | count) % element_size(items[index].dtype) != 0) {
+      fail(Kind::failed, "the plugin asked for bytes that are not whole elements of a planned item");
+    }
+    if (count == 0) return "";
+    std::shared_ptr<const std::byte> bytes = source.acquire(index, offset, count);
+    const void* data = bytes.get();
+    const std::scoped_lock lock(mutex);
+    lent.emplace(data, std::move(bytes));
+    return data;
+  }
+
+  void release(const void* data) {
+    const std::scoped_lock lock(mutex);
+    if (const auto found = lent.find(data); found != lent.end()) lent.erase(found);
+  }
+};
+
+cairn_status add_item(void* context, const cairn_item* item, cairn_message* message) {
+  auto& planning = *static_cast<Planning*>(context);
+  return planning.boundary.serve(message, [&] { planning.add(widened(item)); });
+}
+
+cairn_status acquire(void* context, uint64_t item, uint64_t offset, uint64_t count, const void** data,
+                     cairn_message* message) {
+  auto& saving = *static_cast<Saving*>(context);
+  return saving.boundary.serve(message, [&] { *data = saving.acquire(item, offset, count); });
+}
+
+void release(void* context, const void* data) { static_cast<Saving*>(context)->release(data); }
+
+cairn_status set_result(void* context, const void* data, uint64_t count, cairn_message* message) {
+  auto& saving = *static_cast<Saving*>(context);
+  return saving.boundary.serve(message, [&] {
+    const std::scoped_lock lock(saving.mutex);
+    saving.result.assign(static_cast<const char*>(data), count);
+  });
+}
+
+}  // namespace
+
+Plugin::Plugin(std::shared_ptr<const Library> library, const std::map<std::string, Value>& options,
+               const OptionTitle& title)
+    : library_(std::move(library)) {
+  const std::vector<OptionValue> resolved = resolve_options(*library_, options, title);
+  const PointerArray values(resolved, [](const OptionValue& value) {
+    return cairn_value{sizeof(cairn_value), value.integer, value.number, value.text.c_str()};
+  });
+  Boundary(library_->name()).call([&](cairn_message* message) {
+    return library_->table().create(&host_table(), values.data(), &instance_, message);
+  });
+}
+
+Plugin::~Plugin() { library_->table().destroy(instance_); }
+
+std::vector<Item> Plugin::plan(const CatalogView& view) {
+  Planning planning{*library_, view.catalog()};
+  const cairn_plan call{sizeof(cairn_plan), static_cast<uint32_t>(view.rank()), view.abi(), &planning, add_item};
+  planning.boundary.call([&](cairn_message* message) { return library_->table().plan(instance_, &call, message); });
+  return std::move(planning.items);
+}
+
+std::string Plugin::save(const CatalogView& view, const std::vector<Item>& items, ItemSource& source,
+                         FolderWriter& folder) {
+  Saving saving{items, source, Boundary(library_->name())};
+  const SinkTable sink(folder, saving.boundary);
+  const PointerArray planned(items, [](const Item& item) {
+    return cairn_item{sizeof(cairn_item), item.dtype, item.tensor, item.slice.abi(), item.label.c_str()};
+  });
+  const cairn_save call{.size = sizeof(cairn_save),
+                        .rank = static_cast<uint32_t>(view.rank()),
+                        .catalog = view.abi(),
+                        .item_count = items.size(),
+                        .items = planned.data(),
+                        .sink = sink.abi(),
+                        .context = &saving,
+                        .acquire = acquire,
+                        .release = release,
+                        .set_result = set_result};
+  saving.boundary.call([&](cairn_message* message) { return library_->table().save(instance_, &call, message); });
+  return std::move(saving.result);
+}
+
+void Plugin::finalize(const CatalogView& view, const std::vector<std::string>& results,
+                      const std::vector<Attachment>& attachments, FolderWriter& folder) {
+  if (library_->table().finalize == nullptr) return;
+  Boundary boundary(library_->name());
+  const SinkTable sink(folder, boundary);
+  std::vector<cairn_bytes> bytes;
+  bytes.reserve(results.size());
+  for (const std::string& result : results) bytes.push_back({result.data(), result.size()});
+  const PointerArray attached(attachments, [](const Attachment& attachment) {
+    return cairn_attachment{sizeof(cairn_attachment), attachment.model.c_str(), attachment.name.c_str(),
+                            attachment.contents.data(), attachment.contents.size()};
+  });
+  const cairn_finalize call{sizeof(cairn_finalize), view.abi(),     bytes.data(), sink.abi(),
+                            attachments.size(),     attached.data()};
+  boundary.call([&](cairn_message* message) { return library_->table().finalize(instance_, &call, message); });
+}
+
+bool Plugin::recognizes(const FolderReader& folder) {
+  if (!library_->readable() || library_->table().probe == nullptr) return false;
+  Boundary boundary(library_->name());
+  const SourceTable source(folder, boundary);
+  uint32_t recognized = 0;
+  boundary.call(
+      [&](cairn_message* message) { return library_->table().probe(instance_, source.abi(), &recognized, message); });
+  return recognized != 0;
+}
+
+const cairn_unpack* Plugin::unpack_table() const {
+  const auto extension = library_->table().extension;
+  return extension != nullptr ? static_cast<const cairn_unpack*>(extension(CAIRN_EXTENSION_UNPACK)) : nullptr;
+}
+
+void Plugin::unpack(const FolderReader& source, FolderWriter& destination) {
+  Boundary boundary(library_->name());
+  const SourceTable from(source, boundary);
+  const SinkTable to(destination, boundary);
+  boundary.call(
+      [&](cairn_message* message) { return unpack_table()->unpack(instance_, from.abi(), to.abi(), message); });
+}
+
+}  // namespace cairn

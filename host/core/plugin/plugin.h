@@ -1,0 +1,63 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "plugin/catalog_view.h"
+#include "plugin/options.h"
+#include "state/local_state.h"
+#include "storage/folder_reader.h"
+#include "storage/folder_writer.h"
+
+namespace cairn {
+
+/// A slice that a rank will write.
+struct Item {
+  size_t tensor = 0;
+  Slice slice;
+  Dtype dtype = kFloat32;
+  std::string label;
+
+  uint64_t bytes() const { return slice.count() * element_size(dtype); }
+  bool operator==(const Item&) const = default;
+};
+
+/// Where the bytes of a rank's items come from. Thread-safe.
+class ItemSource {
+ public:
+  virtual ~ItemSource() = default;
+  /// The range is not empty, lies within the item, and has whole elements.
+  virtual std::shared_ptr<const std::byte> acquire(size_t item, uint64_t offset, uint64_t count) = 0;
+};
+
+/// An instance of a plugin, and the calls that write with it. One call at a time.
+class Plugin {
+ public:
+  explicit Plugin(std::shared_ptr<const Library> library, const std::map<std::string, Value>& options = {},
+                  const OptionTitle& title = {});
+  Plugin(const Plugin&) = delete;
+  Plugin& operator=(const Plugin&) = delete;
+  ~Plugin();
+
+  const Library& library() const { return *library_; }
+  void* instance() const { return instance_; }
+
+  /// The items are valid slices of untied tensors.
+  std::vector<Item> plan(const CatalogView& view);
+  /// Gives the rank's result, for finalize.
+  std::string save(const CatalogView& view, const std::vector<Item>& items, ItemSource& source, FolderWriter& folder);
+  void finalize(const CatalogView& view, const std::vector<std::string>& results,
+                const std::vector<Attachment>& attachments, FolderWriter& folder);
+
+  bool recognizes(const FolderReader& folder);
+  bool can_unpack() const { return unpack_table() != nullptr; }
+  void unpack(const FolderReader& source, FolderWriter& destination);
+
+ private:
+  const cairn_unpack* unpack_table() const;
+
+  std::shared_ptr<const Library> library_;
+  void* instance_ = nullptr;
+};
+
+}  // namespace cairn

@@ -1,0 +1,80 @@
+#include "plugin/reader.h"
+
+#include "base/fail.h"
+#include "plugin/pointer_array.h"
+
+namespace cairn {
+
+Reader::Reader(std::shared_ptr<const Library> library, const FolderReader& folder,
+               std::shared_ptr<const Catalog> catalog)
+    : plugin_(std::move(library)),
+      boundary_(plugin_.library().name()),
+      source_(folder, boundary_),
+      catalog_(std::move(catalog)),
+      reader_(nullptr, plugin_.library().table().close) {
+  if (!plugin_.library().readable()) {
+    fail(Kind::usage, "{} cannot be loaded: the plugin {} only writes", folder.path().string(),
+         plugin_.library().name());
+  }
+  if (catalog_) view_.emplace(catalog_, std::nullopt);
+  const cairn_open call{sizeof(cairn_open), source_.abi(), view_ ? view_->abi() : nullptr, this,
+                        add_tensor,         add_attachment};
+  boundary_.call([&](cairn_message* message) {
+    void* reader = nullptr;
+    const cairn_status status = plugin_.library().table().open(plugin_.instance(), &call, &reader, message);
+    if (status == CAIRN_OK) reader_.reset(reader);
+    return status;
+  });
+  if (!catalog_) adopt_described();
+}
+
+void Reader::adopt_described() {
+  catalog_ = std::make_shared<Catalog>(Mesh{}, std::vector<RankList>{{0}}, described_);
+  plugin_index_.resize(described_.size());
+  for (size_t i = 0; i < described_.size(); ++i) {
+    plugin_index_[catalog_->find(described_[i].model, described_[i].key()).value()] = i;
+  }
+  described_ = {};
+}
+
+cairn_status Reader::add_tensor(void* context, const cairn_tensor* tensor, cairn_message* message) {
+  auto& self = *static_cast<Reader*>(context);
+  return self.boundary_.serve(message, [&] {
+    const cairn_tensor given = widened(tensor);
+    const TensorInfo info{.model = text_or_empty(given.model),
+                          .name = text_or_empty(given.name),
+                          .role = given.role <= CAIRN_ROLE_BUFFER ? static_cast<Role>(given.role) : Role::other,
+                          .dtype = given.dtype,
+                          .shape = Shape(given.shape, given.shape + given.dimensions)};
+    self.described_.push_back({info, {Catalog::Holding{}}});
+  });
+}
+
+cairn_status Reader::add_attachment(void* context, const char* model, const char* name, const char* file,
+                                    cairn_message* message) {
+  auto& self = *static_cast<Reader*>(context);
+  return self.boundary_.serve(message, [&] {
+    if (!is_plain_name(model) || !is_attachment_name(name)) {
+      fail(Kind::damaged, "'{}' of the model '{}' cannot be an attachment", name, model);
+    }
+    self.attachments_.push_back({model, name, file});
+  });
+}
+
+void Reader::read(std::vector<Request> requests) {
+  std::erase_if(requests, [](const Request& request) { return request.slice.count() == 0; });
+  if (requests.empty()) return;
+  const PointerArray asked(requests, [&](const Request& request) {
+    return cairn_request{sizeof(cairn_request), view_ ? request.tensor : plugin_index_[request.tensor],
+                         request.slice.abi(), request.destination};
+  });
+  boundary_.call([&](cairn_message* message) {
+    return plugin_.library().table().read(reader_.get(), asked.data(), requests.size(), message);
+  });
+}
+
+bool is_attachment_name(const std::string& name) {
+  return is_inner_name(name) && name.find('/') == std::string::npos && !is_host_file(name);
+}
+
+}  // namespace cairn

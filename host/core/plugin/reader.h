@@ -1,0 +1,54 @@
+#pragma once
+
+#include "plugin/folder_tables.h"
+#include "plugin/plugin.h"
+
+namespace cairn {
+
+/// Asks for a slice of a stored, untied tensor, in its stored dtype.
+struct Request {
+  size_t tensor = 0;
+  Slice slice;
+  std::byte* destination = nullptr;
+};
+
+/// A folder that a plugin has opened. One call at a time.
+class Reader {
+ public:
+  struct AttachmentFile {
+    std::string model;
+    std::string name;
+    std::string file;
+  };
+
+  /// With no `catalog`, the plugin says what the folder holds. The folder must outlive this.
+  Reader(std::shared_ptr<const Library> library, const FolderReader& folder, std::shared_ptr<const Catalog> catalog);
+
+  Plugin& plugin() { return plugin_; }
+  const std::shared_ptr<const Catalog>& catalog() const { return catalog_; }
+  const std::vector<AttachmentFile>& attachments() const { return attachments_; }
+
+  void read(std::vector<Request> requests);
+
+ private:
+  static cairn_status add_tensor(void* context, const cairn_tensor* tensor, cairn_message* message);
+  static cairn_status add_attachment(void* context, const char* model, const char* name, const char* file,
+                                     cairn_message* message);
+  void adopt_described();
+
+  Plugin plugin_;
+  Boundary boundary_;
+  SourceTable source_;
+  std::shared_ptr<const Catalog> catalog_;
+  std::optional<CatalogView> view_;
+  std::vector<Catalog::Entry> described_;
+  /// For a described folder, the plugin's index of each tensor in the catalog.
+  std::vector<uint64_t> plugin_index_;
+  std::vector<AttachmentFile> attachments_;
+  std::unique_ptr<void, void (*)(void*)> reader_;
+};
+
+/// Whether it can be an attachment's name: a plain file name that is not the host's.
+bool is_attachment_name(const std::string& name);
+
+}  // namespace cairn

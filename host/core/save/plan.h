@@ -1,0 +1,39 @@
+#pragma once
+
+#include "group/group.h"
+#include "plugin/plugin.h"
+
+namespace cairn {
+
+/// What a rank writes, and where each element of that comes from. Good for as long as no rank's
+/// declarations change.
+struct Plan {
+  /// Elements on their way from a local tensor to an item. Each rank fills in the ends that it has.
+  struct Move {
+    size_t local = 0;  ///< an index into the rank's declarations
+    int64_t from = 0;
+    size_t item = 0;
+    int64_t to = 0;
+    int64_t count = 0;
+    Dtype dtype = kFloat32;  ///< the item's
+  };
+
+  /// Both ends list the same moves in the same order.
+  struct Route {
+    int peer = 0;
+    std::vector<Move> moves;
+  };
+
+  std::vector<Declaration> declarations;
+  std::unique_ptr<CatalogView> view;
+  std::shared_ptr<const Catalog> stored;
+  std::vector<Item> items;
+  std::vector<Move> copies;  ///< in the order of the items
+  std::vector<Route> sends;
+  std::vector<Route> receives;
+};
+
+/// Merges the ranks' declarations, asks the plugin, checks its answers and routes the data. Collective.
+Plan make_plan(Group& group, const Mesh& mesh, Plugin& plugin, std::vector<Declaration> declarations);
+
+}  // namespace cairn

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "checkpoint/manifest.h"
+#include "group/together.h"
+#include "plugin/plugin.h"
+
+namespace cairn {
+
+/// Has the plugin write one rank's items, and notes on the way whether the weights are finite. The
+/// report does not yet list the files.
+Report write_items(Plugin& plugin, const CatalogView& view, const std::vector<Item>& items, ItemSource& source,
+                   FolderWriter& folder, const Cancelled& cancelled);
+
+}  // namespace cairn
