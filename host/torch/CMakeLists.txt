@@ -1,6 +1,12 @@
 add_library(cairn SHARED
+  checkpointer.cpp
   distributed/gloo.cpp
-  distributed/ranks.cpp)
+  distributed/gloo_group.cpp
+  distributed/ranks.cpp
+  tracking/describer.cpp
+  tracking/registry.cpp
+  tracking/stock.cpp
+  tracking/tensor_memory.cpp)
 add_library(cairn::cairn ALIAS cairn)
 target_include_directories(cairn PUBLIC .)
 target_link_libraries(cairn PUBLIC cairn_core torch)

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "cairn/config.h"
+#include "checkpoint/manifest.h"
+
+namespace cairn {
+
+// These take a stream's checkpoints oldest first, and give indices into them.
+
+/// The best by `keep.metric`, best first. One that lacks the metric or is not finite is never among them.
+std::vector<size_t> best_of(const std::vector<Summary>& checkpoints, const Keep& keep);
+
+/// What `keep` does not keep. The newest is always kept, and so is the newest that is finite.
+std::vector<size_t> to_prune(const std::vector<Summary>& checkpoints, const Keep& keep);
+
+inline bool keeps_all(const Keep& keep) { return keep.last == 0 && keep.best == 0 && keep.every_steps == 0; }
+
+}  // namespace cairn

@@ -1,0 +1,160 @@
+#include "run/run_folder.h"
+
+#include <algorithm>
+#include <thread>
+
+#include "base/clock.h"
+#include "base/fail.h"
+#include "base/log.h"
+#include "checkpoint/commit.h"
+#include "config/check_config.h"
+#include "config/name_template.h"
+#include "run/retention.h"
+
+namespace cairn {
+namespace {
+
+/// A job that has just been killed may take a moment to let go.
+std::unique_ptr<File> lock_folder(Storage& storage, const Path& folder, double patience) {
+  for (const double start = steady_seconds();; std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
+    if (auto lock = storage.try_lock(folder / ".cairn-lock")) return lock;
+    if (steady_seconds() - start >= patience) {
+      fail(Kind::failed, "another job is using {}. Stop it, or give this run another run.dir.", folder.string());
+    }
+  }
+}
+
+/// The checkpoint is safe by now, so what fails here must not make its save look failed.
+template <typename Chore>
+void after_commit(std::string_view what, Chore chore) {
+  try {
+    chore();
+  } catch (const Error& error) {
+    log::warning("could not {}: {}", what, error.what());
+  }
+}
+
+}  // namespace
+
+RunFolder::RunFolder(Storage& storage, const Config& config, Path path, double lock_patience)
+    : storage_(storage), config_(config), path_(std::move(path)) {
+  try {
+    make_folders(storage_, path_);
+    lock_ = lock_folder(storage_, path_, lock_patience);
+    for (const Stream& stream : config_.streams) {
+      make_folders(storage_, path_ / stream.id);
+      // Proves that the stream can be written. The clean-up below takes it away.
+      storage_.make_folder(staging_path(path_ / stream.id, "trial"));
+    }
+  } catch (const Error& error) {
+    if (error.kind() != Kind::io) throw;
+    fail(Kind::usage, "{} must be a folder that this user can write to: {}", key_title(config_, "run.dir"),
+         error.what());
+  }
+  for (const Stream& stream : config_.streams) recover_folder(storage_, path_ / stream.id);
+}
+
+void RunFolder::set_aside_damaged(const Path& checkpoint, const std::string& damage) {
+  const Path aside = set_aside(storage_, checkpoint, std::string(kDamagedSuffix));
+  log::warning("skipping a damaged checkpoint, now set aside as {}: {}", aside.string(), damage);
+}
+
+void RunFolder::begin(RunRecord record, int64_t step, std::string resumed_from) {
+  record_ = std::move(record);
+  start_step_ = step;
+  resumed_from_ = std::move(resumed_from);
+  for (const Listed& one : list()) sequence_ = std::max(sequence_, one.summary ? one.summary->sequence : 0);
+  start_sequence_ = sequence_;
+  write_run_record(storage_, path_, record_);
+  for (const Stream& stream : config_.streams) {
+    const std::vector<Summary> own = own_checkpoints(stream);
+    point_latest_at(stream, own.empty() ? "" : own.back().name);
+  }
+}
+
+std::vector<Summary> RunFolder::own_checkpoints(const Stream& stream) const {
+  std::vector<Summary> own;
+  for (const Listed& one : list_stream(storage_, path_ / stream.id)) {
+    // One that a user has copied or renamed is the user's.
+    if (one.sound() && record_.follows(*one.summary) && one.summary->stream == stream.id &&
+        one.summary->name == one.path.filename()) {
+      own.push_back(*one.summary);
+    }
+  }
+  return own;
+}
+
+std::set<int64_t> RunFolder::steps_of(const Stream& stream) const {
+  std::set<int64_t> steps;
+  for (const Summary& one : own_checkpoints(stream)) steps.insert(one.progress.step);
+  return steps;
+}
+
+Path RunFolder::commit_save(const Stream& stream, const Path& staging, Manifest& manifest, bool scheduled) {
+  manifest.run = record_.id;
+  manifest.stream = stream.id;
+  manifest.sequence = ++sequence_;
+  manifest.lineage = record_.lineage;
+  manifest.resumed_from = resumed_from_;
+  Path destination = make_room(stream, manifest.progress, scheduled);
+  commit(storage_, staging, manifest, destination);
+  point_latest_at(stream, manifest.name);
+  after_commit("prune", [&] { prune(stream, manifest); });
+  return destination;
+}
+
+/// Gives the path to commit to, where nothing is left but what may be replaced.
+Path RunFolder::make_room(const Stream& stream, const Progress& progress, bool scheduled) {
+  for (Path path = path_ / stream.id / checkpoint_name(stream.name, progress);;
+       path += "-step-" + std::to_string(progress.step)) {
+    if (!exists(storage_, path)) return path;
+    const auto move_away = [&](const std::string& suffix, std::string_view what) {
+      log::warning("{} was {}, and is now {}", path.string(), what, set_aside(storage_, path, suffix).string());
+      return path;
+    };
+    const bool is_link = storage_.status(path, Storage::Links::keep).type == Storage::Type::link;
+    if (is_link || !is_checkpoint(storage_, path)) return move_away("moved", "in the way of a checkpoint");
+    Summary there;
+    try {
+      there = read_summary(storage_, path);
+    } catch (const Error& error) {
+      if (error.kind() != Kind::damaged) throw;
+      set_aside_damaged(path, error.what());
+      return path;
+    }
+    if (!record_.owns(there)) {
+      return config_.overwrite ? path : move_away("other-run", "another run's");
+    }
+    if (!record_.follows(there))
+      return move_away("branch-" + std::to_string(there.lineage.branch), "on an abandoned branch");
+    // A scheduled save past the step that the run resumed from is doing again what a crash undid.
+    const bool is_own = there.stream == stream.id && there.name == path.filename();
+    const bool redone = scheduled && there.progress.step > start_step_ && there.sequence <= start_sequence_;
+    if (is_own && (there.progress.step == progress.step || redone)) return path;
+  }
+}
+
+void RunFolder::point_latest_at(const Stream& stream, const std::string& name) {
+  after_commit("update the link `latest`", [&] {
+    const Path link = path_ / stream.id / "latest";
+    const Storage::Type type = storage_.status(link, Storage::Links::keep).type;
+    if (type != Storage::Type::none && type != Storage::Type::link) fail(Kind::io, "{} is no link", link.string());
+    if (name.empty()) return remove_tree(storage_, link);
+    const Path draft = staging_path(link.parent_path(), "latest");
+    remove_tree(storage_, draft);
+    storage_.make_link(name, draft);
+    storage_.rename(draft, link);
+  });
+}
+
+void RunFolder::prune(const Stream& stream, const Summary& newest) {
+  if (keeps_all(stream.keep)) return;
+  if (stream.keep.best > 0 && !newest.metrics.contains(stream.keep.metric)) {
+    log::warning("{}/{} has no metric '{}', so it cannot be among the best", stream.id, newest.name,
+                 stream.keep.metric);
+  }
+  const std::vector<Summary> own = own_checkpoints(stream);
+  for (const size_t index : to_prune(own, stream.keep)) discard(storage_, path_ / stream.id / own[index].name);
+}
+
+}  // namespace cairn

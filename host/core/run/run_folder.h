@@ -1,0 +1,47 @@
+#pragma once
+
+#include <set>
+
+#include "cairn/config.h"
+#include "checkpoint/listing.h"
+
+namespace cairn {
+
+/// The run folder, held by rank 0 of the one job that may change it.
+class RunFolder {
+ public:
+  /// Creates and locks it, and finishes or clears away what a crash left.
+  RunFolder(Storage& storage, const Config& config, Path path, double lock_patience);
+
+  const Path& path() const { return path_; }
+  std::vector<Listed> list() const { return list_run(storage_, path_); }
+  /// Renames a damaged checkpoint, loudly.
+  void set_aside_damaged(const Path& checkpoint, const std::string& damage);
+
+  /// From here on, saves belong to this run and branch. `step` is where they start from.
+  void begin(RunRecord record, int64_t step, std::string resumed_from);
+  /// The steps that the stream has in the current lineage.
+  std::set<int64_t> steps_of(const Stream& stream) const;
+
+  /// Names and commits a save, points `latest` at it and prunes. Gives its path.
+  Path commit_save(const Stream& stream, const Path& staging, Manifest& manifest, bool scheduled);
+
+ private:
+  /// The stream's sound checkpoints in the current lineage that it committed itself, oldest first.
+  std::vector<Summary> own_checkpoints(const Stream& stream) const;
+  Path make_room(const Stream& stream, const Progress& progress, bool scheduled);
+  void point_latest_at(const Stream& stream, const std::string& name);
+  void prune(const Stream& stream, const Summary& newest);
+
+  Storage& storage_;
+  const Config& config_;
+  Path path_;
+  std::unique_ptr<File> lock_;
+  RunRecord record_;
+  int64_t start_step_ = 0;
+  int64_t start_sequence_ = 0;
+  std::string resumed_from_;
+  int64_t sequence_ = 0;
+};
+
+}  // namespace cairn

@@ -1,0 +1,153 @@
+#include "run/start_choice.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/checksum.h"
+#include "base/fail.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "config/check_config.h"
+#include "config/table.h"
+
+namespace cairn {
+namespace {
+
+std::string short_name(const Listed& listed) { return listed.stream() + "/" + listed.path.filename().string(); }
+
+}  // namespace
+
+StartChoice::StartChoice(Storage& storage, const Config& config, RunFolder* folder,
+                         std::set<std::string> lesser_streams)
+    : storage_(storage), config_(config), folder_(folder), lesser_streams_(std::move(lesser_streams)) {
+  if (folder_ == nullptr) return;
+  listed_ = folder_->list();
+  const bool afresh = config_.resume.from == "none";
+  const auto record = afresh ? std::nullopt : read_run_record(storage_, folder_->path(), listed_);
+  record_ = record.value_or(RunRecord{unique_token()});
+  continues_ = is_named() ? record && is_seed_of(record_.lineage) && !config_.resume.branch : !afresh;
+  if (afresh && !listed_.empty() && !config_.overwrite) {
+    fail(Kind::usage,
+         "{} is \"none\", but {} holds an earlier run's checkpoints, such as {}. Choose another run.dir, resume with "
+         "\"auto\", or set run.overwrite = true to replace them.",
+         key_title(config_, "resume.from"), folder_->path().string(), short_name(listed_.back()));
+  }
+}
+
+bool StartChoice::is_named() const { return config_.resume.from != "auto" && config_.resume.from != "none"; }
+
+bool StartChoice::is_seed_of(const Lineage& lineage) const {
+  // Either spelling will do, so that the run folder can move with its seed or without it.
+  const Lineage mine = new_branch(std::nullopt);
+  return lineage.seed_mode == mine.seed_mode &&
+         (lineage.seed == mine.seed || lineage.seed_relative == mine.seed_relative);
+}
+
+Lineage StartChoice::new_branch(const std::optional<Manifest>& loaded) const {
+  Lineage lineage{.branch = record_.lineage.branch + 1};
+  for (const Listed& one : listed_) {
+    if (one.summary) lineage.branch = std::max(lineage.branch, one.summary->lineage.branch + 1);
+  }
+  if (!is_named()) return lineage;
+  const Path seed = normal_path(expand_home(config_.resume.from));
+  lineage.seed = seed;
+  lineage.seed_relative = seed.lexically_relative(normal_path(folder_->path()));
+  lineage.seed_mode = config_.resume.mode;
+  if (loaded && record_.owns(*loaded) && config_.resume.mode == LoadMode::train) {
+    for (const auto& [branch, step] : loaded->lineage.forks) {
+      lineage.forks.push_back({branch, std::min(step, loaded->progress.step)});
+    }
+    lineage.forks.push_back({loaded->lineage.branch, loaded->progress.step});
+  }
+  return lineage;
+}
+
+std::optional<StartChoice::Attempt> StartChoice::next() {
+  if (continues_) {
+    set_aside_bad_manifests();
+    if (auto attempt = newest_resumable()) return attempt;
+    refuse_to_start_over();
+  }
+  return is_named() ? std::optional(named_attempt()) : std::nullopt;
+}
+
+StartChoice::Attempt StartChoice::named_attempt() const {
+  Attempt attempt{.mode = config_.resume.mode, .named = true};
+  check_key(config_, "resume.from", ": ",
+            [&] { attempt.path = resolve_checkpoint(storage_, expand_home(config_.resume.from)); });
+  return attempt;
+}
+
+void StartChoice::set_aside_bad_manifests() {
+  for (const Listed& one : folder_->list()) {
+    if (!one.summary && !one.set_aside()) folder_->set_aside_damaged(one.path, one.damage);
+  }
+  listed_ = folder_->list();
+}
+
+std::optional<StartChoice::Attempt> StartChoice::newest_resumable() {
+  for (const Listed& one : listed_ | std::views::reverse) {
+    if (!one.sound() || !one.summary->complete || !record_.follows(*one.summary)) continue;
+    if (is_named() && one.summary->lineage.branch != record_.lineage.branch) continue;
+    if (is_named()) {
+      log::info(
+          "this run has already started from {}, so it goes on from its own newest checkpoint. To start from "
+          "there again, set resume.branch = true.",
+          config_.resume.from);
+    }
+    return Attempt{one.path};
+  }
+  return std::nullopt;
+}
+
+void StartChoice::refuse_to_start_over() const {
+  std::vector<std::string> unusable;
+  for (const Listed& one : listed_) {
+    const bool counts = one.summary ? one.summary->complete && record_.owns(*one.summary) &&
+                                          (!is_named() || one.summary->lineage.branch == record_.lineage.branch)
+                                    : !lesser_streams_.contains(one.stream()) &&
+                                          std::ranges::count(record_.earlier_damage, short_name(one)) == 0;
+    if (counts) unusable.push_back(short_name(one));
+  }
+  if (unusable.empty()) return;
+  fail(Kind::damaged,
+       "{} has checkpoints, but each is damaged or on an abandoned branch: {}. Cairn will not start over by itself. "
+       "Restore one, name one in resume.from, or start over with resume.from = \"none\" and run.overwrite = true.",
+       folder_->path().string(), join_some(unusable));
+}
+
+void StartChoice::refuse_clash(int64_t start_step) const {
+  for (const Listed& one : listed_) {
+    const bool in_a_stream = std::ranges::count(config_.streams, one.stream(), &Stream::id) > 0;
+    if (config_.overwrite || !in_a_stream || !one.sound() || record_.owns(*one.summary)) continue;
+    if (one.summary->progress.step <= start_step) continue;
+    fail(Kind::usage,
+         "{} belongs to another run, and this one could come to need its name. Move it away, choose another run.dir, "
+         "or set run.overwrite = true. To go on from it, name it in resume.from.",
+         one.path.string());
+  }
+}
+
+void StartChoice::settle(const std::optional<Attempt>& attempt, const std::optional<Manifest>& loaded) {
+  const int64_t step = loaded && attempt->mode == LoadMode::train ? loaded->progress.step : 0;
+  if (attempt && attempt->mode == LoadMode::train)
+    log::info("resumed from {} at step {}", attempt->path.string(), step);
+  if (attempt && attempt->mode == LoadMode::weights) log::info("loaded the weights of {}", attempt->path.string());
+  if (folder_ == nullptr) return;
+  refuse_clash(step);
+  if (!attempt && continues_ && !listed_.empty()) {
+    log::warning("{} has no checkpoint that training can resume from, so it starts at step 0",
+                 folder_->path().string());
+  }
+  if (!continues_) {
+    set_aside_bad_manifests();
+    record_.lineage = new_branch(loaded);
+    record_.earlier_damage.clear();
+    for (const Listed& one : listed_) {
+      if (!one.summary) record_.earlier_damage.push_back(short_name(one));
+    }
+  }
+  folder_->begin(record_, step, attempt ? attempt->path : Path());
+}
+
+}  // namespace cairn

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <set>
+
+#include "run/run_folder.h"
+
+namespace cairn {
+
+/// Rank 0's choice of where a run starts, by `[resume]` and what the run folder holds.
+class StartChoice {
+ public:
+  struct Attempt {
+    Path path;
+    LoadMode mode = LoadMode::train;
+    bool named = false;  ///< by `resume.from`, so that there is no falling back from it
+  };
+
+  /// A run with no streams may have no folder. `lesser_streams` do not hold the complete state.
+  StartChoice(Storage& storage, const Config& config, RunFolder* folder, std::set<std::string> lesser_streams);
+
+  /// What to load, or nothing to start afresh. Call it again once a damaged one has been set aside.
+  /// Throws rather than start afresh where that would throw away a run's progress.
+  std::optional<Attempt> next();
+
+  /// Whether the run goes on along the folder's current branch.
+  bool continues() const { return continues_; }
+
+  /// Records the outcome in the run folder, unless another run's checkpoints are in the way.
+  void settle(const std::optional<Attempt>& attempt, const std::optional<Manifest>& loaded);
+
+ private:
+  bool is_named() const;
+  bool is_seed_of(const Lineage& lineage) const;
+  Lineage new_branch(const std::optional<Manifest>& loaded) const;
+  std::optional<Attempt> newest_resumable();
+  void refuse_to_start_over() const;
+  void refuse_clash(int64_t start_step) const;
+  void set_aside_bad_manifests();
+  Attempt named_attempt() const;
+
+  Storage& storage_;
+  const Config& config_;
+  RunFolder* folder_;
+  std::set<std::string> lesser_streams_;
+  std::vector<Listed> listed_;
+  RunRecord record_;
+  bool continues_ = false;
+};
+
+}  // namespace cairn

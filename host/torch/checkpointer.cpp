@@ -1,0 +1,103 @@
+#include "cairn/checkpointer.h"
+
+#include "base/fail.h"
+#include "config/check_config.h"
+#include "distributed/gloo_group.h"
+#include "run/engine.h"
+#include "tracking/registry.h"
+
+namespace cairn {
+namespace {
+
+Describe describe_stateful(Stateful& object, bool is_optimizer) {
+  return [&object, is_optimizer](Describer& describer) {
+    if (is_optimizer) describer.optimizer("custom");
+    object.describe(describer);
+    Description& description = describer.description();
+    if (description.stored == nullptr) return;
+    description.restorers.emplace_back([&object, mode = description.stored->mode] { object.loaded(mode); });
+  };
+}
+
+}  // namespace
+
+struct Checkpointer::Parts {
+  Parts(const Config& config, const Ranks& ranks, const Mesh& mesh)
+      : step_group(connect_group(ranks, "cairn/steps", config.timeout)),
+        commit_group(connect_group(ranks, "cairn/commits", config.timeout)),
+        registry(mesh, ranks.rank, config.seed),
+        engine(config, mesh, *step_group, *commit_group, registry) {}
+
+  void track(Registry::Object object) {
+    if (engine.started()) fail(Kind::usage, "track '{}' before resume(), which is what restores it", object.name);
+    registry.add(std::move(object));
+  }
+
+  std::unique_ptr<Group> step_group;
+  std::unique_ptr<Group> commit_group;
+  Registry registry;
+  Engine engine;
+};
+
+// The config is checked before anything connects, since connecting uses its timeout.
+Checkpointer::Checkpointer(Config config, const Ranks& ranks)
+    : parts_(std::make_unique<Parts>(checked(std::move(config)), ranks,
+                                     ranks.mesh.value_or(Mesh{.data = ranks.world_size}))) {}
+
+Checkpointer::Checkpointer(const std::filesystem::path& config_file, const Ranks& ranks)
+    : Checkpointer(Config::load(config_file), ranks) {}
+
+Checkpointer::Checkpointer(Checkpointer&&) noexcept = default;
+Checkpointer& Checkpointer::operator=(Checkpointer&&) noexcept = default;
+Checkpointer::~Checkpointer() = default;
+
+void Checkpointer::track(const std::string& name, const ModuleRef& module, Layout layout) {
+  parts_->track({name, module, std::move(layout)});
+}
+
+void Checkpointer::track(const std::string& name, const ModuleRef& module, torch::optim::Optimizer& optimizer,
+                         Layout layout) {
+  parts_->track({name, module, std::move(layout), describe_stock_optimizer(optimizer)});
+}
+
+void Checkpointer::track(const std::string& name, const ModuleRef& module, Stateful& optimizer, Layout layout) {
+  parts_->track({name, module, std::move(layout), describe_stateful(optimizer, true)});
+}
+
+void Checkpointer::track(const std::string& name, torch::optim::LRScheduler& scheduler) {
+  parts_->track({.name = name, .describe = describe_stock_scheduler(scheduler)});
+}
+
+void Checkpointer::track(const std::string& name, Stateful& object) {
+  parts_->track({.name = name, .describe = describe_stateful(object, false)});
+}
+
+void Checkpointer::track(const std::string& name, std::function<void(State&)> describe) {
+  parts_->track({.name = name, .describe = std::move(describe)});
+}
+
+void Checkpointer::attach(const std::string& model, const std::string& file_name, std::string contents) {
+  parts_->registry.attach({model, file_name, std::move(contents)});
+}
+
+Start Checkpointer::resume() { return parts_->engine.resume(); }
+
+void Checkpointer::load_weights(const std::filesystem::path& checkpoint, const std::string& model) {
+  parts_->engine.load_weights(checkpoint, model);
+}
+
+void Checkpointer::before_update() { parts_->engine.before_update(); }
+
+StepResult Checkpointer::end_step(const Step& step) { return parts_->engine.end_step(step); }
+
+void Checkpointer::save(const std::string& stream) { parts_->engine.save(stream); }
+
+void Checkpointer::finish() { parts_->engine.finish(); }
+
+Progress Checkpointer::progress() const { return parts_->engine.progress(); }
+
+const std::filesystem::path& Checkpointer::dir() const { return parts_->engine.dir(); }
+
+bool Checkpointer::resumable() const { return parts_->engine.resumable(); }
+
+}  // namespace cairn

@@ -1,0 +1,84 @@
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+
+#include "cairn/checkpointer.h"
+#include "state/tracked.h"
+
+namespace cairn {
+
+/// What describing some objects has gathered, for a save or for a load.
+struct Description {
+  Mesh mesh;
+  int rank = 0;
+  const Stored* stored = nullptr;  ///< null for a save
+
+  LocalState state;
+  std::vector<std::string> problems;
+  std::vector<std::function<void()>> restorers;  ///< to run, in order, once the tensors are filled
+
+  bool weights_only() const { return stored != nullptr && stored->mode == LoadMode::weights; }
+};
+
+/// Adds one tracked object to a Description.
+class Describer final : public State {
+ public:
+  Describer(Description& description, std::string model) : description_(description), model_(std::move(model)) {}
+
+  /// Comes first, so that an optimizer can then refer to its parameters.
+  void module(const torch::nn::Module& module, const Layout& layout);
+  /// Comes last.
+  void finish();
+
+  void value(const std::string& name, bool& value, Scope scope) override { bind(name, value, scope); }
+  void value(const std::string& name, int64_t& value, Scope scope) override { bind(name, value, scope); }
+  void value(const std::string& name, double& value, Scope scope) override { bind(name, value, scope); }
+  void value(const std::string& name, std::string& value, Scope scope) override { bind(name, value, scope); }
+  void setting(const std::string& name, const Value& value) override;
+  void tensor(const std::string& name, at::Tensor& tensor, const Placement& placement) override;
+  void slot(const at::Tensor& parameter, const std::string& name, at::Tensor& tensor,
+            const std::optional<Placement>& placement) override;
+  void master(const at::Tensor& parameter, const at::Tensor& tensor,
+              const std::optional<Placement>& placement) override;
+  void shard(const at::Tensor& parameter, const at::Tensor& tensor, const Placement& placement) override;
+
+  /// Records that the model has an optimizer. A load requires that it had one.
+  void optimizer(const std::string& kind);
+  /// Says that an optimizer updates the parameter, and gives its name.
+  const std::string& owned(const at::Tensor& parameter);
+  bool is_per_rank(const at::Tensor& parameter) { return entry_of(parameter).placement.per_rank; }
+
+  Description& description() { return description_; }
+  std::string key(const std::string& name) const { return model_ + "/" + name; }
+  void log_change(const std::string& name, const Value& before, const Value& now) const;
+
+ private:
+  struct Entry {
+    TensorInfo info;
+    at::Tensor tensor;
+    Placement placement;
+    bool steady = false;
+    bool renormed = false;  ///< changes in the forward pass
+    const Entry* tied_to = nullptr;
+
+    Shape shape() const { return placement.shape.value_or(tensor.sizes().vec()); }
+  };
+
+  template <typename T>
+  void bind(const std::string& name, T& value, Scope scope);
+  void store(const std::string& name, Value value, Scope scope);
+  Entry& add(const std::string& name, const std::string& slot, Role role, const at::Tensor& tensor,
+             Placement placement);
+  Entry& entry_of(const at::Tensor& parameter);
+  const TensorInfo* find_stored(const std::string& name, const std::string& slot) const;
+  at::Tensor allocate(const TensorInfo& stored, const Placement& placement, const at::TensorOptions& options) const;
+  LocalTensor declare(const Entry& entry) const;
+
+  Description& description_;
+  std::string model_;
+  std::deque<Entry> entries_;
+  std::unordered_map<const void*, Entry*> parameters_;
+};
+
+}  // namespace cairn

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "tracking/stock.h"
+
+namespace cairn {
+
+/// All that a Checkpointer tracks, and the rank's random state.
+class Registry final : public Tracked {
+ public:
+  struct Object {
+    std::string name;
+    std::optional<ModuleRef> module;
+    Layout layout;
+    Describe describe;  ///< the optimizer, or all of an object that is no module
+  };
+
+  Registry(const Mesh& mesh, int rank, int64_t seed) : mesh_(mesh), rank_(rank), seed_(seed) {}
+
+  void add(Object object);
+  void attach(Attachment attachment);
+
+  std::vector<std::string> names() const override;
+  std::vector<std::string> models() const override;
+  std::vector<Attachment> attachments() const override { return attachments_; }
+  LocalState capture(const std::vector<std::string>& names) override;
+  Restore prepare(const std::vector<std::string>& names, const Stored& stored) override;
+
+ private:
+  Description describe(const std::vector<std::string>& names, const Stored* stored) const;
+
+  Mesh mesh_;
+  int rank_;
+  int64_t seed_;
+  std::vector<Object> objects_;
+  std::vector<Attachment> attachments_;
+};
+
+}  // namespace cairn

@@ -1,0 +1,245 @@
+#include "tracking/stock.h"
+
+#include <torch/optim.h>
+
+#include "base/fail.h"
+#include "base/text.h"
+
+namespace cairn {
+namespace {
+
+namespace optim = torch::optim;
+
+// For each optimizer: `options` visits its hyperparameters, and `slots` its tensors, each with whether
+// step() takes it for granted once a parameter has any state.
+
+struct Sgd {
+  using Options = optim::SGDOptions;
+  using ParamState = optim::SGDParamState;
+  static constexpr const char* kName = "SGD";
+
+  static void options(Options& o, const auto& visit) {
+    visit("lr", o.lr());
+    visit("momentum", o.momentum());
+    visit("dampening", o.dampening());
+    visit("weight_decay", o.weight_decay());
+    visit("nesterov", o.nesterov());
+  }
+  static void slots(ParamState& s, const Options& /*o*/, const auto& visit) {
+    visit("momentum_buffer", s.momentum_buffer(), true);
+  }
+};
+
+template <typename OptionsType, typename StateType>
+struct AdamFamily {
+  using Options = OptionsType;
+  using ParamState = StateType;
+  static constexpr const char* kName = std::is_same_v<Options, optim::AdamOptions> ? "Adam" : "AdamW";
+
+  static void options(Options& o, const auto& visit) {
+    visit("lr", o.lr());
+    visit("beta1", std::get<0>(o.betas()));
+    visit("beta2", std::get<1>(o.betas()));
+    visit("eps", o.eps());
+    visit("weight_decay", o.weight_decay());
+    visit("amsgrad", o.amsgrad());
+  }
+  static void slots(ParamState& s, const Options& o, const auto& visit) {
+    visit("exp_avg", s.exp_avg(), true);
+    visit("exp_avg_sq", s.exp_avg_sq(), true);
+    visit("max_exp_avg_sq", s.max_exp_avg_sq(), o.amsgrad());
+  }
+};
+
+struct Rmsprop {
+  using Options = optim::RMSpropOptions;
+  using ParamState = optim::RMSpropParamState;
+  static constexpr const char* kName = "RMSprop";
+
+  static void options(Options& o, const auto& visit) {
+    visit("lr", o.lr());
+    visit("alpha", o.alpha());
+    visit("eps", o.eps());
+    visit("weight_decay", o.weight_decay());
+    visit("momentum", o.momentum());
+    visit("centered", o.centered());
+  }
+  static void slots(ParamState& s, const Options& o, const auto& visit) {
+    visit("square_avg", s.square_avg(), true);
+    visit("momentum_buffer", s.momentum_buffer(), o.momentum() > 0);
+    visit("grad_avg", s.grad_avg(), o.centered());
+  }
+};
+
+struct Adagrad {
+  using Options = optim::AdagradOptions;
+  using ParamState = optim::AdagradParamState;
+  static constexpr const char* kName = "Adagrad";
+
+  static void options(Options& o, const auto& visit) {
+    visit("lr", o.lr());
+    visit("lr_decay", o.lr_decay());
+    visit("weight_decay", o.weight_decay());
+    visit("initial_accumulator_value", o.initial_accumulator_value());
+    visit("eps", o.eps());
+  }
+  static void slots(ParamState& s, const Options& /*o*/, const auto& visit) { visit("sum", s.sum(), true); }
+};
+
+template <typename Traits>
+class Adapter {
+ public:
+  explicit Adapter(optim::Optimizer& optimizer)
+      : optimizer_(&optimizer), configured_(std::make_shared<std::vector<Options>>()) {
+    note_new_groups();
+  }
+
+  void operator()(Describer& describer) const {
+    note_new_groups();
+    describer.optimizer(Traits::kName);
+    const std::map<std::string, std::string> stored_groups = groups_by_parameter(describer);
+    for (size_t index = 0; index < optimizer_->param_groups().size(); ++index) {
+      optim::OptimizerParamGroup& group = optimizer_->param_groups()[index];
+      std::vector<std::string> names;
+      for (const at::Tensor& parameter : group.params()) names.push_back(describer.owned(parameter));
+      if (names.empty() || describer.description().weights_only()) continue;
+      std::ranges::sort(names);
+      store_options(describer, names, options_of(group), (*configured_)[index]);
+      const auto known =
+          std::ranges::find_if(names, [&](const std::string& name) { return stored_groups.contains(name); });
+      if (known != names.end())
+        restore_options(describer, stored_groups.at(*known), options_of(group), (*configured_)[index]);
+      for (const at::Tensor& parameter : group.params()) describe_state(describer, parameter, options_of(group));
+    }
+  }
+
+ private:
+  using Options = typename Traits::Options;
+  using ParamState = typename Traits::ParamState;
+  static constexpr bool kCountsSteps = !std::is_same_v<Traits, Sgd>;
+  static constexpr std::string_view kGroups = "cairn.group/";
+  static constexpr std::string_view kMembers = "/parameters";
+
+  /// A parameter's state, apart from the optimizer until a load has succeeded.
+  struct Draft {
+    ParamState state;
+    at::Tensor step;
+  };
+
+  static Options& options_of(optim::OptimizerParamGroup& group) { return static_cast<Options&>(group.options()); }
+
+  void note_new_groups() const {
+    auto& groups = optimizer_->param_groups();
+    while (configured_->size() < groups.size()) configured_->push_back(options_of(groups[configured_->size()]));
+  }
+
+  /// Groups go by their parameters' names, since their order and a rank's share of them may change.
+  static void store_options(Describer& describer, const std::vector<std::string>& names, Options& current,
+                            Options& configured) {
+    Values& values = describer.description().state.values;
+    const std::string group = describer.key(std::string(kGroups) + names[0]);
+    values[group + std::string(kMembers)] = join(names, "\n");
+    Traits::options(current, [&](const std::string& name, auto value) { values[group + "/" + name] = value; });
+    Traits::options(configured,
+                    [&](const std::string& name, auto value) { values[group + "/configured_" + name] = value; });
+  }
+
+  static std::map<std::string, std::string> groups_by_parameter(Describer& describer) {
+    std::map<std::string, std::string> groups;
+    if (describer.description().stored == nullptr) return groups;
+    const std::string prefix = describer.key(std::string(kGroups));
+    for (const auto& [key, value] : describer.description().stored->values) {
+      if (!key.starts_with(prefix) || !key.ends_with(kMembers)) continue;
+      for (const std::string& name : split(std::get<std::string>(value), '\n'))
+        groups[name] = key.substr(0, key.size() - kMembers.size());
+    }
+    return groups;
+  }
+
+  /// A hyperparameter goes back to where a scheduler had taken it, unless its configured value was edited.
+  static void restore_options(Describer& describer, const std::string& group, Options& current, Options& configured) {
+    const Values& stored = describer.description().stored->values;
+    Values now;
+    Traits::options(configured, [&](const std::string& name, auto value) { now[name] = value; });
+    Traits::options(current, [&]<typename T>(const std::string& name, T& value) {
+      const auto before = stored.find(group + "/configured_" + name);
+      if (before == stored.end()) return;
+      if (before->second != now[name]) return describer.log_change(name, before->second, now[name]);
+      describer.description().restorers.emplace_back(
+          [&value, saved = std::get<T>(stored.at(group + "/" + name))] { value = saved; });
+    });
+  }
+
+  void describe_state(Describer& describer, const at::Tensor& parameter, const Options& options) const {
+    const auto draft = std::make_shared<Draft>();
+    const auto existing = optimizer_->state().find(parameter.unsafeGetTensorImpl());
+    if (existing != optimizer_->state().end() && existing->second) {
+      draft->state = static_cast<ParamState&>(*existing->second);
+      if constexpr (kCountsSteps) draft->step = at::scalar_tensor(draft->state.step(), at::kLong);
+    }
+    Traits::slots(draft->state, options, [&](const std::string& name, at::Tensor& tensor, bool /*needed*/) {
+      describer.slot(parameter, name, tensor, std::nullopt);
+    });
+    if (kCountsSteps)
+      describer.slot(parameter, "step", draft->step, Placement{.per_rank = describer.is_per_rank(parameter)});
+    if (describer.description().stored == nullptr) return;
+    describer.description().restorers.emplace_back(
+        [optimizer = optimizer_, parameter, draft, &options] { install(*optimizer, parameter, *draft, options); });
+  }
+
+  static void install(optim::Optimizer& optimizer, const at::Tensor& parameter, Draft& draft, const Options& options) {
+    bool present = false;
+    Traits::slots(draft.state, options, [&](const std::string& /*name*/, const at::Tensor& tensor, bool /*needed*/) {
+      present = present || tensor.defined();
+    });
+    double initial = 0;
+    // Adagrad makes its state in its constructor, whereas the others wait for the first gradient.
+    if constexpr (std::is_same_v<Traits, Adagrad>) {
+      initial = options.initial_accumulator_value();
+    } else if (!present) {
+      optimizer.state().erase(parameter.unsafeGetTensorImpl());
+      return;
+    }
+    Traits::slots(draft.state, options, [&](const std::string& /*name*/, at::Tensor& tensor, bool needed) {
+      if (needed && !tensor.defined()) tensor = at::full_like(parameter.detach(), initial);
+    });
+    if constexpr (kCountsSteps) draft.state.step(draft.step.defined() ? draft.step.template item<int64_t>() : 0);
+    optimizer.state()[parameter.unsafeGetTensorImpl()] = std::make_unique<ParamState>(draft.state);
+  }
+
+  optim::Optimizer* optimizer_;
+  std::shared_ptr<std::vector<Options>> configured_;
+};
+
+/// The count is protected, but a pointer to it, formed in a derived class, works on any scheduler.
+struct SchedulerAccess : optim::LRScheduler {
+  static unsigned& step_count(optim::LRScheduler& scheduler) { return scheduler.*(&SchedulerAccess::step_count_); }
+};
+
+}  // namespace
+
+Describe describe_stock_optimizer(optim::Optimizer& optimizer) {
+  if (dynamic_cast<optim::SGD*>(&optimizer) != nullptr) return Adapter<Sgd>(optimizer);
+  if (dynamic_cast<optim::Adam*>(&optimizer) != nullptr) {
+    return Adapter<AdamFamily<optim::AdamOptions, optim::AdamParamState>>(optimizer);
+  }
+  if (dynamic_cast<optim::AdamW*>(&optimizer) != nullptr) {
+    return Adapter<AdamFamily<optim::AdamWOptions, optim::AdamWParamState>>(optimizer);
+  }
+  if (dynamic_cast<optim::RMSprop*>(&optimizer) != nullptr) return Adapter<Rmsprop>(optimizer);
+  if (dynamic_cast<optim::Adagrad*>(&optimizer) != nullptr) return Adapter<Adagrad>(optimizer);
+  fail(Kind::usage,
+       "Cairn knows the state of SGD, Adam, AdamW, RMSprop and Adagrad, but not of {}. Describe it in a "
+       "cairn::Stateful, and track that.",
+       c10::demangle(typeid(optimizer).name()));
+}
+
+Describe describe_stock_scheduler(optim::LRScheduler& scheduler) {
+  return [&steps = SchedulerAccess::step_count(scheduler)](Describer& describer) {
+    const auto count = std::make_shared<int64_t>(steps);
+    describer.value("steps", *count, Scope::global);
+    describer.description().restorers.emplace_back([&steps, count] { steps = static_cast<unsigned>(*count); });
+  };
+}
+
+}  // namespace cairn

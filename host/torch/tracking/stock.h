@@ -1,0 +1,15 @@
+// State for LibTorch's own optimizers and schedulers, which offer no way to name it.
+#pragma once
+
+#include "tracking/describer.h"
+
+namespace cairn {
+
+using Describe = std::function<void(Describer&)>;
+
+/// Takes the optimizer's present hyperparameters as the configured ones. Throws for an unknown kind.
+Describe describe_stock_optimizer(torch::optim::Optimizer& optimizer);
+
+Describe describe_stock_scheduler(torch::optim::LRScheduler& scheduler);
+
+}  // namespace cairn

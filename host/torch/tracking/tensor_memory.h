@@ -1,0 +1,16 @@
+// LibTorch's tensors and dtypes in the core's terms.
+#pragma once
+
+#include <ATen/core/TensorBody.h>
+
+#include "state/local_state.h"
+
+namespace cairn {
+
+/// Nothing for a type that Cairn cannot store.
+std::optional<Dtype> dtype_of(at::ScalarType type);
+at::ScalarType scalar_type_of(Dtype dtype);
+
+std::shared_ptr<Memory> memory_of(const at::Tensor& tensor);
+
+}  // namespace cairn
