@@ -17,4 +17,48 @@ struct TrainArguments {
 };
 int train(const TrainArguments& arguments);
 
+struct ListArguments {
+  std::filesystem::path folder;
+  bool json = false;
+};
+int ls(const ListArguments& arguments);
+
+struct InspectArguments {
+  std::filesystem::path checkpoint;
+  bool json = false;
+};
+int inspect(const InspectArguments& arguments);
+
+struct VerifyArguments {
+  std::filesystem::path checkpoint;
+};
+int verify(const VerifyArguments& arguments);
+
+struct DiffArguments {
+  std::filesystem::path first;
+  std::filesystem::path second;
+  bool weights = false;
+};
+int diff(const DiffArguments& arguments);
+
+struct UnpackArguments {
+  std::filesystem::path source;
+  std::filesystem::path destination;
+  bool overwrite = false;
+};
+int unpack(const UnpackArguments& arguments);
+
+struct ConvertArguments : UnpackArguments {
+  std::string plugin;
+  int world_size = 1;
+  std::vector<std::string> options;
+};
+int convert(const ConvertArguments& arguments);
+
+struct PluginsArguments {
+  std::filesystem::path library;  ///< for `check`
+};
+int list_plugins(const PluginsArguments& arguments);
+int check_plugin(const PluginsArguments& arguments);
+
 }  // namespace cairn::cli

@@ -1,11 +1,68 @@
 add_library(cairn_core SHARED
+  base/checksum.cpp
   base/fail.cpp
   base/log.cpp
+  base/pages.cpp
   base/text.cpp
+  base/thread_pool.cpp
+  checkpoint/assemble.cpp
+  checkpoint/checkpoint.cpp
+  checkpoint/commit.cpp
+  checkpoint/host_files.cpp
+  checkpoint/listing.cpp
+  checkpoint/manifest.cpp
+  config/check_config.cpp
+  config/name_template.cpp
   config/read_config.cpp
-  config/table.cpp)
+  config/table.cpp
+  conformance/checks.cpp
+  conformance/faulty_storage.cpp
+  conformance/pattern.cpp
+  conformance/suite.cpp
+  group/group.cpp
+  group/together.cpp
+  load/load.cpp
+  load/lookup.cpp
+  load/match.cpp
+  offline/convert.cpp
+  offline/diff.cpp
+  offline/every_rank.cpp
+  offline/stored_items.cpp
+  plugin/boundary.cpp
+  plugin/catalog_view.cpp
+  plugin/folder_tables.cpp
+  plugin/host_table.cpp
+  plugin/library.cpp
+  plugin/options.cpp
+  plugin/plugin.cpp
+  plugin/reader.cpp
+  run/ballot.cpp
+  run/engine.cpp
+  run/retention.cpp
+  run/run_folder.cpp
+  run/signals.cpp
+  run/start.cpp
+  run/start_choice.cpp
+  run/stream_saver.cpp
+  run/trigger.cpp
+  save/coverage.cpp
+  save/gather.cpp
+  save/plan.cpp
+  save/snapshot.cpp
+  save/write_items.cpp
+  state/cast.cpp
+  state/catalog.cpp
+  state/declaration.cpp
+  state/merge_declarations.cpp
+  state/state_json.cpp
+  storage/blocks.cpp
+  storage/folder_reader.cpp
+  storage/folder_writer.cpp
+  storage/local_storage.cpp
+  storage/storage.cpp)
 set_target_properties(cairn_core PROPERTIES OUTPUT_NAME cairn-core)
 target_include_directories(cairn_core PUBLIC .)
+target_compile_definitions(cairn_core PRIVATE CAIRN_PLUGIN_SUBDIR="${CAIRN_PLUGIN_SUBDIR}")
 target_link_libraries(cairn_core
   PUBLIC cairn::plugin_api fmt::fmt Threads::Threads
   PRIVATE Boost::headers cairn_external::xxhash nlohmann_json::nlohmann_json spdlog::spdlog

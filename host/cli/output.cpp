@@ -1,0 +1,36 @@
+#include "output.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "base/text.h"
+
+namespace cairn::cli {
+
+void print_line(const std::string& line) {
+  fmt::print("{}\n", printable(line));
+  std::fflush(stdout);
+}
+
+void print_table(const std::vector<Row>& rows, const std::string& indent) {
+  std::vector<size_t> widths;
+  for (const Row& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], row[i].size());
+  }
+  for (const Row& row : rows) {
+    std::string line = indent;
+    for (size_t i = 0; i < row.size(); ++i) line += fmt::format("{:{}}", row[i], widths[i] + 2);
+    print_line(line.erase(line.find_last_not_of(' ') + 1));
+  }
+}
+
+std::string format_metrics(const Metrics& metrics) {
+  std::vector<std::string> parts;
+  for (const auto& [name, value] : metrics) parts.push_back(fmt::format("{}={:.4g}", name, value));
+  return join(parts, " ");
+}
+
+}  // namespace cairn::cli

@@ -1,0 +1,60 @@
+#include <fmt/format.h>
+
+#include "base/fail.h"
+#include "base/log.h"
+#include "commands.h"
+#include "conformance/suite.h"
+#include "output.h"
+#include "plugin/boundary.h"
+#include "plugin/options.h"
+
+namespace cairn::cli {
+namespace {
+
+std::string capabilities_of(const Library& library) {
+  if (library.resumable()) return "resumable, readable";
+  return library.readable() ? "readable" : "write-only";
+}
+
+void print_plugin(const Library& library) {
+  const cairn_plugin& table = library.table();
+  print_line(fmt::format("{} {} ({}; ABI {}.{})", library.name(), text_or_empty(table.version),
+                         capabilities_of(library), table.abi_major, table.abi_minor));
+  print_table({{text_or_empty(table.description)}, {library.file()}}, "  ");
+  std::vector<Row> rows;
+  for (const cairn_option& option : library.options()) {
+    rows.push_back({fmt::format("{} = {}", option.name, option.default_value),
+                    fmt::format("{} ({})", text_or_empty(option.help), describe_type(option))});
+  }
+  print_table(rows, "    ");
+}
+
+}  // namespace
+
+int list_plugins(const PluginsArguments& /*arguments*/) {
+  PluginPath plugins;
+  for (const std::string& name : plugins.names()) {
+    try {
+      print_plugin(*plugins.load(name));
+    } catch (const Error& error) {
+      log::warning("{}", error.what());
+    }
+  }
+  return 0;
+}
+
+int check_plugin(const PluginsArguments& arguments) {
+  if (!exists(Storage::local(), arguments.library)) {
+    fail(Kind::usage, "there is no file {}. `cairn plugins list` shows where plugins are.", arguments.library.string());
+  }
+  int failed = 0;
+  const int checks = check_conformance(arguments.library, [&](const std::string& check, const std::string& failure) {
+    failed += failure.empty() ? 0 : 1;
+    print_line(failure.empty() ? "ok    " + check : "FAIL  " + check + ": " + failure);
+  });
+  print_line(failed == 0 ? fmt::format("conforms: all {} checks passed", checks)
+                         : fmt::format("does not conform: {} of {} checks failed", failed, checks));
+  return failed == 0 ? 0 : 1;
+}
+
+}  // namespace cairn::cli

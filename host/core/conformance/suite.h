@@ -1,0 +1,18 @@
+// The conformance suite behind `cairn plugins check`.
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "storage/storage.h"
+
+namespace cairn {
+
+/// `failure` is empty for a check that has passed.
+using ReportCheck = std::function<void(const std::string& check, const std::string& failure)>;
+
+/// Runs each check in a child process, so that a crash or a hang is only a failure. Gives how many it
+/// ran. The calling process must have no other threads.
+int check_conformance(const Path& library, const ReportCheck& report);
+
+}  // namespace cairn

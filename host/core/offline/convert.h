@@ -1,0 +1,19 @@
+// Making one checkpoint from another, with no training process.
+#pragma once
+
+#include "checkpoint/checkpoint.h"
+
+namespace cairn {
+
+struct Destination {
+  Path path;
+  bool overwrite = false;  ///< a checkpoint that is there may be replaced
+};
+
+/// Writes `source` through `plugin` as `world_size` ranks would, with optimizer state sharded among them.
+Manifest convert(Storage& storage, Checkpoint& source, Plugin& plugin, int world_size, const Destination& destination);
+
+/// Writes the plain form of a compressed export.
+Manifest unpack(Storage& storage, Checkpoint& source, const Destination& destination);
+
+}  // namespace cairn

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "checkpoint/checkpoint.h"
+
+namespace cairn {
+
+struct Difference {
+  std::string tensor;
+  std::string how;
+};
+
+struct Comparison {
+  uint64_t compared = 0;  ///< tensors that either has
+  std::vector<Difference> differences;
+};
+
+/// Compares tensors by name and bit for bit, whatever their layouts, in bounded memory.
+Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only);
+
+}  // namespace cairn

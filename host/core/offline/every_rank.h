@@ -1,0 +1,19 @@
+#pragma once
+
+#include <functional>
+
+#include "checkpoint/manifest.h"
+#include "plugin/plugin.h"
+
+namespace cairn {
+
+/// Gives the bytes of one rank's items.
+using ItemSourceFactory = std::function<std::unique_ptr<ItemSource>(const std::vector<Item>&)>;
+
+/// Has one process play each rank of a catalog in turn, and write all of their files to `staging`. Sets
+/// the manifest's plugin, catalog and files, ready for the commit.
+void write_as_every_rank(Storage& storage, const Path& staging, Plugin& plugin,
+                         const std::shared_ptr<const Catalog>& catalog, const ItemSourceFactory& source_of,
+                         const std::vector<Attachment>& attachments, Manifest& manifest);
+
+}  // namespace cairn

@@ -1,0 +1,73 @@
+#include "offline/stored_items.h"
+
+#include <algorithm>
+
+#include "state/cast.h"
+
+namespace cairn {
+namespace {
+
+constexpr uint64_t kWindowSize = uint64_t{32} << 20;
+/// A plugin's threads ask a little out of order.
+constexpr size_t kWindowsKept = 3;
+
+}  // namespace
+
+StoredItems::StoredItems(Checkpoint& checkpoint, std::vector<Item> items)
+    : checkpoint_(checkpoint), items_(std::move(items)), starts_{0} {
+  for (const Item& item : items_) {
+    const uint64_t bytes = item.slice.count() * element_size(checkpoint_.catalog()[item.tensor].dtype);
+    starts_.push_back(starts_.back() + round_up(bytes, 64));
+  }
+}
+
+std::shared_ptr<const std::byte> StoredItems::acquire(size_t item, uint64_t offset, uint64_t count) {
+  const Dtype to = items_[item].dtype;
+  const Dtype from = checkpoint_.catalog()[items_[item].tensor].dtype;
+  const uint64_t begin = starts_[item] + (offset / element_size(to) * element_size(from));
+  const uint64_t end = begin + (count / element_size(to) * element_size(from));
+  if (from == to && begin / kWindowSize == (end - 1) / kWindowSize) {
+    const Window bytes = window(begin / kWindowSize);
+    return {bytes, bytes->data() + (begin % kWindowSize)};
+  }
+  const auto copy = std::make_shared<std::vector<std::byte>>(count);
+  for (uint64_t at = begin; at < end;) {
+    const uint64_t length = std::min(end - at, kWindowSize - (at % kWindowSize));
+    cast(window(at / kWindowSize)->data() + (at % kWindowSize), from,
+         copy->data() + ((at - begin) / element_size(from) * element_size(to)), to, length / element_size(from));
+    at += length;
+  }
+  return {copy, copy->data()};
+}
+
+StoredItems::Window StoredItems::window(uint64_t index) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = std::ranges::find(recent_, index, [](const auto& entry) { return entry.first; });
+  if (found != recent_.end()) {
+    recent_.splice(recent_.begin(), recent_, found);
+  } else {
+    if (recent_.size() == kWindowsKept) recent_.pop_back();
+    recent_.emplace_front(index, read_window(index));
+  }
+  return recent_.front().second;
+}
+
+StoredItems::Window StoredItems::read_window(uint64_t index) {
+  const uint64_t begin = index * kWindowSize;
+  const uint64_t end = std::min(begin + kWindowSize, starts_.back());
+  const auto bytes = std::make_shared<Pages>();
+  bytes->reserve(end - begin);
+  std::vector<Request> requests;
+  for (size_t i = std::ranges::upper_bound(starts_, begin) - starts_.begin() - 1; starts_[i] < end; ++i) {
+    const uint64_t size = element_size(checkpoint_.catalog()[items_[i].tensor].dtype);
+    const uint64_t from = std::max(begin, starts_[i]);
+    Slice slice = items_[i].slice;
+    slice.end = std::min(slice.end, slice.begin + static_cast<int64_t>((end - starts_[i]) / size));
+    slice.begin = std::min(slice.end, slice.begin + static_cast<int64_t>((from - starts_[i]) / size));
+    requests.push_back({items_[i].tensor, std::move(slice), bytes->data() + (from - begin)});
+  }
+  checkpoint_.reader().read(std::move(requests));
+  return bytes;
+}
+
+}  // namespace cairn

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <list>
+#include <mutex>
+
+#include "checkpoint/checkpoint.h"
+
+namespace cairn {
+
+/// Serves items from a checkpoint in bounded memory. It reads a window at a time, as if the items lay end
+/// to end, so that many small ones cost no more than a large one.
+class StoredItems final : public ItemSource {
+ public:
+  /// The items' tensors are indices into the checkpoint's catalog.
+  StoredItems(Checkpoint& checkpoint, std::vector<Item> items);
+
+  std::shared_ptr<const std::byte> acquire(size_t item, uint64_t offset, uint64_t count) override;
+
+ private:
+  using Window = std::shared_ptr<const Pages>;
+
+  Window window(uint64_t index);
+  Window read_window(uint64_t index);
+
+  Checkpoint& checkpoint_;
+  std::vector<Item> items_;
+  std::vector<uint64_t> starts_;  ///< of each item, in its stored dtype, and then the end
+  std::mutex mutex_;
+  std::list<std::pair<uint64_t, Window>> recent_;
+};
+
+}  // namespace cairn
