@@ -1,0 +1,31 @@
+# What needs no LibTorch is a library of its own, which builds and is tested in seconds.
+add_library(cairn_trainer_base STATIC
+  config/hugging_face.cpp
+  config/model_config.cpp
+  config/train_config.cpp
+  data/dataset.cpp
+  data/sample_order.cpp
+  data/seed.cpp
+  data/token_file.cpp
+  job.cpp
+  launch/launcher.cpp
+  launch/resources.cpp
+  launch/spawn.cpp
+  loop/metrics_file.cpp
+  loop/standard_hooks.cpp)
+target_include_directories(cairn_trainer_base PUBLIC .)
+target_link_libraries(cairn_trainer_base
+  PUBLIC cairn_core
+  PRIVATE cairn_external::xxhash nlohmann_json::nlohmann_json)
+
+add_library(cairn_trainer STATIC
+  model/gpt2.cpp
+  model/llama.cpp
+  model/model.cpp
+  parallel/adamw.cpp
+  parallel/flat_block.cpp
+  parallel/group.cpp
+  parallel/parallel_model.cpp
+  trainer.cpp)
+target_link_libraries(cairn_trainer PUBLIC cairn_trainer_base PRIVATE cairn::cairn)
+cairn_use_torch(cairn_trainer)

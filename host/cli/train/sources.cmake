@@ -1,0 +1,2 @@
+target_sources(cairn_cli PRIVATE train/train.cpp)
+target_link_libraries(cairn_cli PRIVATE cairn_trainer)

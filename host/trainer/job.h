@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "config/train_config.h"
+#include "data/dataset.h"
+
+namespace cairn::trainer {
+
+/// All that a run is given, checked as far as one process can check it by itself.
+struct Job {
+  TrainConfig config;
+  Datasets data;
+  std::optional<int64_t> stop_after;
+
+  /// Each override is "KEY=VALUE". Bad input is a usage error.
+  static Job load(const std::filesystem::path& config_file, const std::vector<std::string>& overrides,
+                  std::optional<int64_t> stop_after);
+
+  /// Refuses more ranks than a batch has samples.
+  void check_world_size(int world_size) const;
+};
+
+/// Trains as the rank that the environment names, or alone, and gives the exit status.
+int train(const Job& job);
+
+}  // namespace cairn::trainer

@@ -1,0 +1,61 @@
+#include "loop/metrics_file.h"
+
+#include <cerrno>
+#include <cstring>
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "base/fail.h"
+
+namespace cairn::trainer {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::ordered_json;
+
+void flush(std::ofstream& out, const fs::path& path) {
+  if (!out.flush()) fail(Kind::io, "cannot write {}: {}", path.string(), std::strerror(errno));
+}
+
+bool is_after(const std::string& line, int64_t step) {
+  const Json json = Json::parse(line, nullptr, /*allow_exceptions=*/false);
+  return json.contains("step") && json["step"] > step;
+}
+
+/// The lines are copied first and then cut off in one call, so a crash at any point loses none.
+void drop_lines_after(int64_t step, const fs::path& path, const fs::path& dropped_path) {
+  if (!is_regular_file(path)) return;
+  std::ifstream in(path, std::ios::binary);
+  if (!in) fail(Kind::io, "cannot read {}: {}", path.string(), std::strerror(errno));
+  uintmax_t kept = 0;
+  std::string line;
+  // A line that ends with the file, and not with a newline, is torn.
+  while (std::getline(in, line) && !in.eof() && !is_after(line, step)) kept += line.size() + 1;
+  if (kept == file_size(path)) return;
+
+  std::ofstream dropped(dropped_path, std::ios::binary | std::ios::app);
+  do {
+    dropped << line << '\n';
+  } while (std::getline(in, line));
+  flush(dropped, dropped_path);
+  resize_file(path, kept);
+}
+
+}  // namespace
+
+MetricsFile::MetricsFile(const fs::path& run_dir, int64_t resumed_step) : path_(run_dir / "metrics.jsonl") {
+  drop_lines_after(resumed_step, path_, run_dir / "metrics.dropped.jsonl");
+  out_.open(path_, std::ios::binary | std::ios::app);
+  if (!out_) fail(Kind::usage, "cannot write {}: {}", path_.string(), std::strerror(errno));
+}
+
+void MetricsFile::append(const StepReport& report, bool with_samples) {
+  // The JSON library prints floats that round-trip, and null for those that JSON cannot hold.
+  Json line{{"step", report.step}, {"epoch", report.epoch}};
+  for (const auto& [name, value] : report.metrics) line[name] = value;
+  if (with_samples) line["samples"] = report.samples;
+  out_ << line.dump() << '\n';
+  flush(out_, path_);
+}
+
+}  // namespace cairn::trainer

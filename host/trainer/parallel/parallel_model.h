@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "config/train_config.h"
+#include "data/dataset.h"
+#include "model/model.h"
+#include "parallel/flat_block.h"
+#include "parallel/group.h"
+
+namespace cairn::trainer {
+
+/// A model, run data-parallel under any strategy. Every method is collective.
+///
+/// Each block gets an autograd graph of its own, and the backward pass walks through them in reverse.
+/// That puts gathering, reducing and releasing in plain sight and in one order on all ranks, with no
+/// hooks in autograd.
+class ParallelModel {
+ public:
+  /// `group` must outlive it.
+  ParallelModel(const TrainConfig& config, const Group& group);
+
+  /// Computes the gradients of the mean loss over a whole batch, of which this rank takes its share.
+  /// Gives that loss.
+  double compute_gradients(const Dataset& data, std::span<const int64_t> samples);
+  /// Scales the gradients down to `max_norm`, unless that is 0. Gives the norm that they had.
+  double clip_gradients(double max_norm);
+  /// Call once the optimizer has changed the masters.
+  void publish_weights();
+
+  /// The mean loss over all of `data`. Like logits(), it has no dropout and draws no random numbers.
+  double evaluate(const Dataset& data);
+  at::Tensor logits(const at::Tensor& tokens);
+
+  Model& module() const { return *model_; }
+  /// One for each parameter.
+  std::vector<Piece> pieces() const;
+
+ private:
+  double forward_backward(const at::Tensor& samples, double weight);
+  FlatBlock& outer() { return blocks_.back(); }
+  size_t layers() const { return blocks_.size() - 1; }
+
+  const Group& group_;
+  int64_t micro_batch_size_;
+  std::shared_ptr<Model> model_;
+  std::vector<FlatBlock> blocks_;  // the model's blocks, and then its outer parameters
+};
+
+}  // namespace cairn::trainer
