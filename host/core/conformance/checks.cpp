@@ -1,5 +1,6 @@
 #include "conformance/checks.h"
 
+#include <algorithm>
 #include <atomic>
 
 #include "base/fail.h"
@@ -103,11 +104,13 @@ class Trial {
     for (size_t i = 0; i < requests.size(); ++i) {
       const TensorInfo& info = stored[requests[i].tensor];
       const TensorInfo& original = (*catalog_)[catalog_->find(info.model, info.key()).value()];
-      std::vector<std::byte> expected = pattern_of(original, requests[i].slice, info.dtype);
-      expected.resize(buffers[i].size(), kUnwritten);
-      if (buffers[i] != expected) {
-        fail(Kind::failed, "{} {} came back wrong, saved on {} and read on {}", info.title(), format_shape(info.shape),
-             count_of(stored.mesh().size(), "rank"), count_of(mesh.size(), "rank"));
+      const std::vector<std::byte> expected = pattern_of(original, requests[i].slice, info.dtype);
+      const std::span<const std::byte> buffer = buffers[i];
+      if (!std::ranges::equal(buffer.first(expected.size()), expected)) {
+        fail(Kind::failed, "{} {} came back wrong", info.title(), format_shape(info.shape));
+      }
+      if (std::ranges::count(buffer.last(kGuard), kUnwritten) != kGuard) {
+        fail(Kind::failed, "it wrote beyond the end of a request for {}", info.title());
       }
     }
   }
@@ -131,8 +134,18 @@ void check_round_trip(const Loaded& library, const Path& scratch) {
 void check_meshes(const Loaded& library, const Path& scratch, const std::vector<TensorInfo>& tensors,
                   const std::vector<Mesh>& meshes) {
   for (size_t i = 0; i < meshes.size(); ++i) {
-    const Trial trial(library, Storage::local(), scratch / std::to_string(i), place(tensors, meshes[i]));
-    for (const Mesh& mesh : meshes) trial.read_back(Storage::local(), mesh);
+    const std::string writers = count_of(meshes[i].size(), "rank");
+    // A plugin's own message cannot say which of the many layouts it failed on.
+    std::string stage = "saving on " + writers;
+    try {
+      const Trial trial(library, Storage::local(), scratch / std::to_string(i), place(tensors, meshes[i]));
+      for (const Mesh& mesh : meshes) {
+        stage = "saved on " + writers + " and read on " + count_of(mesh.size(), "rank");
+        trial.read_back(Storage::local(), mesh);
+      }
+    } catch (const Error& error) {
+      fail(error.kind(), "{}: {}", stage, error.what());
+    }
   }
 }
 
