@@ -1,0 +1,23 @@
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/tests/broken_plugins")
+
+# The template under another entry, for broken.c to wrap. On its own, it is a library but no plugin.
+add_library(cairn_sound_template OBJECT "${PROJECT_SOURCE_DIR}/plugin_api/template/template.c")
+target_link_libraries(cairn_sound_template PRIVATE cairn::plugin_api)
+target_compile_definitions(cairn_sound_template PRIVATE cairn_plugin_entry=template_entry)
+add_library(cairn_no_entry MODULE $<TARGET_OBJECTS:cairn_sound_template>)
+
+add_custom_target(cairn_broken_plugins)
+add_dependencies(cairn_broken_plugins cairn_no_entry)
+foreach(name IN ITEMS
+    wrong_bytes overruns one_world_size skips_scalars refuses_empty plans_gap plans_overlap ignores_write_error
+    ignores_read_error leaves_file_open writes_outside writes_manifest crashes exits lacks_read next_major next_minor)
+  string(TOUPPER ${name} fault)
+  cairn_add_plugin(${name} broken.c $<TARGET_OBJECTS:cairn_sound_template>)
+  target_compile_definitions(cairn_${name} PRIVATE FAULT=${fault} NAME="${name}")
+  add_dependencies(cairn_broken_plugins cairn_${name})
+endforeach()
+
+# The suite forks, so no test in this program may start a thread, as making a cairn::Plugin does.
+cairn_add_test(cairn_conformance_test loading_test.cpp suite_test.cpp)
+target_link_libraries(cairn_conformance_test PRIVATE cairn_core)
+add_dependencies(cairn_conformance_test cairn_broken_plugins cairn_packed cairn_template)

@@ -1,0 +1,126 @@
+/* The template plugin with one fault. It is built once for each, with FAULT and NAME defined. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cairn/plugin.h"
+
+enum fault {
+  WRONG_BYTES,
+  OVERRUNS,
+  ONE_WORLD_SIZE,
+  SKIPS_SCALARS,
+  REFUSES_EMPTY,
+  PLANS_GAP,
+  PLANS_OVERLAP,
+  IGNORES_WRITE_ERROR,
+  IGNORES_READ_ERROR,
+  LEAVES_FILE_OPEN,
+  WRITES_OUTSIDE,
+  WRITES_MANIFEST,
+  CRASHES,
+  EXITS,
+  LACKS_READ,
+  NEXT_MAJOR,
+  NEXT_MINOR /* no fault: a host must accept it */
+};
+
+const cairn_plugin* template_entry(void);
+
+static int has(enum fault fault) { return fault == FAULT; }
+
+static cairn_status fail(cairn_message* message, const char* text) {
+  snprintf(message->text, sizeof message->text, "%s", text);
+  return CAIRN_FAILED;
+}
+
+/* ---- Saving ---------------------------------------------------------------------------------- */
+
+static cairn_status add_item(void* context, const cairn_item* given, cairn_message* message) {
+  const cairn_plan* plan = context;
+  cairn_item item = *given;
+  if (has(REFUSES_EMPTY) && item.slice.end == 0) return fail(message, "a tensor has no elements");
+  if (has(PLANS_GAP) && item.slice.end > 0) --item.slice.end;
+  const cairn_status status = plan->add(plan->context, &item, message);
+  return has(PLANS_OVERLAP) && status == CAIRN_OK ? plan->add(plan->context, &item, message) : status;
+}
+
+static cairn_status plan_items(void* self, const cairn_plan* plan, cairn_message* message) {
+  cairn_plan host_plan = *plan;
+  cairn_plan intercepted = *plan;
+  intercepted.context = &host_plan;
+  intercepted.add = add_item;
+  return template_entry()->plan(self, &intercepted, message);
+}
+
+static cairn_status save_items(void* self, const cairn_save* save, cairn_message* message) {
+  const cairn_sink* sink = save->sink;
+  cairn_file* file = NULL;
+  if (has(CRASHES)) abort();
+  if (has(EXITS)) _Exit(EXIT_SUCCESS);
+  if (has(LEAVES_FILE_OPEN)) return sink->create(sink->context, "forgotten", 0, &file, message);
+  if (has(WRITES_OUTSIDE)) return sink->create(sink->context, "../outside", 0, &file, message);
+  if (has(WRITES_MANIFEST)) return sink->create(sink->context, "cairn.json", 0, &file, message);
+  const cairn_status status = template_entry()->save(self, save, message);
+  return has(IGNORES_WRITE_ERROR) ? CAIRN_OK : status;
+}
+
+/* ---- Loading --------------------------------------------------------------------------------- */
+
+/* The suite has one reader open at a time. */
+static const cairn_catalog* saved;
+
+static cairn_status open_reader(void* self, const cairn_open* open, void** reader, cairn_message* message) {
+  saved = open->catalog;
+  return template_entry()->open(self, open, reader, message);
+}
+
+static cairn_status refuse_other_slice(void* user, const cairn_part* part) {
+  const cairn_slice* wanted = user;
+  return part->slice.begin == wanted->begin && part->slice.end == wanted->end ? CAIRN_OK : CAIRN_FAILED;
+}
+
+static cairn_status read_request(void* reader, const cairn_request* request, cairn_message* message) {
+  const cairn_tensor* tensor = saved->tensors[request->tensor];
+  cairn_slice wanted = request->slice;
+  if (has(SKIPS_SCALARS) && tensor->dimensions == 0) return CAIRN_OK;
+  if (has(ONE_WORLD_SIZE) &&
+      saved->parts(saved->context, request->tensor, &wanted, refuse_other_slice, &wanted) != CAIRN_OK) {
+    return fail(message, "no rank saved this slice");
+  }
+  const cairn_status status = template_entry()->read(reader, &request, 1, message);
+  unsigned char* bytes = request->destination;
+  const int64_t count = (wanted.end - wanted.begin) * (tensor->dtype.bits / 8);
+  if (has(WRONG_BYTES)) bytes[count - 1] ^= 1U;
+  if (has(OVERRUNS)) bytes[count] = 0;
+  return has(IGNORES_READ_ERROR) ? CAIRN_OK : status;
+}
+
+static cairn_status read_requests(void* reader, const cairn_request* const* requests, uint64_t count,
+                                  cairn_message* message) {
+  cairn_status status = CAIRN_OK;
+  for (uint64_t i = 0; i < count && status == CAIRN_OK; ++i) status = read_request(reader, requests[i], message);
+  return status;
+}
+
+/* ---- The table ------------------------------------------------------------------------------- */
+
+const cairn_plugin* cairn_plugin_entry(void) {
+  static struct {
+    cairn_plugin known;
+    unsigned char added_later[256];
+  } table;
+  table.known = *template_entry();
+  table.known.name = NAME;
+  table.known.plan = plan_items;
+  table.known.save = save_items;
+  table.known.open = open_reader;
+  table.known.read = has(LACKS_READ) ? NULL : read_requests;
+  if (has(NEXT_MAJOR)) ++table.known.abi_major;
+  if (has(NEXT_MINOR)) {
+    ++table.known.abi_minor;
+    table.known.size = sizeof table;
+    memset(table.added_later, 0xff, sizeof table.added_later);
+  }
+  return &table.known;
+}

@@ -1,0 +1,102 @@
+#include "conformance/suite.h"
+
+#include <gmock/gmock.h>
+
+#include "libraries.h"
+#include "support/files.h"
+
+namespace cairn::test {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::Pair;
+
+constexpr const char* kLoads = "loads, and starts with its default options";
+constexpr const char* kRoundTrip = "round trip";
+constexpr const char* kWorldSizes = "other world sizes and meshes";
+constexpr const char* kOddTensors = "odd tensors";
+constexpr const char* kSavingErrors = "I/O errors while saving";
+constexpr const char* kLoadingErrors = "I/O errors while loading";
+
+struct Verdict {
+  std::vector<std::string> checks;
+  std::vector<std::pair<std::string, std::string>> failures;  ///< check and message, in order
+};
+
+Verdict verdict_on(const Path& library) {
+  Verdict verdict;
+  const int count = check_conformance(library, [&](const std::string& check, const std::string& failure) {
+    verdict.checks.push_back(check);
+    if (!failure.empty()) verdict.failures.emplace_back(check, failure);
+  });
+  EXPECT_EQ(count, std::ssize(verdict.checks));
+  return verdict;
+}
+
+struct Sound {
+  std::string plugin;
+  Path folder;
+
+  friend void PrintTo(const Sound& sound, std::ostream* out) { *out << sound.plugin; }
+};
+
+class SoundPlugin : public testing::TestWithParam<Sound> {};
+INSTANTIATE_TEST_SUITE_P(Conformance, SoundPlugin,
+                         testing::Values(Sound{"ddp_full", kShipped}, Sound{"zero_sharded", kShipped},
+                                         Sound{"hf_export", kShipped}, Sound{"template", kStartingPoints},
+                                         Sound{"packed", kStartingPoints}, Sound{"next_minor", kBroken}));
+
+TEST_P(SoundPlugin, PassesEveryCheck) {
+  const Verdict verdict = verdict_on(GetParam().folder / file_of(GetParam().plugin));
+  EXPECT_THAT(verdict.checks, ElementsAre(kLoads, kRoundTrip, kWorldSizes, kOddTensors, kSavingErrors, kLoadingErrors));
+  EXPECT_THAT(verdict.failures, IsEmpty());
+}
+
+struct Broken {
+  std::string plugin;
+  std::string first_failed_check;
+  std::string reason;
+
+  friend void PrintTo(const Broken& broken, std::ostream* out) { *out << broken.plugin; }
+};
+
+const std::vector<Broken> kFaults{
+    {"wrong_bytes", kRoundTrip, "default/embed.weight [50, 12] came back wrong"},
+    {"overruns", kRoundTrip, "wrote beyond the end of a request for default/embed.weight"},
+    {"one_world_size", kWorldSizes, "saved on 1 rank and read on 3 ranks: one_world_size: no rank saved this slice"},
+    {"skips_scalars", kOddTensors, "actor/scalar [] came back wrong"},
+    {"refuses_empty", kOddTensors, "saving on 1 rank: refuses_empty: a tensor has no elements"},
+    {"plans_gap", kRoundTrip, "leaves a gap in default/embed.weight: it writes 599 of 600 elements"},
+    {"plans_overlap", kRoundTrip, "slices of default/embed.weight that overlap"},
+    {"ignores_write_error", kSavingErrors, "it reported success after the host had failed to"},
+    {"ignores_read_error", kLoadingErrors, "it reported success after the host had failed to"},
+    {"leaves_file_open", kRoundTrip, "did not close forgotten"},
+    {"writes_outside", kRoundTrip, "'../outside' is not the name of a file inside the checkpoint"},
+    {"writes_manifest", kRoundTrip, "'cairn.json', which belongs to the host"},
+    {"crashes", kRoundTrip, "it crashed: Aborted"},
+    {"exits", kRoundTrip, "it ended the process, with status 0"},
+    {"lacks_read", kLoads, "though it claims to be readable"},
+    {"next_major", kLoads, "was built for plugin ABI 2.0"},
+};
+
+class BrokenPlugin : public testing::TestWithParam<Broken> {};
+INSTANTIATE_TEST_SUITE_P(Conformance, BrokenPlugin, testing::ValuesIn(kFaults));
+
+TEST_P(BrokenPlugin, FailsForTheRightReason) {
+  const Verdict verdict = verdict_on(kBroken / file_of(GetParam().plugin));
+  ASSERT_FALSE(verdict.failures.empty());
+  EXPECT_THAT(verdict.failures.front(), Pair(GetParam().first_failed_check, HasSubstr(GetParam().reason)));
+}
+
+TEST(Conformance, StopsAtALibraryThatTheHostWouldNotFind) {
+  const TemporaryFolder folder;
+  std::filesystem::copy_file(kStartingPoints / file_of("template"), folder / "mine.so");
+  const Verdict verdict = verdict_on(folder / "mine.so");
+  EXPECT_THAT(verdict.checks, ElementsAre(kLoads));
+  EXPECT_THAT(verdict.failures, ElementsAre(Pair(kLoads, "the host will look for it as libcairn_template.so")));
+}
+
+}  // namespace
+}  // namespace cairn::test
