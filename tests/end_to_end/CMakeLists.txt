@@ -1,0 +1,12 @@
+add_library(cairn_test_process STATIC process.cpp)
+target_link_libraries(cairn_test_process PUBLIC cairn_test_support)
+add_dependencies(cairn_test_process cairn_cli)
+
+cairn_add_test(end_to_end_test
+  bad_input_test.cpp
+  configs_test.cpp
+  fixture.cpp
+  launcher_test.cpp
+  layout_test.cpp
+  resume_test.cpp)
+target_link_libraries(end_to_end_test PRIVATE cairn_core cairn_test_process nlohmann_json::nlohmann_json)
