@@ -1,0 +1,30 @@
+// print_logits MODEL_FOLDER WEIGHTS TOKEN...
+//
+// Writes the trainer's logits for one sequence to stdout, as raw fp32. MODEL_FOLDER gives the
+// architecture. WEIGHTS is anything that Cairn can load.
+#include <iostream>
+
+#include "cairn/checkpointer.h"
+#include "config/hugging_face.h"
+#include "parallel/parallel_model.h"
+
+int main(int argc, char** argv) try {
+  using namespace cairn;
+  if (argc < 4) throw std::invalid_argument("usage: print_logits MODEL_FOLDER WEIGHTS TOKEN...");
+  std::vector<int64_t> tokens;
+  for (int index = 3; index < argc; ++index) tokens.push_back(std::stoll(argv[index]));
+
+  const trainer::Group alone({}, /*timeout=*/0);
+  trainer::ParallelModel model({.model = trainer::read_config_json(argv[1])}, alone);
+  Checkpointer checkpoints(Config{.dir = "print-logits"});
+  checkpoints.track("default", model.module());
+  checkpoints.resume();
+  checkpoints.load_weights(argv[2]);
+
+  const at::Tensor logits = model.logits(torch::tensor(tokens).unsqueeze(0)).contiguous();
+  std::cout.write(static_cast<const char*>(logits.data_ptr()), static_cast<std::streamsize>(logits.nbytes()));
+  return std::cout.flush() ? 0 : 1;
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
+}

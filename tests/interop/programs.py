@@ -1,0 +1,70 @@
+"""Runs the built programs."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import torch
+
+SOURCE_DIR = Path(__file__).parents[2]
+BUILD_DIR = Path(os.environ.get("CAIRN_BUILD_DIR", SOURCE_DIR / "build"))
+
+CONFIG = """
+[run]
+dir = "run"
+
+[data]
+path = "corpus.txt"
+sequence_length = 16
+batch_size = 7
+micro_batch_size = 2
+log_samples = true
+
+[train]
+steps = 3
+threads = 1
+
+[optimizer]
+lr = 1e-2
+
+[checkpoint.state]
+plugin = "zero_sharded"
+
+[checkpoint.export]
+plugin = "hf_export"
+options = { dtype = "fp32", compression = "none" }
+"""
+
+
+class Cairn:
+    """The programs, at work in a folder that has a config and a corpus of 24 samples."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        self.corpus = " ".join(f"{n * n} stones," for n in range(100)).encode()[: 24 * 16 + 1]
+        (folder / "run.toml").write_text(CONFIG)
+        (folder / "corpus.txt").write_bytes(self.corpus)
+
+    def run(self, *arguments):
+        return self._output_of([BUILD_DIR / "bin/cairn", *arguments])
+
+    def train_command(self, *settings, ranks=1):
+        launcher = [f"--nproc={ranks}"] if ranks > 1 else []
+        return [BUILD_DIR / "bin/cairn", "train", "run.toml", *launcher, *(f"--set={each}" for each in settings)]
+
+    def train(self, *settings, ranks=1):
+        self._output_of(self.train_command(*settings, ranks=ranks))
+
+    def metrics(self):
+        return [json.loads(line) for line in (self.folder / "run/metrics.jsonl").read_text().splitlines()]
+
+    def logits(self, model_folder, weights, tokens):
+        """What the trainer's own model computes from `weights`, as [position, vocabulary]."""
+        output = self._output_of([BUILD_DIR / "tests/bin/print_logits", model_folder, weights, *map(str, tokens)])
+        return torch.frombuffer(bytearray(output), dtype=torch.float32).view(len(tokens), -1)
+
+    def _output_of(self, command):
+        result = subprocess.run(command, cwd=self.folder, capture_output=True, timeout=600)
+        assert result.returncode == 0, result.stderr.decode()
+        return result.stdout
