@@ -48,6 +48,7 @@ add_library(cairn_core SHARED
   save/coverage.cpp
   save/gather.cpp
   save/plan.cpp
+  save/routes.cpp
   save/snapshot.cpp
   save/write_items.cpp
   state/cast.cpp

@@ -181,8 +181,12 @@ std::optional<double> Table::seconds(const std::string& key) const {
 std::optional<std::string> Table::text(const std::string& key) const {
   const toml::node* node = node_->find(key);
   if (node == nullptr) return std::nullopt;
-  if (!node->is_string()) node_->expected(key, "text in quotes");
-  return node->as_string()->get();
+  if (node->is_string()) return node->as_string()->get();
+  // In --set run.trial=7, what looks like a number is a bare string.
+  const std::string origin = node_->origin_of_key(key);
+  const std::string assignment = std::string(kOverride) + node_->prefix + key + "=";
+  if (!origin.starts_with(assignment) || !node->is_value()) node_->expected(key, "text in quotes");
+  return origin.substr(assignment.size());
 }
 
 std::vector<std::string> Table::texts(const std::string& key) const {

@@ -1,0 +1,145 @@
+#include <gmock/gmock.h>
+
+#include <cstdlib>
+
+#include "base/text.h"
+#include "config/check_config.h"
+#include "config/name_template.h"
+#include "support/errors.h"
+#include "support/files.h"
+
+namespace cairn::test {
+namespace {
+
+using testing::ElementsAre;
+using Kind = Error::Kind;
+
+class ConfigTest : public testing::Test {
+ protected:
+  Config load(const std::string& text, const std::vector<std::string>& overrides = {}) {
+    write_file(folder_ / "run.toml", text);
+    return checked(Config::load(folder_ / "run.toml", overrides));
+  }
+
+  TemporaryFolder folder_;
+};
+
+TEST_F(ConfigTest, ReadsEveryKeyOfAStream) {
+  const Config config = load(R"(
+    [checkpoint.recovery]
+    plugin = "zero_sharded"
+    every = { steps = 1e3, epochs = 2, episodes = 3, seconds = "10m", overhead = 0.01 }
+    keep = { last = 2, best = 1, metric = "reward", prefer = "Highest", every_steps = 5000 }
+    name = "s{step:06}"
+    mode = "overlap"
+    priority = -1
+    models = ["actor"]
+    options = { max_shard_size = "2GiB", level = 3 })");
+  const Stream& stream = config.streams.at(0);
+  EXPECT_EQ(stream.id, "recovery");
+  EXPECT_THAT(stream.every, testing::FieldsAre(1000, 2, 3, 600.0, 0.01));
+  EXPECT_THAT(stream.keep, testing::FieldsAre(2, 1, "reward", Prefer::highest, 5000));
+  EXPECT_EQ(checkpoint_name(stream.name, {.step = 42}), "s000042");
+  EXPECT_EQ(stream.mode, SaveMode::overlap);
+  EXPECT_EQ(stream.priority, -1);
+  EXPECT_THAT(stream.models, ElementsAre("actor"));
+  EXPECT_EQ(stream.options, (std::map<std::string, Value>{{"max_shard_size", "2GiB"}, {"level", int64_t{3}}}));
+}
+
+TEST_F(ConfigTest, StreamsGoByPriorityAndThenAsWritten) {
+  std::vector<std::string> ids;
+  const Config config =
+      load("[checkpoint.z]\nplugin='p'\n[checkpoint.a]\nplugin='p'\n[checkpoint.m]\nplugin='p'\npriority=-1");
+  for (const Stream& stream : config.streams) ids.push_back(stream.id);
+  EXPECT_THAT(ids, ElementsAre("m", "z", "a"));
+}
+
+TEST_F(ConfigTest, BadInputNamesTheLineAndTheRemedy) {
+  const std::string stream = "[checkpoint.a]\nplugin = 'p'\n";
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"[run]\n\nsede = 1", "run.toml:3: unknown key 'run.sede'. Did you mean 'seed'?"},
+      {"[checkpoints.a]\nplugin = 'p'", "run.toml:1: unknown key 'checkpoints'. Did you mean 'checkpoint'?"},
+      {"[run]\nseed = 'one'", "run.toml:2: run.seed must be a whole number, not \"one\""},
+      {"[run]\nseed = 1.5", "run.seed must be a whole number, not 1.5"},
+      {"[run\n", "run.toml:1: not valid TOML"},
+      {"[run]\ndir = 'runs/{trial}'", "run.toml:2: run.dir uses {trial}, so run.trial must be set"},
+      {"[run]\ndir = 'runs/{usr}'", "Did you mean 'user'?"},
+      {"[checkpoint]\nplugin = 'p'", "belongs in a named table"},
+      {"[checkpoint.a]\nmode = 'sync'", "run.toml:1: checkpoint.a.plugin must be set"},
+      {"[checkpoint.'../a']\nplugin = 'p'", "is no name for a stream"},
+      {"[resume]\nbranch = true", "needs resume.from"},
+      {stream + "every = 50", "run.toml:3: checkpoint.a.every must be a table, not 50"},
+      {stream + "every = { step = 5 }", "Did you mean 'steps'?"},
+      {stream + "every = { steps = -5 }", "must be at least 0, not -5"},
+      {stream + "every = { overhead = 1 }", "must be a share below 1"},
+      {stream + "keep = { last = 0 }", "must be at least 1, not 0"},
+      {stream + "keep = { best = 1 }", "needs a `metric`"},
+      {stream + "mode = 'asynk'", "Did you mean 'async'?"},
+      {stream + "every = { steps = 5 }\nname = 'epoch{epoch}'",
+       "run.toml:4: checkpoint.a.name would give two scheduled saves"}};
+  for (const auto& [text, message] : cases) EXPECT_THAT([&] { load(text); }, Fails(Kind::usage, message)) << text;
+}
+
+TEST_F(ConfigTest, TheCallersOwnTablesAreLeftAlone) { EXPECT_EQ(load("[ppo]\nclip = 0.2\n[run]\nseed = 4").seed, 4); }
+
+TEST_F(ConfigTest, AByteOrderMarkAndWindowsLineEndsChangeNothing) {
+  EXPECT_EQ(load("\xEF\xBB\xBF[run]\r\nseed = 4\r\n").seed, 4);
+}
+
+TEST_F(ConfigTest, OverridesTakeTomlValuesOrBareStrings) {
+  const Config config = load("[checkpoint.a]\nplugin = 'p'\nevery = { steps = 5, epochs = 1 }\nkeep = { last = 2 }",
+                             {"run.seed=7", "run.dir={user}/my runs", "checkpoint.a.every.steps=9",
+                              "checkpoint.a.keep={ every_steps = 3 }", "run.trial=\"7\"", "run.experiment=2024-01-05"});
+  EXPECT_EQ(config.seed, 7);
+  EXPECT_EQ(config.dir, "{user}/my runs");
+  EXPECT_EQ(config.trial, "7");
+  EXPECT_EQ(config.experiment, "2024-01-05");
+  EXPECT_THAT(config.streams[0].every, testing::FieldsAre(9, 1, 0, 0, 0));
+  EXPECT_THAT(config.streams[0].keep, testing::FieldsAre(0, 0, "", Prefer::lowest, 3));
+  EXPECT_EQ(load("", {"run.trial=007"}).trial, "007");
+  EXPECT_EQ(load("", {"run.trial=1.50"}).trial, "1.50");
+  EXPECT_THAT([&] { load("", {"run.sed=1"}); }, Fails(Kind::usage, "--set run.sed=1: unknown key", "'seed'"));
+  EXPECT_THAT([&] { load("", {"run.seed"}); }, Fails(Kind::usage, "KEY=VALUE"));
+}
+
+TEST_F(ConfigTest, TheRunFolderTakesUserExperimentAndTrial) {
+  setenv("USER", "tester", 1);
+  EXPECT_EQ(run_folder_of(load("[run]\ndir = 'r/{user}/{experiment}/{trial}'\nexperiment = 'e'\ntrial = 't'")),
+            "r/tester/e/t");
+}
+
+TEST(NameTemplate, MustTellScheduledSavesApart) {
+  const std::vector<std::tuple<std::string, Every, bool>> cases{
+      {"step-{step}", {.steps = 1, .epochs = 1, .episodes = 1, .seconds = 1}, true},
+      {"epoch{epoch}-step{step}", {.steps = 1}, true},
+      {"{epoch}-{epoch_step}", {.seconds = 1}, true},
+      {"episode_{episode}", {.episodes = 5}, true},
+      {"{epoch}-{episode}", {.epochs = 1, .episodes = 1}, true},
+      {"final", {}, true},
+      {"final", {.epochs = 1}, false},
+      {"episode_{episode}", {.episodes = 5, .seconds = 60}, false},
+      {"episode_{episode}", {.epochs = 1, .episodes = 5}, false},
+      {"epoch{epoch}", {.overhead = 0.01}, false},
+      {"{epoch_step}", {.steps = 1}, false},
+      {"{epoch}{epoch_step}", {.steps = 1}, false},
+      {"a/{step}", {}, false},
+      {".{step}", {}, false},
+      {"latest", {}, false},
+      {"{step", {}, false},
+      {"{step:x}", {}, false}};
+  for (const auto& [pattern, every, sound] : cases) {
+    const auto check = [&] { check_name_template(pattern, every); };
+    EXPECT_EQ(testing::Value(check, Fails(Kind::usage, "")), !sound) << pattern;
+  }
+}
+
+TEST(Quantities, SizesAreDecimalUnlessTheySayOtherwise) {
+  EXPECT_EQ(parse_size("500MB"), 500'000'000);
+  EXPECT_EQ(parse_size("2GiB"), int64_t{2} << 30);
+  EXPECT_EQ(parse_size("1.5 gb"), 1'500'000'000);
+  EXPECT_EQ(parse_size("4096"), 4096);
+  for (const char* bad : {"", "MB", "-1", "5 parsecs", "1e30", "nan"}) EXPECT_EQ(parse_size(bad), std::nullopt) << bad;
+}
+
+}  // namespace
+}  // namespace cairn::test

@@ -1,0 +1,65 @@
+// Training state in plain bytes, for testing the core with no LibTorch.
+#pragma once
+
+#include <deque>
+
+#include "run/engine.h"
+#include "support/files.h"
+
+namespace cairn::test {
+
+class PlainState final : public Tracked {
+ public:
+  struct Tensor {
+    Declaration declaration;
+    Slice slice;
+    std::vector<std::byte> bytes;
+  };
+
+  explicit PlainState(const Mesh& mesh = {}, int rank = 0) : mesh_(mesh), rank_(rank) {}
+
+  /// Its bytes start as zeros.
+  Tensor& add(const TensorInfo& info, const Placement& placement = {});
+  /// Gives every tensor its pattern_of().
+  void fill();
+  /// The titles of the tensors that do not hold their pattern.
+  std::vector<std::string> wrong() const;
+
+  std::vector<std::string> names() const override { return models(); }
+  std::vector<std::string> models() const override;
+  std::vector<Attachment> attachments() const override;
+  LocalState capture(const std::vector<std::string>& names) override;
+  Restore prepare(const std::vector<std::string>& names, const Stored& stored) override;
+
+  std::deque<Tensor> tensors;
+
+ private:
+  Mesh mesh_;
+  int rank_;
+};
+
+Stream stream_of(const std::string& id, const std::string& plugin, const Every& every = {});
+
+/// One rank, with a weight and a slot whose first elements are the number of the last step.
+class Job {
+ public:
+  explicit Job(const Config& config, const Surroundings& surroundings = {});
+
+  void update();
+  /// Trains up to a step, and leaves the saves in flight.
+  void train_to(int64_t step, const std::function<Step(int64_t)>& describe = {});
+  float weight() const;
+
+  Alone group;
+  PlainState state;
+  Engine engine;
+};
+
+/// What a stream folder shows: no hidden names, and no `latest`.
+std::vector<std::string> checkpoints_in(const Path& folder);
+
+void flip_byte(const Path& file, size_t offset);
+/// The first file below `folder` whose name has `part` in it.
+Path file_with(const Path& folder, const std::string& part);
+
+}  // namespace cairn::test

@@ -1,0 +1,235 @@
+// Nothing torn is committed, and nothing damaged is loaded.
+#include <gmock/gmock.h>
+#include <sys/stat.h>
+
+#include <latch>
+
+#include "conformance/faulty_storage.h"
+#include "core/plain_state.h"
+#include "support/errors.h"
+
+namespace cairn::test {
+namespace {
+
+namespace fs = std::filesystem;
+using testing::ElementsAre;
+using Kind = Error::Kind;
+
+class SafetyTest : public testing::Test {
+ protected:
+  void train_to(int64_t step) {
+    Job job(config_);
+    job.engine.resume();
+    job.train_to(step);
+    job.engine.finish();
+  }
+
+  /// Checks that the state is that step's, too.
+  int64_t resumed_step() {
+    Job job(config_);
+    const int64_t step = job.engine.resume().step;
+    EXPECT_EQ(job.weight(), step);
+    return step;
+  }
+
+  Stream& stream() { return config_.streams[0]; }
+
+  TemporaryFolder folder_;
+  Path saves_ = folder_ / "run/a";
+  Config config_{.dir = folder_ / "run", .streams = {stream_of("a", "zero_sharded", {.steps = 10})}};
+};
+
+TEST_F(SafetyTest, ABackgroundSaveWritesTheBytesOfABlockingOneHoweverSlowTheDisk) {
+  stream().mode = SaveMode::sync;
+  train_to(10);
+  const std::string expected = read_file(file_with(saves_ / "step-10", "model-"));
+  for (const SaveMode mode : {SaveMode::async, SaveMode::overlap}) {
+    fs::remove_all(config_.dir);
+    stream().mode = mode;
+    std::latch moved_on(1);
+    FaultyStorage slow([&](std::string_view operation, const Path& path) {
+      if (operation == "create" && path.extension() == ".safetensors") moved_on.wait();
+    });
+    Job job(config_, {slow});
+    job.engine.resume();
+    job.train_to(15);
+    EXPECT_THAT(checkpoints_in(saves_), ElementsAre());
+    moved_on.count_down();
+    job.engine.finish();
+    EXPECT_EQ(read_file(file_with(saves_ / "step-10", "model-")), expected);
+  }
+}
+
+TEST_F(SafetyTest, AnUpdateAheadOfBeforeUpdateIsCaught) {
+  stream().mode = SaveMode::overlap;
+  Job job(config_);
+  job.engine.resume();
+  job.train_to(10);
+  job.update();
+  job.engine.before_update();
+  EXPECT_THAT([&] { job.engine.end_step({}); }, Fails(Kind::usage, "default/w changed before before_update()"));
+  EXPECT_THAT(names_in(saves_), ElementsAre());
+}
+
+TEST_F(SafetyTest, ADestructorCommitsNoUnvalidatedSnapshotButFinishSavesAfresh) {
+  stream().mode = SaveMode::overlap;
+  {
+    Job job(config_);
+    job.engine.resume();
+    job.train_to(20);
+  }
+  EXPECT_THAT(names_in(saves_), ElementsAre("latest", "step-10"));
+  train_to(20);
+  EXPECT_EQ(resumed_step(), 20);
+}
+
+TEST_F(SafetyTest, ABlockingStreamDoesNotWaitOnAnOverlappedOne) {
+  stream().mode = SaveMode::overlap;
+  config_.streams.push_back(stream_of("b", "ddp_full", {.steps = 10}));
+  config_.streams[1].mode = SaveMode::sync;
+  Job job(config_);
+  job.engine.resume();
+  job.train_to(10);
+  EXPECT_THAT(checkpoints_in(folder_ / "run/b"), ElementsAre("step-10"));
+}
+
+TEST_F(SafetyTest, ABackgroundFailureIsRaisedAndCostsNothingOld) {
+  stream().keep.last = 1;
+  train_to(10);
+  std::atomic<bool> full = false;
+  FaultyStorage disk([&](std::string_view operation, const Path& /*path*/) {
+    if (full && operation == "write") throw Error(Kind::io, "No space left on device");
+  });
+  Job job(config_, {disk});
+  job.engine.resume();
+  full = true;
+  EXPECT_THAT([&] { job.train_to(30); }, Fails(Kind::io, "a could not save step 20", "No space left"));
+  EXPECT_THAT(names_in(saves_), ElementsAre("latest", "step-10"));
+  full = false;
+  job.engine.finish();
+  EXPECT_THAT(checkpoints_in(saves_), ElementsAre("step-" + std::to_string(job.engine.progress().step)));
+}
+
+TEST_F(SafetyTest, DyingAtAnyStorageCallLeavesAWholeCheckpoint) {
+  stream().keep.last = 1;
+  stream().mode = SaveMode::sync;
+  int deaths = 0;
+  for (bool died = true; died; ++deaths) {
+    fs::remove_all(config_.dir);
+    train_to(10);
+    std::atomic<int> calls_left = INT_MAX;
+    FaultyStorage dying([&](std::string_view /*operation*/, const Path& /*path*/) {
+      if (calls_left-- <= 0) throw Error(Kind::io, "dead");
+    });
+    int64_t committed = 10;
+    try {
+      Job job(config_, {dying});
+      job.engine.resume();
+      calls_left = deaths;
+      // Replaces step 10, and then saves step 20 and prunes.
+      job.engine.save("");
+      job.train_to(20);
+      committed = 20;
+    } catch (const Error& error) {
+      ASSERT_EQ(error.kind(), Kind::io) << error.what();
+    }
+    died = calls_left < 0;
+    ASSERT_GE(resumed_step(), committed) << "after " << deaths << " calls";
+    ASSERT_THAT(names_in(saves_), testing::Each(testing::AnyOf("latest", "step-10", "step-20")));
+  }
+  EXPECT_GT(deaths, 50);
+}
+
+TEST_F(SafetyTest, AResumeFallsBackPastDamageAndSavesThatStepAgain) {
+  const std::vector<std::function<void(const Path&)>> damages{
+      [](const Path& at) { flip_byte(file_with(at, "optim-"), 4100); },
+      [](const Path& at) { flip_byte(at / "cairn.json", 100); },
+      [](const Path& at) { flip_byte(at / "cairn/ranks/0.json", 0); },
+      [](const Path& at) { fs::resize_file(file_with(at, "model-"), 10); },
+      [](const Path& at) { fs::remove(file_with(at, "model-")); },
+      [](const Path& at) { fs::remove(at / "cairn.json"); }};
+  for (const auto& damage : damages) {
+    fs::remove_all(config_.dir);
+    train_to(20);
+    damage(saves_ / "step-20");
+    EXPECT_EQ(resumed_step(), 10);
+    train_to(20);
+    EXPECT_THAT(checkpoints_in(saves_), ElementsAre("step-10", "step-20", "step-20.damaged"));
+    EXPECT_EQ(resumed_step(), 20);
+  }
+}
+
+TEST_F(SafetyTest, ARunWhoseCheckpointsAreAllDamagedNeverStartsOverByItself) {
+  for (const char* victim : {"model-", "cairn.json"}) {
+    fs::remove_all(config_.dir);
+    train_to(10);
+    flip_byte(file_with(saves_ / "step-10", victim), 20);
+    for (int start = 0; start < 2; ++start) {
+      EXPECT_THAT([&] { resumed_step(); }, Fails(Kind::damaged, "will not start over", "step-10.damaged"));
+    }
+    Config afresh = config_;
+    afresh.resume.from = "none";
+    afresh.overwrite = true;
+    Job(afresh).engine.resume();
+    EXPECT_EQ(resumed_step(), 0);
+  }
+}
+
+TEST_F(SafetyTest, ANamedCheckpointNeverFallsBack) {
+  train_to(20);
+  const Path victim = file_with(saves_ / "step-20", "model-");
+  flip_byte(victim, 4100);
+  config_.resume.from = saves_ / "step-20";
+  EXPECT_THAT([&] { resumed_step(); }, Fails(Kind::damaged, victim.string()));
+  EXPECT_THAT(checkpoints_in(saves_), ElementsAre("step-10", "step-20"));
+}
+
+TEST_F(SafetyTest, AReadErrorOrAMismatchSetsNothingAside) {
+  train_to(20);
+  FaultyStorage flaky([](std::string_view operation, const Path& path) {
+    if (operation == "read" && path.extension() == ".safetensors") throw Error(Kind::io, "Input/output error");
+  });
+  EXPECT_THAT([&] { Job(config_, {flaky}).engine.resume(); }, Fails(Kind::io, "Input/output error"));
+  {
+    Job job(config_);
+    job.state.add({.model = "default", .name = "new", .shape = {1}});
+    EXPECT_THAT([&] { job.engine.resume(); }, Fails(Kind::mismatch, "default/new is missing"));
+  }
+  EXPECT_EQ(resumed_step(), 20);
+}
+
+TEST_F(SafetyTest, EveryByteOfAManifestIsChecked) {
+  train_to(10);
+  const Path checkpoint = saves_ / "step-10";
+  for (size_t offset = 0; offset < fs::file_size(checkpoint / "cairn.json"); ++offset) {
+    flip_byte(checkpoint / "cairn.json", offset);
+    ASSERT_THAT([&] { read_summary(Storage::local(), checkpoint); }, Fails(Kind::damaged, "cairn.json")) << offset;
+    flip_byte(checkpoint / "cairn.json", offset);
+  }
+}
+
+TEST_F(SafetyTest, LoadingWeightsReadsNoneOfTheOptimizersBytes) {
+  for (const char* plugin : {"ddp_full", "zero_sharded"}) {
+    fs::remove_all(config_.dir);
+    stream().plugin = plugin;
+    train_to(10);
+    FaultyStorage watchful([](std::string_view /*operation*/, const Path& path) {
+      EXPECT_THAT(path.filename().string(), testing::Not(testing::StartsWith("optim")));
+    });
+    Job job({}, {watchful});
+    job.engine.load_weights(saves_, "");
+    EXPECT_EQ(job.weight(), 10);
+  }
+}
+
+TEST_F(SafetyTest, FilesGetThePermissionsThatTheUmaskAllows) {
+  const mode_t before = umask(002);
+  train_to(10);
+  umask(before);
+  for (const auto& entry : fs::recursive_directory_iterator(config_.dir)) {
+    EXPECT_EQ(static_cast<int>(entry.status().permissions()) & 0777, entry.is_directory() ? 0775 : 0664) << entry;
+  }
+}
+
+}  // namespace
+}  // namespace cairn::test

@@ -1,0 +1,118 @@
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "conformance/faulty_storage.h"
+#include "core/plain_state.h"
+#include "support/errors.h"
+
+namespace cairn::test {
+namespace {
+
+using Kind = Error::Kind;
+
+std::string noise(size_t size) {
+  std::mt19937 random(size);
+  std::string bytes(size, '\0');
+  for (char& byte : bytes) byte = static_cast<char>(random());
+  return bytes;
+}
+
+std::vector<FileRecord> write_in_pieces(const Path& folder, const std::string& contents, uint64_t expected_size) {
+  FolderWriter writer(Storage::local(), folder, 0);
+  FileWriter& file = writer.create("a/file", expected_size);
+  constexpr size_t kPiece = 700'001;
+  for (size_t at = 0; at < contents.size(); at += kPiece) {
+    file.append(std::as_bytes(std::span(contents).subspan(at, std::min(kPiece, contents.size() - at))));
+  }
+  file.close();
+  return writer.finish();
+}
+
+TEST(Storage, FilesOfAnyLengthRoundTripWhateverSizeWasExpected) {
+  for (const uint64_t size :
+       {uint64_t{0}, uint64_t{1}, uint64_t{4096}, kBlockSize + 1, kChunkSize, (6 * kChunkSize) + 5}) {
+    const TemporaryFolder folder;
+    const std::string contents = noise(size);
+    const std::vector<FileRecord> records = write_in_pieces(folder.path(), contents, 2 * kChunkSize);
+    EXPECT_TRUE(read_file(folder / "a/file") == contents) << size;
+    EXPECT_TRUE(FolderReader(Storage::local(), folder.path(), records).read_all("a/file") == contents) << size;
+  }
+}
+
+TEST(Storage, IoThatDirectAccessRefusesIsBuffered) {
+  const TemporaryFolder folder;
+  const std::string contents = "not aligned in any way";
+  Storage::local().create(folder / "file", Access::direct)->write(0, std::as_bytes(std::span(contents)));
+  std::string tail(100, '\0');
+  tail.resize(Storage::local().open(folder / "file", Access::direct)->read(4, std::as_writable_bytes(std::span(tail))));
+  EXPECT_EQ(tail, "aligned in any way");
+}
+
+TEST(Storage, APartialReadVerifiesJustTheBlocksThatItTouches) {
+  const TemporaryFolder folder;
+  const std::string contents = noise(4 * kBlockSize);
+  const std::vector<FileRecord> records = write_in_pieces(folder.path(), contents, 0);
+  flip_byte(folder / "a/file", (2 * kBlockSize) + 7);
+  const FolderReader reader(Storage::local(), folder.path(), records);
+  std::string bytes(20, '\0');
+  const std::array<cairn_range, 2> around{{{3 * kBlockSize, 10, &bytes[10]}, {kBlockSize - 5, 10, bytes.data()}}};
+  reader.read("a/file", around);
+  EXPECT_EQ(bytes, contents.substr(kBlockSize - 5, 10) + contents.substr(3 * kBlockSize, 10));
+  const cairn_range inside{(3 * kBlockSize) - 1, 1, bytes.data()};
+  EXPECT_THAT([&] { reader.read("a/file", {&inside, 1}); }, Fails(Kind::damaged, "a/file is damaged"));
+}
+
+TEST(Storage, NoNameReachesOutsideItsFolder) {
+  const TemporaryFolder folder;
+  write_file(folder / "outside", "text");
+  FolderWriter writer(Storage::local(), folder / "inner", 0);
+  const FolderReader reader(Storage::local(), folder / "inner");
+  for (const std::string& name :
+       {std::string("../outside"), (folder / "outside").string(), std::string("a/../../b"), std::string()}) {
+    EXPECT_THAT([&] { writer.create(name, 0); }, Fails(Kind::failed, "inside the checkpoint")) << name;
+    EXPECT_THAT([&] { reader.read_all(name); }, Fails(Kind::damaged, "not the name of a file inside")) << name;
+  }
+}
+
+TEST(Storage, RemovingATreeFollowsNoLinks) {
+  const TemporaryFolder folder;
+  write_file(folder / "precious/file", "text");
+  write_file(folder / "doomed/file", "text");
+  std::filesystem::create_directory_symlink(folder / "precious", folder / "doomed/link");
+  remove_tree(Storage::local(), folder / "doomed");
+  EXPECT_THAT(names_in(folder.path()), testing::ElementsAre("precious"));
+  EXPECT_EQ(read_file(folder / "precious/file"), "text");
+}
+
+TEST(Commit, EverythingIsSyncedBeforeTheRenameAndTheParentAfterIt) {
+  const TemporaryFolder folder;
+  std::mutex mutex;
+  std::set<Path> unsynced;
+  int commits = 0;
+  const Path saves = folder / "run/a";
+  FaultyStorage ledger([&](std::string_view operation, const Path& path) {
+    const std::scoped_lock lock(mutex);
+    if (operation == "sync" || operation == "sync_folder") unsynced.erase(path);
+    if (!path.string().starts_with(saves.string() + "/") || path.string().ends_with("latest")) return;
+    if (operation == "write" || operation == "truncate") unsynced.insert(path);
+    if (operation == "create" || (operation == "make_folder" && path.parent_path() != saves))
+      unsynced.insert(path.parent_path());
+    if (operation != "rename") return;
+    // Pruning renames too, and must find the commit before it durable.
+    EXPECT_THAT(unsynced, testing::IsEmpty()) << "at the rename to " << path;
+    unsynced.insert(saves);
+    commits += path.filename().string().starts_with("step-") ? 1 : 0;
+  });
+  Config config{.dir = folder / "run", .streams = {stream_of("a", "ddp_full", {.steps = 1})}};
+  config.streams[0].keep.last = 1;
+  Job job(config, {ledger});
+  job.engine.resume();
+  job.train_to(2);
+  job.engine.finish();
+  EXPECT_EQ(commits, 2);
+  EXPECT_THAT(unsynced, testing::IsEmpty());
+}
+
+}  // namespace
+}  // namespace cairn::test

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <string>
+
+#include "cairn/error.h"
+
+namespace cairn::test {
+
+/// Matches a function that throws a cairn::Error of this kind whose message has each of the parts.
+template <typename... Parts>
+auto Fails(Error::Kind kind, const Parts&... parts) {
+  using namespace testing;
+  return Throws<Error>(AllOf(Property(&Error::kind, kind), Property(&Error::what, HasSubstr(std::string(parts)))...));
+}
+
+}  // namespace cairn::test
