@@ -126,7 +126,7 @@ TEST_F(LauncherTest, ASecondSigintToOneRankEndsEvenARankThatIsStuck) {
   kill(ranks[0], SIGINT);
   job.await("rank 0 to take the signal", [&] { return !has_pending_signal(ranks[0]); });
   kill(ranks[0], SIGINT);
-  EXPECT_THAT(job.wait(), AllOf(ExitsWith(128 + SIGINT), Logs("rank 0")));
+  EXPECT_THAT(job.wait(), AllOf(ExitsWith(128 + SIGINT), Logs("rank 1 does not respond")));
 }
 
 TEST_F(LauncherTest, SignalsKillWhenHandlingIsOff) {

@@ -9,6 +9,7 @@
 #include <cstring>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <utility>
 
 #include "base/log.h"
@@ -61,6 +62,7 @@ class RankProcesses {
 
   void add(pid_t pid, int rank) { ranks_[pid] = rank; }
   bool empty() const { return ranks_.empty(); }
+  auto running() const { return std::views::values(ranks_); }
 
   void send(int signal) const {
     for (const auto& [pid, rank] : ranks_) kill(pid, signal);
@@ -90,7 +92,7 @@ int report(const std::vector<Exit>& failures) {
   if (cause.signal != 0) {
     log::error("rank {} was killed by signal {} ({})", cause.rank, cause.signal, strsignal(cause.signal));
   } else if (cause.status != kExitUsage) {  // which is no one rank's fault, and has been explained
-    log::error("rank {} failed with exit status {}", cause.rank, cause.status);
+    log::error("rank {} was the first to fail, with exit status {}", cause.rank, cause.status);
   }
   return cause.status;
 }
@@ -116,6 +118,8 @@ int supervise(RankProcesses& ranks, const sigset_t& signals) {
     }
     if (!failures.empty() && !deadline) deadline = Clock::now() + kGrace;
   }
+  // The others may have failed only because they waited for this one.
+  for (const int rank : ranks.running()) log::error("rank {} does not respond, and is killed", rank);
   return failures.empty() ? status : report(failures);
 }
 
