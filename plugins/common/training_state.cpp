@@ -1,7 +1,5 @@
 #include "common/training_state.h"
 
-#include <string_view>
-
 namespace cairn::plugin {
 
 std::string file_stem(const Tensor& tensor) {
@@ -39,9 +37,7 @@ Catalog required_catalog(const Open& open) {
 Ties::Ties(const Catalog& catalog) {
   for (uint64_t index = 0; index < catalog.size(); ++index) {
     const Tensor& tensor = catalog[index];
-    if (is_tied(tensor) && std::string_view(tensor.model) == catalog[tensor.tied_to].model) {
-      other_keys_.emplace(tensor.tied_to, tensor.key);
-    }
+    if (is_tied(tensor)) other_keys_.emplace(tensor.tied_to, tensor.key);
   }
 }
 

@@ -29,7 +29,7 @@ class Ties {
  public:
   explicit Ties(const Catalog& catalog);
 
-  /// Notes "tied:OTHER" = KEY for each other key that `tensor` has in its own model.
+  /// Notes "tied:OTHER" = KEY for each other key that `tensor` has.
   void note(uint64_t tensor, Entry& entry) const;
 
  private:

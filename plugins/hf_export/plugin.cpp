@@ -32,18 +32,6 @@ Job job_for(const Catalog& catalog, const Shard& shard) {
   return job;
 }
 
-/// Tied tensors are never written, which is harmless only where the folder has the data under another name.
-void warn_of_outside_ties(Host host, const Catalog& catalog) {
-  for (uint64_t i = 0; i < catalog.size(); ++i) {
-    const Tensor& tensor = catalog[i];
-    if (!is_weight_or_buffer(tensor) || !is_tied(tensor)) continue;
-    const Tensor& owner = catalog[tensor.tied_to];
-    if (is_weight_or_buffer(owner) && std::string_view(owner.model) == tensor.model) continue;
-    host.warn("the export leaves out " + describe(tensor) + ", which is tied to " + describe(owner) +
-              "; export that model in a stream of its own if transformers must load it");
-  }
-}
-
 class HfExport {
  public:
   static constexpr Info kInfo{.name = "hf_export",
@@ -65,10 +53,7 @@ class HfExport {
 
   void plan(const Plan& plan) const {
     const std::vector<ModelLayout> layouts = lay_out(plan.catalog(), cast_, max_shard_size_);
-    if (plan.rank() == 0) {
-      if (layouts.empty()) host_.warn("the export will be empty: none of its models has weights");
-      warn_of_outside_ties(host_, plan.catalog());
-    }
+    if (plan.rank() == 0 && layouts.empty()) host_.warn("the export will be empty: none of its models has weights");
 
     std::vector<const Shard*> shards;
     std::vector<Job> jobs;

@@ -45,12 +45,12 @@ std::optional<std::string_view> main_dtype(const ModelLayout& layout) {
   return std::ranges::max_element(elements, {}, [](const auto& dtype) { return dtype.second; })->first;
 }
 
+/// Of two tied tensors, the one that the module registered first is stored, and that may be the head.
 bool has_tied_head(const Catalog& catalog, const std::string& model) {
+  const auto is_head = [](const Tensor& tensor) { return std::string_view(tensor.key) == "lm_head.weight"; };
   for (uint64_t i = 0; i < catalog.size(); ++i) {
     const Tensor& tensor = catalog[i];
-    if (is_tied(tensor) && tensor.model == model && std::string_view(tensor.key) == "lm_head.weight") {
-      return catalog[tensor.tied_to].model == model;
-    }
+    if (is_tied(tensor) && tensor.model == model && (is_head(tensor) || is_head(catalog[tensor.tied_to]))) return true;
   }
   return false;
 }
