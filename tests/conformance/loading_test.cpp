@@ -5,8 +5,8 @@
 #include <cstdlib>
 
 #include "cairn/error.h"
-#include "libraries.h"
 #include "plugin/options.h"
+#include "plugin_api/libraries.h"
 #include "support/files.h"
 
 namespace cairn::test {

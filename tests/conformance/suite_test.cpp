@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "libraries.h"
+#include "plugin_api/libraries.h"
 #include "support/files.h"
 
 namespace cairn::test {

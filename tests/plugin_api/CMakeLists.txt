@@ -1,7 +1,10 @@
-add_library(cairn_fake_host STATIC fake_host/folder.cpp fake_host/host.cpp fake_host/state.cpp)
-target_include_directories(cairn_fake_host PUBLIC .)
-target_link_libraries(cairn_fake_host PUBLIC cairn::plugin_api Threads::Threads ${CMAKE_DL_LIBS})
-target_compile_options(cairn_fake_host PRIVATE -O0)
+add_library(cairn_round_trip STATIC round_trip.cpp)
+target_link_libraries(cairn_round_trip PUBLIC cairn_core cairn_test_support)
+target_compile_options(cairn_round_trip PRIVATE -O0)
+
+add_library(cairn_relay SHARED relay.c)
+target_link_libraries(cairn_relay PRIVATE cairn::plugin_api)
+set_target_properties(cairn_relay PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
 include(../support/ExtractCode.cmake)
 set(guide "${PROJECT_SOURCE_DIR}/docs/writing-a-plugin.md")
@@ -14,7 +17,8 @@ cairn_add_plugin(packed "${CMAKE_CURRENT_BINARY_DIR}/guide/packed.cpp")
 target_compile_options(cairn_template PRIVATE -pedantic)
 
 cairn_add_test(cairn_plugin_api_test slice_test.cpp wrapper_test.cpp)
-target_link_libraries(cairn_plugin_api_test PRIVATE cairn_fake_host)
+target_link_libraries(cairn_plugin_api_test PRIVATE cairn_relay cairn_round_trip)
+target_compile_definitions(cairn_plugin_api_test PRIVATE CAIRN_RELAY="$<TARGET_FILE:cairn_relay>")
 add_dependencies(cairn_plugin_api_test cairn_template cairn_packed)
 
 function(add_out_of_tree_test test name folder)

@@ -5,7 +5,7 @@
 #include <map>
 #include <utility>
 
-#include "fake_host/random_slices.h"
+#include "random_slices.h"
 
 namespace cairn::test {
 namespace {

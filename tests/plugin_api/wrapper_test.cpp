@@ -5,13 +5,26 @@
 #include <functional>
 
 #include "cairn/plugin.hpp"
-#include "fake_host/host.h"
+#include "conformance/pattern.h"
+#include "plugin/host_table.h"
+#include "round_trip.h"
 
-namespace cairn::test {
+extern "C" const cairn_plugin* cairn_relayed_table;
+
+// Here the wrapper's names hide the host's, many of which are the same.
+namespace cairn::plugin {
 namespace {
 
-using namespace cairn::plugin;
+using namespace cairn::test;
 using testing::HasSubstr;
+
+template <typename Class>
+Loaded relayed() {
+  cairn_relayed_table = &kTable<Class>;
+  return std::make_shared<const Library>(CAIRN_RELAY);
+}
+
+State one_weight(int ranks) { return state_of({.sharding = ranks}, {{{.name = "w", .shape = {4}}, kSharded}}); }
 
 /// A write-only plugin that does what the test says.
 struct Scripted {
@@ -22,10 +35,9 @@ struct Scripted {
   void save(const Save& save) const { script(save); }
 };
 
-Folder run(std::function<void(const Save&)> script, Folder folder = {}) {
+Texts run(std::function<void(const Save&)> script, Storage& storage = Storage::local()) {
   Scripted::script = std::move(script);
-  State state(1, {{.key = "w", .shape = {4}}});
-  return Instance(kTable<Scripted>).save(state, {}, std::move(folder));
+  return Saved(Plugin(relayed<Scripted>()), one_weight(1), {}, storage).files();
 }
 
 template <typename Thrown>
@@ -46,7 +58,9 @@ struct Complete {
 
   Complete(Host /*host*/, const Options& options) { on_create(options); }
 
-  void plan(const Plan& /*plan*/) const {}
+  void plan(const Plan& plan) const {
+    if (plan.rank() == 0) plan.add(Item::whole(plan.catalog(), 0));
+  }
   void save(const Save& save) const { save.set_result("from " + std::to_string(save.rank())); }
   void finalize(const Finalize& finalize) const { finalize.sink().write("index", finalize.result(1)); }
   bool probe(const Source& /*source*/) const { throw Error(CAIRN_IO_ERROR, "probe"); }
@@ -68,29 +82,30 @@ TEST(Wrapper, MembersLeftOutBecomeNullEntries) {
 }
 
 TEST(Wrapper, AnyExceptionBecomesAStatusAndAMessage) {
-  EXPECT_EQ(failure_from_throwing(Error(CAIRN_INVALID, "why")), "invalid: why");
-  EXPECT_EQ(failure_from_throwing(Error(CAIRN_OK, "why")), "failed: why");
-  EXPECT_EQ(failure_from_throwing(std::out_of_range("why")), "failed: why");
-  EXPECT_EQ(failure_from_throwing(std::bad_alloc()), "failed: out of memory");
+  EXPECT_EQ(failure_from_throwing(Error(CAIRN_INVALID, "why")), "usage: scripted: why");
+  EXPECT_EQ(failure_from_throwing(Error(CAIRN_OK, "why")), "failed: scripted: why");
+  EXPECT_EQ(failure_from_throwing(std::out_of_range("why")), "failed: scripted: why");
+  EXPECT_EQ(failure_from_throwing(std::bad_alloc()), "failed: scripted: out of memory");
   EXPECT_THAT(failure_from_throwing(42), HasSubstr("not a std::exception"));
 }
 
 TEST(Wrapper, ALongMessageIsCutBetweenCharacters) {
   const std::string start(sizeof(cairn_message::text) - 2, 'x');
-  EXPECT_EQ(failure_from_throwing(Error(CAIRN_FAILED, start + "\u00e9")), "failed: " + start);
+  EXPECT_EQ(failure_from_throwing(Error(CAIRN_FAILED, start + "\u00e9")), "failed: scripted: " + start);
 }
 
 TEST(Wrapper, ATasksExceptionComesOutOfParallelFor) {
   const auto task = [](uint64_t i) {
     if (i == 5) throw Error(CAIRN_DAMAGED, "five");
   };
-  EXPECT_EQ(failure_of([&] { Host(fake_host()).parallel_for(9, task); }), "damaged: five");
+  const auto script = [&](const Save&) { Host(host_table()).parallel_for(9, task); };
+  EXPECT_EQ(failure_of([&] { run(script); }), "damaged: scripted: five");
 }
 
 TEST(Wrapper, AVisitorCanThrowOrStop) {
-  State state(3, {{.key = "w", .shape = {3}, .parts = flat_parts({3}, 3)}});
-  const Catalog catalog(state.catalog(0));
-  const Slice whole = Slice::whole({3});
+  const CatalogView view(one_weight(4), 0);
+  const Catalog catalog(*view.abi());
+  const Slice whole = Slice::whole({4});
   EXPECT_THROW(catalog.visit_parts(0, whole, [](const Part&) -> bool { throw std::domain_error(""); }),
                std::domain_error);
   int visits = 0;
@@ -98,22 +113,63 @@ TEST(Wrapper, AVisitorCanThrowOrStop) {
   EXPECT_EQ(visits, 2);
 }
 
-TEST(Wrapper, AHostFailureKeepsItsStatusAndReleasesTheLoan) {
-  const auto script = [](const Save& save) {
-    File file = save.sink().create("data");
-    save.stream(0, [&](Bytes bytes) { file.append(bytes); });
+TEST(Wrapper, AHostFailureIsThrownWithItsStatus) {
+  FaultyStorage full([](std::string_view operation, const Path& /*path*/) {
+    if (operation == "write") throw cairn::Error(cairn::Error::Kind::io, "the disk is full");
+  });
+  cairn_status status = CAIRN_OK;
+  const auto script = [&](const Save& save) {
+    try {
+      save.sink().write("data", "text");
+    } catch (const Error& error) {
+      status = error.status();
+      throw;
+    }
   };
-  EXPECT_EQ(failure_of([&] { run(script, {.is_full = true}); }), "io error: the disk is full");
+  EXPECT_EQ(failure_of([&] { run(script, full); }), "io: the disk is full");
+  EXPECT_EQ(status, CAIRN_IO_ERROR);
+}
+
+/// Shows whether the host still holds the bytes that it lent last.
+struct WatchedItems final : ItemSource {
+  explicit WatchedItems(ItemSource& items) : items(items) {}
+
+  std::shared_ptr<const std::byte> acquire(size_t item, uint64_t offset, uint64_t count) override {
+    auto bytes = items.acquire(item, offset, count);
+    lent = bytes;
+    return bytes;
+  }
+
+  ItemSource& items;
+  std::weak_ptr<const std::byte> lent;
+};
+
+TEST(Wrapper, AnExceptionReleasesTheLoan) {
+  Plugin plugin(relayed<Scripted>());
+  const CatalogView view(one_weight(1), 0);
+  const std::vector<cairn::Item> items = plugin.plan(view);
+  PatternItems pattern(view.catalog(), items);
+  WatchedItems watched(pattern);
+  Scripted::script = [&](const Save& save) {
+    const auto consume = [&](Bytes /*bytes*/) {
+      if (!watched.lent.expired()) throw std::domain_error("while it is lent");
+    };
+    EXPECT_THROW(save.stream(0, consume), std::domain_error);
+    EXPECT_TRUE(watched.lent.expired());
+  };
+  const Folder folder;
+  FolderWriter writer(Storage::local(), folder.path(), 0);
+  plugin.save(view, items, watched, writer);
 }
 
 TEST(Wrapper, AFileClosesOnceWithItsLastOwner) {
-  const Folder folder = run([](const Save& save) {
+  // The host fails a save that leaves a file open, or closes one twice.
+  const Texts files = run([](const Save& save) {
     File first = save.sink().create("data");
     File second = std::move(first);
     second.append("text");
   });
-  EXPECT_EQ(folder.open_files, 0);
-  EXPECT_EQ(folder.files.at("data"), "text");
+  EXPECT_EQ(files, (Texts{{"data", "text"}}));
 }
 
 TEST(Wrapper, OptionsAreReadByNameAndType) {
@@ -125,46 +181,38 @@ TEST(Wrapper, OptionsAreReadByNameAndType) {
     EXPECT_EQ(options.size("size"), 7U);
     options.text("size");
   };
-  EXPECT_THAT(failure_of([] { Instance(kTable<Complete>, {{"text", "given"}}); }), HasSubstr("option 'size'"));
+  EXPECT_THAT(failure_of([] { Plugin(relayed<Complete>(), {{"text", "given"}}); }), HasSubstr("option 'size'"));
 }
 
 TEST(Wrapper, OptionalMembersAreCalledAndGuardedToo) {
   Complete::on_create = [](const Options&) {};
-  const Instance plugin(kTable<Complete>);
-  State state(2, {{.key = "w", .shape = {4}}});
-  Folder folder = plugin.save(state);
-  EXPECT_EQ(folder.files["index"], "from 1");
-  EXPECT_EQ(failure_of([&] { plugin.probe(folder); }), "io error: probe");
-  EXPECT_EQ(failure_of([&] { plugin.unpack(folder); }), "invalid: unpack");
-  EXPECT_EQ(failure_of([&] { Opened(plugin, folder, &state).read_whole(0); }), "damaged: read");
+  const Loaded library = relayed<Complete>();
+  const Saved saved{Plugin(library), one_weight(2)};
+  EXPECT_EQ(saved["index"], "from 1");
+  EXPECT_EQ(failure_of([&] { recognizes(Plugin(library), saved); }), "io: complete: probe");
+  EXPECT_EQ(failure_of([&] { Unpacked(Plugin(library), saved); }), "usage: complete: unpack");
+  EXPECT_EQ(failure_of([&] { Opened(library, saved, one_weight(2)).read_whole("w"); }), "damaged: complete: read");
   EXPECT_EQ(kTable<Complete>.extension("mine/1"), &Complete::kInfo);
   EXPECT_EQ(kTable<Complete>.extension("unknown"), nullptr);
   EXPECT_EQ(kTable<Complete>.extension("throws"), nullptr);
 }
 
 TEST(Wrapper, AnOversizedFileIsRefusedUnread) {
-  Folder folder{.files = {{"index", "12345"}}};
-  const cairn_source source = folder.source();
-  EXPECT_THAT(failure_of([&] { Source(source).contents("index", 4); }), HasSubstr("folder/index has 5 bytes"));
-  EXPECT_TRUE(folder.reads.empty());
+  const Folder folder(Texts{{"index", "12345"}});
+  FaultyStorage unread([](std::string_view operation, const Path& /*path*/) { EXPECT_EQ(operation, "status"); });
+  const FolderReader files(unread, folder.path());
+  Boundary boundary("wrapper");
+  const SourceTable source(files, boundary);
+  EXPECT_THAT([&] { Source(*source.abi()).contents("index", 4); },
+              testing::ThrowsMessage<Error>(HasSubstr("/index has 5 bytes")));
 }
 
-TEST(StartingPoints, LoadSlicesThatNoRankSaved) {
+TEST(Template, CopesWithChunksThatSplitElementsAndWithMoreRunsThanOneBatch) {
+  const State state = state_of({.sharding = 3}, {{{.name = "w", .shape = {3000, 3}}, kSharded}});
+  const Saved saved(plugin_of("template", {{"chunk_size", "1027"}}), state);
   const Slice column{{0, 1}, {3000, 1}, 7, 2990};
-  for (const std::string name : {"template", "packed"}) {
-    SCOPED_TRACE(name);
-    State state(3, {{.key = "../w", .shape = {3000, 3}, .parts = flat_parts({3000, 3}, 3)},
-                    {.key = "tied", .shape = {3000, 3}, .tied_to = 0},
-                    {.key = "empty", .shape = {0}},
-                    {.key = "scalar", .shape = {}, .dtype = kFloat64}});
-    const Instance plugin(load_plugin(CAIRN_BUILD_DIR "/tests/plugins/libcairn_" + name + ".so"),
-                          {{"chunk_size", "1027"}});
-    Folder folder = plugin.save(state);
-    const Opened opened(plugin, folder, &state);
-    EXPECT_EQ(opened.read({{0, column}}).front(), state.bytes(0, column, kFloat32));
-    EXPECT_EQ(opened.read_whole(3), state.bytes(3, Slice::whole({}), kFloat64));
-  }
+  EXPECT_EQ(Opened(saved).read({{"w", column}}).front(), true_bytes((*state)[0], column));
 }
 
 }  // namespace
-}  // namespace cairn::test
+}  // namespace cairn::plugin

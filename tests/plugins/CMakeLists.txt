@@ -1,7 +1,5 @@
 cairn_add_test(cairn_plugins_test common_test.cpp formats_test.cpp hf_export_test.cpp)
-target_link_libraries(cairn_plugins_test PRIVATE cairn_external::zstd cairn_fake_host cairn_plugin_common)
-target_compile_definitions(cairn_plugins_test PRIVATE CAIRN_PLUGIN_DIR="$<TARGET_FILE_DIR:cairn_ddp_full>")
-add_dependencies(cairn_plugins_test cairn_plugins)
+target_link_libraries(cairn_plugins_test PRIVATE cairn_external::zstd cairn_plugin_common cairn_round_trip)
 
 foreach(name IN ITEMS ddp_full zero_sharded hf_export)
   add_test(NAME Linkage.ExportsOneSymbolAndNeedsNoLibTorch/${name} COMMAND "${CMAKE_COMMAND}"
@@ -13,10 +11,8 @@ endforeach()
 include(../support/ExtractCode.cmake)
 cairn_extract_code("${PROJECT_SOURCE_DIR}/docs/plugins.md" python documented_readers.py)
 add_executable(cairn_write_samples write_samples.cpp)
-target_link_libraries(cairn_write_samples PRIVATE cairn_fake_host cairn_test_support)
-target_compile_definitions(cairn_write_samples PRIVATE CAIRN_PLUGIN_DIR="$<TARGET_FILE_DIR:cairn_ddp_full>")
+target_link_libraries(cairn_write_samples PRIVATE cairn_round_trip)
 target_compile_options(cairn_write_samples PRIVATE -O0)
-add_dependencies(cairn_write_samples cairn_plugins)
 add_test(NAME Python.ReadsEachFormatAsDocumented COMMAND Python3::Interpreter -B -m pytest -q -p no:cacheprovider
   "${CMAKE_CURRENT_SOURCE_DIR}/test_documented_readers.py")
 set_tests_properties(Python.ReadsEachFormatAsDocumented PROPERTIES ENVIRONMENT

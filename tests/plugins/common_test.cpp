@@ -3,38 +3,52 @@
 #include <gmock/gmock.h>
 #include <zstd.h>
 
+#include <atomic>
+
 #include "common/balance.h"
 #include "common/read_batch.h"
 #include "common/seekable_zstd.h"
 #include "common/shards.h"
-#include "fake_host/host.h"
-#include "fake_host/random_slices.h"
+#include "plugin/host_table.h"
+#include "plugin_api/random_slices.h"
+#include "plugin_api/round_trip.h"
 #include "safetensors_bytes.h"
 
-namespace cairn::test {
+// Here the plugins' names hide the host's, many of which are the same.
+namespace cairn::plugin {
 namespace {
 
-using namespace cairn::plugin;
+using namespace cairn::test;
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::StartsWith;
 
-/// A folder with one file.
-struct OneFile {
-  explicit OneFile(std::string bytes) : folder{.files = {{"file", std::move(bytes)}}} {}
+/// As failure_of, for code that the host would reach through a plugin.
+std::string failure_in(const std::function<void()>& body) {
+  return failure_of(
+      [&] { Boundary("common").call([&](cairn_message* message) { return detail::guard(message, body); }); });
+}
 
-  std::unique_ptr<Decoder> plain() const { return plain_decoder(Source(source), "file"); }
-  std::unique_ptr<Decoder> zstd() const { return zstd_decoder(Host(fake_host()), plain()); }
+/// A folder with one file, as the host lends it to a plugin.
+struct OneFile {
+  explicit OneFile(const std::string& bytes) : folder(Texts{{"file", bytes}}) {}
+
+  std::unique_ptr<Decoder> plain() const { return plain_decoder(Source(*source.abi()), "file"); }
+  std::unique_ptr<Decoder> zstd() const { return zstd_decoder(Host(host_table()), plain()); }
 
   Folder folder;
-  cairn_source source = folder.source();
+  std::atomic<int> reads = 0;
+  FaultyStorage storage{[this](std::string_view operation, const Path&) { reads += operation == "open" ? 1 : 0; }};
+  FolderReader files{storage, folder.path()};
+  Boundary boundary{"common"};
+  SourceTable source{files, boundary};
 };
 
 // ---- safetensors --------------------------------------------------------------------------------
 
 std::string parse_failure(const std::string& bytes) {
-  return failure_of([&] { const TensorFile file(OneFile(bytes).plain()); });
+  return failure_in([&] { const TensorFile file(OneFile(bytes).plain()); });
 }
 
 std::string tensor_json(const std::string& key, const std::string& shape, const std::string& offsets) {
@@ -47,7 +61,7 @@ TEST(Safetensors, AHeaderIsPaddedWithSpacesAndReadsBack) {
   EXPECT_EQ(header.size(), 4096U);
   EXPECT_EQ(header.back(), ' ');
 
-  const OneFile stored(header + std::string(10, 'x'));
+  OneFile stored(header + std::string(10, 'x'));
   const TensorFile file(stored.plain());
   EXPECT_EQ(file.at("a\n\"", kFloat32, {2}).offset, 4096U);
   EXPECT_EQ(file.at("scalar", kBfloat16, {}).offset, 4104U);
@@ -58,7 +72,7 @@ TEST(Safetensors, AcceptsAnyKeyOrderNullMetadataAndEmptyTensors) {
   const std::string header = "{" + tensor_json("late", "[2]", "[1,3]") + R"(,"__metadata__":null,)" +
                              tensor_json("empty", "[0,9]", "[1,1]") +
                              R"(,"early":{"data_offsets":[0,1],"new":[{}],"shape":[],"dtype":"I8"}})";
-  const OneFile stored(safetensors_bytes(header, "abc"));
+  OneFile stored(safetensors_bytes(header, "abc"));
   EXPECT_EQ(TensorFile(stored.plain()).at("late").offset, 8 + header.size() + 1);
   EXPECT_EQ(parse_failure(safetensors_bytes("{}")), "");
 }
@@ -100,8 +114,13 @@ TEST(Safetensors, EachWayToBeWrongHasItsMessage) {
       {with(a + "," + tensor_json("b", "[2]", "[3,5]"), 5), "'b' has a hole"},
   };
   for (const auto& [bytes, reason] : cases) {
-    EXPECT_THAT(parse_failure(bytes), AllOf(StartsWith("damaged"), HasSubstr("folder/file"), HasSubstr(reason)));
+    EXPECT_THAT(parse_failure(bytes), AllOf(StartsWith("damaged"), HasSubstr("/file"), HasSubstr(reason)));
   }
+}
+
+TEST(Safetensors, RefusesANameThatIsNotUtf8) {
+  EXPECT_THAT(failure_in([] { check_storable("a\xff", kFloat32, 1); }),
+              AllOf(StartsWith("usage"), HasSubstr("not valid UTF-8")));
 }
 
 // ---- Shards -------------------------------------------------------------------------------------
@@ -146,14 +165,14 @@ TEST(Shards, AFileMayReachTheLimitExactly) {
 // ---- Balancing ----------------------------------------------------------------------------------
 
 TEST(Balance, CountsWhatARankWritesForOtherSets) {
-  const Ranks ranks{0, 1, 2};
+  const RankList ranks{0, 1, 2};
   const cairn_ranks all{ranks.data(), 3, 0};
   const cairn_ranks last_two{&ranks[1], 2, 1};
   EXPECT_THAT(balance(std::vector<Job>{{5, all}, {9, last_two}, {8, all}, {1, last_two}}), ElementsAre(2, 1, 0, 2));
 }
 
 TEST(Balance, MakesRoomForJobsThatHaveNoChoice) {
-  const Ranks ranks{0, 1};
+  const RankList ranks{0, 1};
   EXPECT_THAT(balance(std::vector<Job>{{9, {ranks.data(), 2, 0}}, {8, {ranks.data(), 1, 1}}}), ElementsAre(1, 0));
 }
 
@@ -163,16 +182,31 @@ TEST(ReadBatch, HoldsABoundedNumberOfRanges) {
   constexpr int64_t kRows = ReadBatch::kMaxRanges + 10;
   std::string matrix;
   for (int64_t row = 0; row < kRows; ++row) matrix += "ab";
-  const OneFile stored(matrix);
+  OneFile stored(matrix);
   const auto file = stored.plain();
   const StoredSlice whole{Slice::whole({kRows, 2}), file.get(), 0};
 
   std::string column(kRows, '\0');
-  ReadBatch batch{Host(fake_host())};
+  ReadBatch batch{Host(host_table())};
   batch.add("it", {CAIRN_UINT, 8}, {{0, 1}, {kRows, 1}, 0, kRows}, column.data(), {&whole, 1});
   batch.finish();
   EXPECT_TRUE(column == std::string(kRows, 'b'));
-  EXPECT_EQ(stored.folder.reads.at("file"), 2);
+  EXPECT_EQ(stored.reads, 2);
+}
+
+TEST(ReadBatch, NamesTheTensorWhoseSlicesLeaveAGapOrOverlap) {
+  OneFile stored(std::string(200, 'x'));
+  const auto file = stored.plain();
+  const auto failure_with = [&](int64_t begin, int64_t end) {
+    const std::array<StoredSlice, 2> halves{
+        {{{{0}, {200}, 0, 100}, file.get(), 0}, {{{0}, {200}, begin, end}, file.get(), 100}}};
+    std::string whole(200, '\0');
+    return failure_in(
+        [&] { ReadBatch(Host(host_table())).add("'w'", {CAIRN_UINT, 8}, Slice::whole({200}), whole.data(), halves); });
+  };
+  EXPECT_EQ(failure_with(100, 200), "");
+  EXPECT_THAT(failure_with(103, 200), HasSubstr("'w' leave a gap of 3 elements"));
+  EXPECT_THAT(failure_with(99, 199), HasSubstr("'w' overlap"));
 }
 
 // ---- zstd ---------------------------------------------------------------------------------------
@@ -184,14 +218,16 @@ std::string compressible(uint64_t size) {
 }
 
 std::string compress(Bytes plain, size_t step = SIZE_MAX / 2, uint32_t threads = 2) {
-  cairn_host host = fake_host();
+  cairn_host host = host_table();
   host.threads = threads;
-  Folder folder;
-  const cairn_sink sink = folder.sink();
-  const auto encoder = zstd_encoder(Host(host), plain_encoder(Sink(sink), "file", 0), 1);
+  const Folder folder;
+  FolderWriter writer(Storage::local(), folder.path(), 0);
+  Boundary boundary("common");
+  const SinkTable sink(writer, boundary);
+  const auto encoder = zstd_encoder(Host(host), plain_encoder(Sink(*sink.abi()), "file", 0), 1);
   for (size_t offset = 0; offset < plain.size(); offset += step) encoder->append(plain.substr(offset, step));
   encoder->close();
-  return folder.files["file"];
+  return folder["file"];
 }
 
 TEST(SeekableZstd, AnyDecoderReadsItAtAnyLength) {
@@ -213,7 +249,7 @@ TEST(SeekableZstd, BytesDependOnNeitherThreadsNorCalls) {
 
 TEST(SeekableZstd, ReadsAnyRangesInOneCall) {
   const std::string plain = compressible((6 * kZstdFrameSize) + 123);
-  const OneFile stored(compress(plain));
+  OneFile stored(compress(plain));
   for (uint32_t seed = 0; seed < 10; ++seed) {
     std::mt19937 random(seed);
     std::vector<std::string> parts(5);
@@ -226,23 +262,23 @@ TEST(SeekableZstd, ReadsAnyRangesInOneCall) {
     stored.zstd()->read(ranges);
     for (size_t i = 0; i < parts.size(); ++i) EXPECT_TRUE(parts[i] == plain.substr(ranges[i].offset, ranges[i].count));
   }
-  EXPECT_THAT(failure_of([&] { stored.zstd()->bytes(plain.size() - 1, 2); }), StartsWith("damaged"));
+  EXPECT_THAT(failure_in([&] { stored.zstd()->bytes(plain.size() - 1, 2); }), StartsWith("damaged"));
 }
 
 TEST(SeekableZstd, DamageSpoilsOnlyItsOwnFrame) {
   const std::string plain = compressible(2 * kZstdFrameSize);
   std::string bytes = compress(plain);
   bytes[1000] ^= 1;
-  const OneFile stored(bytes);
-  EXPECT_THAT(failure_of([&] { stored.zstd()->bytes(0, 1); }), HasSubstr("folder/file is damaged in frame 0"));
+  OneFile stored(bytes);
+  EXPECT_THAT(failure_in([&] { stored.zstd()->bytes(0, 1); }), HasSubstr("/file is damaged in frame 0"));
   EXPECT_EQ(stored.zstd()->bytes(kZstdFrameSize, 9), plain.substr(kZstdFrameSize, 9));
 }
 
 TEST(SeekableZstd, NoChangedByteOrTruncationGoesUnnoticed) {
   const std::string good = compress(compressible(300));
   const auto failure_with = [](const std::string& bytes) {
-    return failure_of([&] {
-      const OneFile stored(bytes);
+    return failure_in([&] {
+      OneFile stored(bytes);
       const auto decoder = stored.zstd();
       decoder->bytes(0, decoder->size());
     });
@@ -258,8 +294,8 @@ TEST(SeekableZstd, NoChangedByteOrTruncationGoesUnnoticed) {
 TEST(SeekableZstd, AnOversizedFrameIsRefusedOnOpening) {
   std::string bytes = compress("text");
   bytes[bytes.size() - 10] = '\x7f';  // the top byte of the frame's plain size
-  EXPECT_THAT(failure_of([&] { OneFile(bytes).zstd(); }), HasSubstr("larger than the limit"));
+  EXPECT_THAT(failure_in([&] { OneFile(bytes).zstd(); }), HasSubstr("larger than the limit"));
 }
 
 }  // namespace
-}  // namespace cairn::test
+}  // namespace cairn::plugin

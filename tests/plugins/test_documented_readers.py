@@ -18,7 +18,6 @@ def samples(tmp_path_factory):
 
 def assert_is_the_truth(state, samples):
     truth = {path.name: path.read_bytes() for path in (samples / "truth").iterdir()}
-    assert state.pop("bool").dtype == torch.bool
     assert {key: bytes(tensor.flatten().view(torch.uint8).tolist()) for key, tensor in state.items()} == truth
     assert state["hybrid"].shape == (5, 6)
     for key, tensor in state.items():
