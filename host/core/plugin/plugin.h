@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 
+#include "cairn/extensions.h"
 #include "plugin/catalog_view.h"
 #include "plugin/options.h"
 #include "state/local_state.h"

@@ -161,7 +161,7 @@ typedef struct cairn_host {
   /* Calls `visit` for each run that two slices of one tensor share, in order; stops at a failure. */
   cairn_status (*shared_runs)(uint32_t dimensions, const cairn_slice* first, const cairn_slice* second,
                               cairn_status (*visit)(void* user, const cairn_run* run), void* user);
-  /* A table of further functions, or null if this host does not know `id`. */
+  /* A table of further functions, or null if this host does not know `id`. See extensions.h. */
   const void* (*extension)(const char* id);
 } cairn_host;
 
@@ -275,7 +275,7 @@ typedef struct cairn_open {
   uint32_t size;
   const cairn_source* source; /* valid until `close` */
   /* What was saved: the planned tensors in their planned dtypes, those tied to them, and where they
-   * were held. Valid until `close`. Null for a folder with no manifest. */
+   * were held, in the order that they had. Valid until `close`. Null for a folder with no manifest. */
   const cairn_catalog* catalog;
   void* context;
   /* Where there is no catalog, call this for each tensor; their order gives their indices. The host
@@ -369,14 +369,6 @@ typedef struct cairn_plugin {
   /* Optional. A static table of further functions, or null if the plugin does not know `id`. */
   const void* (*extension)(const char* id);
 } cairn_plugin;
-
-/* The extension behind `cairn unpack`, for a format that other tools cannot read as it is. */
-#define CAIRN_EXTENSION_UNPACK "cairn.unpack/1"
-typedef struct cairn_unpack {
-  uint32_t size;
-  /* Writes all of `source` to `sink` in its plain form, which the plugin must also be able to read. */
-  cairn_status (*unpack)(void* instance, const cairn_source* source, const cairn_sink* sink, cairn_message* message);
-} cairn_unpack;
 
 /* The one symbol that a plugin exports. The table is static. */
 __attribute__((visibility("default"))) const cairn_plugin* cairn_plugin_entry(void);

@@ -27,7 +27,7 @@
 #include <string_view>
 #include <type_traits>
 
-#include "cairn/plugin.h"
+#include "cairn/extensions.h"
 #include "cairn/plugin/host.hpp"
 #include "cairn/plugin/loading.hpp"
 #include "cairn/plugin/options.hpp"
