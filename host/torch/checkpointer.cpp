@@ -72,7 +72,7 @@ void Checkpointer::track(const std::string& name, Stateful& object) {
   parts_->track({.name = name, .describe = describe_stateful(object, false)});
 }
 
-void Checkpointer::track(const std::string& name, std::function<void(State&)> describe) {
+void Checkpointer::track_described(const std::string& name, std::function<void(State&)> describe) {
   parts_->track({.name = name, .describe = std::move(describe)});
 }
 

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include "cairn/config.h"
@@ -69,7 +70,12 @@ class Checkpointer {
   void track(const std::string& name, torch::optim::LRScheduler& scheduler);
   void track(const std::string& name, Stateful& object);
   /// Tracks extra values and tensors: `describe` works like Stateful::describe.
-  void track(const std::string& name, std::function<void(State&)> describe);
+  /// Modules are ruled out first, since merely asking whether a holder takes a State fails to compile.
+  template <typename Describe>
+    requires(!std::is_convertible_v<Describe&, ModuleRef> && std::is_invocable_v<Describe&, State&>)
+  void track(const std::string& name, Describe describe) {
+    track_described(name, std::move(describe));
+  }
 
   /// Keeps a file with a tracked model, such as the config.json that an export needs.
   void attach(const std::string& model, const std::string& file_name, std::string contents);
@@ -96,6 +102,8 @@ class Checkpointer {
   bool resumable() const;
 
  private:
+  void track_described(const std::string& name, std::function<void(State&)> describe);
+
   struct Parts;
   std::unique_ptr<Parts> parts_;
 };
