@@ -32,17 +32,24 @@ class Group {
   double mean(double value) const { return sum(torch::scalar_tensor(value, torch::kDouble)).item<double>() / size_; }
 
   /// In one message, since small ones cost as much as large ones.
-  void average_gradients(const std::vector<torch::Tensor>& parameters) const {
+  void sum_in_place(const std::vector<torch::Tensor>& tensors) const {
     if (!backend_) return;
+    std::vector<torch::Tensor> flat;
+    flat.reserve(tensors.size());
+    for (const torch::Tensor& tensor : tensors) flat.push_back(tensor.detach().view(-1));
+    const torch::Tensor total = sum(torch::cat(flat));
+    int64_t offset = 0;
+    for (const torch::Tensor& part : flat) {
+      part.copy_(total.narrow(0, offset, part.numel()));
+      offset += part.numel();
+    }
+  }
+
+  void average_gradients(const std::vector<torch::Tensor>& parameters) const {
     std::vector<torch::Tensor> gradients;
     gradients.reserve(parameters.size());
-    for (const torch::Tensor& parameter : parameters) gradients.push_back(parameter.grad().view(-1));
-    const torch::Tensor average = sum(torch::cat(gradients)) / size_;
-    int64_t offset = 0;
-    for (const torch::Tensor& gradient : gradients) {
-      gradient.copy_(average.narrow(0, offset, gradient.numel()));
-      offset += gradient.numel();
-    }
+    for (const torch::Tensor& parameter : parameters) gradients.push_back(parameter.grad().div_(size_));
+    sum_in_place(gradients);
   }
 
   void broadcast(const torch::Tensor& tensor, int from) const {

@@ -44,16 +44,22 @@ class Learner {
 
   void update() {
     optimizer_.step();
-    for (size_t index = 0; index < parameters_.size(); ++index) group_.broadcast(parameters_[index], owner(index));
+    // With zeros from the other ranks, one sum gives every rank each owner's new values.
+    for (size_t index = 0; index < parameters_.size(); ++index) {
+      if (!owns(index)) parameters_[index].detach().zero_();
+    }
+    group_.sum_in_place(parameters_);
   }
 
  private:
-  int owner(size_t index) const { return static_cast<int>(index * group_.size() / parameters_.size()); }
+  bool owns(size_t index) const {
+    return static_cast<int>(index * group_.size() / parameters_.size()) == group_.rank();
+  }
 
   std::vector<torch::Tensor> own_parameters() const {
     std::vector<torch::Tensor> own;
     for (size_t index = 0; index < parameters_.size(); ++index) {
-      if (owner(index) == group_.rank()) own.push_back(parameters_[index]);
+      if (owns(index)) own.push_back(parameters_[index]);
     }
     return own;
   }

@@ -18,7 +18,7 @@
 namespace example {
 namespace {
 
-constexpr int64_t kStepsPerEpisode = 8;
+constexpr int64_t kStepsPerEpisode = 4;
 
 int train(const Arguments& arguments) {
   if (arguments.size() < 2) refuse("usage: actor_critic CONFIG EPISODES [KEY=VALUE]...");
@@ -34,9 +34,9 @@ int train(const Arguments& arguments) {
   Network actor(CartPoles::kObservationSize, CartPoles::kActions);
   Network critic(CartPoles::kObservationSize, 1);
   torch::manual_seed(config.seed + 1 + ranks.rank);
-  Learner actor_learner(group, actor, 5e-3);
-  Learner critic_learner(group, critic, 5e-3);
-  torch::optim::StepLR schedule(actor_learner.optimizer(), /*step_size=*/100, /*gamma=*/0.7);
+  Learner actor_learner(group, actor, 1e-2);
+  Learner critic_learner(group, critic, 1e-2);
+  torch::optim::StepLR schedule(actor_learner.optimizer(), /*step_size=*/30, /*gamma=*/0.8);
   Rollout rollout;
 
   cairn::Checkpointer checkpoints(config, ranks);

@@ -68,7 +68,7 @@ class Rollout : public cairn::Stateful {
  private:
   static constexpr int64_t kCarts = 16;
   static constexpr int64_t kTicks = 200;
-  static constexpr int64_t kMinibatch = 256;
+  static constexpr int64_t kMinibatch = 512;
   static constexpr double kDiscount = 0.98;
   static constexpr double kTraceDecay = 0.95;
   static constexpr double kClip = 0.2;
