@@ -17,7 +17,8 @@
 namespace cairn::test {
 namespace {
 
-constexpr std::chrono::minutes kPatience{2};
+/// Just under CTest's own limit, which would end the test without showing what the program said.
+constexpr std::chrono::seconds kPatience{280};
 constexpr int kPollMilliseconds = 5;
 
 [[noreturn]] void become(const Command& command, const std::filesystem::path& working_dir, int out, int err) {

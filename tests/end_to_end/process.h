@@ -22,7 +22,7 @@ struct Outcome {
 std::ostream& operator<<(std::ostream& stream, const Outcome& outcome);
 
 /// A running program, which leads a process group of its own as a shell's job does. The group is killed
-/// with this object. Every wait throws once it has taken two minutes.
+/// with this object. A wait throws if it takes minutes.
 class Process {
  public:
   /// A program's name is looked up in PATH. To set variables, run `env`.
