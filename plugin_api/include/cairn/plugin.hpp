@@ -14,6 +14,7 @@
 //       Reader open(const Open& open);                             // optional; Reader has read(Requests)
 //
 //       void unpack(const Source& source, const Sink& sink);       // optional: CAIRN_EXTENSION_UNPACK
+//       BaseChoice choose_base();                                  // optional: CAIRN_EXTENSION_DELTA
 //       static const void* extension(std::string_view id);         // optional: any other
 //     };
 //     CAIRN_EXPORT_PLUGIN(Mine)
@@ -28,6 +29,7 @@
 #include <type_traits>
 
 #include "cairn/extensions.h"
+#include "cairn/plugin/base.hpp"
 #include "cairn/plugin/host.hpp"
 #include "cairn/plugin/loading.hpp"
 #include "cairn/plugin/options.hpp"
@@ -75,12 +77,13 @@ class Exported {
       table.read = read<Reader>;
       table.close = close<Reader>;
     }
-    if constexpr (kUnpacks || kExtends) table.extension = extension;
+    if constexpr (kUnpacks || kChoosesBase || kExtends) table.extension = extension;
     return table;
   }
 
  private:
   static constexpr bool kUnpacks = requires { &Plugin::unpack; };
+  static constexpr bool kChoosesBase = requires { &Plugin::choose_base; };
   static constexpr bool kExtends = requires { &Plugin::extension; };
 
   static constexpr std::span<const cairn_option> kOptions = []() -> std::span<const cairn_option> {
@@ -145,10 +148,25 @@ class Exported {
     return guard(message, [&] { self(instance).unpack(Source(*source), Sink(*sink)); });
   }
 
+  /// The ABI has no way to fail here, so a plugin that throws gets no base.
+  static void choose_base(void* instance, cairn_base_choice* choice) noexcept {
+    cairn_message ignored;
+    guard(&ignored, [&] {
+      const BaseChoice chosen = self(instance).choose_base();
+      choice->kind = chosen.kind;
+      choice->folder = chosen.folder;
+      choice->full_every = chosen.full_every;
+    });
+  }
+
   static const void* extension(const char* id) noexcept {
     if constexpr (kUnpacks) {
       static constexpr cairn_unpack kUnpack{sizeof(cairn_unpack), unpack};
       if (std::string_view(id) == CAIRN_EXTENSION_UNPACK) return &kUnpack;
+    }
+    if constexpr (kChoosesBase) {
+      static constexpr cairn_delta kDelta{sizeof(cairn_delta), choose_base};
+      if (std::string_view(id) == CAIRN_EXTENSION_DELTA) return &kDelta;
     }
     const void* found = nullptr;
     if constexpr (kExtends) {

@@ -73,6 +73,8 @@ class Source {
  public:
   explicit Source(const cairn_source& source) : source_(&source) {}
 
+  const cairn_source& abi() const { return *source_; }
+
   /// For messages only.
   std::string path() const { return source_->path; }
   std::string path(const std::string& name) const { return path() + "/" + name; }

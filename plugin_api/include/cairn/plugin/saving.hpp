@@ -69,6 +69,7 @@ class Save {
   uint32_t rank() const { return save_->rank; }
   Catalog catalog() const { return Catalog(*save_->catalog); }
   Sink sink() const { return Sink(*save_->sink); }
+  const cairn_save& abi() const { return *save_; }
 
   uint64_t item_count() const { return save_->item_count; }
 
