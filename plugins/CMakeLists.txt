@@ -3,6 +3,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/${CAIRN_PLUGIN_SUB
 add_library(cairn_plugin_common STATIC
   common/balance.cpp
   common/encoding.cpp
+  common/frames.cpp
   common/json.cpp
   common/read_batch.cpp
   common/safetensors_read.cpp
@@ -20,6 +21,26 @@ target_link_libraries(cairn_plugin_common
   PRIVATE cairn_external::zstd nlohmann_json::nlohmann_json)
 set_target_properties(cairn_plugin_common PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
+# Apart from the rest, so that only the plugins that compress need Highway.
+add_library(cairn_planes STATIC
+  common/planes/checksum.cpp
+  common/planes/chunk.cpp
+  common/planes/decoder.cpp
+  common/planes/encoder.cpp
+  common/planes/kernels.cpp
+  common/planes/plane.cpp
+  common/planes/stream.cpp
+  common/planes/table.cpp)
+target_link_libraries(cairn_planes
+  PUBLIC cairn_plugin_common
+  PRIVATE cairn_external::xxhash cairn_external::zstd hwy::hwy)
+set_target_properties(cairn_planes PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_sources(cairn_planes PRIVATE common/planes/checksum_avx2.cpp)
+  target_compile_definitions(cairn_planes PRIVATE CAIRN_HAS_AVX2_CHECKSUM)
+  set_source_files_properties(common/planes/checksum_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
+endif()
+
 cairn_add_plugin(ddp_full
   ddp_full/plugin.cpp)
 cairn_add_plugin(zero_sharded
@@ -32,6 +53,7 @@ cairn_add_plugin(hf_export
   hf_export/plugin.cpp
   hf_export/reader.cpp
   hf_export/side_files.cpp)
+target_link_libraries(cairn_hf_export PRIVATE cairn_planes)
 
 add_custom_target(cairn_plugins)
 foreach(plugin IN ITEMS cairn_ddp_full cairn_zero_sharded cairn_hf_export)

@@ -2,8 +2,6 @@
 
 #include <zstd.h>
 
-#include <algorithm>
-
 #include "common/little_endian.h"
 
 namespace cairn::plugin {
@@ -19,6 +17,8 @@ constexpr uint64_t kFooterSize = 9;
 constexpr uint8_t kHasChecksums = 0x80;
 constexpr uint8_t kReservedFlags = 0x7C;
 
+// A reader needs a frame in memory whole. The limit is far above what Cairn writes.
+constexpr uint64_t kMaxFrameSize = uint64_t{64} << 20;
 constexpr uint64_t kMaxFrames = uint64_t{1} << 23;
 
 [[noreturn]] void refuse(const Decoder& stored, const std::string& reason) {
@@ -37,7 +37,7 @@ std::string read_footer(const Decoder& stored) {
 
 }  // namespace
 
-SeekTable SeekTable::read(const Decoder& stored) {
+FrameIndex read_seek_table(const Decoder& stored) {
   const std::string footer = read_footer(stored);
   const uint64_t frames = little_endian_at<uint32_t>(footer, 0);
   const auto flags = static_cast<uint8_t>(footer[4]);
@@ -52,7 +52,7 @@ SeekTable SeekTable::read(const Decoder& stored) {
     refuse(stored, "its two ends disagree");
   }
 
-  SeekTable table;
+  FrameIndex table;
   for (uint64_t frame = 0; frame < frames; ++frame) {
     const uint64_t entry = kOpeningSize + (frame * entry_size);
     const uint64_t stored_size = little_endian_at<uint32_t>(bytes, entry);
@@ -66,28 +66,19 @@ SeekTable SeekTable::read(const Decoder& stored) {
   return table;
 }
 
-std::string SeekTable::encode() const {
+std::string encode_seek_table(const FrameIndex& index) {
   std::string bytes;
   const auto append = [&](uint64_t value) { append_little_endian(bytes, static_cast<uint32_t>(value)); };
   append(kOpeningMagic);
-  append((frame_count() * kEntrySize) + kFooterSize);
-  for (size_t frame = 0; frame < frame_count(); ++frame) {
-    append(stored_start(frame + 1) - stored_start(frame));
-    append(plain_start(frame + 1) - plain_start(frame));
+  append((index.frame_count() * kEntrySize) + kFooterSize);
+  for (size_t frame = 0; frame < index.frame_count(); ++frame) {
+    append(index.stored_size(frame));
+    append(index.plain_size(frame));
   }
-  append(frame_count());
+  append(index.frame_count());
   bytes += '\0';  // no checksums here: each frame has its own
   append(kFooterMagic);
   return bytes;
-}
-
-void SeekTable::add_frame(uint64_t stored_size, uint64_t plain_size) {
-  stored_starts_.push_back(stored_starts_.back() + stored_size);
-  plain_starts_.push_back(plain_starts_.back() + plain_size);
-}
-
-size_t SeekTable::frame_at(uint64_t offset) const {
-  return static_cast<size_t>(std::ranges::upper_bound(plain_starts_, offset) - plain_starts_.begin()) - 1;
 }
 
 }  // namespace cairn::plugin

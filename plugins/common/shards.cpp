@@ -48,21 +48,29 @@ void plan_shard(const Plan& plan, const Shard& shard) {
   }
 }
 
+uint64_t PlainFile::size() const {
+  uint64_t size = header_size;
+  for (const Entry& entry : entries) size += entry.byte_count();
+  return size;
+}
+
+std::unique_ptr<Encoder> create_plain_file(const Save& save, const PlainFile& file) {
+  return plain_encoder(save.sink(), file.name, file.size());
+}
+
 void write_shards(const Save& save, const DescribeItem& describe, const CreateFile& create) {
   for (uint64_t first = 0; first < save.item_count();) {
-    const std::string file = save.item(first).label;
-    std::vector<Entry> entries;
-    uint64_t data_size = 0;
+    PlainFile file{.name = save.item(first).label, .model = save.catalog()[save.item(first).tensor].model};
     uint64_t end = first;
     for (; end < save.item_count(); ++end) {
       const Item item = save.item(end);
-      if (item.label != file) break;
-      entries.push_back(describe(item));
-      data_size += item.byte_count();
+      if (item.label != file.name) break;
+      file.entries.push_back(describe(item));
     }
 
-    const std::string header = encode_header(entries);
-    const std::unique_ptr<Encoder> encoder = create(save.sink(), file, header.size() + data_size);
+    const std::string header = encode_header(file.entries);
+    file.header_size = header.size();
+    const std::unique_ptr<Encoder> encoder = create(save, file);
     encoder->append(header);
     for (; first < end; ++first) save.stream(first, [&](Bytes bytes) { encoder->append(bytes); });
     encoder->close();

@@ -35,9 +35,21 @@ void number_shards(std::vector<Shard>& shards, const std::string& stem);
 /// Adds a shard's items to the plan, labelled with its file.
 void plan_shard(const Plan& plan, const Shard& shard);
 
-using CreateFile = std::function<std::unique_ptr<Encoder>(const Sink&, const std::string& file, uint64_t plain_size)>;
+/// A safetensors file that is about to be written.
+struct PlainFile {
+  std::string name;
+  std::string model;  ///< whose tensors it holds
+  uint64_t header_size = 0;
+  std::vector<Entry> entries;
+
+  uint64_t size() const;
+};
+
+using CreateFile = std::function<std::unique_ptr<Encoder>(const Save&, const PlainFile&)>;
+
+std::unique_ptr<Encoder> create_plain_file(const Save& save, const PlainFile& file);
 
 /// Writes the shards that plan_shard added.
-void write_shards(const Save& save, const DescribeItem& describe, const CreateFile& create = plain_encoder);
+void write_shards(const Save& save, const DescribeItem& describe, const CreateFile& create = create_plain_file);
 
 }  // namespace cairn::plugin

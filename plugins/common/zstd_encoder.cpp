@@ -42,7 +42,7 @@ class Frame {
         checked(ZSTD_compress2(context_.get(), stored_.data(), stored_.size(), plain_.data(), plain_.size()));
   }
 
-  void drain(Encoder& file, SeekTable& table) {
+  void drain(Encoder& file, FrameIndex& table) {
     file.append({stored_.data(), stored_size_});
     table.add_frame(stored_size_, plain_.size());
     plain_.clear();
@@ -72,7 +72,7 @@ class ZstdEncoder final : public Encoder {
 
   void close() override {
     flush();
-    stored_->append(table_.encode());
+    stored_->append(encode_seek_table(table_));
     stored_->close();
   }
 
@@ -88,7 +88,7 @@ class ZstdEncoder final : public Encoder {
   int level_;
   std::vector<Frame> frames_;
   size_t started_ = 0;  // how many of frames_ have bytes
-  SeekTable table_;
+  FrameIndex table_;
 };
 
 }  // namespace

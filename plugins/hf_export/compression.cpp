@@ -3,32 +3,45 @@
 #include <algorithm>
 #include <array>
 #include <set>
+#include <utility>
 
+#include "common/planes/planes.h"
 #include "common/seekable_zstd.h"
 
 namespace cairn::plugin::hf_export {
 namespace {
 
+std::unique_ptr<Encoder> create_planes(Host host, const Save& save, const PlainFile& file, const std::string& stored,
+                                       int level) {
+  planes::Contents contents{file.model, {planes::Region::of_bytes(file.header_size)}};
+  for (const Entry& entry : file.entries) contents.regions.push_back({entry.key, entry.dtype, entry.shape});
+  return planes::encoder(host, plain_encoder(save.sink(), stored, 0), std::move(contents), Base::of(host, save), level);
+}
+
 struct Compression {
   std::string_view name;
   const char* suffix;
-  std::unique_ptr<Encoder> (*create)(Host, const Sink&, const std::string& stored, uint64_t plain_size, int level);
+  std::unique_ptr<Encoder> (*create)(Host, const Save&, const PlainFile&, const std::string& stored, int level);
   std::unique_ptr<Decoder> (*open)(Host, const Source&, const std::string& stored);
 };
 
 // A reader tries them in this order. The plain file comes first, as it is the one that transformers loads.
-constexpr std::array<Compression, 2> kCompressions{{
+constexpr std::array<Compression, 3> kCompressions{{
     {"none", "",
-     [](Host, const Sink& sink, const std::string& stored, uint64_t plain_size, int) {
-       return plain_encoder(sink, stored, plain_size);
+     [](Host, const Save& save, const PlainFile& file, const std::string&, int) {
+       return create_plain_file(save, file);
      },
      [](Host, const Source& source, const std::string& stored) { return plain_decoder(source, stored); }},
     {"zstd", ".zst",
-     [](Host host, const Sink& sink, const std::string& stored, uint64_t, int level) {
-       return zstd_encoder(host, plain_encoder(sink, stored, 0), level);
+     [](Host host, const Save& save, const PlainFile&, const std::string& stored, int level) {
+       return zstd_encoder(host, plain_encoder(save.sink(), stored, 0), level);
      },
      [](Host host, const Source& source, const std::string& stored) {
        return zstd_decoder(host, plain_decoder(source, stored));
+     }},
+    {"planes", ".planes", create_planes,
+     [](Host host, const Source& source, const std::string& stored) {
+       return planes::decoder(host, plain_decoder(source, stored), Base::of(host, source));
      }},
 }};
 
@@ -57,8 +70,8 @@ CreateFile compressed_files(Host host, std::string_view compression, int level) 
   if (chosen == kCompressions.end()) {
     throw Error(CAIRN_INVALID, "there is no compression '" + std::string(compression) + "'; see `cairn plugins list`");
   }
-  return [=](const Sink& sink, const std::string& plain, uint64_t plain_size) {
-    return chosen->create(host, sink, plain + chosen->suffix, plain_size, level);
+  return [=](const Save& save, const PlainFile& file) {
+    return chosen->create(host, save, file, file.name + chosen->suffix, level);
   };
 }
 

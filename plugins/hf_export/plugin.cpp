@@ -24,6 +24,19 @@ std::optional<Dtype> parse_dtype(const std::string& option) {
   return dtype_named(option);
 }
 
+uint32_t parse_delta(const std::string& option) {
+  if (option == "base_model") return CAIRN_BASE_FOLDER;
+  if (option == "last_full") return CAIRN_BASE_LAST_FULL;
+  return CAIRN_BASE_NONE;
+}
+
+/// Only planes can hold differences. It stands in for "zstd", the default, so that `delta` works alone.
+std::string compression_for(const Options& options) {
+  if (options.text("delta") == "none") return options.text("compression");
+  if (options.text("compression") != "none") return "planes";
+  throw Error(CAIRN_INVALID, R"(a delta is always compressed; remove either `delta` or `compression = "none"`)");
+}
+
 /// A shard goes to a holder of its largest tensor, so that the host has the least to gather.
 Job job_for(const Catalog& catalog, const Shard& shard) {
   const Item& largest = *std::ranges::max_element(shard.items, {}, &Item::byte_count);
@@ -41,15 +54,28 @@ class HfExport {
       text_option("dtype", "keep", "What floating-point tensors are cast to",
                   "keep|fp32|bf16|fp16|float32|bfloat16|float16"),
       kMaxShardSizeOption,
-      text_option("compression", "zstd", "How tensor files are compressed; `cairn unpack` undoes it", "none|zstd"),
+      text_option("compression", "zstd", "How tensor files are compressed; `cairn unpack` undoes it",
+                  "none|zstd|planes"),
       integer_option("level", "1", "The zstd level; higher ones are slower, and gain little on weights", -7, 19),
+      text_option("delta", "none", "What to store differences from; a delta is always compressed as planes",
+                  "none|base_model|last_full"),
+      integer_option("full_every", "10", "With delta = last_full, one export in this many is full; 0 means the first",
+                     0, INT64_MAX),
+      text_option("base_model", "", "The base model's folder; by default, the one that the model came from"),
   };
 
   HfExport(Host host, const Options& options)
       : host_(host),
         cast_(parse_dtype(options.text("dtype"))),
         max_shard_size_(options.size("max_shard_size")),
-        create_(compressed_files(host, options.text("compression"), static_cast<int>(options.integer("level")))) {}
+        base_kind_(parse_delta(options.text("delta"))),
+        full_every_(static_cast<uint64_t>(options.integer("full_every"))),
+        base_model_(options.text("base_model")),
+        create_(compressed_files(host, compression_for(options), static_cast<int>(options.integer("level")))) {}
+
+  BaseChoice choose_base() const {
+    return {base_kind_, base_model_.empty() ? nullptr : base_model_.c_str(), full_every_};
+  }
 
   void plan(const Plan& plan) const {
     const std::vector<ModelLayout> layouts = lay_out(plan.catalog(), cast_, max_shard_size_);
@@ -92,6 +118,9 @@ class HfExport {
   Host host_;
   std::optional<Dtype> cast_;
   uint64_t max_shard_size_;
+  uint32_t base_kind_;
+  uint64_t full_every_;
+  std::string base_model_;
   CreateFile create_;
 };
 

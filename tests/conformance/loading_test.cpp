@@ -137,7 +137,9 @@ TEST(Options, ThoseLeftOutTakeTheirDefaults) {
   using testing::Field;
   EXPECT_THAT(resolve_options(Library(kShipped / file_of("hf_export")), {}, {}),
               testing::ElementsAre(Field(&OptionValue::text, "keep"), Field(&OptionValue::integer, 5'000'000'000),
-                                   Field(&OptionValue::text, "zstd"), Field(&OptionValue::integer, 1)));
+                                   Field(&OptionValue::text, "zstd"), Field(&OptionValue::integer, 1),
+                                   Field(&OptionValue::text, "none"), Field(&OptionValue::integer, 10),
+                                   Field(&OptionValue::text, "")));
 }
 
 TEST(Options, ATypoGetsItsPlaceAndTheNearMiss) {
@@ -166,7 +168,7 @@ TEST(Options, AFlagIsTrueOrFalse) {
 TEST(Options, AChoiceMayBeInAnyCaseButMustBeListed) {
   EXPECT_EQ(export_option("dtype", "BF16").text, "bf16");
   EXPECT_EQ(refusal_of_option("compression", "zsdt"),
-            "run.toml:7: compression must be none|zstd, not 'zsdt'. Did you mean 'zstd'?");
+            "run.toml:7: compression must be none|zstd|planes, not 'zsdt'. Did you mean 'zstd'?");
   EXPECT_THAT(refusal_of_option("compression", "brotli"), AllOf(HasSubstr("none|zstd"), Not(HasSubstr("Did you"))));
 }
 

@@ -1,5 +1,6 @@
-cairn_add_test(cairn_plugins_test common_test.cpp formats_test.cpp hf_export_test.cpp)
-target_link_libraries(cairn_plugins_test PRIVATE cairn_external::zstd cairn_plugin_common cairn_round_trip)
+cairn_add_test(cairn_plugins_test common_test.cpp formats_test.cpp hf_export_test.cpp planes_test.cpp)
+target_link_libraries(cairn_plugins_test PRIVATE
+  cairn_external::xxhash cairn_external::zstd cairn_planes cairn_round_trip hwy::hwy)
 
 foreach(name IN ITEMS ddp_full zero_sharded hf_export)
   add_test(NAME Linkage.ExportsOneSymbolAndNeedsNoLibTorch/${name} COMMAND "${CMAKE_COMMAND}"

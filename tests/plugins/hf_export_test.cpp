@@ -122,6 +122,20 @@ TEST(HfExport, UnpacksToWhatNoCompressionWouldHaveWritten) {
   }
 }
 
+TEST(HfExport, PlanesHaveTheirOwnSuffixAndUnpackToThePlainFiles) {
+  for (const char* dtype : {"keep", "bf16", "fp16"}) {
+    const Saved packed = exported({{"compression", "planes"}, {"dtype", dtype}});
+    EXPECT_THAT(packed.names(), ElementsAre("config.json", "model.safetensors.planes", "tokenizer.json"));
+    EXPECT_EQ(Unpacked(exporter(), packed).files(), exported({{"compression", "none"}, {"dtype", dtype}}).files());
+  }
+}
+
+TEST(HfExport, ADeltaImpliesPlanesAndRefusesNoCompression) {
+  EXPECT_THAT(exported({{"delta", "last_full"}}).names(), testing::Contains("model.safetensors.planes"));
+  EXPECT_THAT(failure_of([] { exporter({{"delta", "last_full"}, {"compression", "none"}}); }),
+              AllOf(StartsWith("usage"), HasSubstr("a delta is always compressed")));
+}
+
 // ---- Reading ------------------------------------------------------------------------------------
 
 std::string one_tensor(const std::string& key, const std::string& data, const std::string& dtype = "U8") {
@@ -133,7 +147,7 @@ std::pair<std::string, std::string> index_naming(const std::string& file) {
 }
 
 TEST(HfReading, ReadsItsOwnExportsWithoutAManifest) {
-  for (const char* compression : {"none", "zstd"}) {
+  for (const char* compression : {"none", "zstd", "planes"}) {
     for (const char* size : {"9000", "5GB"}) {
       const Saved folder = exported({{"compression", compression}, {"max_shard_size", size}});
       ASSERT_TRUE(recognizes(exporter(), folder));
@@ -189,6 +203,7 @@ TEST(HfReading, EachBadFolderHasItsOwnMessage) {
   const std::vector<Case> cases{
       {{{"model.safetensors", pointer}}, "usage", "git lfs pull"},
       {{{"model.safetensors.zst", pointer}}, "usage", "git lfs pull"},
+      {{{"model.safetensors.planes", pointer}}, "usage", "git lfs pull"},
       {{{"model.safetensors", good.substr(0, good.size() - 1)}}, "damaged", "model.safetensors is truncated"},
       {{index_naming("gone.safetensors")}, "damaged", "/gone.safetensors is missing, though"},
       {{index_naming("a"), {"a", one_tensor("other", "ok")}}, "damaged", "should hold the tensor 'w'"},

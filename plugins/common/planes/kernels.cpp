@@ -1,0 +1,250 @@
+#include "common/planes/kernels.h"
+
+#include <bit>
+#include <cstring>
+
+// Highway compiles this file once for each target. These add nothing that the loops use, only build time.
+#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2)
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "common/planes/kernels.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace cairn::plugin::planes::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+/// One bit for each of this many values fills a word.
+constexpr size_t kWord = 64;
+using ByteTag = hn::CappedTag<uint8_t, kWord>;
+
+/// Calls step(tag, i) for whole vectors, and then for single lanes, so that nothing past `count` is touched.
+template <typename Lane, typename Step>
+HWY_INLINE void for_each_vector(size_t count, const Step& step) {
+  const hn::ScalableTag<Lane> whole;
+  size_t i = 0;
+  for (; i + hn::Lanes(whole) <= count; i += hn::Lanes(whole)) step(whole, i);
+  for (; i < count; ++i) step(hn::CappedTag<Lane, 1>(), i);
+}
+
+/// Shifts the 16 bits `high`:`low` left by `kBits`, bringing what falls out back in at the bottom.
+template <int kBits, typename Vector>
+HWY_INLINE void rotate_left(Vector& low, Vector& high) {
+  const Vector new_low = hn::Or(hn::ShiftLeft<kBits>(low), hn::ShiftRight<8 - kBits>(high));
+  high = hn::Or(hn::ShiftLeft<kBits>(high), hn::ShiftRight<8 - kBits>(low));
+  low = new_low;
+}
+
+template <size_t kWidth>
+void split_as(const uint8_t* elements, size_t count, bool rotate, uint8_t* const* planes) {
+  uint8_t *first = planes[0], *second = planes[1], *lows = planes[kWidth - 2], *highs = planes[kWidth - 1];
+  for_each_vector<uint8_t>(count, [=](auto tag, size_t i) HWY_ATTR {
+    hn::Vec<decltype(tag)> low, high;
+    if constexpr (kWidth == 2) {
+      hn::LoadInterleaved2(tag, elements + (2 * i), low, high);
+    } else {
+      hn::Vec<decltype(tag)> byte0, byte1;
+      hn::LoadInterleaved4(tag, elements + (4 * i), byte0, byte1, low, high);
+      hn::StoreU(byte0, tag, first + i);
+      hn::StoreU(byte1, tag, second + i);
+    }
+    if (rotate) rotate_left<1>(low, high);
+    hn::StoreU(low, tag, lows + i);
+    hn::StoreU(high, tag, highs + i);
+  });
+}
+
+template <size_t kWidth>
+void join_as(const uint8_t* const* planes, size_t count, bool rotate, uint8_t* elements) {
+  const uint8_t *first = planes[0], *second = planes[1], *lows = planes[kWidth - 2], *highs = planes[kWidth - 1];
+  for_each_vector<uint8_t>(count, [=](auto tag, size_t i) HWY_ATTR {
+    // Swapping the bytes rotates by 8, and 7 more make up a full turn with the 1 of `split`.
+    auto low = hn::LoadU(tag, (rotate ? highs : lows) + i);
+    auto high = hn::LoadU(tag, (rotate ? lows : highs) + i);
+    if (rotate) rotate_left<7>(low, high);
+    if constexpr (kWidth == 2) {
+      hn::StoreInterleaved2(low, high, tag, elements + (2 * i));
+    } else {
+      hn::StoreInterleaved4(hn::LoadU(tag, first + i), hn::LoadU(tag, second + i), low, high, tag, elements + (4 * i));
+    }
+  });
+}
+
+template <typename Lane>
+void subtract_as(const uint8_t* elements, const uint8_t* base, size_t count, uint8_t* differences) {
+  for_each_vector<Lane>(count, [=](auto tag, size_t i) HWY_ATTR {
+    const auto difference = hn::Sub(hn::LoadU(tag, reinterpret_cast<const Lane*>(elements) + i),
+                                    hn::LoadU(tag, reinterpret_cast<const Lane*>(base) + i));
+    const auto sign = hn::Sub(hn::Zero(tag), hn::ShiftRight<(8 * sizeof(Lane)) - 1>(difference));
+    hn::StoreU(hn::Xor(hn::Add(difference, difference), sign), tag, reinterpret_cast<Lane*>(differences) + i);
+  });
+}
+
+template <typename Lane>
+void add_as(const uint8_t* differences, size_t count, uint8_t* base) {
+  for_each_vector<Lane>(count, [=](auto tag, size_t i) HWY_ATTR {
+    const auto zigzag = hn::LoadU(tag, reinterpret_cast<const Lane*>(differences) + i);
+    const auto sign = hn::Sub(hn::Zero(tag), hn::And(zigzag, hn::Set(tag, 1)));
+    Lane* element = reinterpret_cast<Lane*>(base) + i;
+    hn::StoreU(hn::Add(hn::LoadU(tag, element), hn::Xor(hn::ShiftRight<1>(zigzag), sign)), tag, element);
+  });
+}
+
+/// A bit for each of kWord values, set where it lies outside the window.
+HWY_INLINE uint64_t outside(const uint8_t* values, Window window) {
+  const ByteTag tag;
+  uint64_t word = 0;
+  for (size_t i = 0; i < kWord; i += hn::Lanes(tag)) {
+    const auto position = hn::Sub(hn::LoadU(tag, values + i), hn::Set(tag, window.lowest));
+    uint64_t bits = 0;
+    hn::StoreMaskBits(tag, hn::Ge(position, hn::Set(tag, window.size)), reinterpret_cast<uint8_t*>(&bits));
+    word |= bits << i;
+  }
+  return word;
+}
+
+void pack_nibbles(const uint8_t* plane, size_t count, Window window, uint8_t* codes) {
+  const ByteTag tag;
+  const auto code = [&](auto values) HWY_ATTR {
+    const auto position = hn::Sub(values, hn::Set(tag, window.lowest));
+    return hn::IfThenElse(hn::Ge(position, hn::Set(tag, window.size)), hn::Set(tag, 15), position);
+  };
+  for (size_t i = 0; i < count / 2; i += hn::Lanes(tag)) {
+    hn::Vec<ByteTag> even, odd;
+    hn::LoadInterleaved2(tag, plane + (2 * i), even, odd);
+    hn::StoreU(hn::Or(code(even), hn::ShiftLeft<4>(code(odd))), tag, codes + i);
+  }
+}
+
+void unpack_nibbles(const uint8_t* codes, size_t count, uint8_t lowest, uint8_t* plane) {
+  const ByteTag tag;
+  for (size_t i = 0; i < count / 2; i += hn::Lanes(tag)) {
+    const auto pairs = hn::LoadU(tag, codes + i);
+    hn::StoreInterleaved2(hn::Add(hn::And(pairs, hn::Set(tag, 15)), hn::Set(tag, lowest)),
+                          hn::Add(hn::ShiftRight<4>(pairs), hn::Set(tag, lowest)), tag, plane + (2 * i));
+  }
+}
+
+void pack_bits(const uint8_t* plane, size_t count, Window window, uint8_t* codes) {
+  for (size_t i = 0; i < count; i += kWord) {
+    const uint64_t word = outside(plane + i, window);
+    std::memcpy(codes + (i / 8), &word, sizeof word);
+  }
+}
+
+void unpack_bits(const uint8_t* codes, size_t count, uint8_t lowest, uint8_t* plane) {
+  const ByteTag tag;
+  const auto marker = hn::Set(tag, static_cast<uint8_t>(lowest + 1));
+  for (size_t i = 0; i < count; i += hn::Lanes(tag)) {
+    uint64_t word = 0;
+    std::memcpy(&word, codes + (i / kWord * sizeof word), sizeof word);
+    word >>= i % kWord;
+    const auto mask = hn::LoadMaskBits(tag, reinterpret_cast<const uint8_t*>(&word));
+    hn::StoreU(hn::IfThenElse(mask, marker, hn::Set(tag, lowest)), tag, plane + i);
+  }
+}
+
+}  // namespace
+
+void split(const uint8_t* elements, size_t count, size_t width, bool rotate, uint8_t* const* planes) {
+  (width == 2 ? split_as<2> : split_as<4>)(elements, count, rotate, planes);
+}
+
+void join(const uint8_t* const* planes, size_t count, size_t width, bool rotate, uint8_t* elements) {
+  (width == 2 ? join_as<2> : join_as<4>)(planes, count, rotate, elements);
+}
+
+void subtract(const uint8_t* elements, const uint8_t* base, size_t count, size_t width, uint8_t* differences) {
+  if (width == 1) subtract_as<uint8_t>(elements, base, count, differences);
+  if (width == 2) subtract_as<uint16_t>(elements, base, count, differences);
+  if (width == 4) subtract_as<uint32_t>(elements, base, count, differences);
+}
+
+void add(const uint8_t* differences, size_t count, size_t width, uint8_t* base) {
+  if (width == 1) add_as<uint8_t>(differences, count, base);
+  if (width == 2) add_as<uint16_t>(differences, count, base);
+  if (width == 4) add_as<uint32_t>(differences, count, base);
+}
+
+size_t gather_escapes(const uint8_t* plane, size_t count, Window window, uint8_t* escapes) {
+  size_t found = 0;
+  for (size_t i = 0; i < count; i += kWord) {
+    for (uint64_t word = outside(plane + i, window); word != 0; word &= word - 1) {
+      escapes[found++] = plane[i + hwy::Num0BitsBelowLS1Bit_Nonzero64(word)];
+    }
+  }
+  return found;
+}
+
+bool scatter_escapes(const uint8_t* escapes, size_t escape_count, uint8_t marker, uint8_t* plane, size_t count) {
+  size_t used = 0;
+  for (size_t i = 0; i < count; i += kWord) {
+    for (uint64_t word = ~outside(plane + i, {marker, 1}); word != 0; word &= word - 1) {
+      if (used == escape_count) return false;
+      plane[i + hwy::Num0BitsBelowLS1Bit_Nonzero64(word)] = escapes[used++];
+    }
+  }
+  return used == escape_count;
+}
+
+void pack_codes(const uint8_t* plane, size_t count, Window window, unsigned bits, uint8_t* codes) {
+  (bits == 1 ? pack_bits : pack_nibbles)(plane, count, window, codes);
+}
+
+void unpack_codes(const uint8_t* codes, size_t count, uint8_t lowest, unsigned bits, uint8_t* plane) {
+  (bits == 1 ? unpack_bits : unpack_nibbles)(codes, count, lowest, plane);
+}
+
+}  // namespace cairn::plugin::planes::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace cairn::plugin::planes {
+
+static_assert(std::endian::native == std::endian::little, "lanes and mask words are stored as they lie in memory");
+
+HWY_EXPORT(split);
+HWY_EXPORT(join);
+HWY_EXPORT(subtract);
+HWY_EXPORT(add);
+HWY_EXPORT(gather_escapes);
+HWY_EXPORT(scatter_escapes);
+HWY_EXPORT(pack_codes);
+HWY_EXPORT(unpack_codes);
+
+void split(const uint8_t* elements, size_t count, size_t width, bool rotate, uint8_t* const* planes) {
+  HWY_DYNAMIC_DISPATCH(split)(elements, count, width, rotate, planes);
+}
+
+void join(const uint8_t* const* planes, size_t count, size_t width, bool rotate, uint8_t* elements) {
+  HWY_DYNAMIC_DISPATCH(join)(planes, count, width, rotate, elements);
+}
+
+void subtract(const uint8_t* elements, const uint8_t* base, size_t count, size_t width, uint8_t* differences) {
+  HWY_DYNAMIC_DISPATCH(subtract)(elements, base, count, width, differences);
+}
+
+void add(const uint8_t* differences, size_t count, size_t width, uint8_t* base) {
+  HWY_DYNAMIC_DISPATCH(add)(differences, count, width, base);
+}
+
+size_t gather_escapes(const uint8_t* plane, size_t count, Window window, uint8_t* escapes) {
+  return HWY_DYNAMIC_DISPATCH(gather_escapes)(plane, count, window, escapes);
+}
+
+bool scatter_escapes(const uint8_t* escapes, size_t escape_count, uint8_t marker, uint8_t* plane, size_t count) {
+  return HWY_DYNAMIC_DISPATCH(scatter_escapes)(escapes, escape_count, marker, plane, count);
+}
+
+void pack_codes(const uint8_t* plane, size_t count, Window window, unsigned bits, uint8_t* codes) {
+  HWY_DYNAMIC_DISPATCH(pack_codes)(plane, count, window, bits, codes);
+}
+
+void unpack_codes(const uint8_t* codes, size_t count, uint8_t lowest, unsigned bits, uint8_t* plane) {
+  HWY_DYNAMIC_DISPATCH(unpack_codes)(codes, count, lowest, bits, plane);
+}
+
+}  // namespace cairn::plugin::planes
+#endif

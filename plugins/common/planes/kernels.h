@@ -1,0 +1,44 @@
+// The loops that touch every byte. Each runs with the best SIMD instructions that the CPU has.
+// No pointer needs to be aligned.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace cairn::plugin::planes {
+
+// ---- Elements, of `width` bytes -------------------------------------------------------------------
+
+/// Plane i gets byte i of each of `count` elements; `width` is 2 or 4. With `rotate`, the top 16 bits are
+/// first rotated left by one, which moves the sign out of the exponent's byte.
+void split(const uint8_t* elements, size_t count, size_t width, bool rotate, uint8_t* const* planes);
+void join(const uint8_t* const* planes, size_t count, size_t width, bool rotate, uint8_t* elements);
+
+/// The difference of elements as wrapping integers, zigzagged so that small ones of either sign have zero
+/// high bytes. `width` is 1, 2 or 4.
+void subtract(const uint8_t* elements, const uint8_t* base, size_t count, size_t width, uint8_t* differences);
+/// Turns the base into the elements, in place.
+void add(const uint8_t* differences, size_t count, size_t width, uint8_t* base);
+
+// ---- Planes, whose `count` is a multiple of kPadding ----------------------------------------------
+
+inline constexpr size_t kPadding = 128;
+
+/// The `size` values from `lowest` on, wrapping around.
+struct Window {
+  uint8_t lowest;
+  uint8_t size;
+};
+
+/// Copies the values outside the window, in order, and gives their number.
+size_t gather_escapes(const uint8_t* plane, size_t count, Window window, uint8_t* escapes);
+/// Replaces each `marker` with the next escape. False unless there are as many of one as of the other.
+bool scatter_escapes(const uint8_t* escapes, size_t escape_count, uint8_t marker, uint8_t* plane, size_t count);
+
+/// Packs a code of `bits` (1 or 4) for each value, the first in the lowest bits: its position in the
+/// window, or all ones if it is outside.
+void pack_codes(const uint8_t* plane, size_t count, Window window, unsigned bits, uint8_t* codes);
+/// Each value becomes `lowest` plus its code.
+void unpack_codes(const uint8_t* codes, size_t count, uint8_t lowest, unsigned bits, uint8_t* plane);
+
+}  // namespace cairn::plugin::planes

@@ -1,0 +1,75 @@
+#include "common/planes/stream.h"
+
+// For ZSTD_c_literalCompressionMode. It is experimental, but the frames that it gives are ordinary.
+#define ZSTD_STATIC_LINKING_ONLY
+#include <zstd.h>
+
+#include <algorithm>
+#include <memory>
+#include <new>
+
+namespace cairn::plugin::planes {
+namespace {
+
+using Compressor = std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)>;
+using Decompressor = std::unique_ptr<ZSTD_DCtx, size_t (*)(ZSTD_DCtx*)>;
+
+size_t checked(size_t result) {
+  if (ZSTD_isError(result) == 0) return result;
+  throw Error(CAIRN_FAILED, std::string("zstd could not compress: ") + ZSTD_getErrorName(result));
+}
+
+template <typename Context>
+Context* allocated(Context* context) {
+  if (context == nullptr) throw std::bad_alloc();
+  return context;
+}
+
+/// At the lowest level zstd steps over a whole block without looking for a match, which leaves its Huffman coder.
+Compressor huffman_compressor() {
+  Compressor compressor(allocated(ZSTD_createCCtx()), ZSTD_freeCCtx);
+  checked(ZSTD_CCtx_setParameter(compressor.get(), ZSTD_c_compressionLevel, ZSTD_minCLevel()));
+  checked(ZSTD_CCtx_setParameter(compressor.get(), ZSTD_c_literalCompressionMode, ZSTD_ps_enable));
+  return compressor;
+}
+
+void write_frame(ZSTD_CCtx* compressor, Values values, Output& output) {
+  char* frame = output.next() + sizeof(uint32_t);
+  const size_t size =
+      checked(ZSTD_compress2(compressor, frame, (2 * values.size()) + 512, values.data(), values.size()));
+  if (size >= values.size()) return write_raw(values, output);
+  output.number(static_cast<uint32_t>(size));
+  output.advance(size);
+}
+
+}  // namespace
+
+void write_raw(Values values, Output& output) {
+  output.number(static_cast<uint32_t>(values.size()));
+  std::copy(values.begin(), values.end(), reinterpret_cast<uint8_t*>(output.next()));
+  output.advance(values.size());
+}
+
+void write_huffman(Values values, Output& output) {
+  thread_local const Compressor compressor = huffman_compressor();
+  write_frame(compressor.get(), values, output);
+}
+
+void write_matched(Values values, int level, Output& output) {
+  thread_local const Compressor compressor(allocated(ZSTD_createCCtx()), ZSTD_freeCCtx);
+  checked(ZSTD_CCtx_setParameter(compressor.get(), ZSTD_c_compressionLevel, level));
+  write_frame(compressor.get(), values, output);
+}
+
+const uint8_t* read_stream(Input& input, size_t count, uint8_t* room) {
+  const Bytes stored = input.bytes(input.number<uint32_t>());
+  if (stored.size() == count) return reinterpret_cast<const uint8_t*>(stored.data());
+
+  // Decoding in one call allocates nothing, whatever size or window the frame claims.
+  thread_local const Decompressor decompressor(allocated(ZSTD_createDCtx()), ZSTD_freeDCtx);
+  const size_t result = ZSTD_decompressDCtx(decompressor.get(), room, count, stored.data(), stored.size());
+  if (result == count) return room;
+  throw Malformed(ZSTD_isError(result) != 0 ? ZSTD_getErrorName(result) : "a zstd frame is too short");
+}
+
+}  // namespace cairn::plugin::planes
