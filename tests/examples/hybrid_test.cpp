@@ -11,6 +11,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::Pointwise;
 
+constexpr const char* kProgram = CAIRN_BUILD_DIR "/examples/hybrid";
 constexpr Mesh kTwoByTwo{.tensor = 2, .pipeline = 2};
 /// Meshes add the same numbers in different orders. The losses are around 0.1.
 constexpr double kRounding = 1e-5;
@@ -18,8 +19,7 @@ constexpr double kRounding = 1e-5;
 class Hybrid : public ExampleTest {
  protected:
   Outcome hybrid(const std::string& verb, const Mesh& mesh, const Command& arguments) const {
-    Command command{CAIRN_BUILD_DIR "/examples/hybrid", verb, std::to_string(mesh.tensor),
-                    std::to_string(mesh.pipeline)};
+    Command command{kProgram, verb, std::to_string(mesh.tensor), std::to_string(mesh.pipeline)};
     command.insert(command.end(), arguments.begin(), arguments.end());
     return Job(mesh.size(), command, folder_.path()).wait();
   }
@@ -105,7 +105,7 @@ TEST_F(Hybrid, ReplicasShareTheWritingUnlessToldNotTo) {
 }
 
 TEST_F(Hybrid, RefusesAMeshThatItsRanksDoNotFill) {
-  const Outcome outcome = Job(1, {CAIRN_BUILD_DIR "/examples/hybrid", "infer", "2", "2", "run"}, folder_.path()).wait();
+  const Outcome outcome = Job(1, {kProgram, "infer", "2", "2", "run"}, folder_.path()).wait();
 
   EXPECT_EQ(outcome.status, 2);
   EXPECT_THAT(outcome.err, HasSubstr("must divide the number of ranks, which is 1"));
