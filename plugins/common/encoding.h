@@ -28,6 +28,8 @@ class Decoder {
   virtual uint64_t size() const = 0;
   /// Ranges may overlap and come in any order. One beyond the end is CAIRN_DAMAGED.
   virtual void read(std::span<const Range> ranges) const = 0;
+  /// Reads into a new `room`, unless the decoder has the bytes in memory as they are.
+  virtual Bytes borrow(uint64_t offset, uint64_t count, std::unique_ptr<char[]>& room) const;
 
   std::string bytes(uint64_t offset, uint64_t count) const;
 };

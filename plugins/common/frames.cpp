@@ -56,10 +56,8 @@ std::vector<Stretch> into_stretches(const FrameIndex& index, std::map<size_t, st
 
 void read_stretch(const Decoder& stored, const FrameIndex& index, const Stretch& stretch, const DecodeFrames& decode) {
   const uint64_t start = index.stored_start(stretch.front().frame);
-  const uint64_t count = index.stored_start(stretch.back().frame + 1) - start;
-  const auto bytes = std::make_unique_for_overwrite<char[]>(count);
-  const Range all{start, count, bytes.get()};
-  if (count > 0) stored.read({&all, 1});
+  std::unique_ptr<char[]> room;
+  const Bytes bytes = stored.borrow(start, index.stored_start(stretch.back().frame + 1) - start, room);
 
   // A frame that is wanted whole is decoded straight to its destination, and any other to a spare.
   std::vector<std::unique_ptr<char[]>> spares(stretch.size());
@@ -69,7 +67,7 @@ void read_stretch(const Decoder& stored, const FrameIndex& index, const Stretch&
     const uint64_t size = index.plain_size(frame);
     if (ranges.size() != 1 || ranges[0].count != size) spares[i] = std::make_unique_for_overwrite<char[]>(size);
     frames.push_back({frame,
-                      {bytes.get() + (index.stored_start(frame) - start), index.stored_size(frame)},
+                      bytes.substr(index.stored_start(frame) - start, index.stored_size(frame)),
                       {spares[i] ? spares[i].get() : static_cast<char*>(ranges[0].destination), size}});
   }
   decode(frames);

@@ -36,6 +36,10 @@ class MemoryDecoder final : public Decoder {
     }
   }
 
+  Bytes borrow(uint64_t offset, uint64_t count, std::unique_ptr<char[]>&) const override {
+    return bytes_.substr(offset, count);
+  }
+
  private:
   Bytes bytes_;
 };

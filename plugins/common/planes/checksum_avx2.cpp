@@ -8,6 +8,8 @@
 
 namespace cairn::plugin::planes {
 
-uint64_t checksum_avx2(const void* data, size_t count) { return XXH3_64bits(data, count); }
+void Checksum::add_with_avx2(const void* data, size_t count) {
+  XXH3_64bits_update(reinterpret_cast<XXH3_state_t*>(state_), data, count);
+}
 
 }  // namespace cairn::plugin::planes

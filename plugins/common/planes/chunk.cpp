@@ -3,23 +3,31 @@
 #include <algorithm>
 #include <memory>
 
+#include "common/planes/checksum.h"
 #include "common/planes/kernels.h"
 
 namespace cairn::plugin::planes {
 namespace {
 
 constexpr size_t kMaxChunkSize = kMaxPlanes * kPlaneSize;
+constexpr size_t kTileSize = PlaneReader::kTileSize;
 
-struct Workspace {
-  PlaneCoder coder;
+struct EncodingSpace {
+  PlaneWriter writer;
   std::array<PlaneBuffer, kMaxPlanes> planes;
   std::array<uint8_t, kMaxChunkSize> differences;
   std::array<char, encoding_room(kMaxChunkSize)> other_form;
 };
 
+struct DecodingSpace {
+  std::array<PlaneReader, kMaxPlanes> readers;
+  PlaneBuffer differences;
+};
+
 /// One for each thread, so that it stays in that core's cache from chunk to chunk.
-Workspace& workspace() {
-  thread_local const auto kept = std::make_unique_for_overwrite<Workspace>();
+template <typename Space>
+Space& this_threads() {
+  thread_local const auto kept = std::make_unique_for_overwrite<Space>();
   return *kept;
 }
 
@@ -32,28 +40,41 @@ Bytes encode_as(Form form, Values bytes, size_t width, int level, char* room) {
     write_matched(bytes, level, output);
     return output.written();
   }
-  Workspace& work = workspace();
+  EncodingSpace& work = this_threads<EncodingSpace>();
   std::array<uint8_t*, kMaxPlanes> planes{};
   for (size_t i = 0; i < width; ++i) planes[i] = work.planes[i].data();
   const size_t count = bytes.size() / width;
   split(bytes.data(), count, width, rotates(form), planes.data());
-  for (size_t i = 0; i < width; ++i) work.coder.write(work.planes[i], count, output);
+  for (size_t i = 0; i < width; ++i) work.writer.write(work.planes[i], count, output);
   return output.written();
 }
 
-void decode_as(Form form, Bytes stored, size_t width, std::span<uint8_t> bytes) {
-  Input input(stored);
-  const size_t count = bytes.size() / width;
-  if (width == 1) {
-    const uint8_t* values = read_stream(input, count, bytes.data());
-    if (values != bytes.data()) std::copy_n(values, count, bytes.data());
-  } else {
-    Workspace& work = workspace();
-    std::array<const uint8_t*, kMaxPlanes> planes{};
-    for (size_t i = 0; i < width; ++i) planes[i] = work.coder.read(input, count, work.planes[i]);
-    join(planes.data(), count, width, rotates(form), bytes.data());
+void decode_unsplit(Form form, Input& input, std::span<uint8_t> plain, Checksum& checksum) {
+  uint8_t* room = form == Form::whole ? plain.data() : this_threads<DecodingSpace>().differences.data();
+  const uint8_t* values = read_stream(input, plain.size(), room);
+  if (form == Form::difference) {
+    add(values, plain.size(), 1, plain.data());
+  } else if (values != room) {
+    std::copy_n(values, plain.size(), room);
   }
-  input.expect_end();
+  checksum.add(plain.data(), plain.size());
+}
+
+void decode_planes(Form form, Input& input, size_t width, std::span<uint8_t> plain, Checksum& checksum) {
+  DecodingSpace& work = this_threads<DecodingSpace>();
+  const std::span readers(work.readers.data(), width);
+  const size_t total = plain.size() / width;
+  for (PlaneReader& reader : readers) reader.open(input, total);
+  for (size_t done = 0; done < total; done += kTileSize) {
+    const size_t count = std::min(kTileSize, total - done);
+    std::array<const uint8_t*, kMaxPlanes> tiles{};
+    for (size_t i = 0; i < width; ++i) tiles[i] = readers[i].next_tile(count);
+    uint8_t* elements = plain.data() + (done * width);
+    join(tiles.data(), count, width, rotates(form), form == Form::whole ? elements : work.differences.data());
+    if (form == Form::difference) add(work.differences.data(), count, width, elements);
+    checksum.add(elements, count * width);
+  }
+  for (const PlaneReader& reader : readers) reader.close();
 }
 
 }  // namespace
@@ -61,25 +82,27 @@ void decode_as(Form form, Bytes stored, size_t width, std::span<uint8_t> bytes) 
 EncodedChunk encode_chunk(Dtype dtype, Bytes plain, const char* base, int level, char* room) {
   const size_t width = plane_count(dtype);
   const Values bytes(reinterpret_cast<const uint8_t*>(plain.data()), plain.size());
+  const uint64_t checksum = Checksum::of(plain.data(), plain.size());
   const Bytes whole = encode_as(Form::whole, bytes, width, level, room);
-  if (base == nullptr) return {Form::whole, whole};
+  if (base == nullptr) return {Form::whole, whole, checksum};
 
-  Workspace& work = workspace();
+  EncodingSpace& work = this_threads<EncodingSpace>();
   subtract(bytes.data(), reinterpret_cast<const uint8_t*>(base), bytes.size() / width, width, work.differences.data());
   const Bytes difference =
       encode_as(Form::difference, {work.differences.data(), bytes.size()}, width, level, work.other_form.data());
-  if (whole.size() <= difference.size()) return {Form::whole, whole};
-  return {Form::difference, {room, difference.copy(room, difference.size())}};
+  if (whole.size() <= difference.size()) return {Form::whole, whole, checksum};
+  return {Form::difference, {room, difference.copy(room, difference.size())}, checksum};
 }
 
 void decode_chunk(Dtype dtype, const EncodedChunk& chunk, std::span<char> plain) {
   const size_t width = plane_count(dtype);
   const std::span bytes(reinterpret_cast<uint8_t*>(plain.data()), plain.size());
-  if (chunk.form == Form::whole) return decode_as(chunk.form, chunk.stored, width, bytes);
-
-  const std::span differences(workspace().differences.data(), bytes.size());
-  decode_as(chunk.form, chunk.stored, width, differences);
-  add(differences.data(), bytes.size() / width, width, bytes.data());
+  Input input(chunk.stored);
+  Checksum checksum;
+  width == 1 ? decode_unsplit(chunk.form, input, bytes, checksum)
+             : decode_planes(chunk.form, input, width, bytes, checksum);
+  input.expect_end();
+  if (checksum.value() != chunk.checksum) throw Malformed("its checksum is wrong");
 }
 
 }  // namespace cairn::plugin::planes

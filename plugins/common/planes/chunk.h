@@ -21,12 +21,13 @@ constexpr uint64_t encoding_room(uint64_t plain_size) { return max_stored_size(p
 struct EncodedChunk {
   Form form = Form::whole;
   Bytes stored;
+  uint64_t checksum = 0;  ///< of the plain bytes, so that it also catches a wrong base
 };
 
 /// Gives the smaller form, in `room`. `base` is null, or has as many bytes as `plain`.
 EncodedChunk encode_chunk(Dtype dtype, Bytes plain, const char* base, int level, char* room);
 
-/// For a difference, `plain` must hold the base's bytes beforehand. Throws Malformed.
+/// For a difference, `plain` must hold the base's bytes beforehand. Throws Malformed, also for a wrong checksum.
 void decode_chunk(Dtype dtype, const EncodedChunk& chunk, std::span<char> plain);
 
 }  // namespace cairn::plugin::planes

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/planes/checksum.h"
 #include "common/planes/planes.h"
 #include "common/planes/table.h"
 
@@ -46,11 +45,11 @@ class PlanesDecoder final : public Decoder {
   void decode(const StoredFrame& frame) const {
     const ChunkEntry& chunk = table_.chunks[frame.number];
     try {
-      decode_chunk(table_.contents.regions[chunk.place.region].dtype, {chunk.form, frame.stored}, frame.plain);
+      decode_chunk(table_.contents.regions[chunk.place.region].dtype, {chunk.form, frame.stored, chunk.checksum},
+                   frame.plain);
     } catch (const Malformed& reason) {
       refuse(frame, reason.what());
     }
-    if (checksum(frame.plain.data(), frame.plain.size()) != chunk.checksum) refuse(frame, "its checksum is wrong");
   }
 
   [[noreturn]] void refuse(const StoredFrame& frame, const std::string& reason) const {

@@ -1,7 +1,6 @@
 #include <utility>
 #include <vector>
 
-#include "common/planes/checksum.h"
 #include "common/planes/planes.h"
 #include "common/planes/table.h"
 
@@ -131,10 +130,10 @@ class PlanesEncoder final : public Encoder {
   }
 
   void encode(const Waiting& chunk, Encoded& result) const {
-    const uint64_t sum = checksum(chunk.plain.data(), chunk.plain.size());
-    const auto [form, stored] = encode_chunk(regions()[chunk.place.region].dtype, chunk.plain, chunk.base, level_,
-                                             result.room.with_room_for(encoding_room(chunk.plain.size())));
-    result.entry = {chunk.place, form, sum};
+    const auto [form, stored, checksum] =
+        encode_chunk(regions()[chunk.place.region].dtype, chunk.plain, chunk.base, level_,
+                     result.room.with_room_for(encoding_room(chunk.plain.size())));
+    result.entry = {chunk.place, form, checksum};
     result.stored = stored;
   }
 

@@ -7,6 +7,7 @@
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_AVX3_DL | HWY_AVX3_ZEN4 | HWY_AVX3_SPR | HWY_AVX10_2)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "common/planes/kernels.cpp"
+#include <hwy/cache_control.h>
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
 
@@ -18,6 +19,8 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 /// One bit for each of this many values fills a word.
 constexpr size_t kWord = 64;
+/// How many elements ahead to prefetch.
+constexpr size_t kAhead = 1024;
 using ByteTag = hn::CappedTag<uint8_t, kWord>;
 
 /// Calls step(tag, i) for whole vectors, and then for single lanes, so that nothing past `count` is touched.
@@ -60,6 +63,14 @@ template <size_t kWidth>
 void join_as(const uint8_t* const* planes, size_t count, bool rotate, uint8_t* elements) {
   const uint8_t *first = planes[0], *second = planes[1], *lows = planes[kWidth - 2], *highs = planes[kWidth - 1];
   for_each_vector<uint8_t>(count, [=](auto tag, size_t i) HWY_ATTR {
+    // Raw planes and the elements lie in main memory. Asking early lets it work while a tile is unpacked and hashed.
+    hwy::Prefetch(lows + i + kAhead);
+    hwy::Prefetch(elements + (kWidth * (i + kAhead)));
+    if constexpr (kWidth == 4) {
+      hwy::Prefetch(first + i + kAhead);
+      hwy::Prefetch(second + i + kAhead);
+      hwy::Prefetch(elements + (kWidth * (i + kAhead)) + kWord);
+    }
     // Swapping the bytes rotates by 8, and 7 more make up a full turn with the 1 of `split`.
     auto low = hn::LoadU(tag, (rotate ? highs : lows) + i);
     auto high = hn::LoadU(tag, (rotate ? lows : highs) + i);
@@ -178,15 +189,15 @@ size_t gather_escapes(const uint8_t* plane, size_t count, Window window, uint8_t
   return found;
 }
 
-bool scatter_escapes(const uint8_t* escapes, size_t escape_count, uint8_t marker, uint8_t* plane, size_t count) {
+size_t scatter_escapes(const uint8_t* escapes, size_t escape_count, uint8_t marker, uint8_t* plane, size_t count) {
   size_t used = 0;
   for (size_t i = 0; i < count; i += kWord) {
     for (uint64_t word = ~outside(plane + i, {marker, 1}); word != 0; word &= word - 1) {
-      if (used == escape_count) return false;
+      if (used == escape_count) return used + 1;
       plane[i + hwy::Num0BitsBelowLS1Bit_Nonzero64(word)] = escapes[used++];
     }
   }
-  return used == escape_count;
+  return used;
 }
 
 void pack_codes(const uint8_t* plane, size_t count, Window window, unsigned bits, uint8_t* codes) {
@@ -234,7 +245,7 @@ size_t gather_escapes(const uint8_t* plane, size_t count, Window window, uint8_t
   return HWY_DYNAMIC_DISPATCH(gather_escapes)(plane, count, window, escapes);
 }
 
-bool scatter_escapes(const uint8_t* escapes, size_t escape_count, uint8_t marker, uint8_t* plane, size_t count) {
+size_t scatter_escapes(const uint8_t* escapes, size_t escape_count, uint8_t marker, uint8_t* plane, size_t count) {
   return HWY_DYNAMIC_DISPATCH(scatter_escapes)(escapes, escape_count, marker, plane, count);
 }
 

@@ -32,8 +32,8 @@ struct Window {
 
 /// Copies the values outside the window, in order, and gives their number.
 size_t gather_escapes(const uint8_t* plane, size_t count, Window window, uint8_t* escapes);
-/// Replaces each `marker` with the next escape. False unless there are as many of one as of the other.
-bool scatter_escapes(const uint8_t* escapes, size_t escape_count, uint8_t marker, uint8_t* plane, size_t count);
+/// Replaces each `marker` with the next escape. Gives how many it used, or more than there are if they ran out.
+size_t scatter_escapes(const uint8_t* escapes, size_t escape_count, uint8_t marker, uint8_t* plane, size_t count);
 
 /// Packs a code of `bits` (1 or 4) for each value, the first in the lowest bits: its position in the
 /// window, or all ones if it is outside.

@@ -1,6 +1,7 @@
 #include "common/planes/plane.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "common/planes/kernels.h"
 #include "common/planes/sample.h"
@@ -17,19 +18,19 @@ constexpr uint8_t kNibbles = 4;
 constexpr uint8_t kBytes = 8;
 
 // Fewer than the 15 that fit: zstd's codes have at most 11 bits, so each very rare pair costs the common ones.
-constexpr uint8_t kNibbleWindow = 12;
+constexpr uint8_t kNibbleWindow = 11;
 
 size_t padded(size_t count) { return (count + kPadding - 1) / kPadding * kPadding; }
 
 }  // namespace
 
-struct PlaneCoder::Narrowing {
+struct PlaneWriter::Narrowing {
   uint8_t bits;
   Window window;
   size_t max_escapes;
 };
 
-void PlaneCoder::write(PlaneBuffer& plane, size_t count, Output& output) {
+void PlaneWriter::write(PlaneBuffer& plane, size_t count, Output& output) {
   const Values values(plane.data(), count);
   if (std::equal(values.begin() + 1, values.end(), values.begin())) {
     output.number(kConstant);
@@ -51,7 +52,7 @@ void PlaneCoder::write(PlaneBuffer& plane, size_t count, Output& output) {
   is_noise ? write_raw(values, output) : write_huffman(values, output);
 }
 
-bool PlaneCoder::write_narrow(PlaneBuffer& plane, size_t count, const Narrowing& narrowing, Output& output) {
+bool PlaneWriter::write_narrow(PlaneBuffer& plane, size_t count, const Narrowing& narrowing, Output& output) {
   const auto [bits, window, max_escapes] = narrowing;
   std::fill(plane.begin() + count, plane.begin() + padded(count), window.lowest);
   const Values escapes(escapes_.data(), gather_escapes(plane.data(), padded(count), window, escapes_.data()));
@@ -68,29 +69,39 @@ bool PlaneCoder::write_narrow(PlaneBuffer& plane, size_t count, const Narrowing&
   return true;
 }
 
-const uint8_t* PlaneCoder::read(Input& input, size_t count, PlaneBuffer& room) {
-  const auto bits = input.number<uint8_t>();
-  if (bits == kBytes) return read_stream(input, count, room.data());
-  if (bits == kConstant) {
-    std::fill_n(room.begin(), count, input.number<uint8_t>());
-  } else if (bits == kFlags || bits == kNibbles) {
-    read_narrow(input, count, bits, room);
+void PlaneReader::open(Input& input, size_t count) {
+  bits_ = input.number<uint8_t>();
+  escapes_ = {};
+  if (bits_ == kBytes) {
+    codes_ = read_stream(input, count, codes_room_.data());
+  } else if (bits_ == kConstant) {
+    tile_.fill(input.number<uint8_t>());
+  } else if (bits_ == kFlags || bits_ == kNibbles) {
+    lowest_ = input.number<uint8_t>();
+    const auto escape_count = input.number<uint32_t>();
+    if (escape_count > count) throw Malformed("a plane has more escapes than values");
+    codes_ = read_stream(input, padded(count) * bits_ / 8, codes_room_.data());
+    escapes_ = {read_stream(input, escape_count, escapes_room_.data()), escape_count};
   } else {
     throw Malformed("a plane has an unknown coding");
   }
-  return room.data();
 }
 
-void PlaneCoder::read_narrow(Input& input, size_t count, unsigned bits, PlaneBuffer& room) {
-  const auto lowest = input.number<uint8_t>();
-  const auto escape_count = input.number<uint32_t>();
-  if (escape_count > count) throw Malformed("a plane has more escapes than values");
-  unpack_codes(read_stream(input, padded(count) * bits / 8, codes_.data()), padded(count), lowest, bits, room.data());
-  const uint8_t* escapes = read_stream(input, escape_count, escapes_.data());
-  const auto marker = static_cast<uint8_t>(lowest + (1U << bits) - 1);
-  if (!scatter_escapes(escapes, escape_count, marker, room.data(), padded(count))) {
-    throw Malformed("a plane's escapes do not match its codes");
-  }
+const uint8_t* PlaneReader::next_tile(size_t count) {
+  if (bits_ == kConstant) return tile_.data();
+  if (bits_ == kBytes) return std::exchange(codes_, codes_ + count);
+
+  unpack_codes(codes_, padded(count), lowest_, bits_, tile_.data());
+  codes_ += padded(count) * bits_ / 8;
+  const auto marker = static_cast<uint8_t>(lowest_ + (1U << bits_) - 1);
+  const size_t needed = scatter_escapes(escapes_.data(), escapes_.size(), marker, tile_.data(), padded(count));
+  if (needed > escapes_.size()) throw Malformed("a plane has too few escapes");
+  escapes_ = escapes_.subspan(needed);
+  return tile_.data();
+}
+
+void PlaneReader::close() const {
+  if (!escapes_.empty()) throw Malformed("a plane has escapes left over");
 }
 
 }  // namespace cairn::plugin::planes

@@ -15,23 +15,43 @@ struct alignas(64) PlaneBuffer : std::array<uint8_t, kPlaneSize> {};
 /// A stored plane takes at most this much more than its values.
 inline constexpr size_t kPlaneOverhead = 16;
 
-/// Holds the buffers for one plane at a time.
-class PlaneCoder {
+/// Holds the buffers for writing one plane at a time.
+class PlaneWriter {
  public:
   /// Stores the first `count` values, and may overwrite the others.
   void write(PlaneBuffer& plane, size_t count, Output& output);
-  /// Gives `count` values, which lie either in the input or in `room`.
-  const uint8_t* read(Input& input, size_t count, PlaneBuffer& room);
 
  private:
   struct Narrowing;
 
   /// False, with nothing written, if too many values lie outside the window.
   bool write_narrow(PlaneBuffer& plane, size_t count, const Narrowing& narrowing, Output& output);
-  void read_narrow(Input& input, size_t count, unsigned bits, PlaneBuffer& room);
 
   PlaneBuffer codes_;
   PlaneBuffer escapes_;
+};
+
+/// Gives a stored plane's values a tile at a time, so that they reach their elements in the first-level cache.
+class PlaneReader {
+ public:
+  static constexpr size_t kTileSize = 1024;
+
+  /// Starts on the next plane of the input, which must outlive the reading.
+  void open(Input& input, size_t count);
+  /// The next `count` values: kTileSize, or all that are left. They are valid until the next call.
+  const uint8_t* next_tile(size_t count);
+  /// Throws Malformed if the tiles have not used all that was stored.
+  void close() const;
+
+ private:
+  uint8_t bits_;
+  uint8_t lowest_;
+  const uint8_t* codes_;  // these two shrink as tiles are taken
+  Values escapes_;
+
+  alignas(64) std::array<uint8_t, kTileSize> tile_;
+  PlaneBuffer codes_room_;
+  PlaneBuffer escapes_room_;
 };
 
 }  // namespace cairn::plugin::planes

@@ -16,7 +16,7 @@ inline constexpr Bytes kSignature = "CAIRNPL1";
 struct ChunkEntry {
   Place place;
   Form form = Form::whole;
-  uint64_t checksum = 0;  ///< of the plain bytes, so that it also catches a wrong base
+  uint64_t checksum = 0;
 };
 
 struct Table {
