@@ -27,6 +27,7 @@ add_library(cairn_planes STATIC
   common/planes/chunk.cpp
   common/planes/decoder.cpp
   common/planes/encoder.cpp
+  common/planes/grouping.cpp
   common/planes/kernels.cpp
   common/planes/plane.cpp
   common/planes/stream.cpp

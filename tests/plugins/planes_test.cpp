@@ -76,12 +76,19 @@ std::string elements(size_t count, Make make) {
   return {reinterpret_cast<const char*>(values.data()), count * sizeof(Element)};
 }
 
-/// Normally distributed, as trained weights nearly are. Any 16-bit type gets the bits of bf16.
+/// Rounds towards zero. Scaling moves fp32's exponent to where fp16 has it, subnormals included.
+uint32_t half_bits(float value) {
+  const auto bits = std::bit_cast<uint32_t>(value * 0x1p-112F);
+  return ((bits >> 16) & 0x8000) | ((bits >> 13) & 0x7FFF);
+}
+
+/// Normally distributed, as trained weights nearly are.
 std::string weights(Dtype dtype, size_t count, uint32_t seed = 1) {
   std::mt19937 random(seed);
   std::normal_distribution<float> normal(0, 0.02F);
   const auto bits = [&] { return std::bit_cast<uint32_t>(normal(random)); };
-  if (dtype.bits == 16) return elements<uint16_t>(count, [&](size_t) { return bits() >> 16; });
+  if (dtype == kFloat16) return elements<uint16_t>(count, [&](size_t) { return half_bits(normal(random)); });
+  if (dtype == kBfloat16) return elements<uint16_t>(count, [&](size_t) { return bits() >> 16; });
   return elements<uint32_t>(count * dtype.bits / 32, [&](size_t) { return bits(); });
 }
 
@@ -109,11 +116,17 @@ TEST_P(PlanesTarget, EverySixteenBitPatternComesBack) {
 }
 
 TEST_P(PlanesTarget, EverySixteenBitPatternComesBackAsAnEscape) {
-  // Among weights they escape from nibbles, and among zeros from flags.
-  for (std::string plain : {weights(kBfloat16, 48 << 16), std::string(96 << 16, '\0')}) {
-    for (size_t i = 0; i < 1 << 16; ++i) std::memcpy(&plain[96 * i], &i, 2);
-    EXPECT_LT(share_after_round_trip(kBfloat16, plain), 0.7);
-  }
+  const auto with_patterns = [](std::string plain) {
+    for (size_t i = 0; i < 1 << 16; ++i) {
+      const auto pattern = static_cast<uint16_t>(i * 40503);  // odd, so that each comes once
+      std::memcpy(&plain[128 * i], &pattern, sizeof pattern);
+    }
+    return plain;
+  };
+  // From flags, from nibbles and from groups.
+  EXPECT_LT(share_after_round_trip(kBfloat16, with_patterns(std::string(128 << 16, '\0'))), 0.03);
+  EXPECT_LT(share_after_round_trip(kBfloat16, with_patterns(weights(kBfloat16, 64 << 16))), 0.68);
+  EXPECT_LT(share_after_round_trip(kFloat16, with_patterns(weights(kFloat16, 64 << 16))), 0.86);
 }
 
 TEST_P(PlanesTarget, EverySixteenBitDifferenceComesBack) {
@@ -127,7 +140,8 @@ TEST_P(PlanesTarget, EverySixteenBitDifferenceComesBack) {
 TEST_P(PlanesTarget, AnyLengthComesBackWholeOrAsADifference) {
   for (const Dtype dtype : {kBfloat16, kFloat16, kFloat32, kInt64}) {
     const std::string all = weights(dtype, kChunk + 1);
-    for (const size_t count : {0, 1, 2, 15, 31, 33, 63, 65, 127, 129, 1023, 1025, 4099, 131071, 131072, 131073}) {
+    for (const size_t count :
+         {0, 1, 2, 15, 31, 33, 63, 65, 127, 129, 1023, 1025, 4099, 32771, 131071, 131072, 131073}) {
       const std::string plain = all.substr(0, count * element_size(dtype));
       share_after_round_trip(dtype, plain);
       share_after_round_trip(dtype, nudged(plain, dtype, 7), base_of({{"w", plain}}).get());
@@ -138,13 +152,14 @@ TEST_P(PlanesTarget, AnyLengthComesBackWholeOrAsADifference) {
 TEST_P(PlanesTarget, WritesTheSameBytesAsTheBestTarget) {
   const std::string before = weights(kFloat32, 5003);
   const std::string after = nudged(before, kFloat32, 5);
-  const auto both_forms = [&] {
-    return compress(one_tensor(kFloat32, after), after) +
+  const std::string halves = weights(kFloat16, 40'001);
+  const auto every_coding = [&] {
+    return compress(one_tensor(kFloat16, halves), halves) + compress(one_tensor(kFloat32, after), after) +
            compress(one_tensor(kFloat32, after), after, base_of({{"w", before}}).get());
   };
-  const std::string stored = both_forms();
+  const std::string stored = every_coding();
   hwy::SetSupportedTargetsForTest(0);
-  EXPECT_TRUE(both_forms() == stored);
+  EXPECT_TRUE(every_coding() == stored);
 }
 
 // ---- Sizes ----------------------------------------------------------------------------------------
@@ -152,6 +167,7 @@ TEST_P(PlanesTarget, WritesTheSameBytesAsTheBestTarget) {
 TEST(Planes, WeightsShrinkToNearTheirEntropy) {
   EXPECT_LT(share_after_round_trip(kBfloat16, weights(kBfloat16, 2 * kChunk)), 0.663);
   EXPECT_LT(share_after_round_trip(kFloat32, weights(kFloat32, 2 * kChunk)), 0.832);
+  EXPECT_LT(share_after_round_trip(kFloat16, weights(kFloat16, 2 * kChunk)), 0.849);
 }
 
 TEST(Planes, UpcastWeightsCostNoMoreThanTheirOriginals) {
@@ -281,7 +297,7 @@ TEST(PlanesDamage, SpoilsOnlyItsOwnChunk) {
 }
 
 TEST(PlanesDamage, NoChangedByteOrTruncationGivesWrongBytes) {
-  // Between them, the two tensors have planes of every coding.
+  // Between them, the two tensors have planes of every coding but groups.
   const std::string first = weights(kBfloat16, 1100);
   const std::string plain = first + nudged(first, kBfloat16, 9);
   const MemoryBase base = base_of({{"b", first}});
@@ -295,6 +311,19 @@ TEST(PlanesDamage, NoChangedByteOrTruncationGivesWrongBytes) {
       EXPECT_TRUE(decompress(changed, base.get()) == plain) << "byte " << i;
     }
     EXPECT_THAT(failure_with(good.substr(0, i), base.get()), HasSubstr("truncated")) << "length " << i;
+  }
+}
+
+TEST(PlanesDamage, AChangedGroupOrPlaceIsNoticed) {
+  constexpr size_t kCount = 1 << 15;
+  const std::string plain = weights(kFloat16, kCount);
+  const std::string good = compress(one_tensor(kFloat16, plain), plain);
+  const size_t high_plane = kSignature.size() + 5 + kCount;
+  ASSERT_EQ(good[high_plane], 7);
+  for (size_t i = high_plane; i < high_plane + 100; ++i) {
+    std::string changed = good;
+    changed[i] = static_cast<char>(~changed[i]);
+    EXPECT_THAT(failure_with(changed), StartsWith("damaged")) << "byte " << i;
   }
 }
 

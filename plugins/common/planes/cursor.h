@@ -1,7 +1,9 @@
 // Stepping through stored bytes, as they are written and as they are read.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <span>
 #include <stdexcept>
 
 #include "cairn/plugin/files.hpp"
@@ -47,6 +49,11 @@ class Output {
   template <typename Unsigned>
   void number(Unsigned value) {
     for (size_t i = 0; i < sizeof value; ++i) *next_++ = static_cast<char>(value >> (8 * i));
+  }
+
+  void bytes(std::span<const uint8_t> values) {
+    std::copy(values.begin(), values.end(), reinterpret_cast<uint8_t*>(next_));
+    next_ += values.size();
   }
 
   /// For filling in place, and then calling `advance`.

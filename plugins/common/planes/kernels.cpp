@@ -157,7 +157,87 @@ void unpack_bits(const uint8_t* codes, size_t count, uint8_t lowest, uint8_t* pl
   }
 }
 
+// Each bit of a place has a row of kRow bytes for every kPadding values, so that shifts alone unpack it.
+constexpr size_t kRow = kPadding / 8;
+using RowTag = hn::CappedTag<uint8_t, kRow>;
+
+/// The table has 16 entries.
+HWY_INLINE hn::Vec<RowTag> look_up(const uint8_t* table, hn::Vec<RowTag> index) {
+#if HWY_TARGET == HWY_SCALAR
+  return hn::Set(RowTag(), table[hn::GetLane(index)]);
+#else
+  return hn::TableLookupBytes(hn::LoadDup128(RowTag(), table), index);
+#endif
+}
+
+/// For each value, the entry for half of it among 128.
+HWY_INLINE hn::Vec<RowTag> look_up_half(const uint8_t* table, hn::Vec<RowTag> values) {
+  const RowTag tag;
+  const auto column = hn::And(hn::ShiftRight<1>(values), hn::Set(tag, 15));
+  const auto row = hn::ShiftRight<5>(values);
+  auto found = look_up(table, column);
+  HWY_UNROLL(8)
+  for (size_t i = 1; i < 8; ++i) {
+    found =
+        hn::IfThenElse(hn::Eq(row, hn::Set(tag, static_cast<uint8_t>(i))), look_up(table + (16 * i), column), found);
+  }
+  return found;
+}
+
 }  // namespace
+
+void group(const uint8_t* plane, size_t count, const Groups& groups, uint8_t* keys, uint8_t* places) {
+  constexpr uint8_t kNoRank = 15 * 4;
+  alignas(16) std::array<uint8_t, 128> ranks;
+  ranks.fill(kNoRank);
+  for (size_t i = 0; i < groups.evens.size(); ++i) ranks[groups.evens[i] / 2] = static_cast<uint8_t>(i);
+
+  const RowTag tag;
+  const auto one = hn::Set(tag, 1);
+  for (size_t block = 0; block < count; block += kPadding, places += 3 * kRow) {
+    for (size_t lane = 0; lane < kRow; lane += hn::Lanes(tag)) {
+      auto low = hn::Zero(tag), middle = low, high = low;
+      for (size_t i = block + lane; i < block + kPadding; i += kRow) {
+        const auto values = hn::LoadU(tag, plane + i);
+        const auto rank = look_up_half(ranks.data(), values);
+        hn::StoreU(hn::ShiftRight<2>(rank), tag, keys + i);
+        low = hn::Or(hn::Add(low, low), hn::IfThenZeroElse(hn::Eq(rank, hn::Set(tag, kNoRank)), hn::And(values, one)));
+        middle = hn::Or(hn::Add(middle, middle), hn::And(rank, one));
+        high = hn::Or(hn::Add(high, high), hn::And(hn::ShiftRight<1>(rank), one));
+      }
+      hn::StoreU(low, tag, places + lane);
+      hn::StoreU(middle, tag, places + kRow + lane);
+      hn::StoreU(high, tag, places + (2 * kRow) + lane);
+    }
+  }
+}
+
+void ungroup(const uint8_t* places, size_t count, const EvensByPlace& by_place, uint8_t* plane) {
+  const EvensByPlace copy = by_place;  // which no store can alias, so that it stays in registers
+  const uint8_t* evens = copy.values.data();
+  const RowTag tag;
+  const hn::RebindToSigned<RowTag> signed_tag;
+  const auto by_top_bit = [&](auto bits, auto set, auto clear) HWY_ATTR {
+    return hn::BitCast(tag, hn::IfNegativeThenElse(hn::BitCast(signed_tag, bits), hn::BitCast(signed_tag, set),
+                                                   hn::BitCast(signed_tag, clear)));
+  };
+  for (size_t block = 0; block < count; block += kPadding, places += 3 * kRow) {
+    for (size_t lane = 0; lane < kRow; lane += hn::Lanes(tag)) {
+      auto low = hn::LoadU(tag, places + lane);
+      auto middle = hn::LoadU(tag, places + kRow + lane);
+      auto high = hn::LoadU(tag, places + (2 * kRow) + lane);
+      for (size_t i = block + lane; i < block + kPadding; i += kRow) {
+        const auto keys = hn::LoadU(tag, plane + i);
+        const auto even = by_top_bit(high, by_top_bit(middle, look_up(&evens[48], keys), look_up(&evens[32], keys)),
+                                     by_top_bit(middle, look_up(&evens[16], keys), look_up(evens, keys)));
+        hn::StoreU(hn::Or(even, hn::ShiftRight<7>(low)), tag, plane + i);
+        low = hn::Add(low, low);
+        middle = hn::Add(middle, middle);
+        high = hn::Add(high, high);
+      }
+    }
+  }
+}
 
 void split(const uint8_t* elements, size_t count, size_t width, bool rotate, uint8_t* const* planes) {
   (width == 2 ? split_as<2> : split_as<4>)(elements, count, rotate, planes);
@@ -179,10 +259,10 @@ void add(const uint8_t* differences, size_t count, size_t width, uint8_t* base) 
   if (width == 4) add_as<uint32_t>(differences, count, base);
 }
 
-size_t gather_escapes(const uint8_t* plane, size_t count, Window window, uint8_t* escapes) {
+size_t gather_escapes(const uint8_t* plane, const uint8_t* keys, size_t count, Window window, uint8_t* escapes) {
   size_t found = 0;
   for (size_t i = 0; i < count; i += kWord) {
-    for (uint64_t word = outside(plane + i, window); word != 0; word &= word - 1) {
+    for (uint64_t word = outside(keys + i, window); word != 0; word &= word - 1) {
       escapes[found++] = plane[i + hwy::Num0BitsBelowLS1Bit_Nonzero64(word)];
     }
   }
@@ -224,6 +304,8 @@ HWY_EXPORT(gather_escapes);
 HWY_EXPORT(scatter_escapes);
 HWY_EXPORT(pack_codes);
 HWY_EXPORT(unpack_codes);
+HWY_EXPORT(group);
+HWY_EXPORT(ungroup);
 
 void split(const uint8_t* elements, size_t count, size_t width, bool rotate, uint8_t* const* planes) {
   HWY_DYNAMIC_DISPATCH(split)(elements, count, width, rotate, planes);
@@ -241,8 +323,8 @@ void add(const uint8_t* differences, size_t count, size_t width, uint8_t* base) 
   HWY_DYNAMIC_DISPATCH(add)(differences, count, width, base);
 }
 
-size_t gather_escapes(const uint8_t* plane, size_t count, Window window, uint8_t* escapes) {
-  return HWY_DYNAMIC_DISPATCH(gather_escapes)(plane, count, window, escapes);
+size_t gather_escapes(const uint8_t* plane, const uint8_t* keys, size_t count, Window window, uint8_t* escapes) {
+  return HWY_DYNAMIC_DISPATCH(gather_escapes)(plane, keys, count, window, escapes);
 }
 
 size_t scatter_escapes(const uint8_t* escapes, size_t escape_count, uint8_t marker, uint8_t* plane, size_t count) {
@@ -255,6 +337,14 @@ void pack_codes(const uint8_t* plane, size_t count, Window window, unsigned bits
 
 void unpack_codes(const uint8_t* codes, size_t count, uint8_t lowest, unsigned bits, uint8_t* plane) {
   HWY_DYNAMIC_DISPATCH(unpack_codes)(codes, count, lowest, bits, plane);
+}
+
+void group(const uint8_t* plane, size_t count, const Groups& groups, uint8_t* keys, uint8_t* places) {
+  HWY_DYNAMIC_DISPATCH(group)(plane, count, groups, keys, places);
+}
+
+void ungroup(const uint8_t* places, size_t count, const EvensByPlace& by_place, uint8_t* plane) {
+  HWY_DYNAMIC_DISPATCH(ungroup)(places, count, by_place, plane);
 }
 
 }  // namespace cairn::plugin::planes

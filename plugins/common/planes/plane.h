@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "common/planes/contents.h"
+#include "common/planes/kernels.h"
 #include "common/planes/stream.h"
 
 namespace cairn::plugin::planes {
@@ -22,11 +23,16 @@ class PlaneWriter {
   void write(PlaneBuffer& plane, size_t count, Output& output);
 
  private:
-  struct Narrowing;
+  // Each is false, with nothing written, if too many values would escape.
+  bool write_flags(PlaneBuffer& plane, size_t count, uint8_t common, Output& output);
+  bool write_nibbles(PlaneBuffer& plane, size_t count, Window window, Output& output);
+  bool write_grouped(PlaneBuffer& plane, size_t count, const Groups& groups, Output& output);
 
-  /// False, with nothing written, if too many values lie outside the window.
-  bool write_narrow(PlaneBuffer& plane, size_t count, const Narrowing& narrowing, Output& output);
+  Values find_escapes(const PlaneBuffer& plane, const PlaneBuffer& keys, size_t count, Window window);
+  void write_codes(const PlaneBuffer& keys, size_t count, Window window, unsigned bits, Values escapes, Output& output);
 
+  PlaneBuffer keys_;
+  PlaneBuffer places_;
   PlaneBuffer codes_;
   PlaneBuffer escapes_;
 };
@@ -44,9 +50,16 @@ class PlaneReader {
   void close() const;
 
  private:
-  uint8_t bits_;
+  void read_codes(Input& input, size_t count);
+  unsigned code_bits() const;
+
+  uint8_t coding_;
   uint8_t lowest_;
-  const uint8_t* codes_;  // these two shrink as tiles are taken
+  uint8_t marker_;  // what an escape unpacks to
+  EvensByPlace evens_;
+  // These three move on as tiles are taken.
+  const uint8_t* codes_;
+  const uint8_t* places_;
   Values escapes_;
 
   alignas(64) std::array<uint8_t, kTileSize> tile_;

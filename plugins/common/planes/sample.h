@@ -11,13 +11,11 @@ namespace cairn::plugin::planes {
 
 class Sample {
  public:
-  static constexpr size_t kSize = 1024;
-
-  /// `values` must have at least kSize.
-  explicit Sample(std::span<const uint8_t> values) {
+  /// `size` is at most that of `values`, and below 2^16.
+  Sample(std::span<const uint8_t> values, size_t size) : size_(size) {
     // Odd, so that it does not keep to a few columns of a matrix.
-    const size_t stride = (values.size() / kSize) | 1U;
-    for (size_t i = 0, at = 0; i < kSize; ++i, at += stride) {
+    const size_t stride = (values.size() / size_) | 1U;
+    for (size_t i = 0, at = 0; i < size_; ++i, at += stride) {
       if (at >= values.size()) at -= values.size();
       ++counts_[values[at]];
     }
@@ -28,7 +26,7 @@ class Sample {
   bool is_noise() const {
     size_t equal_pairs = 0;
     for (const size_t count : counts_) equal_pairs += count * (count - 1);
-    return equal_pairs * counts_.size() < kSize * (kSize - 1) * 6 / 5;
+    return equal_pairs * counts_.size() < size_ * (size_ - 1) * 6 / 5;
   }
 
   /// Of the windows that hold the most, the lowest: exponents thin out slowly downwards, and at once upwards.
@@ -44,15 +42,18 @@ class Sample {
     return fullest;
   }
 
-  double share(Window window) const { return static_cast<double>(count_in(window)) / kSize; }
+  double share(Window window) const { return static_cast<double>(count_in(window)) / static_cast<double>(size_); }
 
- private:
+  size_t size() const { return size_; }
+
   size_t count_in(Window window) const {
     size_t count = 0;
     for (size_t i = 0; i < window.size; ++i) count += counts_[window.lowest + i];
     return count;
   }
 
+ private:
+  size_t size_;
   std::array<uint16_t, 256> counts_{};
 };
 

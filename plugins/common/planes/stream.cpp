@@ -4,7 +4,6 @@
 #define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
 
-#include <algorithm>
 #include <memory>
 #include <new>
 
@@ -46,8 +45,7 @@ void write_frame(ZSTD_CCtx* compressor, Values values, Output& output) {
 
 void write_raw(Values values, Output& output) {
   output.number(static_cast<uint32_t>(values.size()));
-  std::copy(values.begin(), values.end(), reinterpret_cast<uint8_t*>(output.next()));
-  output.advance(values.size());
+  output.bytes(values);
 }
 
 void write_huffman(Values values, Output& output) {
