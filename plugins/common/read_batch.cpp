@@ -27,7 +27,7 @@ class Coverage {
   std::vector<uint64_t> words_;
 };
 
-[[noreturn]] void refuse(const std::string& tensor, const std::string& reason) {
+[[noreturn]] void refuse_coverage(const std::string& tensor, const std::string& reason) {
   throw Error(CAIRN_DAMAGED, "the stored slices of " + tensor + " " + reason + "; use another checkpoint");
 }
 
@@ -41,13 +41,14 @@ void ReadBatch::add(const std::string& tensor, Dtype dtype, const Slice& wanted,
   int64_t missing = wanted.count();
   for (const StoredSlice& from : stored) {
     for_each_shared_run(from.slice, wanted, [&](const Run& run) {
-      if (may_overlap && !coverage.mark(run.second, run.count)) refuse(tensor, "overlap, in " + from.file->path());
+      if (may_overlap && !coverage.mark(run.second, run.count))
+        refuse_coverage(tensor, "overlap, in " + from.file->path());
       missing -= run.count;
       add_range(from.file, {from.offset + bytes(run.first), bytes(run.count),
                             static_cast<char*>(destination) + bytes(run.second)});
     });
   }
-  if (missing > 0) refuse(tensor, "leave a gap of " + std::to_string(missing) + " elements");
+  if (missing > 0) refuse_coverage(tensor, "leave a gap of " + std::to_string(missing) + " elements");
 }
 
 void ReadBatch::add_range(const Decoder* file, const Range& range) {

@@ -9,17 +9,17 @@
 namespace cairn::plugin {
 namespace {
 
-[[noreturn]] void refuse(const std::string& path, const std::string& reason) {
+[[noreturn]] void refuse_header(const std::string& path, const std::string& reason) {
   throw Error(CAIRN_DAMAGED, path + " " + reason + "; download or copy it again, or use another checkpoint");
 }
 
 [[noreturn]] void refuse_tensor(const std::string& path, const std::string& key, const std::string& reason) {
-  refuse(path, "has a bad header: the tensor '" + key + "' " + reason);
+  refuse_header(path, "has a bad header: the tensor '" + key + "' " + reason);
 }
 
 [[noreturn]] void refuse_truncated(const Decoder& file, uint64_t needed) {
-  refuse(file.path(),
-         "is truncated: it has " + std::to_string(file.size()) + " bytes and needs " + std::to_string(needed));
+  refuse_header(file.path(),
+                "is truncated: it has " + std::to_string(file.size()) + " bytes and needs " + std::to_string(needed));
 }
 
 std::string read_json(const Decoder& file) {
@@ -27,8 +27,8 @@ std::string read_json(const Decoder& file) {
   if (file.size() < sizeof(uint64_t)) refuse_truncated(file, sizeof(uint64_t));
   const auto length = little_endian_at<uint64_t>(file.bytes(0, sizeof(uint64_t)), 0);
   if (length > kMaxJsonSize) {
-    refuse(file.path(), "is not a safetensors file: its header would take " + std::to_string(length) +
-                            " bytes, and the limit is " + std::to_string(kMaxJsonSize));
+    refuse_header(file.path(), "is not a safetensors file: its header would take " + std::to_string(length) +
+                                   " bytes, and the limit is " + std::to_string(kMaxJsonSize));
   }
   if (length > file.size() - sizeof length) refuse_truncated(file, sizeof length + length);
   return file.bytes(sizeof length, length);
@@ -51,7 +51,7 @@ struct Gatherer {
   void take_metadata(const JsonPath& at, const JsonValue& value) {
     if (at.size() == 1 && (value.kind == JsonValue::kObject || value.kind == JsonValue::kNull)) return;
     if (at.size() != 2 || value.kind != JsonValue::kText) {
-      refuse(path, "has a bad header: its metadata must map strings to strings");
+      refuse_header(path, "has a bad header: its metadata must map strings to strings");
     }
     metadata.emplace(at[1], value.text);
   }
@@ -91,7 +91,8 @@ Dtype parse_dtype(const std::string& path, const Described& tensor) {
 
 /// Gives the offset from the start of the data.
 StoredTensor checked(const std::string& path, const Described& tensor) {
-  if (tensor.key.find('\0') != std::string::npos) refuse(path, "has a bad header: a tensor's name has a NUL in it");
+  if (tensor.key.find('\0') != std::string::npos)
+    refuse_header(path, "has a bad header: a tensor's name has a NUL in it");
   if (!tensor.dtype || !tensor.shape || !tensor.offsets || tensor.offsets->size() != 2) {
     refuse_tensor(path, tensor.key, "needs a dtype, a shape and two data_offsets");
   }
@@ -120,7 +121,7 @@ void check_tensors_fill(const Decoder& file, uint64_t data_start, const std::vec
   const uint64_t end = data_start + static_cast<uint64_t>(filled);
   if (file.size() < end) refuse_truncated(file, end);
   if (file.size() > end) {
-    refuse(file.path(), "has " + std::to_string(file.size() - end) + " bytes after its last tensor");
+    refuse_header(file.path(), "has " + std::to_string(file.size() - end) + " bytes after its last tensor");
   }
 }
 
@@ -147,15 +148,15 @@ TensorFile::TensorFile(std::unique_ptr<Decoder> decoder) : decoder_(std::move(de
 
 const StoredTensor& TensorFile::at(const std::string& key) const {
   const auto found = tensors_.find(key);
-  if (found == tensors_.end()) refuse(decoder_->path(), "should hold the tensor '" + key + "', but does not");
+  if (found == tensors_.end()) refuse_header(decoder_->path(), "should hold the tensor '" + key + "', but does not");
   return found->second;
 }
 
 const StoredTensor& TensorFile::at(const std::string& key, Dtype dtype, const Shape& shape) const {
   const StoredTensor& tensor = at(key);
   if (tensor.dtype != dtype || tensor.shape != shape) {
-    refuse(decoder_->path(), "holds the tensor '" + key + "' as " + describe(tensor.dtype, tensor.shape) +
-                                 ", but the manifest says " + describe(dtype, shape));
+    refuse_header(decoder_->path(), "holds the tensor '" + key + "' as " + describe(tensor.dtype, tensor.shape) +
+                                        ", but the manifest says " + describe(dtype, shape));
   }
   return tensor;
 }

@@ -13,9 +13,9 @@ using testing::ElementsAre;
 using testing::Values;
 
 /// Strategy, plugin, ranks, precision and architecture.
-using Scenario = std::tuple<std::string, std::string, int, std::string, std::string>;
+using Interruption = std::tuple<std::string, std::string, int, std::string, std::string>;
 
-class ExactResumeTest : public TrainingTest, public testing::WithParamInterface<Scenario> {};
+class ExactResumeTest : public TrainingTest, public testing::WithParamInterface<Interruption> {};
 
 TEST_P(ExactResumeTest, GivesTheSameLossesAndTensors) {
   const auto& [strategy, plugin, ranks, precision, architecture] = GetParam();
@@ -31,7 +31,7 @@ TEST_P(ExactResumeTest, GivesTheSameLossesAndTensors) {
   EXPECT_THAT(cairn({"diff", "run/state/step-10", "straight/state/step-10"}), Succeeds());
 }
 
-std::string name_of(const testing::TestParamInfo<Scenario>& info) {
+std::string name_of(const testing::TestParamInfo<Interruption>& info) {
   const auto& [strategy, plugin, ranks, precision, architecture] = info.param;
   return strategy + "_" + plugin + "_on_" + std::to_string(ranks) + "_" + precision + "_" + architecture;
 }
@@ -41,10 +41,10 @@ INSTANTIATE_TEST_SUITE_P(WholeGradients, ExactResumeTest,
                                  Values("fp32"), Values("gpt2")),
                          name_of);
 INSTANTIATE_TEST_SUITE_P(ShardedGradients, ExactResumeTest,
-                         Values(Scenario{"zero2", "ddp_full", 2, "fp32", "llama"},
-                                Scenario{"zero2", "zero_sharded", 3, "bf16", "gpt2"},
-                                Scenario{"zero3", "ddp_full", 2, "bf16", "llama"},
-                                Scenario{"zero3", "zero_sharded", 3, "fp32", "llama"}),
+                         Values(Interruption{"zero2", "ddp_full", 2, "fp32", "llama"},
+                                Interruption{"zero2", "zero_sharded", 3, "bf16", "gpt2"},
+                                Interruption{"zero3", "ddp_full", 2, "bf16", "llama"},
+                                Interruption{"zero3", "zero_sharded", 3, "fp32", "llama"}),
                          name_of);
 
 using ResumeTest = TrainingTest;

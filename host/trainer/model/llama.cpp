@@ -4,7 +4,7 @@
 namespace cairn::trainer {
 namespace {
 
-struct Projection {
+struct Linear {
   at::Tensor weight;
   std::optional<at::Tensor> bias;
 
@@ -40,16 +40,16 @@ class Rotation {
   at::Tensor sin_;
 };
 
-struct Layer {
+struct DecoderLayer {
   RmsNorm attention_norm;
-  Projection query;
-  Projection key;
-  Projection value;
-  Projection attention_out;
+  Linear query;
+  Linear key;
+  Linear value;
+  Linear attention_out;
   RmsNorm mlp_norm;
-  Projection gate;
-  Projection up;
-  Projection down;
+  Linear gate;
+  Linear up;
+  Linear down;
 };
 
 class Llama final : public Model {
@@ -66,7 +66,7 @@ class Llama final : public Model {
   at::Tensor embed(const at::Tensor& tokens) const override { return at::embedding(tokens_, tokens); }
 
   at::Tensor apply_block(size_t index, const at::Tensor& input) const override {
-    const Layer& layer = layers_[index];
+    const DecoderLayer& layer = layers_[index];
     const at::Tensor hidden = input + attend(layer, layer.attention_norm(input));
     const at::Tensor normed = layer.mlp_norm(hidden);
     return hidden + layer.down(at::silu(layer.gate(normed)) * layer.up(normed));
@@ -75,7 +75,7 @@ class Llama final : public Model {
   at::Tensor predict(const at::Tensor& hidden) const override { return at::linear(final_norm_(hidden), head_); }
 
  private:
-  at::Tensor attend(const Layer& layer, const at::Tensor& input) const {
+  at::Tensor attend(const DecoderLayer& layer, const at::Tensor& input) const {
     const Rotation rotate(config_, input.size(1), input.scalar_type());
     const at::Tensor query = layer.query(input).unflatten(2, {config_.heads, config_.head_size});
     const at::Tensor key = layer.key(input).unflatten(2, {config_.kv_heads, config_.head_size});
@@ -88,9 +88,9 @@ class Llama final : public Model {
     return {declare(group, name + ".weight", {config_.hidden_size}, kOnes), config_.norm_epsilon};
   }
 
-  Layer declare_layer(std::vector<Parameter>& group, const std::string& prefix) {
+  DecoderLayer declare_layer(std::vector<Parameter>& group, const std::string& prefix) {
     const auto projection = [&](const std::string& name, int64_t in, int64_t out, bool bias) {
-      Projection made{declare(group, prefix + name + ".weight", {out, in}, kSmallRandom)};
+      Linear made{declare(group, prefix + name + ".weight", {out, in}, kSmallRandom)};
       if (bias) made.bias = declare(group, prefix + name + ".bias", {out}, kZeros);
       return made;
     };
@@ -110,7 +110,7 @@ class Llama final : public Model {
 
   ModelConfig config_;
   at::Tensor tokens_;
-  std::vector<Layer> layers_;
+  std::vector<DecoderLayer> layers_;
   RmsNorm final_norm_;
   at::Tensor head_;
 };
