@@ -6,6 +6,7 @@ add_executable(cairn_cli
   main.cpp
   output.cpp
   plugins.cpp
+  progress_line.cpp
   verify.cpp)
 set_target_properties(cairn_cli PROPERTIES OUTPUT_NAME cairn)
 target_compile_definitions(cairn_cli PRIVATE CAIRN_VERSION="${PROJECT_VERSION}")

@@ -7,6 +7,7 @@
 #include "checkpoint/listing.h"
 #include "commands.h"
 #include "output.h"
+#include "progress_line.h"
 
 namespace cairn::cli {
 namespace {
@@ -38,7 +39,7 @@ int convert(const ConvertArguments& arguments) {
   Plugin plugin(plugins.load(arguments.plugin), parse_options(arguments.options),
                 [](const std::string& option) { return "--option " + option; });
   Checkpoint source(storage, plugins, resolve_checkpoint(storage, arguments.source));
-  return report(arguments.destination, cairn::convert(storage, source, plugin, arguments.world_size,
+  return report(arguments.destination, cairn::convert(storage, plugins, source, plugin, arguments.world_size,
                                                       {arguments.destination, arguments.overwrite}));
 }
 
@@ -46,7 +47,13 @@ int unpack(const UnpackArguments& arguments) {
   Storage& storage = Storage::local();
   PluginPath plugins;
   Checkpoint source(storage, plugins, resolve_checkpoint(storage, arguments.source));
-  return report(arguments.destination, cairn::unpack(storage, source, {arguments.destination, arguments.overwrite}));
+  Manifest manifest;
+  {
+    ProgressLine progress("unpacking", source.catalog().bytes());
+    manifest = cairn::unpack(storage, source, {arguments.destination, arguments.overwrite},
+                             [&](uint64_t bytes) { progress.add(bytes); });
+  }
+  return report(arguments.destination, manifest);
 }
 
 }  // namespace cairn::cli

@@ -60,6 +60,7 @@ void print_overview(const Path& path, const Manifest& manifest) {
          {"metrics", format_metrics(manifest.metrics)},
          {"run", manifest.run.empty() ? "" : fmt::format("{}, branch {}", manifest.run, manifest.lineage.branch)},
          {"resumed from", manifest.resumed_from},
+         {"delta of", manifest.base ? manifest.base->relative + " (" + manifest.base->hash + ")" : ""},
          {"topology", fmt::format("{}: {} data x {} tensor x {} pipeline x {} sharding", count_of(mesh.size(), "rank"),
                                   mesh.data, mesh.tensor, mesh.pipeline, mesh.sharding)},
          {"on disk", format_size(manifest.bytes)}});

@@ -6,11 +6,13 @@ add_library(cairn_core SHARED
   base/text.cpp
   base/thread_pool.cpp
   checkpoint/assemble.cpp
+  checkpoint/base.cpp
   checkpoint/checkpoint.cpp
   checkpoint/commit.cpp
   checkpoint/host_files.cpp
   checkpoint/listing.cpp
   checkpoint/manifest.cpp
+  checkpoint/stored_items.cpp
   config/check_config.cpp
   config/name_template.cpp
   config/read_config.cpp
@@ -22,12 +24,11 @@ add_library(cairn_core SHARED
   group/group.cpp
   group/together.cpp
   load/load.cpp
-  load/lookup.cpp
   load/match.cpp
   offline/convert.cpp
   offline/diff.cpp
   offline/every_rank.cpp
-  offline/stored_items.cpp
+  plugin/base_table.cpp
   plugin/boundary.cpp
   plugin/catalog_view.cpp
   plugin/folder_tables.cpp
@@ -37,6 +38,7 @@ add_library(cairn_core SHARED
   plugin/plugin.cpp
   plugin/reader.cpp
   run/ballot.cpp
+  run/delta_base.cpp
   run/engine.cpp
   run/retention.cpp
   run/run_folder.cpp
@@ -54,6 +56,7 @@ add_library(cairn_core SHARED
   state/cast.cpp
   state/catalog.cpp
   state/declaration.cpp
+  state/lookup.cpp
   state/merge_declarations.cpp
   state/state_json.cpp
   storage/blocks.cpp

@@ -80,6 +80,10 @@ void Checkpointer::attach(const std::string& model, const std::string& file_name
   parts_->registry.attach({model, file_name, std::move(contents)});
 }
 
+void Checkpointer::export_names(const std::string& model, std::function<std::string(const std::string&)> name_of) {
+  parts_->registry.model(model).export_name = std::move(name_of);
+}
+
 Start Checkpointer::resume() { return parts_->engine.resume(); }
 
 void Checkpointer::load_weights(const std::filesystem::path& checkpoint, const std::string& model) {

@@ -62,6 +62,8 @@ class HfExport {
       integer_option("full_every", "10", "With delta = last_full, one export in this many is full; 0 means the first",
                      0, INT64_MAX),
       text_option("base_model", "", "The base model's folder; by default, the one that the model came from"),
+      text_option("tokenizer", "", "A folder to take the tokenizer from; by default, the base model's"),
+      text_option("processor", "", "A folder to take the processor from; by default, the base model's"),
   };
 
   HfExport(Host host, const Options& options)
@@ -71,6 +73,7 @@ class HfExport {
         base_kind_(parse_delta(options.text("delta"))),
         full_every_(static_cast<uint64_t>(options.integer("full_every"))),
         base_model_(options.text("base_model")),
+        side_files_(read_side_files(host, base_model_, options.text("tokenizer"), options.text("processor"))),
         create_(compressed_files(host, compression_for(options), static_cast<int>(options.integer("level")))) {}
 
   BaseChoice choose_base() const {
@@ -104,7 +107,7 @@ class HfExport {
       if (layout.shards.size() > 1) {
         finalize.sink().write(layout.folder + kIndexFile, encode_weight_map(finalize.catalog(), layout.shards));
       }
-      write_side_files(host_, finalize, layout);
+      write_side_files(host_, finalize, layout, side_files_);
     }
   }
 
@@ -121,6 +124,7 @@ class HfExport {
   uint32_t base_kind_;
   uint64_t full_every_;
   std::string base_model_;
+  SideFiles side_files_;
   CreateFile create_;
 };
 

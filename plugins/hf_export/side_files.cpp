@@ -1,7 +1,7 @@
 #include "hf_export/side_files.h"
 
 #include <algorithm>
-#include <array>
+#include <iterator>
 #include <string_view>
 
 #include "common/json.h"
@@ -10,26 +10,57 @@
 namespace cairn::plugin::hf_export {
 namespace {
 
+/// The files of one part belong together, and must not be mixed with another folder's.
+enum class Part : uint8_t { config, generation, tokenizer, processor };
+
 // A stranger's folder may hold anything, such as the weights again in other formats, so only these count.
-constexpr std::array kKnownSideFiles{
-    "added_tokens.json",
-    "chat_template.jinja",
-    "chat_template.json",
-    "config.json",
-    "generation_config.json",
-    "merges.txt",
-    "preprocessor_config.json",
-    "processor_config.json",
-    "sentencepiece.bpe.model",
-    "special_tokens_map.json",
-    "spiece.model",
-    "tokenizer.json",
-    "tokenizer.model",
-    "tokenizer_config.json",
-    "video_preprocessor_config.json",
-    "vocab.json",
-    "vocab.txt",
+const std::map<std::string, Part> kKnownSideFiles{
+    {"added_tokens.json", Part::tokenizer},
+    {"chat_template.jinja", Part::tokenizer},
+    {"chat_template.json", Part::processor},
+    {"config.json", Part::config},
+    {"generation_config.json", Part::generation},
+    {"merges.txt", Part::tokenizer},
+    {"preprocessor_config.json", Part::processor},
+    {"processor_config.json", Part::processor},
+    {"sentencepiece.bpe.model", Part::tokenizer},
+    {"special_tokens_map.json", Part::tokenizer},
+    {"spiece.model", Part::tokenizer},
+    {"source.spm", Part::tokenizer},
+    {"target.spm", Part::tokenizer},
+    {"tekken.json", Part::tokenizer},
+    {"tokenizer.json", Part::tokenizer},
+    {"tokenizer.model", Part::tokenizer},
+    {"tokenizer_config.json", Part::tokenizer},
+    {"video_preprocessor_config.json", Part::processor},
+    {"vocab.json", Part::tokenizer},
+    {"vocab.txt", Part::tokenizer},
 };
+
+bool is_of(const std::string& name, Part part) {
+  const auto known = kKnownSideFiles.find(name);
+  return known != kKnownSideFiles.end() && known->second == part;
+}
+
+/// Gives whether `from` has that part.
+bool replace_part(SideFiles& files, const SideFiles& from, Part part) {
+  const auto in_part = [&](const auto& file) { return is_of(file.first, part); };
+  if (std::ranges::none_of(from, in_part)) return false;
+  std::erase_if(files, in_part);
+  std::ranges::copy_if(from, std::inserter(files, files.end()), in_part);
+  return true;
+}
+
+SideFiles side_files_in(Host host, const std::string& folder) {
+  SideFiles files;
+  if (folder.empty()) return files;
+  host.with_folder(folder, [&](const Source& source) {
+    for (const auto& [name, part] : kKnownSideFiles) {
+      if (source.find(name)) files[name] = source.contents(name, kMaxJsonSize);
+    }
+  });
+  return files;
+}
 
 bool is_weights_file(const std::string& name) { return name == kIndexFile || plain_name(name).has_value(); }
 
@@ -72,24 +103,37 @@ std::string true_config(Host host, const Catalog& catalog, const ModelLayout& la
 
 }  // namespace
 
-void write_side_files(Host host, const Finalize& finalize, const ModelLayout& layout) {
-  bool has_config = false;
+SideFiles read_side_files(Host host, const std::string& base_model, const std::string& tokenizer,
+                          const std::string& processor) {
+  SideFiles files = side_files_in(host, base_model);
+  const auto take = [&](const std::string& option, const std::string& folder, Part part, const std::string& example) {
+    if (folder.empty() || replace_part(files, side_files_in(host, folder), part)) return;
+    throw Error(CAIRN_INVALID,
+                "the option `" + option + "` names " + folder + ", which has no " + example + " or the like");
+  };
+  take("tokenizer", tokenizer, Part::tokenizer, "tokenizer.json");
+  take("processor", processor, Part::processor, "preprocessor_config.json");
+  return files;
+}
+
+void write_side_files(Host host, const Finalize& finalize, const ModelLayout& layout, const SideFiles& chosen) {
+  SideFiles files;
   for (const Attachment* attachment : finalize.attachments()) {
-    if (attachment->model != layout.model) continue;
-    const std::string name = attachment->name;
-    if (is_weights_file(name)) {
-      host.warn("the export leaves out the attachment '" + name + "', which would be taken for weights; rename it");
-    } else if (name == kConfigFile) {
-      has_config = true;
-      finalize.sink().write(layout.folder + name,
-                            true_config(host, finalize.catalog(), layout, contents_of(*attachment)));
-    } else {
-      finalize.sink().write(layout.folder + name, contents_of(*attachment));
-    }
+    if (attachment->model == layout.model) files[attachment->name] = contents_of(*attachment);
   }
-  if (!has_config) {
+  for (const Part part : {Part::generation, Part::tokenizer, Part::processor}) replace_part(files, chosen, part);
+  // The attached config describes the model as it was trained.
+  if (!files.contains(kConfigFile) && !replace_part(files, chosen, Part::config)) {
     host.warn("the export of the model '" + layout.model +
               "' has no config.json, which transformers needs; attach one to the model");
+  }
+  for (const auto& [name, contents] : files) {
+    if (is_weights_file(name)) {
+      host.warn("the export leaves out the attachment '" + name + "', which would be taken for weights; rename it");
+    } else {
+      finalize.sink().write(layout.folder + name,
+                            name == kConfigFile ? true_config(host, finalize.catalog(), layout, contents) : contents);
+    }
   }
 }
 
@@ -97,7 +141,7 @@ void report_side_files(const Open& open, const Folders& folders) {
   const Source source = open.source();
   if (!open.catalog()) {
     for (const auto& [model, folder] : folders) {
-      for (const char* name : kKnownSideFiles) {
+      for (const auto& [name, part] : kKnownSideFiles) {
         if (source.find(folder + name)) open.add_attachment(model, name, folder + name);
       }
     }

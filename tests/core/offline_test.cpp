@@ -43,7 +43,7 @@ class OfflineTest : public testing::Test {
                    const std::map<std::string, Value>& options = {}, Storage& storage = Storage::local()) {
     Checkpoint source(storage, plugins_, from);
     Plugin plugin(plugins_.load(name), options);
-    return cairn::convert(storage, source, plugin, world_size, to);
+    return cairn::convert(storage, plugins_, source, plugin, world_size, to);
   }
 
   std::vector<Difference> diff(const Path& a, const Path& b, bool weights_only = false) {
@@ -93,6 +93,32 @@ TEST_F(OfflineTest, AnExportCarriesTheAttachmentsAndUnpacksToThePlainOne) {
   EXPECT_EQ(read_file(folder_ / "unpacked/model.safetensors"), read_file(folder_ / "plain/model.safetensors"));
   EXPECT_THAT(diff(source_, folder_ / "unpacked", true), IsEmpty());
   EXPECT_FALSE(convert(folder_ / "packed", {folder_ / "back"}, "ddp_full").resumable);
+}
+
+TEST_F(OfflineTest, AnExportTakesEachPartOfItsSideFilesFromTheFolderNamedForIt) {
+  for (const char* file :
+       {"base/config.json", "base/generation_config.json", "base/vocab.json", "base/processor_config.json",
+        "base/README.md", "words/tokenizer.json", "words/config.json", "images/preprocessor_config.json"}) {
+    write_file(folder_ / file, file);
+  }
+  std::map<std::string, Value> options{{"base_model", (folder_ / "base").string()}};
+  convert(source_, {folder_ / "a"}, "hf_export", 1, options);
+  EXPECT_THAT(names_in(folder_ / "a"), ElementsAre("cairn.json", "config.json", "generation_config.json",
+                                                   "model.safetensors.zst", "processor_config.json", "vocab.json"));
+  EXPECT_THAT(read_file(folder_ / "a/config.json"), testing::HasSubstr("plain"));
+
+  options = {{"tokenizer", (folder_ / "words").string()}, {"processor", (folder_ / "images").string()}};
+  convert(folder_ / "a", {folder_ / "b"}, "hf_export", 1, options);
+  EXPECT_THAT(names_in(folder_ / "b"),
+              ElementsAre("cairn.json", "config.json", "generation_config.json", "model.safetensors.zst",
+                          "preprocessor_config.json", "tokenizer.json"));
+  EXPECT_EQ(read_file(folder_ / "b/tokenizer.json"), "words/tokenizer.json");
+
+  const auto with_tokenizer = [&](const Path& path) {
+    return [=, this] { Plugin(plugins_.load("hf_export"), {{"tokenizer", path.string()}}); };
+  };
+  EXPECT_THAT(with_tokenizer(folder_ / "images"), Fails(Kind::usage, "`tokenizer`", "has no tokenizer.json"));
+  EXPECT_THAT(with_tokenizer(folder_ / "absent"), Fails(Kind::usage, "there is no folder"));
 }
 
 TEST_F(OfflineTest, NeitherTheSourceNorAUsersFolderIsEverReplaced) {

@@ -177,6 +177,28 @@ TEST_F(RunTest, ANamedCheckpointSeedsALineageOnceUnlessAskedToBranch) {
   EXPECT_EQ(train_to(10), 0);
 }
 
+TEST_F(RunTest, TheOriginalCommandGoesOnFromARollback) {
+  train_to(50);
+  const Resume original{.from = saves_ / "step-50", .mode = LoadMode::weights};
+  config_.dir = folder_ / "tuned";
+  config_.resume = original;
+  train_to(200);
+  config_.resume = {.from = folder_ / "tuned/a/step-100"};
+  train_to(150);
+  config_.resume = original;
+  EXPECT_EQ(train_to(150), 150);
+}
+
+TEST_F(RunTest, ASeedInTheRunsOwnFolderIsFoundAgainAfterACrash) {
+  train_to(100);
+  config_.resume = {.from = saves_ / "latest", .mode = LoadMode::weights};
+  for (int start = 0; start < 2; ++start) {
+    Job job(config_);
+    EXPECT_EQ(job.engine.resume().step, 0);
+    EXPECT_EQ(job.weight(), 100);
+  }
+}
+
 TEST_F(RunTest, AMistypedCheckpointStopsTheRunAndChangesNothing) {
   train_to(100);
   config_.resume.from = saves_ / "stpe-50";

@@ -110,6 +110,31 @@ TEST_F(SafetyTest, ABackgroundFailureIsRaisedAndCostsNothingOld) {
   EXPECT_THAT(checkpoints_in(saves_), ElementsAre("step-" + std::to_string(job.engine.progress().step)));
 }
 
+TEST_F(SafetyTest, AFailingExportDoesNotCostTheLastCheckpoint) {
+  config_.streams.insert(config_.streams.begin(), stream_of("export", "hf_export", {.steps = 3}));
+  FaultyStorage disk([](std::string_view operation, const Path& path) {
+    if (operation == "write" && path.extension() == ".zst") throw Error(Kind::io, "No space left on device");
+  });
+  Job job(config_, {disk});
+  job.engine.resume();
+  job.train_to(2);
+  EXPECT_THAT([&] { job.engine.finish(); }, Fails(Kind::io, "export could not save"));
+  EXPECT_THAT([&] { job.engine.end_step({.stop = true}); }, Fails(Kind::io, "export could not save"));
+  EXPECT_THAT(checkpoints_in(saves_), ElementsAre("step-2", "step-3"));
+}
+
+TEST_F(SafetyTest, LoadingWeightsDoesNotDropAnOverlappedSave) {
+  stream().mode = SaveMode::overlap;
+  train_to(5);
+  {
+    Job job(config_);
+    job.engine.resume();
+    job.train_to(10);
+    job.engine.load_weights(saves_ / "step-5", "");
+  }
+  EXPECT_EQ(resumed_step(), 10);
+}
+
 TEST_F(SafetyTest, DyingAtAnyStorageCallLeavesAWholeCheckpoint) {
   stream().keep.last = 1;
   stream().mode = SaveMode::sync;
@@ -181,6 +206,9 @@ TEST_F(SafetyTest, ANamedCheckpointNeverFallsBack) {
   flip_byte(victim, 4100);
   config_.resume.from = saves_ / "step-20";
   EXPECT_THAT([&] { resumed_step(); }, Fails(Kind::damaged, victim.string()));
+  flip_byte(saves_ / "step-20/cairn.json", 50);
+  config_.resume.from = saves_;
+  EXPECT_THAT([&] { resumed_step(); }, Fails(Kind::damaged, "step-20/cairn.json"));
   EXPECT_THAT(checkpoints_in(saves_), ElementsAre("step-10", "step-20"));
 }
 

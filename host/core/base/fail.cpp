@@ -1,7 +1,5 @@
 #include "base/fail.h"
 
-#include <fmt/format.h>
-
 namespace cairn {
 
 void fail_formatted(Kind kind, fmt::string_view format, fmt::format_args arguments) {

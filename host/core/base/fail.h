@@ -1,7 +1,7 @@
 // Short ways to throw a formatted cairn::Error.
 #pragma once
 
-#include <fmt/base.h>
+#include <fmt/format.h>
 
 #include "cairn/error.h"
 

@@ -1,7 +1,7 @@
 // Cairn's log: lines on stderr. CAIRN_LOG=debug|info|warning|error|off sets how many.
 #pragma once
 
-#include <fmt/base.h>
+#include <fmt/format.h>
 
 #include <cstdint>
 

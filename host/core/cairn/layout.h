@@ -36,8 +36,8 @@ struct Mesh {
 /// Says which part of a whole tensor a rank's tensor is. By default it is all of it, and every rank
 /// that tracks it has the same values.
 ///
-///     Placement{.shape = {4096, 1024}, .split = 0}                   tensor parallelism
-///     Placement{.shape = {4096, 1024}, .flat = Placement::Flat{}}    ZeRO
+///     Placement{.shape = {{4096, 1024}}, .split = 0}                   tensor parallelism
+///     Placement{.shape = {{4096, 1024}}, .flat = Placement::Flat{}}    ZeRO
 ///
 /// Only the order and number of the local tensor's elements matter, not its own shape.
 struct Placement {

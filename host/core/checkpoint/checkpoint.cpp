@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "checkpoint/base.h"
 #include "checkpoint/host_files.h"
 
 namespace cairn {
@@ -31,8 +32,11 @@ std::shared_ptr<const Library> plugin_that_recognizes(PluginPath& plugins, const
 Checkpoint::Checkpoint(Storage& storage, PluginPath& plugins, const Path& folder)
     : manifest_(is_checkpoint(storage, folder) ? std::optional(read_manifest(storage, folder)) : std::nullopt),
       folder_(manifest_ ? FolderReader(storage, folder, manifest_->files) : FolderReader(storage, folder)),
+      base_(manifest_ && manifest_->base ? Base::of(storage, plugins, folder, *manifest_) : nullptr),
       reader_(manifest_ ? plugins.load(manifest_->plugin) : plugin_that_recognizes(plugins, folder_), folder_,
-              manifest_ ? manifest_->catalog : nullptr) {}
+              manifest_ ? manifest_->catalog : nullptr, base_.get()) {}
+
+Checkpoint::~Checkpoint() = default;
 
 std::vector<Attachment> Checkpoint::attachments() const {
   std::vector<Attachment> attachments = read_attachments(folder_);

@@ -7,10 +7,13 @@
 
 namespace cairn {
 
+class Base;
+
 /// A checkpoint opened for reading, or a folder from elsewhere that some plugin recognizes.
 class Checkpoint {
  public:
   Checkpoint(Storage& storage, PluginPath& plugins, const Path& folder);
+  ~Checkpoint();
 
   const Path& path() const { return folder_.path(); }
   /// Nothing for a folder from elsewhere.
@@ -19,12 +22,15 @@ class Checkpoint {
   const Catalog& catalog() const { return *reader_.catalog(); }
   const FolderReader& folder() const { return folder_; }
   Reader& reader() { return reader_; }
+  /// Null unless it is a delta.
+  Base* base() { return base_.get(); }
 
   std::vector<Attachment> attachments() const;
 
  private:
   std::optional<Manifest> manifest_;
   FolderReader folder_;
+  std::unique_ptr<Base> base_;
   Reader reader_;
 };
 

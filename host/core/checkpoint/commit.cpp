@@ -42,6 +42,7 @@ Path staging_path(const Path& parent, const std::string& token) { return parent 
 void commit(Storage& storage, const Path& staging, Manifest& manifest, const Path& destination) {
   manifest.name = destination.filename();
   manifest.created = time_now();
+  manifest.content = content_hash(manifest.files);
   manifest.bytes = 0;
   for (const FileRecord& file : manifest.files) manifest.bytes += file.size;
   std::ranges::sort(manifest.files, {}, &FileRecord::name);

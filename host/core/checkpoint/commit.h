@@ -11,7 +11,7 @@ namespace cairn {
 Path staging_path(const Path& parent, const std::string& token);
 
 /// Turns a staging folder, whose files are durable, into the checkpoint `destination`, in place of any
-/// that is there. Fills in the manifest's name, time and size.
+/// that is there. Fills in the manifest's name, time, size and hash.
 void commit(Storage& storage, const Path& staging, Manifest& manifest, const Path& destination);
 
 /// Deletes a checkpoint, having first renamed it out of sight.

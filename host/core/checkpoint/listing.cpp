@@ -59,6 +59,12 @@ std::vector<Listed> list_stream(Storage& storage, const Path& folder) { return l
 
 std::vector<Listed> list_run(Storage& storage, const Path& folder) { return list_below(storage, folder, 1); }
 
+std::vector<Listed> list_neighbours(Storage& storage, const Path& checkpoint) {
+  const Path run = checkpoint.parent_path().parent_path();
+  return exists(storage, run / kRunRecordName) ? list_run(storage, run)
+                                               : list_stream(storage, checkpoint.parent_path());
+}
+
 bool in_lineage(const Lineage& lineage, const Summary& checkpoint) {
   const int64_t branch = checkpoint.lineage.branch;
   return branch == lineage.branch || std::ranges::any_of(lineage.forks, [&](const Lineage::Fork& fork) {
@@ -72,10 +78,13 @@ std::optional<RunRecord> read_run_record(Storage& storage, const Path& run_folde
     if (listed.empty() || !listed.back().summary) return std::nullopt;
     return RunRecord{listed.back().summary->run, listed.back().summary->lineage};
   }
-  const std::string text = read_text(storage, path, kBlockSize);
+  const std::string text = read_text(storage, path, 64 * kBlockSize);
   try {
     const Json json = parse_json(text);
-    return RunRecord{json.at("run"), lineage_from_json(json.at("lineage")), json.at("earlier_damage")};
+    RunRecord record{
+        json.at("run"), lineage_from_json(json.at("lineage")), json.at("earlier_damage"), {}, json.at("seed_sequence")};
+    for (const Json& branch : json.at("earlier")) record.earlier.push_back(lineage_from_json(branch));
+    return record;
   } catch (const std::exception& error) {
     fail(Kind::failed, "{} is damaged ({}). Delete it, and the run goes on from its newest checkpoint.", path.string(),
          error.what());
@@ -83,8 +92,12 @@ std::optional<RunRecord> read_run_record(Storage& storage, const Path& run_folde
 }
 
 void write_run_record(Storage& storage, const Path& run_folder, const RunRecord& record) {
-  const Json json{
-      {"run", record.id}, {"lineage", lineage_to_json(record.lineage)}, {"earlier_damage", record.earlier_damage}};
+  Json json{{"run", record.id},
+            {"lineage", lineage_to_json(record.lineage)},
+            {"earlier_damage", record.earlier_damage},
+            {"earlier", Json::array()},
+            {"seed_sequence", record.seed_sequence}};
+  for (const Lineage& branch : record.earlier) json["earlier"].push_back(lineage_to_json(branch));
   replace_text(storage, run_folder / kRunRecordName, json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
 }
 
@@ -105,6 +118,10 @@ Path resolve_checkpoint(Storage& storage, const Path& path) {
   }
   // A model folder from elsewhere may have checkpoints in it too, but they are not what is meant.
   const std::vector<Listed> listed = list_stream(storage, path);
+  for (const Listed& one : listed) {
+    if (one.summary || one.set_aside()) continue;
+    fail(Kind::damaged, "cannot tell which checkpoint in {} is the newest, so name one: {}", path.string(), one.damage);
+  }
   const std::optional<RunRecord> record = find_run_record(storage, path, listed);
   for (const Listed& one : listed | std::views::reverse) {
     if (one.sound() && !one.summary->stream.empty() && record->follows(*one.summary)) return one.path;

@@ -24,6 +24,8 @@ struct Listed {
 std::vector<Listed> list_stream(Storage& storage, const Path& folder);
 /// Those in the folder and in its subfolders, oldest first.
 std::vector<Listed> list_run(Storage& storage, const Path& folder);
+/// Those of the run that a checkpoint is in, or else those beside it. It is among them.
+std::vector<Listed> list_neighbours(Storage& storage, const Path& checkpoint);
 
 /// Whether a checkpoint of the same run lies on the way to where `lineage` is.
 bool in_lineage(const Lineage& lineage, const Summary& checkpoint);
@@ -34,6 +36,10 @@ struct RunRecord {
   Lineage lineage;
   /// Checkpoints, as STREAM/NAME, whose manifests were damaged before this branch began.
   std::vector<std::string> earlier_damage;
+  /// The run's earlier branches, for their seeds.
+  std::vector<Lineage> earlier;
+  /// If this branch was seeded by one of the run's own checkpoints, which may since have been renamed.
+  int64_t seed_sequence = 0;
 
   bool owns(const Summary& checkpoint) const { return checkpoint.run == id; }
   bool follows(const Summary& checkpoint) const { return owns(checkpoint) && in_lineage(lineage, checkpoint); }

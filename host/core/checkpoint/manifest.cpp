@@ -1,5 +1,6 @@
 #include "checkpoint/manifest.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/checksum.h"
@@ -59,7 +60,12 @@ Summary summary_from_json(const Json& json) {
                   .complete = json.at("complete"),
                   .lineage = lineage_from_json(json.at("lineage")),
                   .resumed_from = path_from_json(json.at("resumed_from")),
-                  .bytes = json.at("bytes")};
+                  .bytes = json.at("bytes"),
+                  .content = json.at("content")};
+  for (const Json& need : json.at("needs")) {
+    summary.base = {need.at("hash"), path_from_json(need.at("path")), path_from_json(need.at("relative")),
+                    need.at("position")};
+  }
   for (const auto& [name, value] : values_from_json(json.at("metrics")))
     summary.metrics[name] = std::get<double>(value);
   return summary;
@@ -113,6 +119,13 @@ Lineage lineage_from_json(const Json& json) {
 }
 
 Json summary_to_json(const Summary& summary) {
+  Json needs = Json::array();
+  if (const auto& base = summary.base) {
+    needs.push_back({{"hash", base->hash},
+                     {"path", path_to_json(base->path)},
+                     {"relative", path_to_json(base->relative)},
+                     {"position", base->position}});
+  }
   return {{"format", kFormatVersion},
           {"plugin", summary.plugin},
           {"plugin_version", summary.plugin_version},
@@ -131,7 +144,19 @@ Json summary_to_json(const Summary& summary) {
           {"complete", summary.complete},
           {"lineage", lineage_to_json(summary.lineage)},
           {"resumed_from", path_to_json(summary.resumed_from)},
-          {"bytes", summary.bytes}};
+          {"bytes", summary.bytes},
+          {"content", summary.content},
+          {"needs", std::move(needs)}};
+}
+
+std::string content_hash(std::vector<FileRecord> files) {
+  std::ranges::sort(files, {}, &FileRecord::name);
+  uint64_t hash = 0;
+  for (const FileRecord& file : files) {
+    hash = checksum(file.name.c_str(), file.name.size() + 1, hash);
+    hash = checksum(file.blocks.data(), file.blocks.size() * sizeof(uint64_t), hash);
+  }
+  return "files:" + to_hex(hash);
 }
 
 std::string encode_manifest(const Manifest& manifest) {

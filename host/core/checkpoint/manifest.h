@@ -32,6 +32,14 @@ struct Lineage {
   LoadMode seed_mode = LoadMode::train;
 };
 
+/// The base that a delta needs.
+struct Need {
+  std::string hash;       ///< Summary::content, or weights_hash() for a folder that the user named
+  std::string path;       ///< absolute
+  std::string relative;   ///< to the folder that the delta is in
+  uint64_t position = 0;  ///< 1 for a stream's first delta after a full checkpoint, and so on
+};
+
 /// What choosing and pruning checkpoints need to know.
 struct Summary {
   std::string plugin;
@@ -48,7 +56,9 @@ struct Summary {
   bool complete = false;   ///< has them for all that was tracked
   Lineage lineage;
   std::string resumed_from;
-  uint64_t bytes = 0;  ///< of all files but the manifest
+  uint64_t bytes = 0;   ///< of all files but the manifest
+  std::string content;  ///< a hash of those files
+  std::optional<Need> base;
 };
 
 struct Manifest : Summary {
@@ -56,6 +66,8 @@ struct Manifest : Summary {
   Values values;
   std::vector<FileRecord> files;
 };
+
+std::string content_hash(std::vector<FileRecord> files);
 
 std::string encode_manifest(const Manifest& manifest);
 

@@ -1,4 +1,4 @@
-#include "offline/stored_items.h"
+#include "checkpoint/stored_items.h"
 
 #include <algorithm>
 

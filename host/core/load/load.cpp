@@ -1,16 +1,31 @@
 #include "load/load.h"
 
+#include <cstring>
 #include <set>
 
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "checkpoint/host_files.h"
+#include "checkpoint/stored_items.h"
 #include "group/together.h"
 #include "load/match.h"
 
 namespace cairn {
 namespace {
+
+bool are_equal(Checkpoint& checkpoint, size_t first, size_t second) {
+  const TensorInfo& a = checkpoint.catalog()[first];
+  const TensorInfo& b = checkpoint.catalog()[second];
+  if (a.shape != b.shape || a.dtype != b.dtype) return false;
+  StoredItems bytes(checkpoint, {{first, Slice::whole(a.shape), a.dtype}, {second, Slice::whole(a.shape), a.dtype}});
+  for (uint64_t offset = 0; offset < a.bytes(); offset += kBlockSize) {
+    const uint64_t count = std::min(kBlockSize, a.bytes() - offset);
+    if (std::memcmp(bytes.acquire(0, offset, count).get(), bytes.acquire(1, offset, count).get(), count) != 0)
+      return false;
+  }
+  return true;
+}
 
 /// One rank's state during one load.
 class Load {
@@ -41,6 +56,22 @@ class Load {
     restore_ = loader_.tracked.prepare(
         names, {mode_, *lookup_, manifest.values, rank_values_, new_rank_, manifest.progress.step});
     match_ = match_tensors(*lookup_, restore_.tensors, mode_, loader_.mesh, group_.rank());
+    if (!group_.leads()) return;
+    for (const Attachment& attachment : checkpoint_->attachments()) {
+      for (const std::string& ours : models) {
+        if (lookup_->stored_model(ours) == attachment.model)
+          attachments_.push_back({ours, attachment.name, attachment.contents});
+      }
+    }
+  }
+
+  void compare_copies() {
+    for (const auto& [first, second] : match_.copies) {
+      if (are_equal(*checkpoint_, first, second)) continue;
+      match_.problems.push_back(checkpoint_->catalog()[second].title() + " is tied to " +
+                                checkpoint_->catalog()[first].name +
+                                " here, but is stored with other values: untie them");
+    }
   }
 
   /// Collective.
@@ -87,7 +118,7 @@ class Load {
         count_of(new_ranks, "rank"));
   }
 
-  const std::optional<Manifest>& manifest() const { return checkpoint_->manifest(); }
+  Loaded result() { return {checkpoint_->manifest(), std::move(attachments_)}; }
 
  private:
   void judge(const std::vector<std::string>& by_rank) const {
@@ -127,21 +158,23 @@ class Load {
   bool new_rank_ = false;
   Restore restore_;
   Match match_;
+  std::vector<Attachment> attachments_;
 };
 
 }  // namespace
 
-std::optional<Manifest> Loader::load(const Path& path, LoadMode mode, const std::string& model) const {
+Loaded Loader::load(const Path& path, LoadMode mode, const std::string& model) const {
   Load load(*this, path, mode);
   // Pipeline stages that each track one model under a name of its own must not all take the same one.
   const bool same_models = same_everywhere(group, join(tracked.models()));
   together_patiently(group, timeout, [&](const Cancelled& /*cancelled*/) { load.open(); });
   together(group, [&] { load.prepare(model, mode == LoadMode::weights && (same_models || !model.empty())); });
+  together_patiently(group, timeout, [&](const Cancelled& /*cancelled*/) { load.compare_copies(); });
   load.check_fit();
   together_patiently(group, timeout, [&](const Cancelled& cancelled) { load.read(cancelled); });
   together(group, [&] { load.apply(); });
   load.log_notices();
-  return load.manifest();
+  return load.result();
 }
 
 }  // namespace cairn

@@ -6,6 +6,11 @@
 
 namespace cairn {
 
+struct Loaded {
+  std::optional<Manifest> manifest;     ///< nothing for a folder from elsewhere
+  std::vector<Attachment> attachments;  ///< on rank 0, for the models that were loaded
+};
+
 /// Fills what the ranks track from a checkpoint.
 struct Loader {
   Storage& storage;
@@ -16,9 +21,9 @@ struct Loader {
   double timeout = 0;
   bool partial = false;
 
-  /// Into one model, or into everything. Gives the manifest, if the folder has one. Every mismatch is
+  /// Into one model, or into everything.  Every mismatch is
   /// listed in one error before any tensor is changed. Collective.
-  std::optional<Manifest> load(const Path& path, LoadMode mode, const std::string& model = {}) const;
+  Loaded load(const Path& path, LoadMode mode, const std::string& model = {}) const;
 };
 
 }  // namespace cairn

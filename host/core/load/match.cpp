@@ -22,7 +22,7 @@ class Matcher {
       : lookup_(lookup), stored_(lookup.catalog()), mode_(mode) {
     for (const LocalTensor& target : targets) {
       const TensorInfo& info = target.info;
-      if (info.tied()) aliases_[{info.model, info.tied_to}].push_back(info.name);
+      if (info.tied()) aliases_[{info.model, info.tied_to}].push_back(&info);
     }
     match_.used.resize(stored_.size());
   }
@@ -51,10 +51,15 @@ class Matcher {
  private:
   /// Files from elsewhere keep just one of the names of tied tensors, and not always the first.
   std::optional<size_t> find(const TensorInfo& info, const std::string& slot) {
-    auto found = lookup_.find(info.model, info.name, slot);
+    auto found = lookup_.find(info, slot);
     if (const auto aliases = aliases_.find({info.model, info.name}); aliases != aliases_.end()) {
-      for (const std::string& alias : aliases->second) {
-        if (!found) found = lookup_.find(info.model, alias, slot);
+      for (const TensorInfo* alias : aliases->second) {
+        const auto other = lookup_.find(*alias, slot);
+        if (found && other && other != found && info.role == Role::weight && slot.empty()) {
+          match_.copies.emplace_back(*found, *other);
+          match_.used[*other] = 1;
+        }
+        if (!found) found = other;
       }
     }
     if (found) match_.used[*found] = 1;
@@ -84,7 +89,7 @@ class Matcher {
   const Lookup& lookup_;
   const Catalog& stored_;
   LoadMode mode_;
-  std::map<std::pair<std::string, std::string>, std::vector<std::string>> aliases_;
+  std::map<std::pair<std::string, std::string>, std::vector<const TensorInfo*>> aliases_;
   Match match_;
 };
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "load/lookup.h"
 #include "state/local_state.h"
+#include "state/lookup.h"
 
 namespace cairn {
 
@@ -14,6 +14,8 @@ struct Match {
   };
 
   std::vector<Read> reads;
+  /// Stored tensors that are apart but are tied here, and so must be equal.
+  std::vector<std::pair<size_t, size_t>> copies;
   std::vector<std::string> problems;      ///< a line for each tensor that cannot be filled
   std::vector<uint64_t> used;             ///< for each stored tensor, 1 if this rank has a use for it
   std::map<std::string, uint64_t> casts;  ///< "float32 to bfloat16" -> how many tensors

@@ -5,22 +5,26 @@
 
 #include "base/checksum.h"
 #include "base/fail.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "checkpoint/base.h"
 #include "checkpoint/commit.h"
 #include "checkpoint/host_files.h"
+#include "checkpoint/stored_items.h"
 #include "offline/every_rank.h"
-#include "offline/stored_items.h"
 
 namespace cairn {
 namespace {
 
 bool is_within(const Path& inner, const Path& outer) { return std::ranges::mismatch(outer, inner).in1 == outer.end(); }
 
-Path checked_destination(Storage& storage, const Checkpoint& source, const Destination& destination) {
+Path checked_destination(Storage& storage, const std::vector<Path>& sources, const Destination& destination) {
   Path path = normal_path(std::filesystem::weakly_canonical(normal_path(destination.path)));
-  const Path from = std::filesystem::canonical(source.path());
-  if (is_within(path, from) || is_within(from, path)) {
+  for (const Path& source : sources) {
+    const Path from = std::filesystem::canonical(source);
+    if (!is_within(path, from) && !is_within(from, path)) continue;
     fail(Kind::usage, "{} and the source {} overlap. Write to a separate folder.", destination.path.string(),
-         source.path().string());
+         source.string());
   }
   recover_replacement(storage, path);
   if (!exists(storage, path)) return path;
@@ -29,6 +33,13 @@ Path checked_destination(Storage& storage, const Checkpoint& source, const Desti
     fail(Kind::usage, "{} exists, and is no checkpoint, so not even --overwrite replaces it. Choose another name.",
          destination.path.string());
   }
+  const std::vector<Listed> beside = list_neighbours(storage, path);
+  const auto there = std::ranges::find(beside, path, &Listed::path);
+  for (const Listed& other : beside) {
+    if (there == beside.end() || !is_base_of(*there, other)) continue;
+    fail(Kind::usage, "{} is the base of {}, so it cannot be replaced. Choose another name.", path.string(),
+         other.path.string());
+  }
   if (!destination.overwrite) {
     fail(Kind::usage, "{} exists. Choose another name, or pass --overwrite.", destination.path.string());
   }
@@ -36,13 +47,18 @@ Path checked_destination(Storage& storage, const Checkpoint& source, const Desti
 }
 
 /// Stages what `write` makes of the source, and commits it with the source's counters and values.
-Manifest derive(Storage& storage, const Checkpoint& source, const Destination& destination,
+Manifest derive(Storage& storage, Checkpoint& source, const Base* new_base, const Destination& destination,
                 const std::function<void(const Path& staging, Manifest&)>& write) {
-  const Path path = checked_destination(storage, source, destination);
+  std::vector<Path> sources{source.path()};
+  for (const Base* base : {static_cast<const Base*>(source.base()), new_base}) {
+    if (base != nullptr) sources.push_back(base->checkpoint().path());
+  }
+  const Path path = checked_destination(storage, sources, destination);
   make_folders(storage, path.parent_path());
   Manifest manifest = source.manifest().value_or(Manifest());
   manifest.stream.clear();
   manifest.files.clear();
+  manifest.base.reset();
   const Path staging = staging_path(path.parent_path(), unique_token());
   try {
     write(staging, manifest);
@@ -54,8 +70,13 @@ Manifest derive(Storage& storage, const Checkpoint& source, const Destination& d
   return manifest;
 }
 
-/// The same tensors at the same indices, placed as ZeRO-1 would place them.
-std::shared_ptr<const Catalog> redistributed(const Catalog& source, int world_size) {
+/// A checkpoint's tensors, placed as ZeRO-1 would place them.
+struct Redistributed {
+  std::shared_ptr<const Catalog> catalog;
+  std::vector<size_t> source_of;  ///< each one's index in the source
+};
+
+Redistributed redistribute(const Catalog& source, int world_size, bool for_export) {
   const Mesh mesh{.sharding = world_size};
   check_mesh(mesh, world_size);
   std::vector<RankList> sets{RankList(world_size)};
@@ -71,7 +92,27 @@ std::shared_ptr<const Catalog> redistributed(const Catalog& source, int world_si
     if (is_new) sets.push_back(source.rank_sets()[*entry.rows]);
     entry.rows = known->second;
   }
-  return std::make_shared<Catalog>(mesh, sets, std::move(entries));
+  if (for_export) {
+    std::vector<TensorInfo*> infos(entries.size());
+    std::ranges::transform(entries, infos.begin(), [](TensorInfo& info) { return &info; });
+    use_export_names(infos);
+  }
+  Redistributed result{std::make_shared<Catalog>(mesh, sets, entries), std::vector<size_t>(entries.size())};
+  for (size_t i = 0; i < entries.size(); ++i)
+    result.source_of[result.catalog->find(entries[i].model, entries[i].key()).value()] = i;
+  return result;
+}
+
+std::unique_ptr<Base> base_for(Storage& storage, PluginPath& plugins, const BaseChoice& choice,
+                               const Checkpoint& source, const Catalog& catalog) {
+  if (choice.kind == BaseChoice::Kind::none) return nullptr;
+  const Path folder =
+      choice.folder.empty() && source.manifest() ? Path(origin_in(source.manifest()->values)) : choice.folder;
+  if (choice.kind == BaseChoice::Kind::last_full || folder.empty()) {
+    fail(Kind::usage,
+         "a conversion has no earlier export or model to make a delta of. Name a base folder in the plugin's options.");
+  }
+  return std::make_unique<Base>(storage, plugins, resolve_checkpoint(storage, folder), catalog);
 }
 
 void copy_rank_values(Storage& storage, const Checkpoint& source, const Path& staging, Manifest& manifest) {
@@ -84,27 +125,36 @@ void copy_rank_values(Storage& storage, const Checkpoint& source, const Path& st
 
 }  // namespace
 
-Manifest convert(Storage& storage, Checkpoint& source, Plugin& plugin, int world_size, const Destination& destination) {
-  return derive(storage, source, destination, [&](const Path& staging, Manifest& manifest) {
-    write_as_every_rank(
-        storage, staging, plugin, redistributed(source.catalog(), world_size),
-        [&](const std::vector<Item>& items) { return std::make_unique<StoredItems>(source, items); },
-        source.attachments(), manifest);
+Manifest convert(Storage& storage, PluginPath& plugins, Checkpoint& source, Plugin& plugin, int world_size,
+                 const Destination& destination) {
+  const Redistributed target = redistribute(source.catalog(), world_size, !plugin.library().resumable());
+  const std::unique_ptr<Base> base = base_for(storage, plugins, plugin.base_choice(), source, *target.catalog);
+  const auto stored_items = [&](std::vector<Item> items) {
+    for (Item& item : items) item.tensor = target.source_of[item.tensor];
+    return std::make_unique<StoredItems>(source, std::move(items));
+  };
+  return derive(storage, source, base.get(), destination, [&](const Path& staging, Manifest& manifest) {
+    if (base) manifest.base = base->need(base->weights_hash(), staging.parent_path());
+    write_as_every_rank(storage, staging, plugin, target.catalog, stored_items, source.attachments(), manifest,
+                        base.get());
+    if (const std::vector<std::string> unread = source.folder().unread(); !source.manifest() && !unread.empty()) {
+      log::warning("these files of {} are not carried over: {}", source.path().string(), join_some(unread, 20));
+    }
     if (manifest.resumable && plugin.library().resumable()) return copy_rank_values(storage, source, staging, manifest);
     manifest.resumable = manifest.complete = false;
     manifest.values.clear();
   });
 }
 
-Manifest unpack(Storage& storage, Checkpoint& source, const Destination& destination) {
+Manifest unpack(Storage& storage, Checkpoint& source, const Destination& destination, const OnWritten& on_written) {
   Plugin& plugin = source.reader().plugin();
   if (!plugin.can_unpack() || source.resumable()) {
     fail(Kind::usage, "{} is a {} checkpoint, not an export. `cairn convert` makes an export of it.",
          source.path().string(), plugin.library().name());
   }
-  return derive(storage, source, destination, [&](const Path& staging, Manifest& manifest) {
-    FolderWriter folder(storage, staging, 0);
-    plugin.unpack(source.folder(), folder);
+  return derive(storage, source, nullptr, destination, [&](const Path& staging, Manifest& manifest) {
+    FolderWriter folder(storage, staging, 0, on_written);
+    plugin.unpack(source.folder(), folder, source.base());
     manifest.files = folder.finish();
     manifest.plugin = plugin.library().name();
     manifest.catalog = source.reader().catalog();

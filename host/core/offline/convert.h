@@ -11,9 +11,10 @@ struct Destination {
 };
 
 /// Writes `source` through `plugin` as `world_size` ranks would, with optimizer state sharded among them.
-Manifest convert(Storage& storage, Checkpoint& source, Plugin& plugin, int world_size, const Destination& destination);
+Manifest convert(Storage& storage, PluginPath& plugins, Checkpoint& source, Plugin& plugin, int world_size,
+                 const Destination& destination);
 
 /// Writes the plain form of a compressed export.
-Manifest unpack(Storage& storage, Checkpoint& source, const Destination& destination);
+Manifest unpack(Storage& storage, Checkpoint& source, const Destination& destination, const OnWritten& on_written = {});
 
 }  // namespace cairn

@@ -7,9 +7,9 @@
 #include <cstring>
 
 #include "base/text.h"
-#include "load/lookup.h"
-#include "offline/stored_items.h"
+#include "checkpoint/stored_items.h"
 #include "state/cast.h"
+#include "state/lookup.h"
 
 namespace cairn {
 namespace {
@@ -72,9 +72,9 @@ Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only) {
   // A name that is only a tie may be left out of a folder from elsewhere, which is no difference.
   for (size_t tensor = 0; tensor < a.size(); ++tensor) {
     const TensorInfo& info = a[tensor];
-    const auto other = in_b.find(info.model, info.name, info.slot);
+    const auto other = in_b.find(info, info.slot);
     if (!counts(info) || (!other && info.tied())) continue;
-    if (info.tied() && other == in_b.find(info.model, info.tied_to)) continue;
+    if (info.tied() && other == in_b.find(a[a.untied(tensor)], info.slot)) continue;
     ++comparison.compared;
     if (!other) {
       comparison.differences.push_back({info.title(), "only in the first"});
@@ -88,7 +88,7 @@ Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only) {
     }
   }
   for (const TensorInfo& info : b.entries()) {
-    if (!counts(info) || info.tied() || in_a.find(info.model, info.name, info.slot)) continue;
+    if (!counts(info) || info.tied() || in_a.find(info, info.slot)) continue;
     ++comparison.compared;
     comparison.differences.push_back({info.title(), "only in the second"});
   }

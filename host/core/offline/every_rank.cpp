@@ -11,7 +11,7 @@ namespace cairn {
 
 void write_as_every_rank(Storage& storage, const Path& staging, Plugin& plugin,
                          const std::shared_ptr<const Catalog>& catalog, const ItemSourceFactory& source_of,
-                         const std::vector<Attachment>& attachments, Manifest& manifest) {
+                         const std::vector<Attachment>& attachments, Manifest& manifest, BaseWeights* base) {
   const int world_size = catalog->mesh().size();
   // The plans are made again below, since all of them at once could outgrow memory.
   Coverage coverage(*catalog);
@@ -26,7 +26,7 @@ void write_as_every_rank(Storage& storage, const Path& staging, Plugin& plugin,
     const std::vector<Item> items = plugin.plan(view);
     written.add(items);
     FolderWriter folder(storage, staging, rank);
-    reports.push_back(write_items(plugin, view, items, *source_of(items), folder, never));
+    reports.push_back(write_items(plugin, view, items, *source_of(items), folder, base, never));
     reports.back().files = folder.finish();
   }
   if (!std::ranges::equal(written.words(), coverage.words())) {

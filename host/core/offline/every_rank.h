@@ -14,6 +14,6 @@ using ItemSourceFactory = std::function<std::unique_ptr<ItemSource>(const std::v
 /// the manifest's plugin, catalog and files, ready for the commit.
 void write_as_every_rank(Storage& storage, const Path& staging, Plugin& plugin,
                          const std::shared_ptr<const Catalog>& catalog, const ItemSourceFactory& source_of,
-                         const std::vector<Attachment>& attachments, Manifest& manifest);
+                         const std::vector<Attachment>& attachments, Manifest& manifest, BaseWeights* base = nullptr);
 
 }  // namespace cairn

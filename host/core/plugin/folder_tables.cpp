@@ -36,9 +36,10 @@ cairn_status SinkTable::create(void* context, const char* name, uint64_t expecte
   });
 }
 
-SourceTable::SourceTable(const FolderReader& folder, Boundary& boundary)
+SourceTable::SourceTable(const FolderReader& folder, Boundary& boundary, BaseWeights* base)
     : folder_(folder),
       boundary_(boundary),
+      base_(base, boundary),
       abi_{sizeof(cairn_source), folder.path().c_str(), this, file_size, read, list} {}
 
 cairn_status SourceTable::file_size(void* context, const char* name, uint64_t* size, cairn_message* message) {

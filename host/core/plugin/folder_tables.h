@@ -4,6 +4,7 @@
 #include <deque>
 #include <mutex>
 
+#include "plugin/base_table.h"
 #include "plugin/boundary.h"
 #include "storage/folder_reader.h"
 #include "storage/folder_writer.h"
@@ -42,11 +43,14 @@ class SinkTable {
 
 class SourceTable {
  public:
-  SourceTable(const FolderReader& folder, Boundary& boundary);
+  SourceTable(const FolderReader& folder, Boundary& boundary, BaseWeights* base = nullptr);
   SourceTable(const SourceTable&) = delete;
   SourceTable& operator=(const SourceTable&) = delete;
 
   const cairn_source* abi() const { return &abi_; }
+  static const cairn_base* base_of(const cairn_source* source) {
+    return static_cast<SourceTable*>(source->context)->base_.abi();
+  }
 
  private:
   static cairn_status file_size(void* context, const char* name, uint64_t* size, cairn_message* message);
@@ -57,6 +61,7 @@ class SourceTable {
 
   const FolderReader& folder_;
   Boundary& boundary_;
+  BaseTable base_;
   cairn_source abi_;
 };
 

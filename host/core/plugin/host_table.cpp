@@ -2,9 +2,13 @@
 
 #include <cstdio>
 
+#include "base/fail.h"
 #include "base/log.h"
 #include "base/thread_pool.h"
 #include "cairn/slice.hpp"
+#include "config/table.h"
+#include "plugin/folder_tables.h"
+#include "plugin/plugin.h"
 
 namespace cairn {
 namespace {
@@ -54,6 +58,25 @@ cairn_status shared_runs(uint32_t dimensions, const cairn_slice* first, const ca
   });
 }
 
+cairn_status with_folder(const char* path, cairn_status (*visit)(void*, const cairn_source*, cairn_message*),
+                         void* user, cairn_message* message) {
+  Boundary boundary(path);
+  cairn_status visited = CAIRN_OK;
+  const cairn_status opened = boundary.serve(message, [&] {
+    const FolderReader folder(Storage::local(), expand_home(path));
+    if (!is_folder(Storage::local(), folder.path())) fail(Kind::usage, "there is no folder {}", path);
+    visited = visit(user, SourceTable(folder, boundary).abi(), message);
+  });
+  return opened != CAIRN_OK ? opened : visited;
+}
+
+const void* extension(const char* id) {
+  static constexpr cairn_bases kBases{sizeof(cairn_bases), base_of_save, SourceTable::base_of};
+  static constexpr cairn_folders kFolders{sizeof(cairn_folders), with_folder};
+  if (std::string_view(id) == CAIRN_EXTENSION_BASE) return &kBases;
+  return std::string_view(id) == CAIRN_EXTENSION_FOLDERS ? &kFolders : nullptr;
+}
+
 }  // namespace
 
 const cairn_host& host_table() {
@@ -62,7 +85,7 @@ const cairn_host& host_table() {
                                 .log = write_log,
                                 .parallel_for = parallel_for,
                                 .shared_runs = shared_runs,
-                                .extension = [](const char* /*id*/) -> const void* { return nullptr; }};
+                                .extension = extension};
   return table;
 }
 

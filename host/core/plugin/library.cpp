@@ -88,8 +88,14 @@ std::vector<std::string> PluginPath::names() const {
   return names;
 }
 
+bool PluginPath::is_loaded(const std::string& name) const {
+  const std::scoped_lock lock(mutex_);
+  return loaded_.contains(name);
+}
+
 std::shared_ptr<const Library> PluginPath::load(const std::string& name) {
-  if (is_loaded(name)) return loaded_[name];
+  const std::scoped_lock lock(mutex_);
+  if (loaded_.contains(name)) return loaded_[name];
   // The name may come from a manifest, which must not be able to point at code.
   if (name.find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
     fail(Kind::usage, "'{}' is no plugin name. Put the library's folder in plugins.dirs, and give NAME for {}.", name,

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -34,7 +35,7 @@ class Library {
 };
 
 /// The plugins in `dirs`, then in CAIRN_PLUGIN_PATH, then in the folder installed with this library.
-/// Each is loaded when first asked for.
+/// Each is loaded when first asked for. Thread-safe.
 class PluginPath {
  public:
   explicit PluginPath(const std::vector<Path>& dirs = {});
@@ -43,10 +44,11 @@ class PluginPath {
   std::vector<std::string> names() const;
   /// Throws a usage error that lists the folders searched, if there is none of that name.
   std::shared_ptr<const Library> load(const std::string& name);
-  bool is_loaded(const std::string& name) const { return loaded_.contains(name); }
+  bool is_loaded(const std::string& name) const;
 
  private:
   std::vector<Path> dirs_;
+  mutable std::mutex mutex_;
   std::map<std::string, std::shared_ptr<const Library>> loaded_;
 };
 

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/fail.h"
+#include "config/table.h"
 #include "plugin/folder_tables.h"
 #include "plugin/host_table.h"
 #include "plugin/pointer_array.h"
@@ -36,7 +37,9 @@ struct Planning {
 struct Saving {
   const std::vector<Item>& items;
   ItemSource& source;
+  BaseWeights* base;
   Boundary boundary;
+  BaseTable base_table{base, boundary};
   std::mutex mutex;
   std::unordered_multimap<const void*, std::shared_ptr<const std::byte>> lent;
   std::string result;
@@ -83,6 +86,8 @@ cairn_status set_result(void* context, const void* data, uint64_t count, cairn_m
 
 }  // namespace
 
+const cairn_base* base_of_save(const cairn_save* save) { return static_cast<Saving*>(save->context)->base_table.abi(); }
+
 Plugin::Plugin(std::shared_ptr<const Library> library, const std::map<std::string, Value>& options,
                const OptionTitle& title)
     : library_(std::move(library)) {
@@ -93,6 +98,7 @@ Plugin::Plugin(std::shared_ptr<const Library> library, const std::map<std::strin
   Boundary(library_->name()).call([&](cairn_message* message) {
     return library_->table().create(&host_table(), values.data(), &instance_, message);
   });
+  base_choice_ = ask_for_base();
 }
 
 Plugin::~Plugin() { library_->table().destroy(instance_); }
@@ -105,8 +111,8 @@ std::vector<Item> Plugin::plan(const CatalogView& view) {
 }
 
 std::string Plugin::save(const CatalogView& view, const std::vector<Item>& items, ItemSource& source,
-                         FolderWriter& folder) {
-  Saving saving{items, source, Boundary(library_->name())};
+                         FolderWriter& folder, BaseWeights* base) {
+  Saving saving{items, source, base, Boundary(library_->name())};
   const SinkTable sink(folder, saving.boundary);
   const PointerArray planned(items, [](const Item& item) {
     return cairn_item{sizeof(cairn_item), item.dtype, item.tensor, item.slice.abi(), item.label.c_str()};
@@ -152,17 +158,26 @@ bool Plugin::recognizes(const FolderReader& folder) {
   return recognized != 0;
 }
 
-const cairn_unpack* Plugin::unpack_table() const {
-  const auto extension = library_->table().extension;
-  return extension != nullptr ? static_cast<const cairn_unpack*>(extension(CAIRN_EXTENSION_UNPACK)) : nullptr;
+const void* Plugin::extension(const char* id) const {
+  return library_->table().extension != nullptr ? library_->table().extension(id) : nullptr;
 }
 
-void Plugin::unpack(const FolderReader& source, FolderWriter& destination) {
+BaseChoice Plugin::ask_for_base() const {
+  const auto* delta = static_cast<const cairn_delta*>(extension(CAIRN_EXTENSION_DELTA));
+  // A run's recovery must never hang on a second folder.
+  if (delta == nullptr || library_->resumable()) return {};
+  cairn_base_choice choice{sizeof(cairn_base_choice)};
+  delta->choose_base(instance_, &choice);
+  if (choice.kind > CAIRN_BASE_LAST_FULL) return {};
+  return {static_cast<BaseChoice::Kind>(choice.kind), expand_home(text_or_empty(choice.folder)), choice.full_every};
+}
+
+void Plugin::unpack(const FolderReader& source, FolderWriter& destination, BaseWeights* base) {
   Boundary boundary(library_->name());
-  const SourceTable from(source, boundary);
+  const SourceTable from(source, boundary, base);
   const SinkTable to(destination, boundary);
-  boundary.call(
-      [&](cairn_message* message) { return unpack_table()->unpack(instance_, from.abi(), to.abi(), message); });
+  const auto* table = static_cast<const cairn_unpack*>(extension(CAIRN_EXTENSION_UNPACK));
+  boundary.call([&](cairn_message* message) { return table->unpack(instance_, from.abi(), to.abi(), message); });
 }
 
 }  // namespace cairn

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "cairn/extensions.h"
+#include "plugin/base_table.h"
 #include "plugin/catalog_view.h"
 #include "plugin/options.h"
 #include "state/local_state.h"
@@ -31,6 +32,18 @@ class ItemSource {
   virtual std::shared_ptr<const std::byte> acquire(size_t item, uint64_t offset, uint64_t count) = 0;
 };
 
+/// What a plugin wants to store differences from: see cairn_base_choice.
+struct BaseChoice {
+  enum class Kind : uint8_t { none, folder, last_full };
+
+  Kind kind = Kind::none;
+  Path folder;  ///< empty for the one that the weights came from
+  uint64_t full_every = 0;
+};
+
+/// For cairn_bases.
+const cairn_base* base_of_save(const cairn_save* save);
+
 /// An instance of a plugin, and the calls that write with it. One call at a time.
 class Plugin {
  public:
@@ -42,23 +55,27 @@ class Plugin {
 
   const Library& library() const { return *library_; }
   void* instance() const { return instance_; }
+  const BaseChoice& base_choice() const { return base_choice_; }
 
   /// The items are valid slices of untied tensors.
   std::vector<Item> plan(const CatalogView& view);
   /// Gives the rank's result, for finalize.
-  std::string save(const CatalogView& view, const std::vector<Item>& items, ItemSource& source, FolderWriter& folder);
+  std::string save(const CatalogView& view, const std::vector<Item>& items, ItemSource& source, FolderWriter& folder,
+                   BaseWeights* base = nullptr);
   void finalize(const CatalogView& view, const std::vector<std::string>& results,
                 const std::vector<Attachment>& attachments, FolderWriter& folder);
 
   bool recognizes(const FolderReader& folder);
-  bool can_unpack() const { return unpack_table() != nullptr; }
-  void unpack(const FolderReader& source, FolderWriter& destination);
+  bool can_unpack() const { return extension(CAIRN_EXTENSION_UNPACK) != nullptr; }
+  void unpack(const FolderReader& source, FolderWriter& destination, BaseWeights* base = nullptr);
 
  private:
-  const cairn_unpack* unpack_table() const;
+  const void* extension(const char* id) const;
+  BaseChoice ask_for_base() const;
 
   std::shared_ptr<const Library> library_;
   void* instance_ = nullptr;
+  BaseChoice base_choice_;
 };
 
 }  // namespace cairn

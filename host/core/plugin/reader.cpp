@@ -6,10 +6,10 @@
 namespace cairn {
 
 Reader::Reader(std::shared_ptr<const Library> library, const FolderReader& folder,
-               std::shared_ptr<const Catalog> catalog)
+               std::shared_ptr<const Catalog> catalog, BaseWeights* base)
     : plugin_(std::move(library)),
       boundary_(plugin_.library().name()),
-      source_(folder, boundary_),
+      source_(folder, boundary_, base),
       catalog_(std::move(catalog)),
       reader_(nullptr, plugin_.library().table().close) {
   if (!plugin_.library().readable()) {

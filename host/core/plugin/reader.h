@@ -21,8 +21,9 @@ class Reader {
     std::string file;
   };
 
-  /// With no `catalog`, the plugin says what the folder holds. The folder must outlive this.
-  Reader(std::shared_ptr<const Library> library, const FolderReader& folder, std::shared_ptr<const Catalog> catalog);
+  /// With no `catalog`, the plugin says what the folder holds. The folder and the base must outlive this.
+  Reader(std::shared_ptr<const Library> library, const FolderReader& folder, std::shared_ptr<const Catalog> catalog,
+         BaseWeights* base = nullptr);
 
   Plugin& plugin() { return plugin_; }
   const std::shared_ptr<const Catalog>& catalog() const { return catalog_; }

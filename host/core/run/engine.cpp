@@ -31,6 +31,26 @@ std::string outline(const Config& config, const Mesh& mesh) {
   return text;
 }
 
+/// Holds an error back until the rest of the work is done. Later ones are logged.
+class FirstError {
+ public:
+  void attempt(const std::function<void()>& work) {
+    try {
+      work();
+    } catch (const Error& error) {
+      if (first_) log::error("{}", error.what());
+      if (!first_) first_ = error;
+    }
+  }
+
+  void rethrow() const {
+    if (first_) throw Error(*first_);
+  }
+
+ private:
+  std::optional<Error> first_;
+};
+
 Progress advanced(Progress progress, bool ends_epoch, bool ends_episode) {
   ++progress.step;
   progress.epoch_step = ends_epoch ? 0 : progress.epoch_step + 1;
@@ -46,7 +66,7 @@ Engine::Engine(Config config, const Mesh& mesh, Group& step_group, Group& commit
     : config_(std::move(config)),
       surroundings_(std::move(surroundings)),
       plugins_(config_.plugin_dirs),
-      context_{surroundings_.storage, step_group, commit_group, mesh, tracked, config_.timeout} {
+      context_{surroundings_.storage, plugins_, step_group, commit_group, mesh, tracked, config_.timeout} {
   if (config_.handle_signals) signals_.emplace();
   together(step_group, [&] {
     config_ = checked(std::move(config_));
@@ -95,6 +115,7 @@ Start Engine::resume() {
     lane.saver.capture();
     if (!lane.saver.complete()) lesser_streams.insert(stream.id);
   }
+
   if (group.leads() && !lanes_.empty() && lesser_streams.size() == lanes_.size()) {
     log::warning("no stream stores all of the training state, so this run cannot be resumed");
   }
@@ -106,13 +127,16 @@ Start Engine::resume() {
   started_ = true;
   progress_ = started.start;
   metrics_ = started.metrics;
+  adopt(started.resumed ? Path(origin_in(started.values)) : started.start.checkpoint, started.attachments);
 
-  if (started.resumed) resume_schedules(started.values, any_rank(group, choice && choice->continues()));
+  continued_ = started.resumed && any_rank(group, choice && choice->continues());
+  check_bases(false);
+  if (started.resumed) resume_schedules(started.values);
   last_step_end_ = surroundings_.clock();
   return started.start;
 }
 
-void Engine::resume_schedules(const Values& values, bool own_checkpoint) {
+void Engine::resume_schedules(const Values& values) {
   Group& group = context_.step_group;
   for (Lane& lane : lanes_) {
     std::set<int64_t> steps;
@@ -121,14 +145,13 @@ void Engine::resume_schedules(const Values& values, bool own_checkpoint) {
     lane.trigger.restore(values, lane.values_prefix());
     // A crash between two streams' commits of one step must not leave a hole in the second.
     const bool got_there = any_rank(group, steps.lower_bound(progress_.step) != steps.end());
-    lane.scheduled = own_checkpoint && !got_there && values.contains(lane.values_prefix() + "due");
+    lane.scheduled = continued_ && !got_there && values.contains(lane.values_prefix() + "due");
   }
-  begin_saves([](const Lane& lane) { return lane.scheduled; }, true);
+  save_now([](const Lane& lane) { return lane.scheduled; });
 }
 
 void Engine::load_weights(const Path& checkpoint, const std::string& model) {
-  discard_unvalidated();
-  settle_all();
+  save_now([this](const Lane& lane) { return lane.scheduled && !mid_step_; });
   Group& group = context_.step_group;
   const std::vector<std::string> models = context_.tracked.models();
   if (!model.empty() && !any_rank(group, std::ranges::count(models, model) > 0)) {
@@ -137,16 +160,40 @@ void Engine::load_weights(const Path& checkpoint, const std::string& model) {
   Path path;
   on_leader(group, config_.timeout, [&] { path = resolve_checkpoint(context_.storage, expand_home(checkpoint)); });
   path = broadcast(group, path);
-  loader().load(path, LoadMode::weights, model);
+  adopt(path, loader().load(path, LoadMode::weights, model).attachments);
   if (group.leads()) log::info("loaded the weights of {}", path.string());
   for (Lane& lane : lanes_) {
     lane.saver.forget_saved_step();
-    lane.was_on_disk = false;
+    lane.scheduled = lane.was_on_disk = false;
   }
+}
+
+void Engine::adopt(const Path& origin, std::vector<Attachment> attachments) {
+  if (!origin.empty()) context_.origin = normal_path(origin);
+  for (Attachment& attachment : attachments) put_attachment(context_.inherited, std::move(attachment));
+}
+
+void Engine::check_bases(bool from_origin) {
+  for (Lane& lane : lanes_) {
+    if (lane.saver.base_choice().folder.empty() != from_origin) continue;
+    try {
+      check_key(config_, stream_key(lane.saver.stream(), "options"), ": ", [&] { lane.saver.check_base(); });
+    } catch (const Error& error) {
+      // An export must never keep a run from going on. Its saves will be full ones.
+      if (!continued_) throw;
+      if (context_.step_group.leads()) log::warning("{}", error.what());
+    }
+  }
+}
+
+/// Not in resume(), since load_weights() may give the run its origin after that.
+void Engine::check_origin_once() {
+  if (!std::exchange(origin_checked_, true)) check_bases(true);
 }
 
 void Engine::before_update() {
   require_started("before_update");
+  check_origin_once();
   mid_step_ = true;
   for (Lane& lane : lanes_) {
     if (!lane.saver.awaits_validation()) continue;
@@ -185,11 +232,16 @@ StepResult Engine::end_step(const Step& step) {
     lanes_[i].scheduled = ballot.due[i];
     lanes_[i].was_on_disk = false;
   }
-  if (ballot.failed) settle_all();
+
   if (ballot.signal != 0 && context_.step_group.leads()) {
     log::info("got {}: stopping after step {}", signal_name(ballot.signal), progress_.step);
   }
-  begin_saves([&](const Lane& lane) { return lane.scheduled || (stopped_ && lane.saver.resumable()); }, stopped_);
+  if (stopped_) {
+    save_now([](const Lane& lane) { return lane.scheduled || lane.saver.resumable(); });
+  } else {
+    if (ballot.failed) settle_all();
+    begin_scheduled_saves();
+  }
   return {stopped_, ballot.signal};
 }
 
@@ -200,57 +252,68 @@ void Engine::save(const std::string& stream) {
     fail(Kind::usage, "there is no stream{} to save in. {}", stream.empty() ? "" : " '" + stream + "'",
          suggestion(stream, ids));
   }
-  pause_between_steps(Ballot::Call::save, "save");
-  begin_saves([&](const Lane& lane) { return stream.empty() || lane.saver.stream().id == stream || lane.scheduled; },
-              true);
+  agree_between_steps(Ballot::Call::save, "save");
+  save_now([&](const Lane& lane) { return stream.empty() || lane.saver.stream().id == stream || lane.scheduled; });
 }
 
 void Engine::finish() {
-  pause_between_steps(Ballot::Call::finish, "finish");
-  begin_saves([&](const Lane& lane) { return !lane.was_on_disk && (!stopped_ || lane.saver.resumable()); }, true);
+  agree_between_steps(Ballot::Call::finish, "finish");
+  save_now([&](const Lane& lane) { return !lane.was_on_disk && (!stopped_ || lane.saver.resumable()); });
 }
 
 Ballot Engine::agree(Ballot mine) {
   mine.failed = std::ranges::any_of(lanes_, [](const Lane& lane) { return lane.saver.failed(); });
   mine.due.resize(lanes_.size());
+  check_origin_once();
   return vote(context_.step_group, mine);
 }
 
-/// Leaves no save in flight. One that was still overlapped is dropped, for the caller to make afresh.
-void Engine::pause_between_steps(Ballot::Call call, std::string_view name) {
+void Engine::agree_between_steps(Ballot::Call call, std::string_view name) {
   require_started(name);
   if (mid_step_) {
     fail(Kind::usage, "call end_step() before {}(): after before_update(), the state may be ahead of the step count",
          name);
   }
   agree({.call = call});
-  discard_unvalidated();
-  settle_all();
 }
 
-void Engine::begin_saves(const std::function<bool(const Lane&)>& wanted, bool then_wait) {
-  std::vector<Lane*> saving;
-  for (Lane& lane : lanes_) {
-    if (wanted(lane) && lane.saver.saved_step() != progress_.step) saving.push_back(&lane);
-  }
+void Engine::begin_scheduled_saves() {
   // Commits go in order, so waiting for one that is behind an overlapped snapshot would never end.
-  const bool waits =
-      std::ranges::any_of(saving, [](const Lane* lane) { return lane->saver.stream().mode == SaveMode::sync; });
-  for (Lane* lane : saving) lane->trigger.saved();
-  const Values values = saving.empty() ? Values() : schedule_values();
-  for (Lane* lane : saving) {
-    const double start = surroundings_.clock();
-    SaveMode mode = then_wait ? SaveMode::sync : lane->saver.stream().mode;
-    if (waits && mode == SaveMode::overlap) mode = SaveMode::async;
-    lane->saver.begin({progress_, metrics_, values, mode, lane->scheduled});
-    if (mode == SaveMode::sync) lane->saver.settle();
-    lane->blocked += surroundings_.clock() - start;
+  const bool waits = std::ranges::any_of(
+      lanes_, [](const Lane& lane) { return lane.scheduled && lane.saver.stream().mode == SaveMode::sync; });
+  for (Lane& lane : lanes_) {
+    if (lane.scheduled) lane.trigger.saved();
   }
-  if (then_wait) settle_all();
+  for (Lane& lane : lanes_) {
+    const SaveMode mode = lane.saver.stream().mode;
+    if (lane.scheduled) begin_save(lane, waits && mode == SaveMode::overlap ? SaveMode::async : mode);
+  }
 }
 
-Values Engine::schedule_values() const {
+/// Leaves no save in flight: one that was still overlapped is dropped, and made afresh if it is wanted.
+/// This may be the run's last chance, so one stream's failure does not keep the others from saving.
+void Engine::save_now(const std::function<bool(const Lane&)>& wanted) {
+  discard_unvalidated();
+  FirstError failures;
+  failures.attempt([&] { settle_all(); });
+  for (Lane& lane : lanes_) {
+    if (!wanted(lane) || lane.saver.saved_step() == progress_.step) continue;
+    lane.trigger.saved();
+    failures.attempt([&] { begin_save(lane, SaveMode::sync); });
+  }
+  failures.rethrow();
+}
+
+void Engine::begin_save(Lane& lane, SaveMode mode) {
+  const double start = surroundings_.clock();
+  lane.saver.begin({progress_, metrics_, own_values(), mode, lane.scheduled});
+  if (mode == SaveMode::sync) lane.saver.settle();
+  lane.blocked += surroundings_.clock() - start;
+}
+
+Values Engine::own_values() const {
   Values values;
+  if (!context_.origin.empty()) values[kOriginValue] = context_.origin.string();
   for (const Lane& lane : lanes_) {
     lane.trigger.store(values, lane.values_prefix());
     if (lane.scheduled) values[lane.values_prefix() + "due"] = true;
@@ -263,16 +326,9 @@ void Engine::discard_unvalidated() {
 }
 
 void Engine::settle_all() {
-  std::optional<Error> first;
-  for (Lane& lane : lanes_) {
-    try {
-      lane.saver.settle();
-    } catch (const Error& error) {
-      if (first) log::error("{}", error.what());
-      if (!first) first = error;
-    }
-  }
-  if (first) throw Error(*first);
+  FirstError failures;
+  for (Lane& lane : lanes_) failures.attempt([&] { lane.saver.settle(); });
+  failures.rethrow();
 }
 
 }  // namespace cairn

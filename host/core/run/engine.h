@@ -53,12 +53,17 @@ class Engine {
   };
 
   Loader loader();
-  void resume_schedules(const Values& values, bool own_checkpoint);
+  void resume_schedules(const Values& values);
+  void adopt(const Path& origin, std::vector<Attachment> attachments);
+  void check_bases(bool from_origin);
+  void check_origin_once();
   void require_started(std::string_view call) const;
   Ballot agree(Ballot mine);
-  void pause_between_steps(Ballot::Call call, std::string_view name);
-  void begin_saves(const std::function<bool(const Lane&)>& wanted, bool then_wait);
-  Values schedule_values() const;
+  void agree_between_steps(Ballot::Call call, std::string_view name);
+  void begin_scheduled_saves();
+  void save_now(const std::function<bool(const Lane&)>& wanted);
+  void begin_save(Lane& lane, SaveMode mode);
+  Values own_values() const;
   void discard_unvalidated();
   void settle_all();
 
@@ -71,6 +76,8 @@ class Engine {
   std::deque<Lane> lanes_;
 
   bool started_ = false;
+  bool continued_ = false;  ///< from one of the run's own checkpoints
+  bool origin_checked_ = false;
   bool mid_step_ = false;  ///< between before_update() and end_step()
   bool stopped_ = false;
   Progress progress_;

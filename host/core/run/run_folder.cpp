@@ -1,11 +1,13 @@
 #include "run/run_folder.h"
 
 #include <algorithm>
+#include <ranges>
 #include <thread>
 
 #include "base/clock.h"
 #include "base/fail.h"
 #include "base/log.h"
+#include "checkpoint/base.h"
 #include "checkpoint/commit.h"
 #include "config/check_config.h"
 #include "config/name_template.h"
@@ -90,13 +92,33 @@ std::set<int64_t> RunFolder::steps_of(const Stream& stream) const {
   return steps;
 }
 
+std::optional<RunFolder::LastFull> RunFolder::last_full(const Stream& stream, int64_t step) const {
+  std::optional<LastFull> last;
+  std::string content;
+  for (const Summary& one : own_checkpoints(stream)) {
+    if (one.progress.step >= step) continue;
+    if (!one.base) {
+      last = {path_ / stream.id / one.name};
+      content = one.content;
+    } else if (last && one.base->hash == content) {
+      last->deltas = one.base->position;
+    }
+  }
+  return last;
+}
+
+bool RunFolder::is_needed(const Listed& checkpoint, const std::vector<Listed>& others) const {
+  return pinned_.contains(std::filesystem::weakly_canonical(checkpoint.path)) ||
+         std::ranges::any_of(others, [&](const Listed& other) { return is_base_of(checkpoint, other); });
+}
+
 Path RunFolder::commit_save(const Stream& stream, const Path& staging, Manifest& manifest, bool scheduled) {
   manifest.run = record_.id;
   manifest.stream = stream.id;
   manifest.sequence = ++sequence_;
   manifest.lineage = record_.lineage;
   manifest.resumed_from = resumed_from_;
-  Path destination = make_room(stream, manifest.progress, scheduled);
+  Path destination = make_room(stream, manifest, scheduled);
   commit(storage_, staging, manifest, destination);
   point_latest_at(stream, manifest.name);
   after_commit("prune", [&] { prune(stream, manifest); });
@@ -104,7 +126,8 @@ Path RunFolder::commit_save(const Stream& stream, const Path& staging, Manifest&
 }
 
 /// Gives the path to commit to, where nothing is left but what may be replaced.
-Path RunFolder::make_room(const Stream& stream, const Progress& progress, bool scheduled) {
+Path RunFolder::make_room(const Stream& stream, const Manifest& manifest, bool scheduled) {
+  const Progress& progress = manifest.progress;
   for (Path path = path_ / stream.id / checkpoint_name(stream.name, progress);;
        path += "-step-" + std::to_string(progress.step)) {
     if (!exists(storage_, path)) return path;
@@ -122,15 +145,19 @@ Path RunFolder::make_room(const Stream& stream, const Progress& progress, bool s
       set_aside_damaged(path, error.what());
       return path;
     }
-    if (!record_.owns(there)) {
-      return config_.overwrite ? path : move_away("other-run", "another run's");
-    }
+    const auto replace = [&] {
+      std::vector<Listed> others = list();
+      others.push_back({path, manifest});
+      const bool loses_base = there.content != content_hash(manifest.files) && is_needed({path, there}, others);
+      return loses_base ? move_away("base", "the base of a delta") : path;
+    };
+    if (!record_.owns(there)) return config_.overwrite ? replace() : move_away("other-run", "another run's");
     if (!record_.follows(there))
       return move_away("branch-" + std::to_string(there.lineage.branch), "on an abandoned branch");
     // A scheduled save past the step that the run resumed from is doing again what a crash undid.
     const bool is_own = there.stream == stream.id && there.name == path.filename();
     const bool redone = scheduled && there.progress.step > start_step_ && there.sequence <= start_sequence_;
-    if (is_own && (there.progress.step == progress.step || redone)) return path;
+    if (is_own && (there.progress.step == progress.step || redone)) return replace();
   }
 }
 
@@ -154,7 +181,16 @@ void RunFolder::prune(const Stream& stream, const Summary& newest) {
                  stream.keep.metric);
   }
   const std::vector<Summary> own = own_checkpoints(stream);
-  for (const size_t index : to_prune(own, stream.keep)) discard(storage_, path_ / stream.id / own[index].name);
+  const std::vector<size_t> doomed = to_prune(own, stream.keep);
+  if (doomed.empty()) return;
+  // Newest first, so that a base is free to go once its last delta has gone.
+  std::vector<Listed> remaining = list();
+  for (const size_t index : doomed | std::views::reverse) {
+    const Listed checkpoint{path_ / stream.id / own[index].name, own[index]};
+    if (is_needed(checkpoint, remaining)) continue;
+    discard(storage_, checkpoint.path);
+    std::erase_if(remaining, [&](const Listed& other) { return other.path == checkpoint.path; });
+  }
 }
 
 }  // namespace cairn

@@ -23,13 +23,23 @@ class RunFolder {
   /// The steps that the stream has in the current lineage.
   std::set<int64_t> steps_of(const Stream& stream) const;
 
+  struct LastFull {
+    Path path;
+    uint64_t deltas = 0;  ///< how many have been made of it
+  };
+  /// The newest full checkpoint that the stream has from before `step`.
+  std::optional<LastFull> last_full(const Stream& stream, int64_t step) const;
+  /// Keeps a checkpoint that this job will make deltas of from being pruned or replaced.
+  void pin(const Path& base) { pinned_.insert(std::filesystem::weakly_canonical(base)); }
+
   /// Names and commits a save, points `latest` at it and prunes. Gives its path.
   Path commit_save(const Stream& stream, const Path& staging, Manifest& manifest, bool scheduled);
 
  private:
   /// The stream's sound checkpoints in the current lineage that it committed itself, oldest first.
   std::vector<Summary> own_checkpoints(const Stream& stream) const;
-  Path make_room(const Stream& stream, const Progress& progress, bool scheduled);
+  bool is_needed(const Listed& checkpoint, const std::vector<Listed>& others) const;
+  Path make_room(const Stream& stream, const Manifest& manifest, bool scheduled);
   void point_latest_at(const Stream& stream, const std::string& name);
   void prune(const Stream& stream, const Summary& newest);
 
@@ -42,6 +52,7 @@ class RunFolder {
   int64_t start_sequence_ = 0;
   std::string resumed_from_;
   int64_t sequence_ = 0;
+  std::set<Path> pinned_;
 };
 
 }  // namespace cairn

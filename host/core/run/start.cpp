@@ -46,7 +46,7 @@ void check_shared_folder(Group& group, Storage& storage, const Path& folder, con
 
 Started start_run(const Loader& loader, RunFolder* folder, StartChoice* choice) {
   std::optional<Attempt> attempt;
-  std::optional<Manifest> loaded;
+  Loaded loaded;
   while ((attempt = next_attempt(loader, choice))) {
     try {
       loaded = loader.load(attempt->path, attempt->mode);
@@ -56,11 +56,12 @@ Started start_run(const Loader& loader, RunFolder* folder, StartChoice* choice) 
       on_leader(loader.group, loader.timeout, [&] { folder->set_aside_damaged(attempt->path, error.what()); });
     }
   }
-  on_leader(loader.group, loader.timeout, [&] { choice->settle(attempt, loaded); });
+  on_leader(loader.group, loader.timeout, [&] { choice->settle(attempt, loaded.manifest); });
 
   if (!attempt) return {};
-  if (attempt->mode == LoadMode::weights) return {.start = {{}, attempt->path}};
-  return {{loaded->progress, attempt->path}, loaded->metrics, loaded->values, true};
+  if (attempt->mode == LoadMode::weights) return {.start = {{}, attempt->path}, .attachments = loaded.attachments};
+  const Manifest& manifest = loaded.manifest.value();
+  return {{manifest.progress, attempt->path}, manifest.metrics, manifest.values, true, loaded.attachments};
 }
 
 }  // namespace cairn

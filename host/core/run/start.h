@@ -14,6 +14,7 @@ struct Started {
   Metrics metrics;
   Values values;
   bool resumed = false;  ///< in `train` mode
+  std::vector<Attachment> attachments;
 };
 
 /// Loads what rank 0's `choice` asks for, falling back past damaged checkpoints.

@@ -25,7 +25,11 @@ StartChoice::StartChoice(Storage& storage, const Config& config, RunFolder* fold
   const bool afresh = config_.resume.from == "none";
   const auto record = afresh ? std::nullopt : read_run_record(storage_, folder_->path(), listed_);
   record_ = record.value_or(RunRecord{unique_token()});
-  continues_ = is_named() ? record && is_seed_of(record_.lineage) && !config_.resume.branch : !afresh;
+  own_seed_ = is_named() && is_seed_of(record_.lineage);
+  const bool seeded_before =
+      own_seed_ ||
+      (is_named() && std::ranges::any_of(record_.earlier, [&](const Lineage& branch) { return is_seed_of(branch); }));
+  continues_ = is_named() ? seeded_before && !config_.resume.branch : !afresh;
   if (afresh && !listed_.empty() && !config_.overwrite) {
     fail(Kind::usage,
          "{} is \"none\", but {} holds an earlier run's checkpoints, such as {}. Choose another run.dir, resume with "
@@ -73,6 +77,12 @@ std::optional<StartChoice::Attempt> StartChoice::next() {
 
 StartChoice::Attempt StartChoice::named_attempt() const {
   Attempt attempt{.mode = config_.resume.mode, .named = true};
+  // In the run's own folder, `latest` and the seed's name may have come to mean something else.
+  for (const Listed& one : listed_) {
+    const bool is_seed = continues_ && own_seed_ && one.sound() && record_.owns(*one.summary) &&
+                         one.summary->sequence == record_.seed_sequence;
+    if (is_seed && record_.seed_sequence > 0) return {one.path, attempt.mode, true};
+  }
   check_key(config_, "resume.from", ": ",
             [&] { attempt.path = resolve_checkpoint(storage_, expand_home(config_.resume.from)); });
   return attempt;
@@ -88,7 +98,7 @@ void StartChoice::set_aside_bad_manifests() {
 std::optional<StartChoice::Attempt> StartChoice::newest_resumable() {
   for (const Listed& one : listed_ | std::views::reverse) {
     if (!one.sound() || !one.summary->complete || !record_.follows(*one.summary)) continue;
-    if (is_named() && one.summary->lineage.branch != record_.lineage.branch) continue;
+    if (own_seed_ && one.summary->lineage.branch != record_.lineage.branch) continue;
     if (is_named()) {
       log::info(
           "this run has already started from {}, so it goes on from its own newest checkpoint. To start from "
@@ -104,7 +114,7 @@ void StartChoice::refuse_to_start_over() const {
   std::vector<std::string> unusable;
   for (const Listed& one : listed_) {
     const bool counts = one.summary ? one.summary->complete && record_.owns(*one.summary) &&
-                                          (!is_named() || one.summary->lineage.branch == record_.lineage.branch)
+                                          (!own_seed_ || one.summary->lineage.branch == record_.lineage.branch)
                                     : !lesser_streams_.contains(one.stream()) &&
                                           std::ranges::count(record_.earlier_damage, short_name(one)) == 0;
     if (counts) unusable.push_back(short_name(one));
@@ -128,6 +138,24 @@ void StartChoice::refuse_clash(int64_t start_step) const {
   }
 }
 
+void StartChoice::open_branch(const std::optional<Manifest>& loaded) {
+  set_aside_bad_manifests();
+  const RunRecord before = record_;
+  if (!before.lineage.seed.empty() && !own_seed_) record_.earlier.push_back(before.lineage);
+  record_.lineage = new_branch(loaded);
+  record_.seed_sequence = loaded && record_.owns(*loaded) && !loaded->stream.empty() ? loaded->sequence : 0;
+  record_.earlier_damage.clear();
+  std::vector<std::string> abandoned;
+  for (const Listed& one : listed_) {
+    if (!one.summary) record_.earlier_damage.push_back(short_name(one));
+    if (one.sound() && before.follows(*one.summary) && !record_.follows(*one.summary))
+      abandoned.push_back(short_name(one));
+  }
+  if (abandoned.empty()) return;
+  log::warning("starting from {} abandons {}, which will be neither resumed nor pruned", config_.resume.from,
+               join_some(abandoned));
+}
+
 void StartChoice::settle(const std::optional<Attempt>& attempt, const std::optional<Manifest>& loaded) {
   const int64_t step = loaded && attempt->mode == LoadMode::train ? loaded->progress.step : 0;
   if (attempt && attempt->mode == LoadMode::train)
@@ -139,14 +167,7 @@ void StartChoice::settle(const std::optional<Attempt>& attempt, const std::optio
     log::warning("{} has no checkpoint that training can resume from, so it starts at step 0",
                  folder_->path().string());
   }
-  if (!continues_) {
-    set_aside_bad_manifests();
-    record_.lineage = new_branch(loaded);
-    record_.earlier_damage.clear();
-    for (const Listed& one : listed_) {
-      if (!one.summary) record_.earlier_damage.push_back(short_name(one));
-    }
-  }
+  if (!continues_) open_branch(loaded);
   folder_->begin(record_, step, attempt ? attempt->path : Path());
 }
 

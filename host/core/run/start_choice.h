@@ -35,6 +35,7 @@ class StartChoice {
   std::optional<Attempt> newest_resumable();
   void refuse_to_start_over() const;
   void refuse_clash(int64_t start_step) const;
+  void open_branch(const std::optional<Manifest>& loaded);
   void set_aside_bad_manifests();
   Attempt named_attempt() const;
 
@@ -45,6 +46,7 @@ class StartChoice {
   std::vector<Listed> listed_;
   RunRecord record_;
   bool continues_ = false;
+  bool own_seed_ = false;  ///< the current branch began with this very `resume.from`
 };
 
 }  // namespace cairn

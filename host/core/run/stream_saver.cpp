@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "base/activity.h"
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -48,12 +49,26 @@ bool StreamSaver::covers_tracked() const {
 LocalState StreamSaver::capture() {
   LocalState state;
   together(context_.step_group, [&] { state = context_.tracked.capture(stream_.models); });
+  if (!resumable()) {
+    std::vector<TensorInfo*> infos(state.tensors.size());
+    std::ranges::transform(state.tensors, infos.begin(), [](LocalTensor& tensor) { return &tensor.info; });
+    use_export_names(infos);
+  }
   const bool same = plan_ && std::ranges::equal(plan_->declarations, state.tensors, std::equal_to<Declaration>());
   if (any_rank(context_.step_group, !same)) {
     plan_.reset();
     plan_ = make_plan(context_.step_group, context_.mesh, *plugin_, {state.tensors.begin(), state.tensors.end()});
   }
   return state;
+}
+
+void StreamSaver::check_base() { check_base_folder(context_, plugin_->base_choice(), *plan_.value().stored); }
+
+std::vector<Attachment> StreamSaver::attachments() const {
+  std::vector<Attachment> attachments = context_.inherited;
+  for (Attachment& attachment : context_.tracked.attachments()) put_attachment(attachments, std::move(attachment));
+  std::erase_if(attachments, [&](const Attachment& attachment) { return !selects(attachment.model); });
+  return attachments;
 }
 
 void StreamSaver::begin(Occasion occasion) {
@@ -68,8 +83,7 @@ void StreamSaver::begin(Occasion occasion) {
   save->state = capture();
   save->snapshot.emplace(context_.step_group, *plan_, save->state.tensors, save->occasion.mode, staging_area_);
   save->state.tensors.clear();
-  if (context_.step_group.leads()) save->attachments = context_.tracked.attachments();
-  std::erase_if(save->attachments, [&](const Attachment& attachment) { return !selects(attachment.model); });
+  if (context_.step_group.leads()) save->attachments = attachments();
   if (save->occasion.mode != SaveMode::overlap) {
     save->verdict.set_value();
     save->judged = true;
@@ -88,20 +102,48 @@ void StreamSaver::begin(Occasion occasion) {
 
 void StreamSaver::write_and_commit(Save& save) {
   Group& group = context_.commit_group;
+  save.delta = open_base(context_, stream_, plugin_->base_choice(), *plan_->stored, save.occasion.progress.step);
+  Report report;
+  try {
+    report = write_together(save);
+  } catch (const Error& error) {
+    // The base is all that a save reads, and its damage need not cost this save too.
+    if (error.kind() != Kind::damaged || !save.delta.base) throw;
+    save.delta = {};
+    on_leader(group, context_.timeout, [&] {
+      log::warning("{} saves step {} in full: {}", stream_.id, save.occasion.progress.step, error.what());
+      remove_tree(context_.storage, save.staging);
+    });
+    report = write_together(save);
+  }
+  save.delta.base.reset();
+  // A rank that is unwinding must not wait here for others, whose training may be waiting for it.
+  together_patiently(group, context_.timeout, [&](const Cancelled& cancelled) {
+    while (save.awaited_verdict.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
+      if (cancelled) fail(Kind::cancelled, "another rank has dropped its snapshot");
+      ++activity();
+    }
+    save.awaited_verdict.get();
+  });
+  const std::vector<std::string> reports = gather(group, encode_report(report));
+  on_leader(group, context_.timeout, [&] { commit_reports(save, reports); });
+}
+
+Report StreamSaver::write_together(Save& save) {
+  Group& group = context_.commit_group;
   // Most ranks have the same values, so only one of each kind sends them.
   const bool with_values = resumable() && first_with(group, encode_values(save.state.values));
   Report report;
   together_patiently(group, context_.timeout,
                      [&](const Cancelled& cancelled) { report = write(save, with_values, cancelled); });
-  together(group, [&] { save.awaited_verdict.get(); });
-  const std::vector<std::string> reports = gather(group, encode_report(report));
-  on_leader(group, context_.timeout, [&] { commit_reports(save, reports); });
+  return report;
 }
 
 Report StreamSaver::write(Save& save, bool with_values, const Cancelled& cancelled) {
   const int rank = context_.commit_group.rank();
   FolderWriter folder(context_.storage, save.staging, rank);
-  Report report = write_items(*plugin_, *plan_->view, plan_->items, *save.snapshot, folder, cancelled);
+  Report report =
+      write_items(*plugin_, *plan_->view, plan_->items, *save.snapshot, folder, save.delta.base.get(), cancelled);
   if (resumable()) write_rank_values(folder, rank, save.state.rank_values);
   if (with_values) report.values = save.state.values;
   report.files = folder.finish();
@@ -118,6 +160,7 @@ void StreamSaver::commit_reports(Save& save, const std::vector<std::string>& rep
   manifest.resumable = resumable();
   manifest.complete = complete_;
   manifest.catalog = plan_->stored;
+  manifest.base = save.delta.need;
   if (manifest.resumable) manifest.values = occasion.values;
   std::vector<Report> decoded(reports.size());
   std::ranges::transform(reports, decoded.begin(), decode_report);

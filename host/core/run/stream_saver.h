@@ -3,29 +3,12 @@
 #include <future>
 
 #include "base/clock.h"
-#include "base/thread_pool.h"
 #include "cairn/error.h"
 #include "group/together.h"
-#include "run/run_folder.h"
+#include "run/delta_base.h"
 #include "save/snapshot.h"
-#include "state/tracked.h"
 
 namespace cairn {
-
-/// What the streams of a run share.
-struct SaveContext {
-  Storage& storage;
-  Group& step_group;    ///< for the training thread
-  Group& commit_group;  ///< for the background thread
-  Mesh mesh;
-  Tracked& tracked;
-  double timeout = 0;
-  Path dir;
-  std::string token;            ///< the same on every rank, and different for each job
-  RunFolder* folder = nullptr;  ///< on rank 0
-  /// One thread, so that every rank commits in the same order.
-  ThreadPool background{1};
-};
 
 /// Why and how a save is made.
 struct Occasion {
@@ -56,6 +39,10 @@ class StreamSaver {
   /// Captures the state and has a plan for it, so that what cannot be saved shows now. Collective.
   LocalState capture();
 
+  const BaseChoice& base_choice() const { return plugin_->base_choice(); }
+  /// Checks the base of a stream of deltas. Collective.
+  void check_base();
+
   /// Waits for the save before, takes a snapshot, and leaves the rest to the background. Collective.
   void begin(Occasion occasion);
 
@@ -81,6 +68,7 @@ class StreamSaver {
     LocalState state;  ///< only its values, once the snapshot is taken
     std::vector<Attachment> attachments;
     std::optional<Snapshot> snapshot;
+    DeltaBase delta;
     double began = 0;
     std::promise<void> verdict;
     std::future<void> awaited_verdict = verdict.get_future();
@@ -90,7 +78,9 @@ class StreamSaver {
   };
 
   bool selects(const std::string& name) const;
+  std::vector<Attachment> attachments() const;
   void write_and_commit(Save& save);
+  Report write_together(Save& save);
   Report write(Save& save, bool with_values, const Cancelled& cancelled);
   void commit_reports(Save& save, const std::vector<std::string>& reports);
 

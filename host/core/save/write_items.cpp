@@ -1,7 +1,11 @@
 #include "save/write_items.h"
 
+#include <mutex>
+#include <set>
+
 #include "base/fail.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "state/cast.h"
 
 namespace cairn {
@@ -15,31 +19,48 @@ class WatchedSource final : public ItemSource {
   std::shared_ptr<const std::byte> acquire(size_t index, uint64_t offset, uint64_t count) override {
     if (cancelled_) fail(Kind::cancelled, "the save failed on another rank");
     std::shared_ptr<const std::byte> bytes = source_.acquire(index, offset, count);
-    const Item& item = items_[index];
-    const TensorInfo& tensor = catalog_[item.tensor];
-    if (tensor.role == Role::weight && !tensor.frozen && finite_ &&
-        !all_finite(bytes.get(), item.dtype, count / element_size(item.dtype)) && finite_.exchange(false)) {
-      log::warning("{} holds NaN or infinity as {}", tensor.title(), dtype_name(item.dtype));
-    }
+    inspect(items_[index], bytes.get(), count);
     return bytes;
   }
 
   bool finite() const { return finite_; }
 
+  void warn() const {
+    if (!diverged_.empty()) log::warning("NaN or infinity in {}", join_some({diverged_.begin(), diverged_.end()}));
+    if (overflowed_.empty()) return;
+    log::warning(
+        "infinity or NaN after the cast to float16, which overflows past 65504, in {}. bf16 has the range of fp32.",
+        join_some({overflowed_.begin(), overflowed_.end()}));
+  }
+
  private:
+  void inspect(const Item& item, const std::byte* bytes, uint64_t count) {
+    const TensorInfo& tensor = catalog_[item.tensor];
+    const bool trained = tensor.role == Role::weight && !tensor.frozen;
+    const bool may_overflow = item.dtype == kFloat16 && tensor.dtype != kFloat16;
+    if ((!trained && !may_overflow) || all_finite(bytes, item.dtype, count / element_size(item.dtype))) return;
+    const std::scoped_lock lock(mutex_);
+    finite_ = finite_ && !trained;
+    (may_overflow ? overflowed_ : diverged_).insert(tensor.title());
+  }
+
   const Catalog& catalog_;
   const std::vector<Item>& items_;
   ItemSource& source_;
   const Cancelled& cancelled_;
-  std::atomic<bool> finite_ = true;
+  std::mutex mutex_;
+  bool finite_ = true;
+  std::set<std::string> diverged_;
+  std::set<std::string> overflowed_;
 };
 
 }  // namespace
 
 Report write_items(Plugin& plugin, const CatalogView& view, const std::vector<Item>& items, ItemSource& source,
-                   FolderWriter& folder, const Cancelled& cancelled) {
+                   FolderWriter& folder, BaseWeights* base, const Cancelled& cancelled) {
   WatchedSource watched(view.catalog(), items, source, cancelled);
-  std::string result = plugin.save(view, items, watched, folder);
+  std::string result = plugin.save(view, items, watched, folder, base);
+  watched.warn();
   return {.result = std::move(result), .finite = watched.finite()};
 }
 

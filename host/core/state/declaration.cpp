@@ -1,5 +1,8 @@
 #include "state/declaration.h"
 
+#include <map>
+#include <utility>
+
 #include "base/fail.h"
 #include "base/text.h"
 
@@ -15,6 +18,19 @@ std::string tensor_key(std::string_view name, std::string_view slot) {
   std::string key(name);
   if (!slot.empty()) key.append(":").append(slot);
   return key;
+}
+
+void use_export_names(const std::vector<TensorInfo*>& tensors) {
+  std::map<std::pair<std::string, std::string>, std::string> renamed;
+  for (TensorInfo* tensor : tensors) {
+    if (!tensor->export_name.empty()) renamed[{tensor->model, tensor->name}] = std::exchange(tensor->export_name, {});
+  }
+  if (renamed.empty()) return;
+  for (TensorInfo* tensor : tensors) {
+    for (std::string* name : {&tensor->name, &tensor->tied_to}) {
+      if (const auto found = renamed.find({tensor->model, *name}); found != renamed.end()) *name = found->second;
+    }
+  }
 }
 
 Rule Rule::of(const Placement& placement, const TensorInfo& tensor, const Mesh& mesh) {

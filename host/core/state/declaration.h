@@ -41,8 +41,9 @@ struct TensorInfo {
   Role role = Role::weight;
   Dtype dtype = kFloat32;
   Shape shape;
-  std::string tied_to;  ///< the name, in this model, of the tensor whose data this one shares
-  bool frozen = false;  ///< not trained, so that an infinity in it is no sign of divergence
+  std::string tied_to;      ///< the name, in this model, of the tensor whose data this one shares
+  bool frozen = false;      ///< not trained, so that an infinity in it is no sign of divergence
+  std::string export_name;  ///< what plugins that are not resumable call it, if not `name`
 
   std::string key() const { return tensor_key(name, slot); }
   /// For messages: "actor/head.weight:exp_avg".
@@ -52,6 +53,9 @@ struct TensorInfo {
 
   bool operator==(const TensorInfo&) const = default;
 };
+
+/// Gives each tensor that has an export name that name, in ties too.
+void use_export_names(const std::vector<TensorInfo*>& tensors);
 
 /// A Placement, checked and in its simplest form. It gives each rank's slice from its coordinates.
 struct Rule {

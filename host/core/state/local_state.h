@@ -15,6 +15,15 @@ namespace cairn {
 /// Small values by "MODEL/NAME". Cairn's own are under "cairn/".
 using Values = std::map<std::string, Value>;
 
+/// The value that says which folder a run's weights first came from.
+inline constexpr const char* kOriginValue = "cairn/origin";
+
+inline std::string origin_in(const Values& values) {
+  const auto found = values.find(kOriginValue);
+  const auto* origin = found != values.end() ? std::get_if<std::string>(&found->second) : nullptr;
+  return origin != nullptr ? *origin : "";
+}
+
 /// A rank's part of a tensor, wherever and however it is stored.
 class Memory {
  public:
@@ -46,5 +55,12 @@ struct Attachment {
   std::string name;
   std::string contents;
 };
+
+/// Adds an attachment, in place of any that its model has under that name.
+inline void put_attachment(std::vector<Attachment>& attachments, Attachment attachment) {
+  std::erase_if(attachments,
+                [&](const Attachment& old) { return old.model == attachment.model && old.name == attachment.name; });
+  attachments.push_back(std::move(attachment));
+}
 
 }  // namespace cairn

@@ -1,4 +1,4 @@
-#include "load/lookup.h"
+#include "state/lookup.h"
 
 #include <algorithm>
 
@@ -31,11 +31,26 @@ Lookup::Lookup(const Catalog& stored, const std::vector<std::string>& models) : 
     const auto [known, is_new] = bare_names_.try_emplace({entry.model, bare_name(entry.name)}, entry.name);
     if (!is_new) known->second.reset();
   }
+  for (const Catalog::Entry& entry : stored.entries()) {
+    if (entry.export_name.empty()) continue;
+    has_export_names_ = true;
+    if (is_model_state(entry.role)) bare_names_.try_emplace({entry.model, bare_name(entry.export_name)}, entry.name);
+  }
+}
+
+const std::string& Lookup::stored_model(const std::string& model) const {
+  const auto renamed = renamed_models_.find(model);
+  return renamed != renamed_models_.end() ? renamed->second : model;
+}
+
+std::optional<size_t> Lookup::find(const TensorInfo& tensor, const std::string& slot) const {
+  const bool exported = !tensor.export_name.empty() && !has_export_names_;
+  const auto found = exported ? find(tensor.model, tensor.export_name, slot) : std::nullopt;
+  return found ? found : find(tensor.model, tensor.name, slot);
 }
 
 std::optional<size_t> Lookup::find(const std::string& model, const std::string& name, const std::string& slot) const {
-  const auto renamed = renamed_models_.find(model);
-  const std::string& stored_model = renamed != renamed_models_.end() ? renamed->second : model;
+  const std::string& stored_model = this->stored_model(model);
   auto tensor = stored_.find(stored_model, name);
   if (!tensor) {
     const auto bare = bare_names_.find({stored_model, bare_name(name)});

@@ -18,11 +18,17 @@ class Lookup {
   /// The tensor with the data: ties are followed, and prefixes such as "module." do not count.
   std::optional<size_t> find(const std::string& model, const std::string& name, const std::string& slot = {}) const;
 
+  /// For a tensor that may have an export name, which an export or a folder from elsewhere goes by.
+  std::optional<size_t> find(const TensorInfo& tensor, const std::string& slot) const;
+  const std::string& stored_model(const std::string& model) const;
+
  private:
   const Catalog& stored_;
   std::map<std::string, std::string> renamed_models_;
   /// (model, name without prefixes) -> stored name, or nothing if several have it.
   std::map<std::pair<std::string, std::string>, std::optional<std::string>> bare_names_;
+  /// Whether it came from a run that had export names, and so goes by its own.
+  bool has_export_names_ = false;
 };
 
 /// The models that have weights or buffers.

@@ -20,6 +20,7 @@ Json info_to_json(const TensorInfo& info) {
   if (!info.slot.empty()) json["slot"] = info.slot;
   if (info.tied()) json["tied_to"] = info.tied_to;
   if (info.frozen) json["frozen"] = true;
+  if (!info.export_name.empty()) json["export_name"] = info.export_name;
   return json;
 }
 
@@ -32,7 +33,8 @@ TensorInfo info_from_json(const Json& json) {
           .dtype = dtype_named(json.at("dtype").get<std::string>()).value_or(Dtype{}),
           .shape = json.at("shape"),
           .tied_to = json.value("tied_to", ""),
-          .frozen = json.value("frozen", false)};
+          .frozen = json.value("frozen", false),
+          .export_name = json.value("export_name", "")};
 }
 
 Json rule_to_json(const Rule& rule) {

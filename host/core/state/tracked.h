@@ -3,10 +3,9 @@
 #include <functional>
 
 #include "state/local_state.h"
+#include "state/lookup.h"
 
 namespace cairn {
-
-class Lookup;
 
 /// What a checkpoint offers one rank. In `weights` mode there are no values.
 struct Stored {

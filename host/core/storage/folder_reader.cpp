@@ -85,6 +85,13 @@ std::vector<std::string> FolderReader::names() const {
   return names;
 }
 
+std::vector<std::string> FolderReader::unread() const {
+  std::vector<std::string> unread = names();
+  const std::scoped_lock lock(mutex_);
+  std::erase_if(unread, [&](const std::string& name) { return read_from_.contains(name); });
+  return unread;
+}
+
 void FolderReader::list_below(const Path& inner, std::vector<std::string>& names) const {
   // A path given by mistake may be a whole home folder.
   constexpr int kDeepest = 2;
@@ -128,6 +135,10 @@ uint64_t FolderReader::checked_size(const std::string& name) const {
 void FolderReader::read(const std::string& name, std::span<const cairn_range> ranges) const {
   const Path path = folder_ / name;
   const uint64_t file_size = checked_size(name);
+  {
+    const std::scoped_lock lock(mutex_);
+    read_from_.insert(name);
+  }
   for (const cairn_range& range : ranges) {
     if (range.offset > file_size || range.count > file_size - range.offset) {
       fail(Kind::damaged, "{} is cut short: it ends after {} bytes", path.string(), file_size);

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <map>
+#include <mutex>
 #include <optional>
+#include <set>
 
 #include "cairn/plugin.h"
 #include "storage/blocks.h"
@@ -19,6 +21,8 @@ class FolderReader {
 
   const Path& path() const { return folder_; }
   std::vector<std::string> names() const;
+  /// The files that nothing has been read from so far.
+  std::vector<std::string> unread() const;
   /// Nothing if there is no such file.
   std::optional<uint64_t> size(const std::string& name) const;
 
@@ -33,6 +37,8 @@ class FolderReader {
   Storage& storage_;
   Path folder_;
   std::optional<std::map<std::string, const FileRecord*>> records_;
+  mutable std::mutex mutex_;
+  mutable std::set<std::string> read_from_;
 };
 
 }  // namespace cairn

@@ -9,8 +9,9 @@
 
 namespace cairn {
 
-FileWriter::FileWriter(Storage& storage, const Path& path, FileRecord record, uint64_t expected_size)
-    : record_(std::move(record)), file_(storage.create(path, Access::direct)) {
+FileWriter::FileWriter(Storage& storage, const Path& path, FileRecord record, uint64_t expected_size,
+                       OnWritten on_written)
+    : record_(std::move(record)), on_written_(std::move(on_written)), file_(storage.create(path, Access::direct)) {
   if (expected_size > kChunkSize) file_->reserve(round_up(expected_size, kDirectAlignment));
 }
 
@@ -59,6 +60,7 @@ void FileWriter::submit_chunk() {
         std::memset(chunk->data() + size, 0, padded - size);
         file.write(offset, {chunk->data(), padded});
       });
+  if (on_written_) on_written_(filled_);
   record_.size += filled_;
   filled_ = 0;
 }
@@ -70,8 +72,12 @@ void FileWriter::finish_oldest_write() {
   writes_.pop_front();
 }
 
-FolderWriter::FolderWriter(Storage& storage, Path folder, int rank)
-    : storage_(storage), folder_(std::move(folder)), rank_(rank), folders_{folder_} {
+FolderWriter::FolderWriter(Storage& storage, Path folder, int rank, OnWritten on_written)
+    : storage_(storage),
+      folder_(std::move(folder)),
+      rank_(rank),
+      on_written_(std::move(on_written)),
+      folders_{folder_} {
   storage_.make_folder(folder_);
 }
 
@@ -83,7 +89,8 @@ FileWriter& FolderWriter::create(const std::string& name, uint64_t expected_size
     folder /= part;
     if (folders_.insert(folder).second) storage_.make_folder(folder);
   }
-  return files_.emplace_back(storage_, folder_ / name, FileRecord{.name = name, .rank = rank_}, expected_size);
+  return files_.emplace_back(storage_, folder_ / name, FileRecord{.name = name, .rank = rank_}, expected_size,
+                             on_written_);
 }
 
 void FolderWriter::write(const std::string& name, std::string_view contents) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <functional>
 #include <future>
 #include <mutex>
 #include <set>
@@ -10,10 +11,13 @@
 
 namespace cairn {
 
+/// Told of each chunk as it is handed to the disk, by the thread that appends.
+using OnWritten = std::function<void(uint64_t bytes)>;
+
 /// Writes one file front to back. Whole chunks are checksummed and written on other threads meanwhile.
 class FileWriter {
  public:
-  FileWriter(Storage& storage, const Path& path, FileRecord record, uint64_t expected_size);
+  FileWriter(Storage& storage, const Path& path, FileRecord record, uint64_t expected_size, OnWritten on_written);
   FileWriter(const FileWriter&) = delete;
   FileWriter& operator=(const FileWriter&) = delete;
   ~FileWriter();
@@ -36,6 +40,7 @@ class FileWriter {
   void finish_oldest_write();
 
   FileRecord record_;
+  OnWritten on_written_;
   std::unique_ptr<File> file_;
   std::shared_ptr<Pages> chunk_;
   uint64_t filled_ = 0;
@@ -45,7 +50,7 @@ class FileWriter {
 /// Writes one rank's files into a folder that other ranks may be writing to as well. Thread-safe.
 class FolderWriter {
  public:
-  FolderWriter(Storage& storage, Path folder, int rank);
+  FolderWriter(Storage& storage, Path folder, int rank, OnWritten on_written = {});
 
   /// The result lives as long as this does.
   FileWriter& create(const std::string& name, uint64_t expected_size);
@@ -57,6 +62,7 @@ class FolderWriter {
   Storage& storage_;
   Path folder_;
   int rank_;
+  OnWritten on_written_;
   std::mutex mutex_;
   std::deque<FileWriter> files_;
   std::set<Path> folders_;

@@ -44,7 +44,7 @@ class ModuleRef {
 };
 
 /// Saves and restores what it tracks. Call track(), then resume(), then before_update() and end_step()
-/// in each step, then finish(). All but track() and attach() are collective: every rank makes the same
+/// in each step, then finish(). All but track(), attach() and export_names() are collective: every rank makes the same
 /// calls in the same order, from one thread. Failures throw cairn::Error, on every rank.
 ///
 /// Whatever is tracked by reference must outlive the last call. The destructor does not touch it.
@@ -77,8 +77,11 @@ class Checkpointer {
     track_described(name, std::move(describe));
   }
 
-  /// Keeps a file with a tracked model, such as the config.json that an export needs.
+  /// Keeps a file with a tracked model, such as the config.json that an export needs. Rank 0's count. A model
+  /// also keeps the files that came with its weights, unless one of the same name is attached.
   void attach(const std::string& model, const std::string& file_name, std::string contents);
+  /// Says what exports call each of a model's parameters and buffers. Loading weights goes by these names too.
+  void export_names(const std::string& model, std::function<std::string(const std::string&)> name_of);
 
   /// Loads what `[resume]` asks for, if anything, and checks that every stream can save.
   Start resume();

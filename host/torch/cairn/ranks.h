@@ -25,6 +25,7 @@ struct Ranks {
 
   /// Joins the ranks that torchrun or `cairn train --nproc` started, going by RANK, WORLD_SIZE,
   /// MASTER_ADDR and MASTER_PORT. Without them, this process is alone. `timeout` is in seconds.
+  /// A launcher may pass rank 0 a listening socket for the store, as the descriptor CAIRN_STORE_FD.
   static Ranks from_environment(double timeout = 600);
 };
 

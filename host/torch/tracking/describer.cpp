@@ -6,7 +6,7 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "load/lookup.h"
+#include "state/lookup.h"
 #include "tracking/tensor_memory.h"
 
 namespace cairn {
@@ -66,8 +66,14 @@ void Describer::module(const torch::nn::Module& module, const Layout& layout) {
   });
 }
 
-void Describer::finish() {
-  for (const Entry& entry : entries_) description_.state.tensors.push_back(declare(entry));
+void Describer::finish(const ExportName& export_name) {
+  for (const Entry& entry : entries_) {
+    TensorInfo& info = description_.state.tensors.emplace_back(declare(entry)).info;
+    // A master is refreshed from the weight of its name.
+    if (!export_name || (!is_model_state(info.role) && info.role != Role::master)) continue;
+    std::string name = export_name(info.name);
+    if (name != info.name) info.export_name = std::move(name);
+  }
 }
 
 LocalTensor Describer::declare(const Entry& entry) const {
@@ -218,6 +224,11 @@ Describer::Entry& Describer::entry_of(const at::Tensor& parameter) {
          model_, format_shape(parameter.sizes().vec()));
   }
   return *found->second;
+}
+
+std::string Describer::stored_name(const std::string& name) const {
+  const TensorInfo* stored = find_stored(name, "");
+  return stored != nullptr ? stored->name : "";
 }
 
 const TensorInfo* Describer::find_stored(const std::string& name, const std::string& slot) const {

@@ -8,6 +8,8 @@
 
 namespace cairn {
 
+using ExportName = std::function<std::string(const std::string&)>;
+
 /// What describing some objects has gathered, for a save or for a load.
 struct Description {
   Mesh mesh;
@@ -28,8 +30,8 @@ class Describer final : public State {
 
   /// Comes first, so that an optimizer can then refer to its parameters.
   void module(const torch::nn::Module& module, const Layout& layout);
-  /// Comes last.
-  void finish();
+  /// Comes last. `export_name` may be empty.
+  void finish(const ExportName& export_name);
 
   void value(const std::string& name, bool& value, Scope scope) override { bind(name, value, scope); }
   void value(const std::string& name, int64_t& value, Scope scope) override { bind(name, value, scope); }
@@ -47,6 +49,8 @@ class Describer final : public State {
   void optimizer(const std::string& kind);
   /// Says that an optimizer updates the parameter, and gives its name.
   const std::string& owned(const at::Tensor& parameter);
+  /// What the checkpoint being loaded calls a parameter. Empty if it has none such.
+  std::string stored_name(const std::string& name) const;
   bool is_per_rank(const at::Tensor& parameter) { return entry_of(parameter).placement.per_rank; }
 
   Description& description() { return description_; }

@@ -51,16 +51,18 @@ void Registry::add(Object object) {
   }
 }
 
+Registry::Object& Registry::model(const std::string& name) {
+  const auto found = std::ranges::find(objects_, name, &Object::name);
+  if (found == objects_.end() || !found->module)
+    fail(Kind::usage, "no model '{}' is tracked. {}", name, suggestion(name, models()));
+  return *found;
+}
+
 void Registry::attach(Attachment attachment) {
-  if (std::ranges::count(models(), attachment.model) == 0) {
-    fail(Kind::usage, "cannot attach to '{}', which is no tracked model. {}", attachment.model,
-         suggestion(attachment.model, models()));
-  }
+  model(attachment.model);
   if (!is_attachment_name(attachment.name))
     fail(Kind::usage, "an attachment needs a plain file name, not '{}'", attachment.name);
-  std::erase_if(attachments_,
-                [&](const Attachment& old) { return old.model == attachment.model && old.name == attachment.name; });
-  attachments_.push_back(std::move(attachment));
+  put_attachment(attachments_, std::move(attachment));
 }
 
 std::vector<std::string> Registry::names() const {
@@ -85,7 +87,7 @@ Description Registry::describe(const std::vector<std::string>& names, const Stor
     Describer describer(description, object.name);
     if (object.module) describer.module(*object.module->get(), object.layout);
     if (object.describe) object.describe(describer);
-    describer.finish();
+    describer.finish(object.export_name);
   }
   return description;
 }

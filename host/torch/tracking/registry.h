@@ -12,11 +12,14 @@ class Registry final : public Tracked {
     std::optional<ModuleRef> module;
     Layout layout;
     Describe describe;  ///< the optimizer, or all of an object that is no module
+    ExportName export_name;
   };
 
   Registry(const Mesh& mesh, int rank, int64_t seed) : mesh_(mesh), rank_(rank), seed_(seed) {}
 
   void add(Object object);
+  /// Throws a usage error if there is no such model.
+  Object& model(const std::string& name);
   void attach(Attachment attachment);
 
   std::vector<std::string> names() const override;

@@ -105,10 +105,12 @@ class Adapter {
       if (names.empty() || describer.description().weights_only()) continue;
       std::ranges::sort(names);
       store_options(describer, names, options_of(group), (*configured_)[index]);
-      const auto known =
-          std::ranges::find_if(names, [&](const std::string& name) { return stored_groups.contains(name); });
-      if (known != names.end())
-        restore_options(describer, stored_groups.at(*known), options_of(group), (*configured_)[index]);
+      for (const std::string& name : names) {
+        const auto known = stored_groups.find(describer.stored_name(name));
+        if (known == stored_groups.end()) continue;
+        restore_options(describer, known->second, options_of(group), (*configured_)[index]);
+        break;
+      }
       for (const at::Tensor& parameter : group.params()) describe_state(describer, parameter, options_of(group));
     }
   }

@@ -4,7 +4,9 @@
 #include <cstdint>
 #include <string>
 
+#include "cairn/extensions.h"
 #include "cairn/plugin/error.hpp"
+#include "cairn/plugin/files.hpp"
 
 namespace cairn::plugin {
 
@@ -27,6 +29,18 @@ class Host {
       return detail::guard(message, [&] { (*static_cast<const Task*>(user))(index); });
     };
     detail::call(host_->parallel_for, count, +run, &task);
+  }
+
+  /// Calls visit(Source) with a folder that one of the plugin's options names.
+  template <typename Visit>
+  void with_folder(const std::string& path, Visit visit) const {
+    const auto* folders = extension<cairn_folders>(CAIRN_EXTENSION_FOLDERS);
+    if (folders == nullptr)
+      throw Error(CAIRN_INVALID, "this Cairn cannot read " + path + " for a plugin; use a newer one");
+    const auto run = [](void* user, const cairn_source* folder, cairn_message* message) noexcept {
+      return detail::guard(message, [&] { (*static_cast<Visit*>(user))(Source(*folder)); });
+    };
+    detail::call(folders->with_folder, path.c_str(), +run, &visit);
   }
 
   /// Null if this host does not know `id`.

@@ -1,0 +1,147 @@
+#include "checkpoint/base.h"
+
+#include <cstdlib>
+#include <set>
+
+#include "base/checksum.h"
+#include "base/fail.h"
+#include "base/text.h"
+#include "checkpoint/stored_items.h"
+#include "state/cast.h"
+
+namespace cairn {
+namespace {
+
+constexpr std::string_view kWeightsHash = "weights:";
+
+/// Checked before it is opened, since opening a delta would go on to open its base.
+const Path& full_folder(Storage& storage, const Path& folder) {
+  if (is_checkpoint(storage, folder) && read_summary(storage, folder).base) {
+    fail(Kind::usage, "{} is a delta, so it cannot be a base. Use what `cairn unpack` makes of it.", folder.string());
+  }
+  return folder;
+}
+
+Path recorded_place(const Path& delta, const Need& need) {
+  return (std::filesystem::weakly_canonical(delta).parent_path() / need.relative).lexically_normal();
+}
+
+std::vector<Path> places_to_look(Storage& storage, const Path& delta, const Need& need) {
+  std::vector<Path> places{recorded_place(delta, need), need.path};
+  // A base whose name was needed has had a suffix added, and a user may have renamed one.
+  const Path old = places[0];
+  if (is_folder(storage, old.parent_path())) {
+    for (const std::string& name : storage.list(old.parent_path())) {
+      if (name.starts_with(old.filename().string() + ".")) places.push_back(old.parent_path() / name);
+    }
+  }
+  if (!need.hash.starts_with(kWeightsHash)) {
+    for (const Listed& sibling : list_stream(storage, std::filesystem::weakly_canonical(delta).parent_path())) {
+      if (sibling.summary && sibling.summary->content == need.hash) places.push_back(sibling.path);
+    }
+  }
+  for (const std::string& folder : split(text_or_empty(std::getenv("CAIRN_BASE_PATH")), ':')) {
+    if (!folder.empty()) places.push_back(normal_path(folder));
+  }
+  return places;
+}
+
+}  // namespace
+
+Base::Base(Storage& storage, PluginPath& plugins, const Path& folder, const Catalog& delta)
+    : checkpoint_(storage, plugins, full_folder(storage, folder)),
+      lookup_(checkpoint_.catalog(), models_with_weights(delta)) {}
+
+std::unique_ptr<Base> Base::of(Storage& storage, PluginPath& plugins, const Path& delta, const Manifest& manifest) {
+  const Need& need = manifest.base.value();
+  std::set<Path> tried;
+  std::string reasons;
+  for (const Path& place : places_to_look(storage, delta, need)) {
+    if (!tried.insert(place).second) continue;
+    try {
+      if (!is_folder(storage, place)) fail(Kind::usage, "it is not there");
+      auto base = std::make_unique<Base>(storage, plugins, place, *manifest.catalog);
+      const std::optional<Manifest>& its = base->checkpoint_.manifest();
+      if (need.hash.starts_with(kWeightsHash) ? base->weights_hash() == need.hash : its && its->content == need.hash)
+        return base;
+      fail(Kind::usage, "it has other weights");
+    } catch (const Error& error) {
+      if (error.kind() == Kind::io) throw;
+      reasons += "\n  " + place.string() + ": " + error.what();
+    }
+  }
+  fail(Kind::failed,
+       "{} is a delta, and its base ({}) cannot be found:{}\nPut the base back, or name its folder in CAIRN_BASE_PATH.",
+       delta.string(), need.hash, reasons);
+}
+
+std::string Base::weights_hash() {
+  const Catalog& catalog = checkpoint_.catalog();
+  std::vector<Item> items;
+  for (size_t tensor = 0; tensor < catalog.size(); ++tensor) {
+    const TensorInfo& info = catalog[tensor];
+    if (is_model_state(info.role) && !info.tied()) items.push_back({tensor, Slice::whole(info.shape), info.dtype});
+  }
+  const std::scoped_lock lock(mutex_);
+  StoredItems bytes(checkpoint_, items);
+  uint64_t hash = 0;
+  for (size_t i = 0; i < items.size(); ++i) {
+    const TensorInfo& info = catalog[items[i].tensor];
+    const std::string label = info.name + " " + std::string(dtype_name(info.dtype)) + format_shape(info.shape);
+    hash = checksum(label.data(), label.size(), hash);
+    for (uint64_t offset = 0; offset < info.bytes(); offset += kBlockSize) {
+      const uint64_t count = std::min(kBlockSize, info.bytes() - offset);
+      hash = checksum(bytes.acquire(i, offset, count).get(), count, hash);
+    }
+  }
+  return std::string(kWeightsHash) + to_hex(hash);
+}
+
+Need Base::need(std::string hash, const Path& parent) const {
+  const Path path = std::filesystem::canonical(checkpoint_.path());
+  return {std::move(hash), path, path.lexically_relative(std::filesystem::canonical(parent))};
+}
+
+std::optional<size_t> Base::find(const Range& tensor) const {
+  const auto found = lookup_.find(tensor.model, tensor.name);
+  if (!found) return std::nullopt;
+  const TensorInfo& stored = checkpoint_.catalog()[*found];
+  const bool castable = stored.dtype == tensor.dtype || (is_castable(stored.dtype) && is_castable(tensor.dtype));
+  return is_model_state(stored.role) && castable && stored.shape == tensor.shape ? found : std::nullopt;
+}
+
+void Base::read(const std::vector<Range>& ranges) {
+  std::vector<Request> requests;
+  std::vector<std::vector<std::byte>> uncast(ranges.size());
+  for (size_t i = 0; i < ranges.size(); ++i) {
+    const Range& range = ranges[i];
+    const auto tensor = find(range);
+    const Slice slice{Shape(range.shape.size()), range.shape, range.begin, range.end};
+    if (!tensor || !slice.fits(range.shape)) {
+      fail(Kind::damaged, "the delta needs a part of '{}' that its base {} does not have", range.name,
+           checkpoint_.path().string());
+    }
+    const Dtype stored = checkpoint_.catalog()[*tensor].dtype;
+    if (stored != range.dtype) uncast[i].resize(slice.count() * element_size(stored));
+    requests.push_back({*tensor, slice, uncast[i].empty() ? range.destination : uncast[i].data()});
+  }
+  {
+    const std::scoped_lock lock(mutex_);
+    checkpoint_.reader().read(requests);
+  }
+  for (size_t i = 0; i < ranges.size(); ++i) {
+    if (uncast[i].empty()) continue;
+    cast(uncast[i].data(), checkpoint_.catalog()[requests[i].tensor].dtype, ranges[i].destination, ranges[i].dtype,
+         requests[i].slice.count());
+  }
+}
+
+bool is_base_of(const Listed& checkpoint, const Listed& delta) {
+  if (!delta.summary || !delta.summary->base) return false;
+  const Need& need = *delta.summary->base;
+  if (!need.hash.starts_with(kWeightsHash)) return checkpoint.summary && checkpoint.summary->content == need.hash;
+  const Path path = std::filesystem::weakly_canonical(checkpoint.path);
+  return path == recorded_place(delta.path, need) || path == need.path;
+}
+
+}  // namespace cairn

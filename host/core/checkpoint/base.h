@@ -1,0 +1,41 @@
+// The base of a delta: opening it, telling it by its content, and finding it again.
+#pragma once
+
+#include <mutex>
+
+#include "checkpoint/checkpoint.h"
+#include "checkpoint/listing.h"
+#include "state/lookup.h"
+
+namespace cairn {
+
+class Base final : public BaseWeights {
+ public:
+  /// For a delta with the tensors of `delta`. Throws a usage error if the folder is a delta itself.
+  Base(Storage& storage, PluginPath& plugins, const Path& folder, const Catalog& delta);
+
+  /// Looks where the base was, then beside the delta, then in CAIRN_BASE_PATH. Throws if no folder there
+  /// has the content that the delta was made from.
+  static std::unique_ptr<Base> of(Storage& storage, PluginPath& plugins, const Path& delta, const Manifest& manifest);
+
+  const Checkpoint& checkpoint() const { return checkpoint_; }
+  /// Reads all of the weights. The hash does not depend on their files or compression.
+  std::string weights_hash();
+  /// What a delta in the folder `parent` records of this base.
+  Need need(std::string hash, const Path& parent) const;
+
+  bool has(const Range& tensor) const override { return find(tensor).has_value(); }
+  void read(const std::vector<Range>& ranges) override;
+
+ private:
+  std::optional<size_t> find(const Range& tensor) const;
+
+  Checkpoint checkpoint_;
+  Lookup lookup_;
+  std::mutex mutex_;
+};
+
+/// Whether `checkpoint` is, or may be, the base of `delta`.
+bool is_base_of(const Listed& checkpoint, const Listed& delta);
+
+}  // namespace cairn

@@ -1,0 +1,64 @@
+#include "run/delta_base.h"
+
+#include "base/fail.h"
+#include "base/log.h"
+#include "group/together.h"
+
+namespace cairn {
+namespace {
+
+Path base_folder(const SaveContext& context, const BaseChoice& choice) {
+  if (choice.folder.empty() && context.origin.empty()) {
+    fail(Kind::usage,
+         "a delta needs a base, but this run's weights came from no folder. Name one in the stream's options.");
+  }
+  return resolve_checkpoint(context.storage, choice.folder.empty() ? context.origin : choice.folder);
+}
+
+DeltaBase choose(SaveContext& context, const Stream& stream, const BaseChoice& choice, const Catalog& catalog,
+                 int64_t step) {
+  const Path parent = context.dir / stream.id;
+  if (choice.kind == BaseChoice::Kind::folder) {
+    auto base = std::make_unique<Base>(context.storage, context.plugins, base_folder(context, choice), catalog);
+    // Hashed for each save, since nothing keeps a folder outside the run from changing.
+    Need need = base->need(base->weights_hash(), parent);
+    return {std::move(base), std::move(need)};
+  }
+  const auto last = context.folder->last_full(stream, step);
+  if (!last || (choice.full_every > 0 && last->deltas + 1 >= choice.full_every)) return {};
+  auto base = std::make_unique<Base>(context.storage, context.plugins, last->path, catalog);
+  Need need = base->need(base->checkpoint().manifest().value().content, parent);
+  need.position = last->deltas + 1;
+  return {std::move(base), std::move(need)};
+}
+
+}  // namespace
+
+void check_base_folder(SaveContext& context, const BaseChoice& choice, const Catalog& catalog) {
+  if (choice.kind != BaseChoice::Kind::folder) return;
+  on_leader(context.step_group, context.timeout, [&] {
+    const Base base(context.storage, context.plugins, base_folder(context, choice), catalog);
+    context.folder->pin(base.checkpoint().path());
+  });
+}
+
+DeltaBase open_base(SaveContext& context, const Stream& stream, const BaseChoice& choice, const Catalog& catalog,
+                    int64_t step) {
+  if (choice.kind == BaseChoice::Kind::none) return {};
+  Group& group = context.commit_group;
+  try {
+    DeltaBase delta;
+    on_leader(group, context.timeout, [&] { delta = choose(context, stream, choice, catalog, step); });
+    const Path path = broadcast(group, delta.need ? delta.need->path : "");
+    together_patiently(group, context.timeout, [&](const Cancelled& /*cancelled*/) {
+      if (!path.empty() && !delta.base)
+        delta.base = std::make_unique<Base>(context.storage, context.plugins, path, catalog);
+    });
+    return delta;
+  } catch (const Error& error) {
+    if (group.leads()) log::warning("{} saves step {} in full, for want of a base: {}", stream.id, step, error.what());
+    return {};
+  }
+}
+
+}  // namespace cairn

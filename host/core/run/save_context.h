@@ -1,0 +1,29 @@
+#pragma once
+
+#include "base/thread_pool.h"
+#include "group/group.h"
+#include "plugin/library.h"
+#include "run/run_folder.h"
+#include "state/tracked.h"
+
+namespace cairn {
+
+/// What the streams of a run share. It changes only while no save is in flight.
+struct SaveContext {
+  Storage& storage;
+  PluginPath& plugins;
+  Group& step_group;    ///< for the training thread
+  Group& commit_group;  ///< for the background thread
+  Mesh mesh;
+  Tracked& tracked;
+  double timeout = 0;
+  Path dir;
+  std::string token;                  ///< the same on every rank, and different for each job
+  RunFolder* folder = nullptr;        ///< on rank 0
+  Path origin;                        ///< where the weights first came from, if they were loaded
+  std::vector<Attachment> inherited;  ///< on rank 0: what came along with them
+  /// One thread, so that every rank commits in the same order.
+  ThreadPool background{1};
+};
+
+}  // namespace cairn
