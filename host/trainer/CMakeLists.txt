@@ -1,5 +1,6 @@
 # What needs no LibTorch is a library of its own, which builds and is tested in seconds.
 add_library(cairn_trainer_base STATIC
+  config/byte_tokenizer.cpp
   config/hugging_face.cpp
   config/model_config.cpp
   config/train_config.cpp

@@ -1,13 +1,41 @@
 #include "job.h"
 
 #include "base/fail.h"
+#include "config/hugging_face.h"
 
 namespace cairn::trainer {
+
+namespace {
+
+/// Bytes are valid ids in any larger vocabulary, so nothing else would show the mistake.
+void refuse_text_for_a_tokenizers_model(const TrainConfig& config, const Table& data) {
+  if (config.model.from.empty() || config.model.vocab_size <= 256 || data.has("format")) return;
+  data.reject("path",
+              "would be read as bytes, but the model from model.from has a tokenizer. Give its token ids with "
+              R"(data.format = "uint16" or "uint32", or set data.format = "bytes" if you mean it.)");
+}
+
+/// These change no tensor's shape, so the weights would load and then compute something else.
+void refuse_weights_of_another_model(const TrainConfig& config, const Table& resume) {
+  const std::filesystem::path folder = config.checkpoints.resume.from;
+  if (!exists(folder / "config.json")) return;
+  const auto traits = [](const ModelConfig& model) {
+    return std::tuple(model.heads, model.rope_theta, model.norm_epsilon);
+  };
+  if (traits(read_config_json(folder)) == traits(config.model)) return;
+  resume.reject(
+      "from", "names a model whose heads, RoPE or norms differ from [model]. Name that folder in model.from instead.");
+}
+
+}  // namespace
 
 Job Job::load(const std::filesystem::path& config_file, const std::vector<std::string>& overrides,
               std::optional<int64_t> stop_after) {
   const Table root = Table::load(config_file, overrides);
   TrainConfig config = read_train_config(root);
+  refuse_text_for_a_tokenizers_model(config, root.table("data"));
+  if (config.checkpoints.resume.mode == LoadMode::weights)
+    refuse_weights_of_another_model(config, root.table("resume"));
   Datasets data = open_datasets(config, root);
   return {.config = std::move(config), .data = std::move(data), .stop_after = stop_after};
 }

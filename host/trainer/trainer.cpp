@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cairn/checkpointer.h"
+#include "config/byte_tokenizer.h"
 #include "config/hugging_face.h"
 #include "data/sample_order.h"
 #include "data/seed.h"
@@ -38,6 +39,8 @@ class Trainer {
     const int64_t resumed_step = resume();
     if (job_.stop_after && *job_.stop_after <= resumed_step && *job_.stop_after < last_step_) {
       if (is_first_rank()) log::info("nothing to train: the run is already at step {}", resumed_step);
+      // Where that step came from elsewhere, the run has no checkpoint of its own yet.
+      if (resumed_step == 0 || config_.checkpoints.resume.from != "auto") checkpoints_.save();
       return 0;
     }
     const StepResult result = loop(resumed_step, make_hooks(resumed_step));
@@ -72,8 +75,11 @@ class Trainer {
   void track() {
     checkpoints_.track(kModelName, model_.module(), optimizer_);
     const char* dtype = config_.train.precision == Precision::bf16 ? "bfloat16" : "float32";
-    for (auto& [name, contents] : model_attachments(config_.model, dtype)) {
-      checkpoints_.attach(kModelName, name, std::move(contents));
+    checkpoints_.attach(kModelName, "config.json", config_json(config_.model, dtype));
+    // A model from a folder keeps that folder's tokenizer, which comes along with its weights.
+    if (config_.model.from.empty() && config_.data.format == TokenFormat::bytes) {
+      for (const auto& [name, contents] : byte_tokenizer_files(config_.model.max_positions))
+        checkpoints_.attach(kModelName, name, contents);
     }
     checkpoints_.track("data", [this, fingerprint = job_.data.training.file.fingerprint()](State& state) {
       state.value("epoch", order_.position().epoch);
@@ -90,6 +96,10 @@ class Trainer {
       state.setting("steps", config_.train.steps.value_or(0));
       state.setting("epochs", config_.train.epochs.value_or(0));
       state.setting("dropout", config_.model.attention_dropout);
+      // These change what the model computes, and no tensor's shape.
+      state.setting("heads", config_.model.heads);
+      state.setting("rope_theta", config_.model.rope_theta);
+      state.setting("norm_epsilon", config_.model.norm_epsilon);
       state.setting("micro_batch_size", config_.data.micro_batch_size);
     });
     if (job_.stop_after && !checkpoints_.resumable()) {

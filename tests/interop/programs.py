@@ -59,6 +59,10 @@ class Cairn:
     def metrics(self):
         return [json.loads(line) for line in (self.folder / "run/metrics.jsonl").read_text().splitlines()]
 
+    def contents(self, folder):
+        """A model folder's files, by name."""
+        return {file.name: file.read_bytes() for file in (self.folder / folder).iterdir() if file.name != "cairn.json"}
+
     def logits(self, model_folder, weights, tokens):
         """What the trainer's own model computes from `weights`, as [position, vocabulary]."""
         output = self._output_of([BUILD_DIR / "tests/bin/print_logits", model_folder, weights, *map(str, tokens)])

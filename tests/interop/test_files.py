@@ -12,10 +12,6 @@ TOKENS = list(b"81 stones, 100 s")
 SMALL = "layers=2, hidden_size=32, heads=4"
 
 
-def contents(folder):
-    return {file.name: file.read_bytes() for file in folder.iterdir() if file.name != "cairn.json"}
-
-
 @pytest.mark.parametrize("name", oracle.CONFIGS)
 def test_a_transformers_model_gives_the_same_logits(cairn, name):
     model = oracle.build(name)
@@ -40,18 +36,18 @@ def test_the_export_of_a_new_model_gives_the_logits_of_its_checkpoint(cairn, mod
 def test_zstd_and_unpack_both_give_the_plain_export(cairn):
     packed_stream = "checkpoint.packed={plugin='hf_export', options={dtype='fp32'}}"
     cairn.train(f"model={{{SMALL}}}", packed_stream, "train.strategy=zero2", ranks=2)
-    plain = contents(cairn.folder / "run/export/step-3")
+    plain = cairn.contents("run/export/step-3")
     packed = cairn.folder / "run/packed/step-3"
 
     by_hand = shutil.copytree(packed, cairn.folder / "by-hand")
     compressed = list(by_hand.glob("*.zst"))
     assert compressed
     subprocess.run(["zstd", "-d", "--rm", "-q", *compressed], check=True)
-    assert contents(by_hand) == plain
+    assert cairn.contents(by_hand) == plain
     oracle.load(by_hand)
 
     cairn.run("unpack", packed, "unpacked")
-    assert contents(cairn.folder / "unpacked") == plain
+    assert cairn.contents("unpacked") == plain
 
 
 def test_a_compressed_export_is_a_base_model(cairn):

@@ -8,9 +8,11 @@ from pathlib import Path
 import httpx
 import oracle
 import pytest
+import torch
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
 from programs import SOURCE_DIR
+from safetensors.torch import load_file
 from transformers import AutoTokenizer
 
 STEPS = 8
@@ -69,3 +71,21 @@ def test_distilgpt2_is_fine_tuned_killed_resumed_and_exported(cairn):
     assert len(tokens) == prompt.input_ids.numel() + 16
     assert oracle.logit_error(model, tokens, cairn.logits("model", f"run/state/step-{STEPS}", tokens)) < 1e-4
     shutil.rmtree(cairn.folder)  # 1.6 GB, which pytest would keep
+
+
+@pytest.mark.hub
+def test_import_and_export_return_every_weight_of_distilgpt2_unchanged(cairn):
+    base = download("distilbert/distilgpt2")
+    cairn.train(
+        f"model.from={base}",
+        "data.format=bytes",
+        "train.steps=0",
+        "checkpoint={export={plugin='hf_export'}}",
+        "checkpoint.export.options.compression=planes",
+    )
+    cairn.run("unpack", "run/export", "model")
+    original = load_file(Path(base, "model.safetensors"))
+    # The folder also stores each layer's causal mask, which is no weight.
+    weights = {name: tensor for name, tensor in original.items() if not name.endswith(".attn.bias")}
+    torch.testing.assert_close(load_file(cairn.folder / "model/model.safetensors"), weights, rtol=0, atol=0)
+    shutil.rmtree(cairn.folder)

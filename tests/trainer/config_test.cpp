@@ -4,6 +4,7 @@
 
 #include "config/hugging_face.h"
 #include "config/train_config.h"
+#include "job.h"
 #include "support/files.h"
 #include "trainer/usage_error.h"
 
@@ -112,23 +113,24 @@ TEST_F(TrainConfigTest, MayRepeatButNotContradictAPretrainedModel) {
   EXPECT_THAT(usage_error_of([&] { read_pretrained(config, {"model.layers=4"}); }), HasSubstr("model.layers differs"));
 }
 
-TEST_F(TrainConfigTest, AttachesTheBaseModelsUnknownKeysAndSideFiles) {
-  write_file(folder_ / "blob", "a tokenizer");
-  write_file(folder_ / "base/README.md", "about the base model");
-  std::filesystem::create_symlink("../blob", folder_ / "base/tokenizer.json");
-  const ModelConfig model = read_pretrained(R"({"model_type": "llama", "rope_theta": 500, "house_style": [1, 2]})");
+TEST_F(TrainConfigTest, RefusesPretrainedWeightsThatWouldSilentlyComputeSomethingElse) {
+  read_pretrained(R"({"model_type": "llama", "rope_theta": 500})");
+  const std::string base = folder_ / "base";
+  const auto error_of = [&](const std::vector<std::string>& overrides) {
+    return usage_error_of([&] { Job::load(folder_ / "run.toml", overrides, std::nullopt); });
+  };
+  EXPECT_THAT(error_of({"model.from=" + base}), HasSubstr("would be read as bytes"));
+  EXPECT_THAT(error_of({"resume.from=" + base, "resume.mode=weights"}), HasSubstr("Name that folder in model.from"));
+}
 
-  const auto files = model_attachments(model, "bfloat16");
-  EXPECT_THAT(files, testing::ElementsAre(testing::Key("config.json"), testing::Pair("tokenizer.json", "a tokenizer")));
-  const json config = json::parse(files.at("config.json"));
+TEST_F(TrainConfigTest, AnExportsConfigKeepsTheBaseModelsUnknownKeys) {
+  const ModelConfig model = read_pretrained(R"({"model_type": "llama", "rope_theta": 500, "house_style": [1, 2]})");
+  const json config = json::parse(config_json(model, "bfloat16"));
   EXPECT_EQ(config["house_style"].dump(), "[1,2]");
   EXPECT_EQ(config["rope_theta"].dump(), "500.0");
   EXPECT_EQ(config["rope_parameters"]["rope_theta"].dump(), "500.0");
   EXPECT_EQ(config["dtype"], "bfloat16");
   EXPECT_EQ(config["torch_dtype"], "bfloat16");
-
-  std::filesystem::remove(folder_ / "blob");
-  EXPECT_THAT(usage_error_of([&] { model_attachments(model, "float32"); }), HasSubstr("a link to a file that is gone"));
 }
 
 }  // namespace

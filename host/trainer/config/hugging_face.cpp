@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <fstream>
 #include <nlohmann/json.hpp>
 #include <sstream>
@@ -15,11 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
-
-constexpr std::array kSideFiles{"generation_config.json",   "tokenizer.json",       "tokenizer_config.json",
-                                "tokenizer.model",          "vocab.json",           "merges.txt",
-                                "special_tokens_map.json",  "added_tokens.json",    "chat_template.jinja",
-                                "preprocessor_config.json", "processor_config.json"};
 
 std::string read_file(const fs::path& file) {
   std::error_code error;
@@ -175,17 +169,6 @@ Json llama_json(const ModelConfig& model) {
           {"rope_theta", model.rope_theta}};
 }
 
-std::string config_json(const ModelConfig& model, const std::string& dtype) {
-  // A new model has no special tokens, and transformers' default ones may lie beyond its vocabulary.
-  Json json =
-      model.from.empty() ? Json{{"bos_token_id", nullptr}, {"eos_token_id", nullptr}} : ConfigJson(model.from).json();
-  json.update(model.architecture == Architecture::gpt2 ? gpt2_json(model) : llama_json(model));
-  json["vocab_size"] = model.vocab_size;
-  json["tie_word_embeddings"] = model.tie_embeddings;
-  json["dtype"] = json["torch_dtype"] = dtype;
-  return json.dump(2) + "\n";
-}
-
 }  // namespace
 
 ModelConfig read_config_json(const fs::path& folder) {
@@ -201,14 +184,15 @@ ModelConfig read_config_json(const fs::path& folder) {
   return model;
 }
 
-std::map<std::string, std::string> model_attachments(const ModelConfig& model, const std::string& dtype) {
-  std::map<std::string, std::string> files{{"config.json", config_json(model, dtype)}};
-  if (model.from.empty()) return files;
-  for (const char* name : kSideFiles) {
-    // A dangling link counts as present, so that it is reported instead of leaving an export incomplete.
-    if (exists(symlink_status(model.from / name))) files[name] = read_file(model.from / name);
-  }
-  return files;
+std::string config_json(const ModelConfig& model, const std::string& dtype) {
+  // A new model has no special tokens, and transformers' default ones may lie beyond its vocabulary.
+  Json json =
+      model.from.empty() ? Json{{"bos_token_id", nullptr}, {"eos_token_id", nullptr}} : ConfigJson(model.from).json();
+  json.update(model.architecture == Architecture::gpt2 ? gpt2_json(model) : llama_json(model));
+  json["vocab_size"] = model.vocab_size;
+  json["tie_word_embeddings"] = model.tie_embeddings;
+  json["dtype"] = json["torch_dtype"] = dtype;
+  return json.dump(2) + "\n";
 }
 
 }  // namespace cairn::trainer

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <filesystem>
-#include <map>
 #include <string>
 
 #include "config/model_config.h"
@@ -13,8 +12,7 @@ namespace cairn::trainer {
 /// usage error.
 ModelConfig read_config_json(const std::filesystem::path& folder);
 
-/// What transformers needs beside the weights, by file name: a config.json that keeps the base model's
-/// other keys, and the base model's tokenizer and generation files. `dtype` is as PyTorch spells it.
-std::map<std::string, std::string> model_attachments(const ModelConfig& model, const std::string& dtype);
+/// The config.json for an export, which keeps a base model's other keys. `dtype` is as PyTorch spells it.
+std::string config_json(const ModelConfig& model, const std::string& dtype);
 
 }  // namespace cairn::trainer

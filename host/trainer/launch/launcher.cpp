@@ -87,12 +87,13 @@ class RankProcesses {
 /// Names the rank that the others failed after. One that was killed is the cause even if it was not the
 /// first to be seen.
 int report(const std::vector<Exit>& failures) {
-  const auto killed = std::ranges::find_if(failures, [](const Exit& exit) { return exit.signal != 0; });
-  const Exit& cause = killed != failures.end() ? *killed : failures.front();
+  // A rank that merely lost contact exits with 1, and may do so before the one that it lost.
+  const Exit& cause = *std::ranges::min_element(
+      failures, {}, [](const Exit& exit) { return std::pair(exit.signal == 0, exit.status == 1); });
   if (cause.signal != 0) {
     log::error("rank {} was killed by signal {} ({})", cause.rank, cause.signal, strsignal(cause.signal));
   } else if (cause.status != kExitUsage) {  // which is no one rank's fault, and has been explained
-    log::error("rank {} was the first to fail, with exit status {}", cause.rank, cause.status);
+    log::error("rank {} was the first to exit, with status {}", cause.rank, cause.status);
   }
   return cause.status;
 }
