@@ -4,9 +4,11 @@ add_dependencies(cairn_test_process cairn_cli)
 
 cairn_add_test(end_to_end_test
   bad_input_test.cpp
+  commands_test.cpp
   configs_test.cpp
   fixture.cpp
   launcher_test.cpp
   layout_test.cpp
   resume_test.cpp)
 target_link_libraries(end_to_end_test PRIVATE cairn_core cairn_test_process nlohmann_json::nlohmann_json)
+add_dependencies(end_to_end_test cairn_template)

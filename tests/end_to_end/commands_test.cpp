@@ -1,0 +1,73 @@
+// The commands that look at checkpoints and plugins, as a user sees them.
+#include <nlohmann/json.hpp>
+
+#include "end_to_end/fixture.h"
+
+namespace cairn::test {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+using testing::AllOf;
+using testing::ElementsAre;
+
+MATCHER_P(Prints, text, "") { return arg.out.find(text) != std::string::npos; }
+
+using CommandsTest = TrainingTest;
+
+TEST_F(CommandsTest, LsShowsARunOldestFirstWithWhatARollbackAbandoned) {
+  ASSERT_THAT(train({}), Succeeds());
+  ASSERT_THAT(train({.settings = {"resume.from=run/state/step-4"}, .stop_after = 5}), Succeeds());
+  std::vector<std::string> rows;
+  for (const json& row : json::parse(cairn({"ls", "run", "--json"}).out)) {
+    rows.push_back(row["path"].get<std::string>() + " " + row["step"].dump() + " " + row["status"].get<std::string>());
+    EXPECT_EQ(row["plugin"], "zero_sharded");
+    EXPECT_GT(row["bytes"], 0);
+  }
+  EXPECT_THAT(rows, ElementsAre("run/state/step-4 4 committed", "run/state/step-8 8 abandoned",
+                                "run/state/step-10 10 abandoned", "run/state/step-5 5 committed"));
+  EXPECT_THAT(cairn({"ls", "run/state/"}), AllOf(Succeeds(), Prints("abandoned"), Prints("loss=")));
+  EXPECT_THAT(cairn({"ls", "nowhere"}), ExitsWith(2));
+  EXPECT_THAT(cairn({"diff", "run/state", "run/state/step-8"}),
+              AllOf(ExitsWith(1), Prints("elements differ, by up to")));
+}
+
+TEST_F(CommandsTest, InspectSaysWhoHeldAndWroteWhatAndVerifyNamesADamagedFile) {
+  const Outcome training = train({.ranks = 2, .settings = {"train.strategy=zero1"}, .stop_after = 1});
+  ASSERT_THAT(training, Succeeds());
+  EXPECT_EQ(training.err.find("saved "), training.err.rfind("saved ")) << "rank 0 alone logs a save";
+  EXPECT_THAT(cairn({"inspect", "run/state"}), AllOf(Succeeds(), Prints("step 1, epoch 0"), Prints("x 2 sharding"),
+                                                     Prints("sharded on 0-1"), Prints("rank 1")));
+  const json facts = json::parse(cairn({"inspect", "run/state/latest", "--json"}).out);
+  EXPECT_EQ(facts["mesh"]["sharding"], 2);
+  EXPECT_EQ(facts["models"], json{"default"});
+
+  EXPECT_THAT(cairn({"verify", "run/state"}), AllOf(Succeeds(), Prints("OK")));
+  const std::string victim = facts["files"].back()["name"];
+  std::string bytes = read_file(folder_ / "run/state/step-1" / victim);
+  bytes.back() ^= 1;
+  write_file(folder_ / "run/state/step-1" / victim, bytes);
+  EXPECT_THAT(cairn({"verify", "run/state"}), AllOf(ExitsWith(1), Logs(victim + " is damaged")));
+}
+
+TEST_F(CommandsTest, PluginsAreListedAndChecked) {
+  EXPECT_THAT(cairn({"plugins"}),
+              AllOf(Succeeds(), Prints("ddp_full 0."), Prints("resumable"), Prints("max_shard_size = 5GB")));
+  EXPECT_EQ(cairn({"plugins", "list"}).out, cairn({"plugins"}).out);
+  EXPECT_THAT(cairn({"plugins", "check", CAIRN_BUILD_DIR "/tests/plugins/libcairn_template.so"}),
+              AllOf(Succeeds(), Prints("conforms")));
+  EXPECT_THAT(cairn({"plugins", "check", "run.toml"}), AllOf(ExitsWith(1), Prints("FAIL"), Prints("cannot load")));
+}
+
+TEST_F(CommandsTest, TheTemplatePluginWorksOnceDroppedIntoAFolder) {
+  fs::create_directory(folder_ / "mine");
+  fs::copy(CAIRN_BUILD_DIR "/tests/plugins/libcairn_template.so", folder_ / "mine");
+  const Settings settings{"plugins.dirs=['mine']", "checkpoint.state.plugin=template", "train.strategy=zero1"};
+  ASSERT_THAT(train({.dir = "whole", .ranks = 2, .settings = settings}), Succeeds());
+  ASSERT_THAT(train({.ranks = 2, .settings = settings, .stop_after = 3}), Succeeds());
+  ASSERT_THAT(train({.ranks = 2, .settings = settings}), AllOf(Succeeds(), Logs("resumed from run/state/step-3")));
+  EXPECT_EQ(metrics("run"), metrics("whole"));
+}
+
+}  // namespace
+}  // namespace cairn::test
