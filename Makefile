@@ -29,7 +29,8 @@ test-hub: configure
 	ctest --test-dir build --verbose --no-tests=error --label-regex hub
 
 bench: configure
-	cmake --build build -j $(JOBS) --target cairn_bench
+	cmake --build build -j $(JOBS) --target cairn_benchmarks
+	build/tests/bin/cairn_benchmarks
 
 lint: toolchain
 	clang-format --dry-run --Werror $(C_FILES)

@@ -1,0 +1,165 @@
+// Plans a 70B-parameter catalog for up to 4,096 ranks. It is a simulation: one process plays the ranks
+// with the real host and plugins, and no tensor data exists.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/checksum.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "benchmarks/benchmarks.h"
+#include "checkpoint/manifest.h"
+#include "group/group.h"
+#include "save/coverage.h"
+#include "save/routes.h"
+#include "state/state_json.h"
+
+namespace cairn {
+namespace {
+
+constexpr int kLayers = 80;
+
+struct Weight {
+  std::string name;
+  Shape shape;
+  std::optional<int> split;
+  int layer = 0;
+};
+
+/// Llama's 70B shapes, split as Megatron splits them.
+std::vector<Weight> llama_70b() {
+  std::vector<Weight> weights{{"model.embed_tokens.weight", {128256, 8192}, 0},
+                              {"model.norm.weight", {8192}, {}, kLayers - 1},
+                              {"lm_head.weight", {128256, 8192}, 0, kLayers - 1}};
+  const std::vector<Weight> block{{"self_attn.q_proj", {8192, 8192}, 0}, {"self_attn.k_proj", {1024, 8192}, 0},
+                                  {"self_attn.v_proj", {1024, 8192}, 0}, {"self_attn.o_proj", {8192, 8192}, 1},
+                                  {"mlp.gate_proj", {28672, 8192}, 0},   {"mlp.up_proj", {28672, 8192}, 0},
+                                  {"mlp.down_proj", {8192, 28672}, 1},   {"input_layernorm", {8192}},
+                                  {"post_attention_layernorm", {8192}}};
+  for (int layer = 0; layer < kLayers; ++layer) {
+    for (const Weight& part : block) {
+      weights.push_back({fmt::format("model.layers.{}.{}.weight", layer, part.name), part.shape, part.split, layer});
+    }
+  }
+  return weights;
+}
+
+/// bf16 weights, and fp32 masters and Adam state. Every tensor is cut among all sharding ranks, the worst case.
+std::vector<Declaration> declarations_of(const Mesh& mesh, int stage) {
+  std::vector<Declaration> declarations;
+  for (const Weight& weight : llama_70b()) {
+    if (weight.layer * mesh.pipeline / kLayers != stage) continue;
+    for (const auto& [slot, role] :
+         {std::pair("", Role::weight), {"master", Role::master}, {"exp_avg", Role::slot}, {"exp_avg_sq", Role::slot}}) {
+      const TensorInfo info{"default",   weight.name, slot, role, role == Role::weight ? kBfloat16 : kFloat32,
+                            weight.shape};
+      declarations.push_back(
+          {info, Rule::of({.shape = weight.shape, .split = weight.split, .flat = Placement::Flat{}}, info, mesh)});
+    }
+  }
+  return declarations;
+}
+
+/// What the ranks would have exchanged: a digest from each, and declarations from one of each kind.
+struct Exchanged {
+  std::vector<uint64_t> digests;
+  std::vector<std::string> by_stage;
+};
+
+Exchanged exchange(const Mesh& mesh) {
+  Exchanged exchanged;
+  for (int stage = 0; stage < mesh.pipeline; ++stage) {
+    exchanged.by_stage.push_back(encode_declarations(declarations_of(mesh, stage)));
+    exchanged.digests.resize(exchanged.digests.size() + (mesh.size() / mesh.pipeline),
+                             checksum(exchanged.by_stage.back()));
+  }
+  return exchanged;
+}
+
+struct Planned {
+  std::shared_ptr<const Catalog> catalog;
+  std::vector<Item> items;
+};
+
+/// All that make_plan computes on one rank.
+Planned plan_rank(Plugin& plugin, const Mesh& mesh, const Exchanged& exchanged, int rank,
+                  const std::vector<std::string>& requests) {
+  encode_declarations(declarations_of(mesh, mesh.coordinates(rank).pipeline));
+  std::vector<Declared> all;
+  for (RankList& ranks : ranks_by_digest(exchanged.digests))
+    all.push_back({std::move(ranks), decode_declarations(exchanged.by_stage[all.size()])});
+  Planned planned{std::make_shared<Catalog>(merge_declarations(mesh, all))};
+  const CatalogView view(planned.catalog, rank);
+  planned.items = plugin.plan(view);
+  Coverage(*planned.catalog).add(planned.items);
+  // Stands in for Coverage::stored, which needs the other ranks' sums to pass and then builds just this.
+  const Catalog stored(mesh, planned.catalog->rank_sets(), planned.catalog->entries());
+  const std::vector<size_t> local_of(planned.catalog->size());
+  find_sources(view, planned.items, local_of);
+  answer_requests(view, requests, local_of);
+  return planned;
+}
+
+/// The files that a plan leads to, with a checksum for each block.
+std::vector<FileRecord> files_of(const std::vector<Item>& items, int rank) {
+  constexpr uint64_t kHeaderPerItem = 400;
+  std::map<std::string, uint64_t> sizes{{fmt::format("cairn/ranks/{}.json", rank), 10'000}};
+  for (const Item& item : items) sizes[item.label] += item.bytes() + kHeaderPerItem;
+  std::vector<FileRecord> files;
+  files.reserve(sizes.size());
+  for (const auto& [name, size] : sizes) files.push_back({name, size, rank, std::vector<uint64_t>(block_count(size))});
+  return files;
+}
+
+void measure(Plugin& plugin, const Mesh& mesh) {
+  const Exchanged exchanged = exchange(mesh);
+  const std::shared_ptr<const Catalog> catalog = plan_rank(plugin, mesh, exchanged, 0, {}).catalog;
+
+  // Every rank plans once, untimed, for its report and for what it asks of the ranks that are timed.
+  std::map<int, std::vector<std::string>> requests_to{{0, {}}, {mesh.size() / 2, {}}, {mesh.size() - 1, {}}};
+  std::vector<std::string> reports;
+  for (int rank = 0; rank < mesh.size(); ++rank) {
+    const CatalogView view(catalog, rank);
+    const std::vector<Item> items = plugin.plan(view);
+    reports.push_back(encode_report({files_of(items, rank)}));
+    const Sources sources = find_sources(view, items, std::vector<size_t>(catalog->size()));
+    for (auto& [timed, requests] : requests_to) requests.push_back(sources.requests[timed]);
+  }
+
+  double slowest = 0;
+  for (const auto& [rank, requests] : requests_to) {
+    const double start = steady_seconds();
+    plan_rank(plugin, mesh, exchanged, rank, requests);
+    slowest = std::max(slowest, steady_seconds() - start);
+  }
+
+  const double start = steady_seconds();
+  Manifest manifest;
+  manifest.catalog = catalog;
+  uint64_t reported = 0;
+  for (const std::string& report : reports) {
+    reported += report.size();
+    std::ranges::move(decode_report(report).files, std::back_inserter(manifest.files));
+  }
+  const uint64_t manifest_size = encode_manifest(manifest).size();
+  fmt::print("{:13} {:5}  {:4} x {} x {} x {:<5} {:8.3f} s {:>10} {:>10} {:8.3f} s\n", plugin.library().name(),
+             mesh.size(), mesh.data, mesh.tensor, mesh.pipeline, mesh.sharding, slowest, format_size(reported),
+             format_size(manifest_size), steady_seconds() - start);
+  std::fflush(stdout);
+}
+
+}  // namespace
+
+void measure_planning() {
+  PluginPath plugins;
+  fmt::print("{:13} {:5}  {:20} {:>10} {:>10} {:>10} {:>10}\n", "plugin", "ranks", "data x tp x pp x zero", "plan",
+             "reports", "manifest", "assemble");
+  for (const char* name : {"zero_sharded", "ddp_full"}) {
+    Plugin plugin(plugins.load(name));
+    for (const int ranks : {8, 64, 512, 4096}) measure(plugin, {.sharding = ranks});
+    measure(plugin, {.data = 2, .tensor = 8, .pipeline = 8, .sharding = 4});
+    measure(plugin, {.data = 2, .tensor = 8, .pipeline = 8, .sharding = 32});
+  }
+}
+
+}  // namespace cairn
