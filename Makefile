@@ -12,7 +12,7 @@ export CCACHE_SLOPPINESS := pch_defines,time_macros
 SOURCE_DIRS := plugin_api plugins host tests
 C_FILES = $(shell find $(SOURCE_DIRS) -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 
-.PHONY: build demo test test-hub bench lint format toolchain configure clean
+.PHONY: build demo test test-hub bench bench-compression lint format toolchain configure clean
 
 build: configure
 	cmake --build build -j $(JOBS) --target $(or $(TARGET),cairn_cli)
@@ -31,6 +31,9 @@ test-hub: configure
 bench: configure
 	cmake --build build -j $(JOBS) --target cairn_benchmarks
 	build/tests/bin/cairn_benchmarks
+
+bench-compression: configure
+	cmake --build build -j $(JOBS) --target cairn_bench_compression
 
 lint: toolchain
 	clang-format --dry-run --Werror $(C_FILES)

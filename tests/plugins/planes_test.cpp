@@ -92,6 +92,11 @@ std::string weights(Dtype dtype, size_t count, uint32_t seed = 1) {
   return elements<uint32_t>(count * dtype.bits / 32, [&](size_t) { return bits(); });
 }
 
+std::string noise(size_t count, uint32_t seed = 1) {
+  std::mt19937 random(seed);
+  return elements<uint16_t>(count, [&](size_t) { return random(); });
+}
+
 /// With the lowest bit of every `step`th element flipped.
 std::string nudged(std::string plain, Dtype dtype, size_t step) {
   for (size_t i = 0; i < plain.size(); i += step * element_size(dtype)) plain[i] ^= 1;
@@ -178,16 +183,14 @@ TEST(Planes, UpcastWeightsCostNoMoreThanTheirOriginals) {
 }
 
 TEST(Planes, NoiseHardlyGrowsAndMasksAndOtherTypesShrink) {
-  std::mt19937 random(1);
-  EXPECT_LT(share_after_round_trip(kFloat16, elements<uint16_t>(kChunk, [&](size_t) { return random(); })), 1.001);
+  EXPECT_LT(share_after_round_trip(kFloat16, noise(kChunk)), 1.001);
   EXPECT_LT(share_after_round_trip(kFloat32, elements<float>(kChunk, [](size_t i) { return i % 512 <= i / 512; })),
             0.01);
   EXPECT_LT(share_after_round_trip(kInt64, elements<int64_t>(kChunk, [](size_t i) { return i % 512; })), 0.02);
 }
 
 TEST(Planes, APlaneThatMisleadsItsSampleStillComesBack) {
-  std::mt19937 random(1);
-  std::string plain = elements<uint16_t>(kChunk, [&](size_t) { return random(); });
+  std::string plain = noise(kChunk);
   for (size_t i = 0; i < 1024; ++i) plain.replace(2 * (i * 129 % kChunk), 2, 2, '\0');
   EXPECT_LT(share_after_round_trip(kBfloat16, plain), 1.001);
 }
