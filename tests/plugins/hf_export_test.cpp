@@ -1,5 +1,6 @@
 #include <gmock/gmock.h>
 
+#include "offline/convert.h"
 #include "plugin_api/round_trip.h"
 #include "safetensors_bytes.h"
 
@@ -134,6 +135,35 @@ TEST(HfExport, ADeltaImpliesPlanesAndRefusesNoCompression) {
   EXPECT_THAT(exported({{"delta", "last_full"}}).names(), testing::Contains("model.safetensors.planes"));
   EXPECT_THAT(failure_of([] { exporter({{"delta", "last_full"}, {"compression", "none"}}); }),
               AllOf(StartsWith("usage"), HasSubstr("a delta is always compressed")));
+}
+
+TEST(HfExport, AShardedDeltaFromACastBaseHoldsOnlyWhatIsNew) {
+  std::vector<Placed> tensors{{{.name = "a", .shape = {3001, 1001}}}, {{.name = "b", .shape = {300'001}}}};
+  const Saved base(exporter({{"compression", "planes"}}), state_of({}, tensors), kAttachments);
+  tensors.push_back({{.name = "new", .shape = {1000}}});
+  const State state = state_of({}, tensors);
+  const Saved tuned(exporter(), state, kAttachments);
+  Options options{{"dtype", "bf16"}, {"max_shard_size", "1MB"}, {"compression", "none"}};
+  const Saved plain(exporter(options), state, kAttachments);
+
+  const Folder work;
+  PluginPath plugins;
+  Checkpoint source(Storage::local(), plugins, tuned.path());
+  options["compression"] = "planes";
+  options["delta"] = "base_model";
+  options["base_model"] = base.path().string();
+  Plugin plugin = exporter(options);
+  EXPECT_LT(convert(Storage::local(), plugins, source, plugin, 2, {work / "delta"}).bytes, 6000U);
+
+  Checkpoint delta(Storage::local(), plugins, work / "delta");
+  unpack(Storage::local(), delta, {work / "unpacked"});
+  for (const char* shard : {"model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"}) {
+    EXPECT_TRUE(read_file(work / "unpacked" / shard) == plain[shard]) << shard;
+  }
+
+  std::filesystem::remove(work / "delta/cairn.json");
+  EXPECT_THAT(failure_of([&] { const Checkpoint bare(Storage::local(), plugins, work / "delta"); }),
+              HasSubstr("nothing says where its base is"));
 }
 
 // ---- Reading ------------------------------------------------------------------------------------
