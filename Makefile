@@ -41,7 +41,7 @@ lint: toolchain
 	ruff check
 	mypy
 	cmake --preset lint --log-level=ERROR >/dev/null
-	run-clang-tidy -p build/lint -j $(JOBS) -quiet -hide-progress $(or $(FILES),'^(?!.*/build/lint/)')
+	run-clang-tidy -p build/lint -j $(JOBS) -quiet -hide-progress $(FILES)
 
 format: toolchain
 	clang-format -i $(C_FILES)
