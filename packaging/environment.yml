@@ -15,6 +15,7 @@ dependencies:
   - tomlplusplus=3.3.0
   - zstd=1.5.7
   - xxhash=0.8.3
+  - libhwy=1.4.0
   - cli11=2.7.2
   - fmt=12.1.0
   - spdlog=1.17.0

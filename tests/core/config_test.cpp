@@ -50,6 +50,7 @@ TEST_F(ConfigTest, StreamsGoByPriorityAndThenAsWritten) {
   std::vector<std::string> ids;
   const Config config =
       load("[checkpoint.z]\nplugin='p'\n[checkpoint.a]\nplugin='p'\n[checkpoint.m]\nplugin='p'\npriority=-1");
+  ids.reserve(config.streams.size());
   for (const Stream& stream : config.streams) ids.push_back(stream.id);
   EXPECT_THAT(ids, ElementsAre("m", "z", "a"));
 }

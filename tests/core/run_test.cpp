@@ -45,7 +45,7 @@ TEST_F(RunTest, OnlyTheStreamsOwnCheckpointsArePruned) {
   stream().keep.last = 1;
   train_to(50);
   fs::copy(saves_ / "step-50", saves_ / "keeper", fs::copy_options::recursive);
-  write_file(saves_ / "notes/todo.txt", "mine");
+  write_file(saves_ / "notes/ideas.txt", "mine");
   write_file(saves_ / "step-100/mine.txt", "in the way");
   train_to(150);
   EXPECT_THAT(saved(), ElementsAre("keeper", "notes", "step-100.moved", "step-150"));
@@ -54,7 +54,7 @@ TEST_F(RunTest, OnlyTheStreamsOwnCheckpointsArePruned) {
 
 TEST_F(RunTest, TheBestIsKeptByItsMetric) {
   stream().keep = {.best = 1, .metric = "reward", .prefer = Prefer::highest};
-  train_to(250, [](int64_t step) { return Step{.metrics = {{"reward", -std::abs(step - 100.0)}}}; });
+  train_to(250, [](int64_t step) { return Step{.metrics = {{"reward", -std::abs(static_cast<double>(step) - 100)}}}; });
   EXPECT_THAT(saved(), ElementsAre("step-100", "step-250"));
 }
 

@@ -239,14 +239,14 @@ TEST_F(LibraryTest, PerRankStateComesBackToItsRankAndANewRankTakesTheFirsts) {
     stream().plugin = plugin;
     on_ranks(3, [&](int rank, Checkpointer& checkpoints, Network& network, Extras& extras) {
       network.norm->running_mean.fill_(rank + 1);
-      extras = {true, INT64_MIN, -INFINITY, blob_of(rank), at::full({2, 3}, rank + 10, at::kShort)};
+      extras = {true, INT64_MIN, -HUGE_VAL, blob_of(rank), at::full({2, 3}, rank + 10, at::kShort)};
       checkpoints.finish();
     });
     on_ranks(4, [&](int rank, Checkpointer& /*checkpoints*/, Network& network, Extras& extras) {
       const int source = rank % 3;
       EXPECT_TRUE(network.norm->running_mean.equal(at::full({4}, source + 1.0)));
       EXPECT_EQ(std::tie(extras.flag, extras.count, extras.best, extras.blob),
-                std::tuple(true, INT64_MIN, -INFINITY, blob_of(source)));
+                std::tuple(true, INT64_MIN, -HUGE_VAL, blob_of(source)));
       EXPECT_TRUE(extras.replay.equal(at::full({2, 3}, source + 10, at::kShort)));
       EXPECT_FALSE(extras.absent.defined());
     });

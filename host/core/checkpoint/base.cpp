@@ -15,7 +15,7 @@ namespace {
 constexpr std::string_view kWeightsHash = "weights:";
 
 /// Checked before it is opened, since opening a delta would go on to open its base.
-const Path& full_folder(Storage& storage, const Path& folder) {
+Path full_folder(Storage& storage, const Path& folder) {
   if (is_checkpoint(storage, folder) && read_summary(storage, folder).base) {
     fail(Kind::usage, "{} is a delta, so it cannot be a base. Use what `cairn unpack` makes of it.", folder.string());
   }

@@ -247,6 +247,7 @@ StepResult Engine::end_step(const Step& step) {
 
 void Engine::save(const std::string& stream) {
   std::vector<std::string> ids;
+  ids.reserve(config_.streams.size());
   for (const Stream& known : config_.streams) ids.push_back(known.id);
   if (stream.empty() ? ids.empty() : std::ranges::count(ids, stream) == 0) {
     fail(Kind::usage, "there is no stream{} to save in. {}", stream.empty() ? "" : " '" + stream + "'",
