@@ -139,6 +139,7 @@ TEST(Options, ThoseLeftOutTakeTheirDefaults) {
               testing::ElementsAre(Field(&OptionValue::text, "keep"), Field(&OptionValue::integer, 5'000'000'000),
                                    Field(&OptionValue::text, "zstd"), Field(&OptionValue::integer, 1),
                                    Field(&OptionValue::text, "none"), Field(&OptionValue::integer, 10),
+                                   Field(&OptionValue::text, ""), Field(&OptionValue::text, ""),
                                    Field(&OptionValue::text, "")));
 }
 

@@ -50,7 +50,7 @@ INSTANTIATE_TEST_SUITE_P(
         {"UnknownPluginOption", {"checkpoint.state.options.max_shard_sise=1"}, {"Did you mean 'max_shard_size'?"}},
         {"BadExportOption", {"checkpoint.export={plugin='hf_export', options={dtype='fp7'}}"}, {"fp7"}},
         {"MissingCheckpoint", {"resume.from=absent"}, {"absent"}},
-        {"ModelWithoutWeights", {"model={from='no-weights'}"}, {"no-weights"}},
+        {"ModelWithoutWeights", {"model={from='no-weights'}", "data.format=bytes"}, {"no-weights"}},
         {"NothingToResumeFrom", {"checkpoint.state.plugin=hf_export"}, {"--stop-after needs"}}}),
     testing::PrintToStringParamName());
 
