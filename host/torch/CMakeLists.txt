@@ -9,6 +9,7 @@ add_library(cairn SHARED
   tracking/tensor_memory.cpp)
 add_library(cairn::cairn ALIAS cairn)
 target_include_directories(cairn PUBLIC .)
+target_compile_features(cairn PUBLIC cxx_std_20)
 target_link_libraries(cairn PUBLIC cairn_core torch)
 cairn_use_torch(cairn)
 
