@@ -1,3 +1,6 @@
+# A project that adds this one as a subfolder must see the targets that cairn::cairn links.
+set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL ON)
+
 find_package(Threads REQUIRED)
 find_package(Torch REQUIRED)
 find_package(Boost 1.74 CONFIG REQUIRED)

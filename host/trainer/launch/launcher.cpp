@@ -70,7 +70,8 @@ class RankProcesses {
 
   /// A rank that has ended, if there is one.
   std::optional<Exit> reap() {
-    for (const auto [pid, rank] : ranks_) {
+    for (const auto& entry : ranks_) {
+      const auto [pid, rank] = entry;  // a copy, since the entry is about to go
       int status = 0;
       if (waitpid(pid, &status, WNOHANG) != pid) continue;
       ranks_.erase(pid);
