@@ -27,6 +27,8 @@ dependencies:
   - transformers=5.9.0
   - safetensors=0.7.0
   - pytest=9.1.1
+  - compiler-rt=22.1.0
+  - matplotlib-base=3.11.2
   # Lint
   - clang-tools=22.1.0
   - clang=22.1.0

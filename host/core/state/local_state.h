@@ -9,6 +9,7 @@
 
 #include "cairn/config.h"
 #include "state/declaration.h"
+#include "state/device.h"
 
 namespace cairn {
 
@@ -29,7 +30,9 @@ class Memory {
  public:
   virtual ~Memory() = default;
 
-  /// The elements in row-major order: the tensor's own memory if it can be, or else a copy.
+  /// The device that read() gives an address on. Null if that is host memory.
+  virtual std::shared_ptr<Device> device() const { return nullptr; }
+  /// The elements in row-major order: the tensor's own memory if it can be, or else a copy in host memory.
   virtual std::shared_ptr<const std::byte> read() const = 0;
   /// Changes with most writes to the tensor, though not with all.
   virtual uint64_t version() const = 0;
