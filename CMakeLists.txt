@@ -25,6 +25,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
 include(packaging/cmake/Dependencies.cmake)
 
+add_subdirectory(packaging/xxh3)
 add_subdirectory(plugin_api)
 add_subdirectory(plugins)
 add_subdirectory(host)

@@ -9,7 +9,7 @@ export PYTHONNOUSERSITE := 1
 export CCACHE_BASEDIR := $(CURDIR)
 export CCACHE_SLOPPINESS := pch_defines,time_macros
 
-SOURCE_DIRS := plugin_api plugins host tests
+SOURCE_DIRS := packaging plugin_api plugins host tests
 C_FILES = $(shell find $(SOURCE_DIRS) -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 
 .PHONY: build demo test test-hub bench bench-compression lint format toolchain configure clean

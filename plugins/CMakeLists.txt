@@ -23,7 +23,6 @@ set_target_properties(cairn_plugin_common PROPERTIES CXX_VISIBILITY_PRESET hidde
 
 # Apart from the rest, so that only the plugins that compress need Highway.
 add_library(cairn_planes STATIC
-  common/planes/checksum.cpp
   common/planes/chunk.cpp
   common/planes/decoder.cpp
   common/planes/encoder.cpp
@@ -34,13 +33,8 @@ add_library(cairn_planes STATIC
   common/planes/table.cpp)
 target_link_libraries(cairn_planes
   PUBLIC cairn_plugin_common
-  PRIVATE cairn_external::xxhash cairn_external::zstd hwy::hwy)
+  PRIVATE cairn_xxh3 cairn_external::zstd hwy::hwy)
 set_target_properties(cairn_planes PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  target_sources(cairn_planes PRIVATE common/planes/checksum_avx2.cpp)
-  target_compile_definitions(cairn_planes PRIVATE CAIRN_HAS_AVX2_CHECKSUM)
-  set_source_files_properties(common/planes/checksum_avx2.cpp PROPERTIES COMPILE_OPTIONS -mavx2)
-endif()
 
 cairn_add_plugin(ddp_full
   ddp_full/plugin.cpp)

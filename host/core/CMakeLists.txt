@@ -69,6 +69,6 @@ target_include_directories(cairn_core PUBLIC .)
 target_compile_definitions(cairn_core PRIVATE CAIRN_PLUGIN_SUBDIR="${CAIRN_PLUGIN_SUBDIR}")
 target_link_libraries(cairn_core
   PUBLIC cairn::plugin_api fmt::fmt Threads::Threads
-  PRIVATE Boost::headers cairn_external::xxhash nlohmann_json::nlohmann_json spdlog::spdlog
+  PRIVATE Boost::headers cairn_xxh3 nlohmann_json::nlohmann_json spdlog::spdlog
           tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
 add_dependencies(cairn_core cairn_plugins)

@@ -1,14 +1,15 @@
 #include "base/checksum.h"
 
 #include <fmt/format.h>
-#include <xxhash.h>
 
 #include <charconv>
 #include <random>
 
+#include "xxh3.h"
+
 namespace cairn {
 
-uint64_t checksum(const void* data, size_t count, uint64_t seed) { return XXH3_64bits_withSeed(data, count, seed); }
+uint64_t checksum(const void* data, size_t count, uint64_t seed) { return Xxh3::of(data, count, seed); }
 
 std::string to_hex(uint64_t value) { return fmt::format("{:016x}", value); }
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <memory>
 
-#include "common/planes/checksum.h"
 #include "common/planes/kernels.h"
+#include "xxh3.h"
 
 namespace cairn::plugin::planes {
 namespace {
@@ -21,7 +21,7 @@ struct EncodingSpace {
 
 struct DecodingSpace {
   std::array<PlaneReader, kMaxPlanes> readers;
-  PlaneBuffer differences;
+  PlaneBuffer joined;
 };
 
 /// One for each thread, so that it stays in that core's cache from chunk to chunk.
@@ -49,8 +49,8 @@ Bytes encode_as(Form form, Values bytes, size_t width, int level, char* room) {
   return output.written();
 }
 
-void decode_unsplit(Form form, Input& input, std::span<uint8_t> plain, Checksum& checksum) {
-  uint8_t* room = form == Form::whole ? plain.data() : this_threads<DecodingSpace>().differences.data();
+void decode_unsplit(Form form, Input& input, std::span<uint8_t> plain, Xxh3& checksum) {
+  uint8_t* room = form == Form::whole ? plain.data() : this_threads<DecodingSpace>().joined.data();
   const uint8_t* values = read_stream(input, plain.size(), room);
   if (form == Form::difference) {
     add(values, plain.size(), 1, plain.data());
@@ -60,20 +60,47 @@ void decode_unsplit(Form form, Input& input, std::span<uint8_t> plain, Checksum&
   checksum.add(plain.data(), plain.size());
 }
 
-void decode_planes(Form form, Input& input, size_t width, std::span<uint8_t> plain, Checksum& checksum) {
+/// Joins the readers' next tiles into `elements`, and gives the number of bytes.
+size_t join_tiles(std::span<PlaneReader> readers, Form form, size_t bytes_left, uint8_t* elements) {
+  const size_t count = std::min(kTileSize, bytes_left / readers.size());
+  std::array<const uint8_t*, kMaxPlanes> tiles{};
+  for (size_t i = 0; i < readers.size(); ++i) tiles[i] = readers[i].next_tile(count);
+  join(tiles.data(), count, readers.size(), rotates(form), elements);
+  return count * readers.size();
+}
+
+/// Elements are joined and hashed in the first-level cache. Each tile is streamed out at once, so that main
+/// memory works while the next is unpacked.
+void decode_whole(std::span<PlaneReader> readers, uint8_t* joined, std::span<uint8_t> plain, Xxh3& checksum) {
+  constexpr size_t kBatchSize = 16 << 10;
+  for (size_t start = 0; start < plain.size(); start += kBatchSize) {
+    const std::span batch = plain.subspan(start, std::min(kBatchSize, plain.size() - start));
+    const size_t past_line = reinterpret_cast<uintptr_t>(batch.data()) % kCacheLine;
+    for (size_t filled = 0, streamed = 0; filled < batch.size();) {
+      filled += join_tiles(readers, Form::whole, batch.size() - filled, joined + filled);
+      const size_t end = filled == batch.size() ? filled : filled - past_line;
+      stream_out(joined + streamed, end - streamed, batch.data() + streamed);
+      streamed = end;
+    }
+    checksum.add(joined, batch.size());
+  }
+  finish_streaming();
+}
+
+void decode_differences(std::span<PlaneReader> readers, uint8_t* joined, std::span<uint8_t> plain, Xxh3& checksum) {
+  while (!plain.empty()) {
+    const size_t size = join_tiles(readers, Form::difference, plain.size(), joined);
+    add(joined, size / readers.size(), readers.size(), plain.data());
+    checksum.add(plain.data(), size);
+    plain = plain.subspan(size);
+  }
+}
+
+void decode_planes(Form form, Input& input, size_t width, std::span<uint8_t> plain, Xxh3& checksum) {
   DecodingSpace& work = this_threads<DecodingSpace>();
   const std::span readers(work.readers.data(), width);
-  const size_t total = plain.size() / width;
-  for (PlaneReader& reader : readers) reader.open(input, total);
-  for (size_t done = 0; done < total; done += kTileSize) {
-    const size_t count = std::min(kTileSize, total - done);
-    std::array<const uint8_t*, kMaxPlanes> tiles{};
-    for (size_t i = 0; i < width; ++i) tiles[i] = readers[i].next_tile(count);
-    uint8_t* elements = plain.data() + (done * width);
-    join(tiles.data(), count, width, rotates(form), form == Form::whole ? elements : work.differences.data());
-    if (form == Form::difference) add(work.differences.data(), count, width, elements);
-    checksum.add(elements, count * width);
-  }
+  for (PlaneReader& reader : readers) reader.open(input, plain.size() / width);
+  (form == Form::whole ? decode_whole : decode_differences)(readers, work.joined.data(), plain, checksum);
   for (const PlaneReader& reader : readers) reader.close();
 }
 
@@ -82,7 +109,7 @@ void decode_planes(Form form, Input& input, size_t width, std::span<uint8_t> pla
 EncodedChunk encode_chunk(Dtype dtype, Bytes plain, const char* base, int level, char* room) {
   const size_t width = plane_count(dtype);
   const Values bytes(reinterpret_cast<const uint8_t*>(plain.data()), plain.size());
-  const uint64_t checksum = Checksum::of(plain.data(), plain.size());
+  const uint64_t checksum = Xxh3::of(plain.data(), plain.size());
   const Bytes whole = encode_as(Form::whole, bytes, width, level, room);
   if (base == nullptr) return {Form::whole, whole, checksum};
 
@@ -98,7 +125,7 @@ void decode_chunk(Dtype dtype, const EncodedChunk& chunk, std::span<char> plain)
   const size_t width = plane_count(dtype);
   const std::span bytes(reinterpret_cast<uint8_t*>(plain.data()), plain.size());
   Input input(chunk.stored);
-  Checksum checksum;
+  Xxh3 checksum;
   width == 1 ? decode_unsplit(chunk.form, input, bytes, checksum)
              : decode_planes(chunk.form, input, width, bytes, checksum);
   input.expect_end();

@@ -1,5 +1,6 @@
 #include "common/planes/kernels.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstring>
 
@@ -63,13 +64,11 @@ template <size_t kWidth>
 void join_as(const uint8_t* const* planes, size_t count, bool rotate, uint8_t* elements) {
   const uint8_t *first = planes[0], *second = planes[1], *lows = planes[kWidth - 2], *highs = planes[kWidth - 1];
   for_each_vector<uint8_t>(count, [=](auto tag, size_t i) HWY_ATTR {
-    // Raw planes and the elements lie in main memory. Asking early lets it work while a tile is unpacked and hashed.
+    // Raw planes lie in main memory. Asking early lets it work while a tile is unpacked and hashed.
     hwy::Prefetch(lows + i + kAhead);
-    hwy::Prefetch(elements + (kWidth * (i + kAhead)));
     if constexpr (kWidth == 4) {
       hwy::Prefetch(first + i + kAhead);
       hwy::Prefetch(second + i + kAhead);
-      hwy::Prefetch(elements + (kWidth * (i + kAhead)) + kWord);
     }
     // Swapping the bytes rotates by 8, and 7 more make up a full turn with the 1 of `split`.
     auto low = hn::LoadU(tag, (rotate ? highs : lows) + i);
@@ -247,6 +246,15 @@ void join(const uint8_t* const* planes, size_t count, size_t width, bool rotate,
   (width == 2 ? join_as<2> : join_as<4>)(planes, count, rotate, elements);
 }
 
+void stream_out(const uint8_t* bytes, size_t count, uint8_t* destination) {
+  const ByteTag tag;
+  const size_t head = std::min(count, -reinterpret_cast<uintptr_t>(destination) % kCacheLine);
+  const size_t tail = count - ((count - head) % kCacheLine);
+  std::memcpy(destination, bytes, head);
+  for (size_t i = head; i < tail; i += hn::Lanes(tag)) hn::Stream(hn::LoadU(tag, bytes + i), tag, destination + i);
+  std::memcpy(destination + tail, bytes + tail, count - tail);
+}
+
 void subtract(const uint8_t* elements, const uint8_t* base, size_t count, size_t width, uint8_t* differences) {
   if (width == 1) subtract_as<uint8_t>(elements, base, count, differences);
   if (width == 2) subtract_as<uint16_t>(elements, base, count, differences);
@@ -270,12 +278,22 @@ size_t gather_escapes(const uint8_t* plane, const uint8_t* keys, size_t count, W
 }
 
 size_t scatter_escapes(const uint8_t* escapes, size_t escape_count, uint8_t marker, uint8_t* plane, size_t count) {
+  // Markers are rare and fall anywhere, so a branch for each word would often be mispredicted.
+  std::array<uint64_t, kWord> words;
+  uint64_t marked = 0;
+  for (size_t i = count / kWord; i-- > 0;) {
+    words[i] = ~outside(plane + (i * kWord), {marker, 1});
+    marked = (2 * marked) + (words[i] != 0 ? 1 : 0);
+  }
   size_t used = 0;
-  for (size_t i = 0; i < count; i += kWord) {
-    for (uint64_t word = ~outside(plane + i, {marker, 1}); word != 0; word &= word - 1) {
+  for (; marked != 0; marked &= marked - 1) {
+    const size_t i = hwy::Num0BitsBelowLS1Bit_Nonzero64(marked);
+    uint64_t word = words[i];
+    do {
       if (used == escape_count) return used + 1;
-      plane[i + hwy::Num0BitsBelowLS1Bit_Nonzero64(word)] = escapes[used++];
-    }
+      plane[(i * kWord) + hwy::Num0BitsBelowLS1Bit_Nonzero64(word)] = escapes[used++];
+      word &= word - 1;
+    } while (word != 0);
   }
   return used;
 }
@@ -298,6 +316,7 @@ static_assert(std::endian::native == std::endian::little, "lanes and mask words 
 
 HWY_EXPORT(split);
 HWY_EXPORT(join);
+HWY_EXPORT(stream_out);
 HWY_EXPORT(subtract);
 HWY_EXPORT(add);
 HWY_EXPORT(gather_escapes);
@@ -314,6 +333,12 @@ void split(const uint8_t* elements, size_t count, size_t width, bool rotate, uin
 void join(const uint8_t* const* planes, size_t count, size_t width, bool rotate, uint8_t* elements) {
   HWY_DYNAMIC_DISPATCH(join)(planes, count, width, rotate, elements);
 }
+
+void stream_out(const uint8_t* bytes, size_t count, uint8_t* destination) {
+  HWY_DYNAMIC_DISPATCH(stream_out)(bytes, count, destination);
+}
+
+void finish_streaming() { hwy::FlushStream(); }
 
 void subtract(const uint8_t* elements, const uint8_t* base, size_t count, size_t width, uint8_t* differences) {
   HWY_DYNAMIC_DISPATCH(subtract)(elements, base, count, width, differences);

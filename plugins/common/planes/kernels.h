@@ -15,6 +15,12 @@ namespace cairn::plugin::planes {
 void split(const uint8_t* elements, size_t count, size_t width, bool rotate, uint8_t* const* planes);
 void join(const uint8_t* const* planes, size_t count, size_t width, bool rotate, uint8_t* elements);
 
+/// Copies past the caches, which spares reading the destination first. Other threads see the bytes only after
+/// finish_streaming(). Fastest where the destination starts and ends on a multiple of kCacheLine.
+void stream_out(const uint8_t* bytes, size_t count, uint8_t* destination);
+void finish_streaming();
+inline constexpr size_t kCacheLine = 64;
+
 /// The difference of elements as wrapping integers, zigzagged so that small ones of either sign have zero
 /// high bytes. `width` is 1, 2 or 4.
 void subtract(const uint8_t* elements, const uint8_t* base, size_t count, size_t width, uint8_t* differences);
@@ -34,6 +40,7 @@ struct Window {
 /// Copies the values whose keys lie outside the window, in order, and gives their number.
 size_t gather_escapes(const uint8_t* plane, const uint8_t* keys, size_t count, Window window, uint8_t* escapes);
 /// Replaces each `marker` with the next escape. Gives how many it used, or more than there are if they ran out.
+/// Takes at most 4096 values.
 size_t scatter_escapes(const uint8_t* escapes, size_t escape_count, uint8_t marker, uint8_t* plane, size_t count);
 
 /// Packs a code of `bits` (1 or 4) for each value, the first in the lowest bits: its position in the

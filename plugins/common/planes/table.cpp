@@ -1,7 +1,7 @@
 #include "common/planes/table.h"
 
-#include "common/planes/checksum.h"
 #include "common/safetensors.h"
+#include "xxh3.h"
 
 namespace cairn::plugin::planes {
 namespace {
@@ -87,7 +87,7 @@ Table Table::read(const Decoder& stored) try {
   if (size > std::min(kMaxTableSize, end - kSignature.size())) throw Malformed("it is too large");
 
   const std::string bytes = stored.bytes(end - size, size);
-  if (Checksum::of(bytes.data(), size) != little_endian_at<uint64_t>(footer, sizeof size)) {
+  if (Xxh3::of(bytes.data(), size) != little_endian_at<uint64_t>(footer, sizeof size)) {
     throw Malformed("its checksum does not match");
   }
   Table table = parse(Input(bytes));
@@ -111,7 +111,7 @@ std::string Table::encode() const {
   const uint64_t size = bytes.size();
   if (size > kMaxTableSize) throw Error(CAIRN_INVALID, "a file is too large for planes; lower `max_shard_size`");
   append_little_endian(bytes, size);
-  append_little_endian(bytes, Checksum::of(bytes.data(), size));
+  append_little_endian(bytes, Xxh3::of(bytes.data(), size));
   return bytes.append(kSignature);
 }
 
