@@ -20,6 +20,10 @@ dependencies:
   - fmt=12.1.0
   - spdlog=1.17.0
   - nlohmann_json=3.12.0
+  # The CUDA runtime, which needs no GPU to link. CMake finds it by asking nvcc.
+  - cuda-cudart-dev=13.0.96
+  - cuda-crt-dev_linux-64=13.0.88
+  - cuda-nvcc-tools=13.0.88
   # Tests and their oracles
   - gtest=1.18.0
   - python=3.13

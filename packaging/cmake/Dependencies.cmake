@@ -3,6 +3,7 @@ set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL ON)
 
 find_package(Threads REQUIRED)
 find_package(Torch REQUIRED)
+find_package(CUDAToolkit 12)
 find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(CLI11 2 REQUIRED)
 find_package(fmt 11 REQUIRED)
