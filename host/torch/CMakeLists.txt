@@ -1,13 +1,12 @@
 add_library(cairn SHARED
   checkpointer.cpp
-  distributed/attempt.cpp
   distributed/gloo.cpp
   distributed/gloo_group.cpp
-  distributed/listener.cpp
-  distributed/rank_watch.cpp
   distributed/ranks.cpp
-  distributed/roll_call.cpp
+  gpu/copy_queues.cpp
+  gpu/nccl.cpp
   tracking/describer.cpp
+  tracking/random_state.cpp
   tracking/registry.cpp
   tracking/stock.cpp
   tracking/tensor_memory.cpp)
@@ -16,6 +15,12 @@ target_include_directories(cairn PUBLIC .)
 target_compile_features(cairn PUBLIC cxx_std_20)
 target_link_libraries(cairn PUBLIC cairn_core torch)
 cairn_use_torch(cairn)
+
+# A LibTorch for CPUs makes no CUDA tensors, so its users are spared the CUDA runtime.
+if(TARGET torch_cuda)
+  target_link_libraries(cairn PRIVATE cairn_cuda CUDA::cudart)
+  target_compile_definitions(cairn PRIVATE CAIRN_TORCH_HAS_CUDA)
+endif()
 
 find_path(GLOO_INCLUDE_DIR gloo/context.h PATHS ${TORCH_INCLUDE_DIRS} NO_DEFAULT_PATH)
 if(NOT GLOO_INCLUDE_DIR)

@@ -72,6 +72,15 @@ TEST_F(LibraryTest, EveryDtypeRoundTrips) {
   }
 }
 
+TEST_F(LibraryTest, ALargeStridedViewRoundTripsAndItsGapsAreLeftAlone) {
+  const at::Tensor saved = at::arange(1501 * 3000, at::kInt).view({1501, 3000});
+  const at::Tensor loaded = at::zeros_like(saved);
+  run(config_, module_of({{"columns", saved.slice(1, 0, 1401)}}));
+  run(config_, module_of({{"columns", loaded.slice(1, 0, 1401)}}));
+  saved.slice(1, 1401).zero_();
+  EXPECT_TRUE(loaded.equal(saved));
+}
+
 TEST(Cast, RoundsAsPyTorchDoes) {
   at::manual_seed(0);
   const at::Tensor halfway = (at::arange(1 << 16, at::kInt) * (1 << 16) + (1 << 15)).view(at::kFloat);

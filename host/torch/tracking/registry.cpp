@@ -1,38 +1,11 @@
 #include "tracking/registry.h"
 
-#include <ATen/CPUGeneratorImpl.h>
-#include <ATen/ops/from_blob.h>
-
-#include "base/checksum.h"
 #include "base/fail.h"
 #include "base/text.h"
 #include "plugin/reader.h"
+#include "tracking/random_state.h"
 
 namespace cairn {
-namespace {
-
-constexpr const char* kRandomState = "cairn/random/cpu";
-
-std::string random_state() {
-  at::Generator generator = at::detail::getDefaultCPUGenerator();
-  const std::scoped_lock lock(generator.mutex());
-  const at::Tensor state = generator.get_state();
-  return {static_cast<const char*>(state.const_data_ptr()), state.nbytes()};
-}
-
-void restore_random_state(const Stored& stored, int64_t seed, int rank) {
-  at::Generator generator = at::detail::getDefaultCPUGenerator();
-  const std::scoped_lock lock(generator.mutex());
-  const auto saved = stored.rank_values.find(kRandomState);
-  if (stored.new_rank || saved == stored.rank_values.end()) {
-    const std::array<int64_t, 3> identity{seed, stored.step, rank};
-    return generator.set_current_seed(checksum(identity.data(), sizeof identity));
-  }
-  std::string bytes = std::get<std::string>(saved->second);
-  generator.set_state(at::from_blob(bytes.data(), {std::ssize(bytes)}, at::kByte));
-}
-
-}  // namespace
 
 void Registry::add(Object object) {
   if (!is_plain_name(object.name))
@@ -94,17 +67,18 @@ Description Registry::describe(const std::vector<std::string>& names, const Stor
 
 LocalState Registry::capture(const std::vector<std::string>& names) {
   LocalState state = describe(names, nullptr).state;
-  state.rank_values[kRandomState] = random_state();
+  RandomState(state.tensors).store(state.rank_values);
   return state;
 }
 
 Restore Registry::prepare(const std::vector<std::string>& names, const Stored& stored) {
   Description description = describe(names, &stored);
+  RandomState random(description.state.tensors);
   return {std::move(description.state.tensors), std::move(description.problems),
-          [this, stored, restorers = std::move(description.restorers)] {
+          [this, stored, random = std::move(random), restorers = std::move(description.restorers)] {
             for (const auto& restore : restorers) restore();
             // Last, since what an object does once it is loaded may draw random numbers.
-            if (stored.mode == LoadMode::train) restore_random_state(stored, seed_, rank_);
+            if (stored.mode == LoadMode::train) random.restore(stored, seed_, rank_);
           }};
 }
 

@@ -11,6 +11,9 @@ namespace cairn {
 std::optional<Dtype> dtype_of(at::ScalarType type);
 at::ScalarType scalar_type_of(Dtype dtype);
 
+/// For the training thread, since the result works on that thread's current stream.
 std::shared_ptr<Memory> memory_of(const at::Tensor& tensor);
+/// Where the tensor is that memory_of() was given.
+c10::Device place_of(const Memory& memory);
 
 }  // namespace cairn
