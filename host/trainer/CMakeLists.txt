@@ -13,7 +13,8 @@ add_library(cairn_trainer_base STATIC
   launch/resources.cpp
   launch/spawn.cpp
   loop/metrics_file.cpp
-  loop/standard_hooks.cpp)
+  loop/standard_hooks.cpp
+  parallel/gpu_choice.cpp)
 target_include_directories(cairn_trainer_base PUBLIC .)
 target_link_libraries(cairn_trainer_base
   PUBLIC cairn_core
@@ -24,6 +25,7 @@ add_library(cairn_trainer STATIC
   model/llama.cpp
   model/model.cpp
   parallel/adamw.cpp
+  parallel/device.cpp
   parallel/flat_block.cpp
   parallel/group.cpp
   parallel/parallel_model.cpp

@@ -17,6 +17,7 @@
 #include "loop/lr_schedule.h"
 #include "loop/standard_hooks.h"
 #include "parallel/adamw.h"
+#include "parallel/device.h"
 
 namespace cairn::trainer {
 namespace {
@@ -29,7 +30,7 @@ class Trainer {
       : job_(job),
         config_(job.config),
         checkpoints_(config_.checkpoints, ranks),
-        group_(ranks, config_.checkpoints.timeout),
+        group_(ranks, config_.checkpoints.timeout, config_.train.device),
         model_(config_, group_),
         optimizer_(model_, config_),
         order_(job.data.training.size, config_.data.shuffle ? std::optional(config_.checkpoints.seed) : std::nullopt) {}
@@ -95,6 +96,7 @@ class Trainer {
     checkpoints_.track("train", [this](State& state) {
       state.setting("steps", config_.train.steps.value_or(0));
       state.setting("epochs", config_.train.epochs.value_or(0));
+      state.setting("device", c10::DeviceTypeName(group_.device().type(), /*lower_case=*/true));
       state.setting("dropout", config_.model.attention_dropout);
       // These change what the model computes, and no tensor's shape.
       state.setting("heads", config_.model.heads);
@@ -112,7 +114,7 @@ class Trainer {
   /// Gives the number of steps that have been trained.
   int64_t resume() {
     // The weights have generators of their own, so this one serves dropout alone. A resume overwrites it.
-    at::manual_seed(derive_seed(config_.checkpoints.seed, "dropout", group_.rank()));
+    seed_default_generator(group_.device(), derive_seed(config_.checkpoints.seed, "dropout", group_.rank()));
     const Start start = checkpoints_.resume();
     if (start.checkpoint.empty() && !config_.model.from.empty()) checkpoints_.load_weights(config_.model.from);
     unblock_stop_signals();
@@ -155,9 +157,9 @@ class Trainer {
     if (!is_first_rank()) return;
     int64_t parameters = 0;
     for (const Piece& piece : model_.pieces()) parameters += piece.parameter.numel();
-    log::info("training {} on {} in {}, with {} of {}", count_of(parameters, "parameter"),
+    log::info("training {} on {} in {}, with {} {}", count_of(parameters, "parameter"),
               count_of(job_.data.training.size, "sample"), checkpoints_.dir().string(), count_of(group_.size(), "rank"),
-              count_of(at::get_num_threads(), "thread"));
+              group_.device().is_cuda() ? "on CUDA" : "of " + count_of(at::get_num_threads(), "thread"));
   }
 
   /// Collective.
@@ -188,6 +190,7 @@ class Trainer {
 int train(const Job& job) {
   const TrainConfig& config = job.config;
   if (!config.checkpoints.handle_signals) unblock_stop_signals();
+  if (config.train.deterministic && config.train.device != DeviceChoice::cpu) make_gpus_deterministic();
   at::set_num_threads(static_cast<int>(config.train.threads.value_or(default_thread_count())));
   Ranks ranks = Ranks::from_environment(config.checkpoints.timeout);
   job.check_world_size(ranks.world_size);

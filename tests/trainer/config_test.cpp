@@ -60,7 +60,7 @@ TEST_F(TrainConfigTest, NamesTheKeyThatIsWrong) {
       {{"optimiser.lr=1"}, "Did you mean 'optimizer'?"},
       {{"eval.every.step=1"}, "Did you mean 'steps'?"},
       {{"train.strategy=zero4"}, "train.strategy cannot be"},
-      {{"train.device=cuda:0"}, "runs only on CPUs"},
+      {{"train.device=cuda:0"}, "CUDA_VISIBLE_DEVICES"},
       {{"model.heads=3"}, "model.heads (3) must divide model.hidden_size (128)"},
       {{"model.kv_heads=3"}, "model.kv_heads (3) must divide model.heads (4)"},
       {{"model.hidden_size=12"}, "rotary positions need an even size"},

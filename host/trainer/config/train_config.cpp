@@ -22,7 +22,7 @@ DataConfig read_data(const Table& table) {
 }
 
 LoopConfig read_loop(const Table& table) {
-  table.allow({"steps", "epochs", "strategy", "precision", "device", "threads", "log_every"});
+  table.allow({"steps", "epochs", "strategy", "precision", "device", "deterministic", "threads", "log_every"});
   LoopConfig loop;
   loop.steps = table.integer("steps", 0);
   loop.epochs = table.integer("epochs", 0, kLargestDimension);
@@ -31,10 +31,11 @@ LoopConfig read_loop(const Table& table) {
   // The last two are PyTorch's names for the first two.
   const size_t precision = table.choice("precision", {"fp32", "bf16", "float32", "bfloat16"}).value_or(0);
   loop.precision = static_cast<Precision>(precision % 2);
-  if (table.text("device").value_or("").starts_with("cuda")) {
-    table.reject("device", R"(asks for CUDA, but the trainer runs only on CPUs. Use "cpu" or "auto".)");
+  if (table.text("device").value_or("").starts_with("cuda:")) {
+    table.reject("device", R"(names one GPU, but each rank takes its own. Use "cuda", and CUDA_VISIBLE_DEVICES.)");
   }
-  table.choice("device", {"auto", "cpu"});
+  loop.device = static_cast<DeviceChoice>(table.choice("device", {"auto", "cpu", "cuda"}).value_or(0));
+  loop.deterministic = table.flag("deterministic").value_or(loop.deterministic);
   loop.threads = table.integer("threads", 1, 1024);
   loop.log_every = table.integer("log_every", 1).value_or(loop.log_every);
   return loop;

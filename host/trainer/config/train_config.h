@@ -28,12 +28,16 @@ enum class Strategy : uint8_t { ddp, zero1, zero2, zero3 };
 
 enum class Precision : uint8_t { fp32, bf16 };
 
+enum class DeviceChoice : uint8_t { automatic, cpu, cuda };
+
 struct LoopConfig {
   /// At least one is set. Training ends at whichever comes first.
   std::optional<int64_t> steps;
   std::optional<int64_t> epochs;
   Strategy strategy = Strategy::ddp;
   Precision precision = Precision::fp32;
+  DeviceChoice device = DeviceChoice::automatic;
+  bool deterministic = true;  ///< matters on GPUs alone
   std::optional<int64_t> threads;
   int64_t log_every = 10;
 };

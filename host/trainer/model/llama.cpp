@@ -22,12 +22,13 @@ struct RmsNorm {
 /// `i + half`, not with its neighbour. The tables cost next to nothing, so they are never kept or saved.
 class Rotation {
  public:
-  Rotation(const ModelConfig& config, int64_t length, at::ScalarType dtype) {
-    const at::Tensor exponents = torch::arange(0, config.head_size, 2, at::kFloat) / config.head_size;
+  Rotation(const ModelConfig& config, const at::Tensor& hidden) {
+    const at::TensorOptions exact = hidden.options().dtype(at::kFloat);
+    const at::Tensor exponents = torch::arange(0, config.head_size, 2, exact) / config.head_size;
     const at::Tensor frequencies = at::pow(config.rope_theta, exponents).reciprocal();
-    const at::Tensor angles = at::outer(torch::arange(length, at::kFloat), frequencies).unsqueeze(1);
-    cos_ = angles.cos().to(dtype);
-    sin_ = angles.sin().to(dtype);
+    const at::Tensor angles = at::outer(torch::arange(hidden.size(1), exact), frequencies).unsqueeze(1);
+    cos_ = angles.cos().to(hidden.scalar_type());
+    sin_ = angles.sin().to(hidden.scalar_type());
   }
 
   at::Tensor operator()(const at::Tensor& heads) const {
@@ -76,7 +77,7 @@ class Llama final : public Model {
 
  private:
   at::Tensor attend(const DecoderLayer& layer, const at::Tensor& input) const {
-    const Rotation rotate(config_, input.size(1), input.scalar_type());
+    const Rotation rotate(config_, input);
     const at::Tensor query = layer.query(input).unflatten(2, {config_.heads, config_.head_size});
     const at::Tensor key = layer.key(input).unflatten(2, {config_.kv_heads, config_.head_size});
     const at::Tensor value = layer.value(input).unflatten(2, {config_.kv_heads, config_.head_size});

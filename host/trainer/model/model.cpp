@@ -37,6 +37,8 @@ at::Tensor Model::register_nested(const std::string& name, const at::Tensor& ten
 }
 
 at::Tensor causal_attention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value, double dropout) {
+  // A rank may have no samples in a pass, and not every GPU kernel for attention takes that.
+  if (query.numel() == 0) return query.flatten(2);
   const at::Tensor mixed = at::scaled_dot_product_attention(
       query.transpose(1, 2), key.transpose(1, 2), value.transpose(1, 2), /*attn_mask=*/{}, dropout,
       /*is_causal=*/true, /*scale=*/{}, /*enable_gqa=*/key.size(2) != query.size(2));

@@ -12,7 +12,7 @@ AdamW::AdamW(ParallelModel& model, const TrainConfig& config)
 }
 
 void AdamW::step() {
-  const at::Tensor updates = torch::full({}, ++updates_, at::kFloat);
+  const at::Tensor updates = torch::full({}, ++updates_, at::device(model_.device()).dtype(at::kFloat));
   for (const auto& [piece, exp_avg, exp_avg_sq] : entries_) {
     if (piece.master.numel() == 0) continue;
     // Biases and the gains of norms are not decayed.

@@ -36,11 +36,13 @@ FlatBlock::FlatBlock(const std::vector<Parameter>& parameters, const Group& grou
 void FlatBlock::allocate(at::ScalarType dtype) {
   const auto shard_of = [&](const at::Tensor& whole) { return whole.narrow(0, shard_begin_, shard_size_); };
   const int64_t padded_size = shard_size_ * shards_;
-  weights_ = torch::empty({padded_size}, dtype);
-  weight_shard_ = strategy_ == Strategy::zero3 ? torch::zeros({shard_size_}, dtype) : shard_of(weights_).zero_();
+  const at::TensorOptions low = at::device(group_.device()).dtype(dtype);
+  const at::TensorOptions full = low.dtype(at::kFloat);
+  weights_ = torch::empty({padded_size}, low);
+  weight_shard_ = strategy_ == Strategy::zero3 ? torch::zeros({shard_size_}, low) : shard_of(weights_).zero_();
   master_shard_ = weight_shard_.to(at::kFloat);
-  if (strategy_ < Strategy::zero2) gradients_ = torch::zeros({padded_size}, at::kFloat);
-  gradient_shard_ = gradients_.defined() ? shard_of(gradients_) : torch::zeros({shard_size_}, at::kFloat);
+  if (strategy_ < Strategy::zero2) gradients_ = torch::zeros({padded_size}, full);
+  gradient_shard_ = gradients_.defined() ? shard_of(gradients_) : torch::zeros({shard_size_}, full);
 }
 
 void FlatBlock::add(const Parameter& parameter, int64_t offset, uint64_t seed) {
@@ -78,7 +80,7 @@ void FlatBlock::accumulate_gradients() {
     move_gradients_into(gradients_);
     return;
   }
-  const at::Tensor whole = torch::zeros({shard_size_ * shards_}, at::kFloat);
+  const at::Tensor whole = gradient_shard_.new_zeros({shard_size_ * shards_});
   move_gradients_into(whole);
   gradient_shard_.add_(group_.reduce_scatter(whole));
 }

@@ -4,23 +4,29 @@
 #include <vector>
 
 #include "cairn/ranks.h"
+#include "config/train_config.h"
 
 namespace cairn::trainer {
 
-/// The collectives that training needs. Each blocks, and throws cairn::Error if a rank is lost.
+/// The collectives that training needs. Each throws cairn::Error if a rank is lost. They block, except that those on
+/// a GPU's tensors hold up its stream instead.
 class Group {
  public:
-  /// Collective. A rank that is alone opens no socket.
-  Group(const Ranks& ranks, double timeout);
+  /// Collective. The ranks settle on CPUs, or each on a GPU of its own. A rank that is alone opens no socket.
+  Group(const Ranks& ranks, double timeout, DeviceChoice choice = DeviceChoice::cpu);
+  Group(const Group&) = delete;
+  Group& operator=(const Group&) = delete;
+  ~Group();
 
   int rank() const { return rank_; }
   int size() const { return size_; }
+  at::Device device() const { return device_; }
 
   double sum(double value) const;
   /// Every rank's value, in the order of the ranks.
   std::vector<int64_t> collect(int64_t value) const;
 
-  // These take flat tensors. `whole` is size() equal shards, one a rank.
+  // These take flat tensors on device(). `whole` is size() equal shards, one a rank.
 
   /// Replaces `whole` with its sum over the ranks.
   void all_reduce(const at::Tensor& whole) const;
@@ -34,7 +40,9 @@ class Group {
 
   int rank_;
   int size_;
-  c10::intrusive_ptr<c10d::Backend> backend_;
+  at::Device device_ = at::kCPU;
+  c10::intrusive_ptr<c10d::Backend> for_numbers_;  // Gloo
+  c10::intrusive_ptr<c10d::Backend> for_tensors_;  // the same, or NCCL
 };
 
 }  // namespace cairn::trainer

@@ -10,8 +10,8 @@ namespace cairn::trainer {
 namespace {
 
 /// A row a sample: its inputs and then one more token.
-at::Tensor load(const Dataset& data, std::span<const int64_t> samples) {
-  return torch::tensor(data.read(samples), at::kLong).view({std::ssize(samples), data.sequence_length + 1});
+at::Tensor load(const Dataset& data, std::span<const int64_t> samples, at::Device device) {
+  return torch::tensor(data.read(samples), at::kLong).view({std::ssize(samples), data.sequence_length + 1}).to(device);
 }
 
 at::Tensor inputs_of(const at::Tensor& samples) { return samples.slice(1, 0, -1); }
@@ -43,7 +43,7 @@ double ParallelModel::compute_gradients(const Dataset& data, std::span<const int
   const double weight = 1 / static_cast<double>(std::ssize(samples) * data.sequence_length);
   double loss = 0;
   for (const auto micro_batch : micro_batches(samples, group_.rank(), group_.size(), micro_batch_size_)) {
-    loss += forward_backward(load(data, micro_batch), weight);
+    loss += forward_backward(load(data, micro_batch, device()), weight);
   }
   for (FlatBlock& block : blocks_) block.reduce_gradients();
   return group_.sum(loss);
@@ -102,7 +102,7 @@ double ParallelModel::evaluate(const Dataset& data) {
   std::iota(all.begin(), all.end(), 0);
   double loss = 0;
   for (const auto micro_batch : micro_batches(all, group_.rank(), group_.size(), micro_batch_size_)) {
-    const at::Tensor samples = load(data, micro_batch);
+    const at::Tensor samples = load(data, micro_batch, device());
     loss += summed_loss(logits(inputs_of(samples)), samples).item<double>();
   }
   return group_.sum(loss) / static_cast<double>(data.size * data.sequence_length);

@@ -35,6 +35,7 @@ class ParallelModel {
   double evaluate(const Dataset& data);
   at::Tensor logits(const at::Tensor& tokens);
 
+  at::Device device() const { return group_.device(); }
   Model& module() const { return *model_; }
   /// One for each parameter.
   std::vector<Piece> pieces() const;

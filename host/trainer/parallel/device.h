@@ -1,0 +1,23 @@
+// This process's GPUs, as LibTorch sees them. It all builds without CUDA.
+#pragma once
+
+#include <c10/core/Device.h>
+
+#include <cstdint>
+
+namespace cairn::trainer {
+
+/// Or kNoCudaInLibTorch.
+int64_t visible_gpus();
+
+/// Makes a GPU the calling thread's current device.
+c10::Device select_gpu(int64_t index);
+
+/// Has LibTorch take kernels whose results repeat, if there is any GPU. It sets an environment variable, so call it
+/// before any thread starts.
+void make_gpus_deterministic();
+
+/// Unlike at::manual_seed(), leaves other devices alone.
+void seed_default_generator(c10::Device device, uint64_t seed);
+
+}  // namespace cairn::trainer
