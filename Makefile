@@ -1,6 +1,7 @@
 # The front door. Each target sets up all that it needs; docs/building.md says how.
 
 TOOLCHAIN ?= $(CURDIR)/.toolchain
+CUDA_TOOLCHAIN ?= $(CURDIR)/.toolchain-cuda
 JOBS ?= $(shell nproc)
 
 export TOOLCHAIN
@@ -13,6 +14,7 @@ SOURCE_DIRS := packaging plugin_api plugins host tests
 C_FILES = $(shell find $(SOURCE_DIRS) -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 
 .PHONY: build demo test test-hub bench bench-compression lint format toolchain configure clean
+.PHONY: build-cuda test-gpu
 
 build: configure
 	cmake --build build -j $(JOBS) --target $(or $(TARGET),cairn_cli)
@@ -27,6 +29,21 @@ test: configure
 test-hub: configure
 	cmake --build build -j $(JOBS)
 	ctest --test-dir build --verbose --no-tests=error --label-regex hub
+
+# The override lets a machine with no driver, such as a login node, install and build.
+build-cuda:
+	@CONDA_OVERRIDE_CUDA=13.0 packaging/bootstrap.sh "$(CUDA_TOOLCHAIN)" packaging/environment-cuda.yml
+	export TOOLCHAIN="$(CUDA_TOOLCHAIN)" PATH="$(CUDA_TOOLCHAIN)/bin:$$PATH" && \
+	  { test -f build/cuda/build.ninja || cmake --preset cuda --log-level=ERROR; } && \
+	  cmake --build build/cuda -j $(JOBS) --target $(or $(TARGET),cairn_cli)
+
+test-gpu:
+	@if nvidia-smi --list-gpus 2>/dev/null | grep '^GPU'; then \
+	  $(MAKE) build-cuda TARGET="cairn_gpu_test cairn_copy_rate" && \
+	  build/cuda/tests/bin/cairn_gpu_test && CAIRN_LOG=warning build/cuda/tests/bin/cairn_copy_rate; \
+	else \
+	  echo "SKIPPED: nvidia-smi lists no GPU, so no GPU check has run."; \
+	fi
 
 bench: configure
 	cmake --build build -j $(JOBS) --target cairn_benchmarks

@@ -1,9 +1,9 @@
 #!/bin/sh
-# Creates the pinned conda-forge environment in the folder given, unless it is there already.
+# bootstrap.sh FOLDER [ENVIRONMENT_FILE] creates a pinned conda-forge environment, unless it is there already.
 set -eu
 
 prefix=$1
-spec=$(dirname "$0")/environment.yml
+spec=${2:-$(dirname "$0")/environment.yml}
 # Copied last, so that an interrupted install is never taken for a finished one.
 installed=$prefix/cairn-environment.yml
 

@@ -16,3 +16,7 @@ endfunction()
 foreach(folder IN ITEMS support plugin_api plugins conformance core torch trainer end_to_end examples interop benchmarks)
   add_subdirectory(${folder})
 endforeach()
+
+if(CUDAToolkit_FOUND)
+  add_subdirectory(cuda)
+endif()

@@ -1,0 +1,28 @@
+# These are compiled once, and run both on the double and on a GPU.
+add_library(cairn_gpu_support OBJECT gpu_job.cpp gpu_test.cpp)
+add_library(cairn_gpu_cases OBJECT queue_test.cpp)
+add_library(cairn_gpu_presence OBJECT hardware/presence.cpp)
+foreach(target IN ITEMS cairn_gpu_support cairn_gpu_cases cairn_gpu_presence)
+  target_link_libraries(${target} PUBLIC cairn_cuda cairn_plain_state)
+  target_compile_options(${target} PRIVATE -O0)
+endforeach()
+
+cairn_add_test(cairn_cuda_test
+  double/machine.cpp
+  double/queue_faults_test.cpp
+  double/runtime.cpp)
+target_link_libraries(cairn_cuda_test PRIVATE cairn_gpu_cases cairn_gpu_support)
+
+cairn_add_test(cairn_gpu_test)
+target_link_libraries(cairn_gpu_test PRIVATE cairn_gpu_cases cairn_gpu_presence cairn_gpu_support CUDA::cudart)
+if(TARGET torch_cuda)
+  target_sources(cairn_gpu_test PRIVATE
+    ../end_to_end/fixture.cpp
+    hardware/library_test.cpp
+    hardware/training_test.cpp)
+  target_link_libraries(cairn_gpu_test PRIVATE cairn cairn_test_process nlohmann_json::nlohmann_json)
+endif()
+
+add_executable(cairn_copy_rate hardware/copy_rate.cpp)
+target_link_libraries(cairn_copy_rate PRIVATE cairn_gpu_presence cairn_gpu_support CUDA::cudart)
+target_compile_options(cairn_copy_rate PRIVATE -O0)
