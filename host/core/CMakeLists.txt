@@ -22,6 +22,7 @@ add_library(cairn_core SHARED
   conformance/pattern.cpp
   conformance/suite.cpp
   group/group.cpp
+  group/stall_guard.cpp
   group/together.cpp
   load/load.cpp
   load/match.cpp

@@ -1,8 +1,12 @@
 add_library(cairn SHARED
   checkpointer.cpp
+  distributed/attempt.cpp
   distributed/gloo.cpp
   distributed/gloo_group.cpp
+  distributed/listener.cpp
+  distributed/rank_watch.cpp
   distributed/ranks.cpp
+  distributed/roll_call.cpp
   gpu/copy_queues.cpp
   gpu/nccl.cpp
   tracking/describer.cpp

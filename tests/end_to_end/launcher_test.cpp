@@ -126,7 +126,7 @@ TEST_F(LauncherTest, ASecondSigintToOneRankEndsEvenARankThatIsStuck) {
   kill(ranks[0], SIGINT);
   job.await("rank 0 to take the signal", [&] { return !has_pending_signal(ranks[0]); });
   kill(ranks[0], SIGINT);
-  EXPECT_THAT(job.wait(), AllOf(ExitsWith(128 + SIGINT), Logs("rank 1 does not respond")));
+  EXPECT_THAT(job.wait(), AllOf(ExitsWith(128 + SIGINT), Logs("rank 1 has not ended")));
 }
 
 TEST_F(LauncherTest, SignalsKillWhenHandlingIsOff) {
@@ -160,16 +160,15 @@ TEST_F(LauncherTest, ListensOnLoopbackOnly) {
   }
 }
 
-TEST_F(LauncherTest, TorchrunGivesTheSameRun) {
+TEST_F(LauncherTest, TorchrunGivesTheSameRunThoughItsFirstAttemptNeverConnects) {
   const Settings zero{"train.strategy=zero1"};
-  const Command torchrun{"torchrun",
-                         "--no-python",
-                         "--nproc-per-node=2",
-                         "--nnodes=1",
-                         "--rdzv-backend=c10d",
-                         "--local-addr=127.0.0.1",
-                         "--rdzv-endpoint=127.0.0.1:0"};
-  ASSERT_THAT(run(torchrun + Training{.settings = zero}.command(), folder_.path()), Succeeds());
+  const Command torchrun{
+      "torchrun",         "--no-python",         "--nproc-per-node=2",     "--nnodes=1",
+      "--max-restarts=1", "--rdzv-backend=c10d", "--local-addr=127.0.0.1", "--rdzv-endpoint=127.0.0.1:0"};
+  // Rank 0 gets a moment to leave its traces in torchrun's store, which the second attempt finds.
+  const Command fails_once{"sh", "-c", "test $RANK$TORCHELASTIC_RESTART_COUNT = 10 && sleep 2 && exit 1; exec \"$@\"",
+                           "sh"};
+  ASSERT_THAT(run(torchrun + fails_once + Training{.settings = zero}.command(), folder_.path()), Succeeds());
   ASSERT_THAT(train({.dir = "launched", .ranks = 2, .settings = zero}), Succeeds());
   EXPECT_EQ(metrics("run"), metrics("launched"));
 }

@@ -28,7 +28,7 @@ int train(const TrainArguments& arguments) {
     fail(Kind::usage, "torchrun has already started the ranks. Leave out --nproc.");
   }
   job.check_world_size(*arguments.nproc);
-  return trainer::launch(rank_command(arguments), *arguments.nproc);
+  return trainer::launch(rank_command(arguments), *arguments.nproc, job.config.checkpoints.timeout);
 }
 
 }  // namespace cairn::cli

@@ -11,11 +11,14 @@
 #include "base/activity.h"
 #include "base/clock.h"
 #include "base/fail.h"
-#include "base/log.h"
 #include "base/text.h"
+#include "group/stall_guard.h"
 
 namespace cairn {
 namespace {
+
+/// Seconds that work which has been given up for stuck still has to return.
+constexpr double kLastChance = 5;
 
 std::optional<Error> failure_of(const std::function<void()>& work) {
   try {
@@ -42,17 +45,44 @@ void share(Group& group, const std::optional<Error>& mine) {
   throw Error(static_cast<Kind>(*first), everywhere ? message : fmt::format("rank {}: {}", rank, message));
 }
 
-[[noreturn]] void fail_stuck(Group& group, bool finished, double timeout) {
+std::string name_the_stuck(Group& group, bool finished, double timeout) {
   std::vector<std::string> stuck;
   const std::vector<uint64_t> done = all_gather(group, finished ? 1 : 0);
   for (size_t rank = 0; rank < done.size(); ++rank) {
     if (done[rank] == 0) stuck.push_back(std::to_string(rank));
   }
-  const std::string message = fmt::format("rank {} made no progress for {} s. Check its storage, or raise run.timeout.",
-                                          join_some(stuck), timeout);
-  // A stuck rank cannot throw until its work returns, which may be never.
-  if (!finished) log::error("{}", message);
-  throw Error(Kind::io, message);
+  return no_progress("rank " + join_some(stuck), timeout);
+}
+
+/// Waits until every rank's task has ended, or else says which are stuck.
+std::optional<std::string> keep_in_touch(Group& group, double timeout, const std::future<void>& task,
+                                         const std::optional<Error>& failure, Cancelled& cancelled) {
+  const std::chrono::duration<double> beat(std::min(1.0, timeout / 4));
+  uint64_t seen = activity();
+  double last_active = steady_seconds();
+  while (true) {
+    const bool finished = task.wait_for(beat) == std::future_status::ready;
+    const uint64_t before = std::exchange(seen, activity());
+    const bool active = !finished && seen != before;
+    const bool impatient = group.leads() && steady_seconds() - last_active > timeout;
+    std::array<uint64_t, 4> counts{!finished, finished && failure, active, impatient};
+    group.sum(counts);
+    const auto [working, failed, progressing, timed_out] = counts;
+    if (working == 0) return std::nullopt;
+    if (failed > 0) cancelled = true;
+    if (progressing > 0) {
+      last_active = steady_seconds();
+    } else if (timed_out > 0) {
+      return name_the_stuck(group, finished, timeout);
+    }
+  }
+}
+
+/// The task uses its caller's memory, so the caller cannot throw until it has returned, which may be never.
+void wind_up(const std::future<void>& task, Cancelled& cancelled, double patience, const std::string& reason) {
+  cancelled = true;
+  const StallGuard guard(patience, reason);
+  task.wait();
 }
 
 }  // namespace
@@ -61,35 +91,23 @@ void together(Group& group, const std::function<void()>& work) { share(group, fa
 
 void together_patiently(Group& group, double timeout, const std::function<void(const Cancelled&)>& work) {
   Cancelled cancelled = false;
-  if (group.size() == 1) return together(group, [&] { work(cancelled); });
+  if (group.size() == 1) {
+    const StallGuard guard(timeout);
+    return together(group, [&] { work(cancelled); });
+  }
 
   std::optional<Error> failure;
   const auto task = std::async(std::launch::async, [&] { failure = failure_of([&] { work(cancelled); }); });
-  const std::chrono::duration<double> beat(std::min(1.0, timeout / 4));
-  uint64_t seen = activity();
-  double last_active = steady_seconds();
+  std::optional<std::string> stuck;
   try {
-    while (true) {
-      const bool finished = task.wait_for(beat) == std::future_status::ready;
-      const uint64_t before = std::exchange(seen, activity());
-      const bool active = !finished && seen != before;
-      const bool impatient = group.leads() && steady_seconds() - last_active > timeout;
-      std::array<uint64_t, 4> counts{!finished, finished && failure, active, impatient};
-      group.sum(counts);
-      const auto [working, failed, progressing, timed_out] = counts;
-      if (working == 0) break;
-      if (failed > 0) cancelled = true;
-      if (progressing > 0) {
-        last_active = steady_seconds();
-      } else if (timed_out > 0) {
-        fail_stuck(group, finished, timeout);
-      }
-    }
-  } catch (...) {
-    cancelled = true;
+    stuck = keep_in_touch(group, timeout, task, failure, cancelled);
+  } catch (const std::exception& lost_contact) {
+    wind_up(task, cancelled, timeout, lost_contact.what());
     throw;
   }
-  share(group, failure);
+  if (!stuck) return share(group, failure);
+  wind_up(task, cancelled, kLastChance, *stuck);
+  throw Error(Kind::io, *stuck);
 }
 
 void on_leader(Group& group, double timeout, const std::function<void()>& work) {

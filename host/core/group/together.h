@@ -15,7 +15,8 @@ void together(Group& group, const std::function<void()>& work);
 using Cancelled = std::atomic<bool>;
 
 /// For work that may take any time. The ranks stay in touch meanwhile, and give up only when none of
-/// the unfinished ones has shown activity() for `timeout` seconds.
+/// the unfinished ones has shown activity() for `timeout` seconds. A rank whose work does not return even
+/// then ends its process.
 void together_patiently(Group& group, double timeout, const std::function<void(const Cancelled&)>& work);
 
 /// Like together_patiently, for work that only rank 0 does.

@@ -1,5 +1,4 @@
 // The one file that names the Gloo backend. Everything else uses c10d::Backend.
-#include <chrono>
 #include <cstdlib>
 #include <torch/csrc/distributed/c10d/HashStore.hpp>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
@@ -8,6 +7,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "cairn/ranks.h"
+#include "distributed/store_calls.h"
 
 namespace cairn {
 namespace {
@@ -23,6 +23,17 @@ std::vector<std::shared_ptr<gloo::transport::Device>> devices_for(const Ranks& r
   return devices;
 }
 
+c10::intrusive_ptr<c10d::Backend> join_gloo(const Ranks& ranks, const std::string& name,
+                                            const c10::intrusive_ptr<Gloo::Options>& options) {
+  c10::intrusive_ptr<c10d::Store> store = ranks.store;
+  if (!store) store = c10::make_intrusive<c10d::HashStore>();
+  // A name may be used again on one store, and must then not find the addresses of the earlier group.
+  const int64_t generation = (store->add(name + "/joined", 1) - 1) / ranks.world_size;
+  return c10::make_intrusive<Gloo>(
+      c10::make_intrusive<c10d::PrefixStore>(name + "/" + std::to_string(generation), store), ranks.rank,
+      ranks.world_size, options);
+}
+
 }  // namespace
 
 c10::intrusive_ptr<c10d::Backend> connect_gloo(const Ranks& ranks, const std::string& name, double timeout) {
@@ -32,19 +43,17 @@ c10::intrusive_ptr<c10d::Backend> connect_gloo(const Ranks& ranks, const std::st
   if (!ranks.store && ranks.world_size > 1) {
     fail(Kind::usage, "{} ranks need a c10d store to find each other: set Ranks::store", ranks.world_size);
   }
+  const auto options = Gloo::Options::create(milliseconds(timeout));
   try {
-    c10::intrusive_ptr<c10d::Store> store = ranks.store;
-    if (!store) store = c10::make_intrusive<c10d::HashStore>();
-    // A name may be used again on one store, and must then not find the addresses of the earlier group.
-    const int64_t generation = (store->add(name + "/joined", 1) - 1) / ranks.world_size;
-    const auto options = Gloo::Options::create(std::chrono::milliseconds(static_cast<int64_t>(timeout * 1000)));
     options->devices = devices_for(ranks);
-    return c10::make_intrusive<Gloo>(
-        c10::make_intrusive<c10d::PrefixStore>(name + "/" + std::to_string(generation), store), ranks.rank,
-        ranks.world_size, options);
   } catch (const std::exception& error) {
-    fail(Kind::failed, "rank {} could not connect to the others through Gloo: {}", ranks.rank,
-         split(error.what(), '\n').front());
+    fail(Kind::usage, "rank {} has no address for Gloo: {}. Set GLOO_SOCKET_IFNAME to one of its network interfaces.",
+         ranks.rank, gist(error));
+  }
+  try {
+    return within(timeout, [ranks, name, options] { return join_gloo(ranks, name, options); });
+  } catch (const std::exception& error) {
+    fail(Kind::failed, "rank {} could not connect to the others through Gloo: {}", ranks.rank, gist(error));
   }
 }
 

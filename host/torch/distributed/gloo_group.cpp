@@ -2,8 +2,7 @@
 
 #include <torch/csrc/distributed/c10d/Backend.hpp>
 
-#include "base/fail.h"
-#include "base/text.h"
+#include "cairn/rank_watch.h"
 
 namespace cairn {
 namespace {
@@ -15,10 +14,13 @@ std::vector<at::Tensor> tensor_over(std::span<Element> elements, at::ScalarType 
 
 class GlooGroup final : public Group {
  public:
-  explicit GlooGroup(c10::intrusive_ptr<c10d::Backend> backend) : backend_(std::move(backend)) {}
+  GlooGroup(const Ranks& ranks, const std::string& name, double timeout)
+      : rank_(ranks.rank), size_(ranks.world_size), watch_(ranks, timeout) {
+    communicate([&] { backend_ = connect_gloo(ranks, name, timeout); });
+  }
 
-  int rank() const override { return backend_->getRank(); }
-  int size() const override { return backend_->getSize(); }
+  int rank() const override { return rank_; }
+  int size() const override { return size_; }
 
   void sum(std::span<uint64_t> words) override {
     if (words.empty()) return;
@@ -49,28 +51,22 @@ class GlooGroup final : public Group {
   }
 
  private:
-  template <typename Operation>
-  void communicate(Operation operation) {
-    // After a failure the ranks are out of step, and another operation could only wait out the timeout.
-    if (lost_) throw Error(*lost_);
-    try {
-      operation();
-    } catch (const std::exception& error) {
-      lost_.emplace(Kind::failed, "rank " + std::to_string(rank()) +
-                                      " lost contact with another rank: " + split(error.what(), '\n').front());
-      throw Error(*lost_);
-    }
+  void communicate(const std::function<void()>& operation) {
+    // Hanging up frees the ranks that wait for this one, which would otherwise wait out the timeout.
+    watch_.run(operation, [this] { backend_.reset(); });
   }
 
+  int rank_;
+  int size_;
   c10::intrusive_ptr<c10d::Backend> backend_;
-  std::optional<Error> lost_;
+  RankWatch watch_;
 };
 
 }  // namespace
 
 std::unique_ptr<Group> connect_group(const Ranks& ranks, const std::string& name, double timeout) {
   if (ranks.world_size == 1 && ranks.rank == 0) return std::make_unique<Alone>();
-  return std::make_unique<GlooGroup>(connect_gloo(ranks, name, timeout));
+  return std::make_unique<GlooGroup>(ranks, name, timeout);
 }
 
 }  // namespace cairn

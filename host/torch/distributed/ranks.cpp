@@ -1,13 +1,13 @@
 #include "cairn/ranks.h"
 
 #include <charconv>
-#include <chrono>
 #include <cstdlib>
 #include <limits>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 #include "base/fail.h"
-#include "base/text.h"
+#include "distributed/attempt.h"
+#include "distributed/store_calls.h"
 
 namespace cairn {
 namespace {
@@ -46,18 +46,20 @@ Ranks Ranks::from_environment(double timeout) {
 
   c10d::TCPStoreOptions options;
   options.port = static_cast<uint16_t>(integer_variable("MASTER_PORT", 1, 65535));
-  options.isServer = ranks.rank == 0 && variable("TORCHELASTIC_USE_AGENT_STORE") != "True";
-  options.timeout = std::chrono::milliseconds(static_cast<int64_t>(timeout * 1000));
+  const bool is_torchruns = variable("TORCHELASTIC_USE_AGENT_STORE") == "True";
+  options.isServer = ranks.rank == 0 && !is_torchruns;
+  options.timeout = milliseconds(timeout);
   // A TCPStore that opens its own socket listens on every interface, so a launcher passes one in.
   if (options.isServer && !variable("CAIRN_STORE_FD").empty()) {
     options.masterListenFd = integer_variable("CAIRN_STORE_FD", 0);
   }
   try {
-    ranks.store = c10::make_intrusive<c10d::TCPStore>(host, options);
+    ranks.store = within(timeout, [host, options] { return c10::make_intrusive<c10d::TCPStore>(host, options); });
   } catch (const std::exception& error) {
-    fail(Kind::failed, "rank {} could not join the store at {}:{}: {}", ranks.rank, host, options.port,
-         split(error.what(), '\n').front());
+    fail(Kind::failed, "rank {} could not {} the store at {}:{}: {}", ranks.rank,
+         options.isServer ? "open" : "reach rank 0, which has", host, options.port, gist(error));
   }
+  if (is_torchruns) ranks.store = store_of_this_attempt(ranks, timeout);
   return ranks;
 }
 

@@ -10,6 +10,7 @@
 #include <map>
 #include <optional>
 #include <ranges>
+#include <thread>
 #include <utility>
 
 #include "base/log.h"
@@ -21,10 +22,11 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
+constexpr int kExitFailed = 1;
 constexpr int kExitUsage = 2;
 constexpr int kExitSignalBase = 128;
 /// Once a rank has failed, the others get this long to say what they know.
-constexpr std::chrono::seconds kGrace{3};
+constexpr std::chrono::seconds kGrace{5};
 
 sigset_t stop_signals() {
   sigset_t signals;
@@ -57,7 +59,10 @@ class RankProcesses {
   RankProcesses& operator=(const RankProcesses&) = delete;
   ~RankProcesses() {
     send(SIGKILL);
-    for (const auto& [pid, rank] : ranks_) waitpid(pid, nullptr, 0);
+    // Not for ever: even SIGKILL does not end a process that is stuck in some drivers.
+    for (const auto deadline = Clock::now() + kGrace; !empty() && Clock::now() < deadline;) {
+      if (!reap()) std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    }
   }
 
   void add(pid_t pid, int rank) { ranks_[pid] = rank; }
@@ -85,21 +90,20 @@ class RankProcesses {
   std::map<pid_t, int> ranks_;
 };
 
-/// Names the rank that the others failed after. One that was killed is the cause even if it was not the
-/// first to be seen.
+/// Gives the status of the rank that the others failed after, and names it unless the ranks have.
 int report(const std::vector<Exit>& failures) {
-  // A rank that merely lost contact exits with 1, and may do so before the one that it lost.
+  // The order of the exits proves nothing: a rank that merely lost contact may go before the one that it lost.
   const Exit& cause = *std::ranges::min_element(
-      failures, {}, [](const Exit& exit) { return std::pair(exit.signal == 0, exit.status == 1); });
+      failures, {}, [](const Exit& exit) { return std::pair(exit.signal == 0, exit.status == kExitFailed); });
   if (cause.signal != 0) {
     log::error("rank {} was killed by signal {} ({})", cause.rank, cause.signal, strsignal(cause.signal));
-  } else if (cause.status != kExitUsage) {  // which is no one rank's fault, and has been explained
-    log::error("rank {} was the first to exit, with status {}", cause.rank, cause.status);
+  } else if (cause.status != kExitFailed && cause.status != kExitUsage) {
+    log::error("rank {} exited with status {}", cause.rank, cause.status);
   }
   return cause.status;
 }
 
-int supervise(RankProcesses& ranks, const sigset_t& signals) {
+int supervise(RankProcesses& ranks, const sigset_t& signals, Clock::duration timeout) {
   std::vector<Exit> failures;
   std::optional<Clock::time_point> deadline;
   int status = 0;
@@ -117,17 +121,19 @@ int supervise(RankProcesses& ranks, const sigset_t& signals) {
     while (const auto exit = ranks.reap()) {
       status = std::max(status, exit->status);
       if (exit->failed()) failures.push_back(*exit);
+      // Once one rank has finished, nobody else is left to notice that another never does.
+      const Clock::time_point limit = Clock::now() + (exit->failed() ? kGrace : timeout + kGrace);
+      deadline = std::min(deadline.value_or(limit), limit);
     }
-    if (!failures.empty() && !deadline) deadline = Clock::now() + kGrace;
   }
-  // The others may have failed only because they waited for this one.
-  for (const int rank : ranks.running()) log::error("rank {} does not respond, and is killed", rank);
-  return failures.empty() ? status : report(failures);
+  for (const int rank : ranks.running()) log::error("rank {} has not ended with the others, and is killed", rank);
+  if (!failures.empty()) return report(failures);
+  return ranks.empty() ? status : kExitFailed;
 }
 
 }  // namespace
 
-int launch(const std::vector<std::string>& arguments, int world_size) {
+int launch(const std::vector<std::string>& arguments, int world_size, double timeout) {
   sigset_t signals = stop_signals();
   sigaddset(&signals, SIGCHLD);
   sigprocmask(SIG_BLOCK, &signals, nullptr);
@@ -138,7 +144,7 @@ int launch(const std::vector<std::string>& arguments, int world_size) {
     const StoreSocket store;
     for (int rank = 0; rank < world_size; ++rank) ranks.add(spawn_rank(arguments, rank, world_size, store), rank);
   }
-  return supervise(ranks, signals);
+  return supervise(ranks, signals, std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(timeout)));
 }
 
 bool is_launched() { return std::getenv(kLaunchedVariable) != nullptr; }

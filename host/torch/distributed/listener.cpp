@@ -1,0 +1,113 @@
+#include "distributed/listener.h"
+
+#include <map>
+
+#include "base/log.h"
+#include "distributed/store_calls.h"
+#include "group/stall_guard.h"
+
+namespace cairn {
+namespace {
+
+/// Rank 0 serves the store, or under torchrun its machine does, and it never leaves before the verdict.
+constexpr const char* kStoreLost = "rank 0 has died, is stopped or cannot be reached: the store does not answer";
+
+Error giving_up(int rank, const std::string& cause) {
+  return {Kind::failed, fmt::format("{}. So rank {} gives up.", cause, rank)};
+}
+
+RollCall join_roll_call(const Ranks& ranks, double timeout) {
+  try {
+    return within(timeout, [ranks] { return RollCall(ranks); });
+  } catch (const std::exception& error) {
+    throw giving_up(ranks.rank, fmt::format("{} ({})", kStoreLost, gist(error)));
+  }
+}
+
+}  // namespace
+
+std::shared_ptr<RankWatch::Listener> RankWatch::Listener::of(const Ranks& ranks, double timeout) {
+  static std::mutex mutex;
+  // By rank too, since ranks may be threads of one process.
+  static std::map<std::pair<const c10d::Store*, int>, std::weak_ptr<Listener>> listeners;
+  const std::scoped_lock lock(mutex);
+  std::erase_if(listeners, [](const auto& entry) { return entry.second.expired(); });
+  std::weak_ptr<Listener>& known = listeners[{ranks.store.get(), ranks.rank}];
+  std::shared_ptr<Listener> listener = known.lock();
+  if (!listener || listener->has_verdict()) known = listener = std::make_shared<Listener>(ranks, timeout);
+  return listener;
+}
+
+RankWatch::Listener::Listener(const Ranks& ranks, double timeout)
+    : rank_(ranks.rank), roll_call_(join_roll_call(ranks, timeout)), thread_(listen, roll_call_, shared_, timeout) {}
+
+RankWatch::Listener::~Listener() {
+  leave("has left the run");
+  has_verdict() ? thread_.join() : thread_.detach();
+}
+
+void RankWatch::Listener::listen(const RollCall& roll_call, const std::shared_ptr<Shared>& shared, double timeout) {
+  RollCall::Verdict verdict;
+  try {
+    verdict = roll_call.attend([&](size_t group) {
+      const std::scoped_lock lock(shared->mutex);
+      return group < shared->operations.size() ? shared->operations[group] : 0;
+    });
+  } catch (const std::exception&) {
+    verdict.text = kStoreLost;
+  }
+  shared->verdict.set_value(verdict.text);
+  if (!verdict.is_behind) return;
+  // The others have gone, and whatever holds this rank up may never let it find that out.
+  const auto noticed = shared->noticed.get_future().wait_for(milliseconds(timeout));
+  if (noticed != std::future_status::ready) end_process(verdict.text + ".");
+}
+
+size_t RankWatch::Listener::add_group() {
+  const std::scoped_lock lock(shared_->mutex);
+  shared_->operations.push_back(0);
+  return shared_->operations.size() - 1;
+}
+
+void RankWatch::Listener::count_operation(size_t group) {
+  const std::scoped_lock lock(shared_->mutex);
+  ++shared_->operations[group];
+}
+
+void RankWatch::Listener::leave_group(size_t group) {
+  const std::scoped_lock lock(shared_->mutex);
+  shared_->operations[group] = RollCall::kLeft;
+}
+
+Error RankWatch::Listener::explain(size_t group, const std::string& symptom) {
+  const std::scoped_lock lock(concluding_);
+  if (error_) return *error_;
+  lost_ = true;
+  const std::string verdict = conclude([group](const RollCall& roll_call) { roll_call.call_about(group); });
+  const std::string no_rank = "every rank answers, so the fault is in the network or in the call itself: " + symptom;
+  return error_.emplace(giving_up(rank_, verdict.empty() ? no_rank : verdict));
+}
+
+void RankWatch::Listener::leave(const std::string& deed) {
+  const std::scoped_lock lock(concluding_);
+  conclude([deed](const RollCall& roll_call) { roll_call.call_to_leave(deed); });
+}
+
+bool RankWatch::Listener::has_verdict() const {
+  return verdict_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+}
+
+std::string RankWatch::Listener::conclude(const std::function<void(const RollCall&)>& call) {
+  if (conclusion_) return *conclusion_;
+  shared_->noticed.set_value();
+  const auto deadline = std::chrono::steady_clock::now() + milliseconds(3 * RollCall::kPatience + 1);
+  try {
+    if (!has_verdict()) within(RollCall::kPatience, [roll_call = roll_call_, call] { call(roll_call); });
+  } catch (const std::exception& error) {
+    // The store may have ended just after another rank's call was judged, so the thread has the last word.
+    log::debug("could not call the roll: {}", gist(error));
+  }
+  return conclusion_.emplace(verdict_.wait_until(deadline) == std::future_status::ready ? verdict_.get() : kStoreLost);
+}
+
+}  // namespace cairn

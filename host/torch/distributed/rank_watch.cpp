@@ -1,0 +1,41 @@
+#include "cairn/rank_watch.h"
+
+#include "distributed/listener.h"
+#include "distributed/store_calls.h"
+
+namespace cairn {
+
+RankWatch::RankWatch(const Ranks& ranks, double timeout) {
+  if (!ranks.store || ranks.world_size == 1) return;
+  listener_ = Listener::of(ranks, timeout);
+  group_ = listener_->add_group();
+}
+
+RankWatch::~RankWatch() {
+  if (listener_) listener_->leave_group(group_);
+}
+
+void RankWatch::run(const std::function<void()>& operation, const std::function<void()>& hang_up) const {
+  if (!listener_) return operation();
+  std::string symptom;
+  // After a failure the ranks are out of step, and another operation could only wait out the timeout.
+  if (!listener_->is_lost()) {
+    listener_->count_operation(group_);
+    try {
+      return operation();
+    } catch (const std::exception& error) {
+      const auto* ours = dynamic_cast<const Error*>(&error);
+      if (ours != nullptr && ours->kind() == Kind::usage) throw;
+      symptom = gist(error);
+    }
+  }
+  const Error error = listener_->explain(group_, symptom);
+  hang_up();
+  throw Error(error);
+}
+
+void RankWatch::report_failure(const std::string& cause) const {
+  if (listener_) listener_->leave("has failed: " + cause.substr(0, cause.find_last_not_of(". ") + 1));
+}
+
+}  // namespace cairn

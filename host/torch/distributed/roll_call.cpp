@@ -1,0 +1,118 @@
+#include "distributed/roll_call.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <map>
+#include <sstream>
+#include <torch/csrc/distributed/c10d/PrefixStore.hpp>
+
+#include "base/text.h"
+#include "distributed/store_calls.h"
+
+namespace cairn {
+namespace {
+
+constexpr std::string_view kSilent = "has died, is stopped or cannot be reached";
+
+std::string host_name() {
+  std::array<char, HOST_NAME_MAX + 1> name{};
+  gethostname(name.data(), HOST_NAME_MAX);
+  return name.data();
+}
+
+std::string key_of(std::string_view topic, int rank) { return fmt::format("{}/{}", topic, rank); }
+
+/// Ranks by the operations that they have begun, once all have answered or time is up.
+std::map<int64_t, std::vector<int>> collect_answers(c10d::Store& store, int world_size, std::vector<int>& silent) {
+  eventually(RollCall::kPatience, [&] { return store.add("answered", 0) == world_size; });
+  std::map<int, int64_t> answers;
+  std::istringstream lines(store.get_to_str("answers"));
+  for (int rank = 0; lines >> rank;) lines >> answers[rank];
+  std::map<int64_t, std::vector<int>> by_operations;
+  for (int rank = 0; rank < world_size; ++rank) {
+    (answers.contains(rank) ? by_operations[answers[rank]] : silent).push_back(rank);
+  }
+  return by_operations;
+}
+
+}  // namespace
+
+RollCall::RollCall(const Ranks& ranks) : rank_(ranks.rank), world_size_(ranks.world_size), store_(ranks.store) {
+  // The same ranks may hold another on this store later.
+  const std::string prefix = fmt::format("cairn/roll-call/{}", store_->add(key_of("cairn/roll-calls", rank_), 1));
+  calling_ = c10::make_intrusive<c10d::PrefixStore>(prefix, store_->clone());
+  attending_ = calling_->clone();
+  attending_->set(key_of("host", rank_), host_name());
+}
+
+void RollCall::call_about(size_t group) const { call(std::to_string(group)); }
+
+void RollCall::call_to_leave(const std::string& deed) const { call("0 " + deed); }
+
+void RollCall::call(const std::string& subject) const {
+  calling_->compareSet("call", std::string(), fmt::format("{} {}", rank_, subject));
+}
+
+void RollCall::await_call() const {
+  // The store takes no longer wait, and check() throws if it was the store itself that ended one.
+  constexpr std::chrono::hours kLongestWait{24 * 20};
+  while (!attending_->check({"call"})) {
+    try {
+      attending_->wait({"call"}, kLongestWait);
+    } catch (const c10::DistStoreError&) {
+      continue;
+    }
+  }
+}
+
+RollCall::Verdict RollCall::attend(const std::function<int64_t(size_t)>& operations_in) const {
+  await_call();
+  c10d::Store& store = *attending_;
+  int caller = 0;
+  size_t group = 0;
+  std::string deed;
+  std::istringstream call(store.get_to_str("call"));
+  std::getline(call >> caller >> group >> std::ws, deed, '\0');
+
+  const std::string answer = fmt::format("{} {}\n", rank_, operations_in(group));
+  store.append("answers", {answer.begin(), answer.end()});
+  store.add("answered", 1);
+
+  if (caller == rank_) store.set("verdict", judge(deed));
+  const bool judged = eventually(2 * kPatience, [&] { return store.check({"verdict"}); });
+  Verdict verdict{judged ? store.get_to_str("verdict") : fmt::format("{} {}", name({caller}), kSilent),
+                  store.check({key_of("behind", rank_)})};
+  store.add("heard", 1);
+  if (rank_ == 0) eventually(kPatience, [&] { return store.add("heard", 0) >= store.add("answered", 0); });
+  return verdict;
+}
+
+std::string RollCall::judge(const std::string& deed) const {
+  std::vector<int> silent;
+  const auto by_operations = collect_answers(*attending_, world_size_, silent);
+  // Even before the caller's own failure, which may be only that it has lost them in a group with no watch.
+  if (!silent.empty()) return fmt::format("{} {}", name(silent), kSilent);
+  if (!deed.empty()) return fmt::format("{} {}", name({rank_}), deed);
+
+  const auto& [fewest, last] = *by_operations.begin();
+  if (fewest == kLeft) return name(last) + " has left the run";
+  if (by_operations.size() == 1) return "";
+  for (const int rank : last) attending_->set(key_of("behind", rank), std::string());
+  return name(last) +
+         " is running, but has kept the others waiting for too long. Find what holds it up, or raise run.timeout";
+}
+
+std::string RollCall::name(const std::vector<int>& ranks) const {
+  std::vector<std::string> names;
+  for (const int rank : ranks) {
+    const std::string key = key_of("host", rank);
+    names.push_back(fmt::format("rank {} ({})", rank,
+                                attending_->check({key}) ? "on " + attending_->get_to_str(key) : "not seen yet"));
+  }
+  return join_some(names);
+}
+
+}  // namespace cairn

@@ -1,0 +1,52 @@
+// How ranks find out, through their store, which of them is the reason that a run cannot go on.
+//
+// The first rank to lose contact, fail or leave makes the call. Every rank that is alive answers. The caller
+// gives the verdict, and rank 0 stays until the others have read it, since the store may end with rank 0.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "cairn/ranks.h"
+
+namespace cairn {
+
+/// One rank's side of one roll call. Any of its calls may block for ever if the store does.
+class RollCall {
+ public:
+  /// Seconds that each of its three rounds waits for a rank.
+  static constexpr double kPatience = 2;
+  /// In place of a count of operations, for a group that the rank has left.
+  static constexpr int64_t kLeft = -1;
+
+  struct Verdict {
+    std::string text;        ///< empty if no rank is at fault
+    bool is_behind = false;  ///< this rank is one that the others waited for in vain
+  };
+
+  /// Makes connections of its own to the store, since a connection serves one call at a time.
+  explicit RollCall(const Ranks& ranks);
+
+  // Only the first call of all counts. These may be made while another thread attends.
+  void call_about(size_t group) const;
+  /// `deed` completes "rank 3 ...".
+  void call_to_leave(const std::string& deed) const;
+
+  /// Waits for the call, however long that takes, and answers with the operations begun in the group.
+  Verdict attend(const std::function<int64_t(size_t group)>& operations_in) const;
+
+ private:
+  void call(const std::string& subject) const;
+  void await_call() const;
+  std::string judge(const std::string& deed) const;
+  std::string name(const std::vector<int>& ranks) const;
+
+  int rank_;
+  int world_size_;
+  c10::intrusive_ptr<c10d::Store> store_;  // kept, since it may be the server
+  c10::intrusive_ptr<c10d::Store> calling_;
+  c10::intrusive_ptr<c10d::Store> attending_;
+};
+
+}  // namespace cairn
