@@ -72,6 +72,14 @@ TrainingTest::TrainingTest() {
   write_file(folder_ / "corpus.txt", corpus());
 }
 
+std::string TrainingTest::metrics(const std::string& dir) const {
+  std::string text = read_file(folder_ / dir / "metrics.jsonl");
+  for (size_t at = 0; (at = text.find(R"(,"saves":)", at)) != std::string::npos;) {
+    text.replace(at, text.find('\n', at) - at, "}");
+  }
+  return text;
+}
+
 std::vector<double> TrainingTest::column(const std::string& dir, const std::string& key) const {
   std::vector<double> values;
   for (const auto& line : parse_lines(metrics(dir))) {

@@ -39,7 +39,8 @@ class TrainingTest : public testing::Test {
   Outcome train(const Training& training) const { return start(training).wait(); }
   Outcome cairn(const Command& arguments) const { return run(cairn_command(arguments), folder_.path()); }
 
-  std::string metrics(const std::string& dir) const { return read_file(folder_ / dir / "metrics.jsonl"); }
+  /// metrics.jsonl without the timings of saves, which differ from run to run.
+  std::string metrics(const std::string& dir) const;
   /// One number from each line of metrics.jsonl that has it.
   std::vector<double> column(const std::string& dir, const std::string& key) const;
   /// All that a run has trained on, in order.
