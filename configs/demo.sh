@@ -35,7 +35,9 @@ heading "For comparison, train without interruption"
 CAIRN_LOG=warning "${train[@]}" --set run.dir="$uninterrupted"
 
 heading "Compare the two runs"
-cmp "$killed/metrics.jsonl" "$uninterrupted/metrics.jsonl"
+# Only the timings of the saves may differ.
+steps_of() { sed 's/,"saves":.*/}/' "$1/metrics.jsonl"; }
+cmp <(steps_of "$killed") <(steps_of "$uninterrupted")
 echo "All $(wc -l <"$killed/metrics.jsonl") losses are the same to the last bit."
 "$cairn" diff "$killed/recovery/latest" "$uninterrupted/recovery/latest"
 

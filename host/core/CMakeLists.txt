@@ -24,6 +24,7 @@ add_library(cairn_core SHARED
   group/group.cpp
   group/stall_guard.cpp
   group/together.cpp
+  load/filler.cpp
   load/load.cpp
   load/match.cpp
   offline/convert.cpp
@@ -50,15 +51,20 @@ add_library(cairn_core SHARED
   run/trigger.cpp
   save/coverage.cpp
   save/gather.cpp
+  save/live_tensors.cpp
+  save/moves.cpp
   save/plan.cpp
   save/routes.cpp
   save/snapshot.cpp
+  save/staging.cpp
+  save/streamer.cpp
   save/write_items.cpp
   state/cast.cpp
   state/catalog.cpp
   state/declaration.cpp
   state/lookup.cpp
   state/merge_declarations.cpp
+  state/pinned.cpp
   state/state_json.cpp
   storage/blocks.cpp
   storage/folder_reader.cpp

@@ -98,6 +98,10 @@ void Checkpointer::save(const std::string& stream) { parts_->engine.save(stream)
 
 void Checkpointer::finish() { parts_->engine.finish(); }
 
+void Checkpointer::on_saved(std::function<void(const SaveStats&)> listener) {
+  parts_->engine.on_saved(std::move(listener));
+}
+
 Progress Checkpointer::progress() const { return parts_->engine.progress(); }
 
 const std::filesystem::path& Checkpointer::dir() const { return parts_->engine.dir(); }

@@ -44,7 +44,9 @@ class Trainer {
       if (resumed_step == 0 || config_.checkpoints.resume.from != "auto") checkpoints_.save();
       return 0;
     }
-    const StepResult result = loop(resumed_step, make_hooks(resumed_step));
+    const Hooks hooks = make_hooks(resumed_step);
+    checkpoints_.on_saved([&](const SaveStats& saved) { hooks.after_save(saved); });
+    const StepResult result = loop(resumed_step, hooks);
     log_ending(result);
     return result.signal != 0 ? kExitPreempted : 0;
   }

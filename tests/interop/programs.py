@@ -57,7 +57,8 @@ class Cairn:
         self._output_of(self.train_command(*settings, ranks=ranks))
 
     def metrics(self):
-        return [json.loads(line) for line in (self.folder / "run/metrics.jsonl").read_text().splitlines()]
+        lines = map(json.loads, (self.folder / "run/metrics.jsonl").read_text().splitlines())
+        return [{key: value for key, value in line.items() if key != "saves"} for line in lines]
 
     def contents(self, folder):
         """A model folder's files, by name."""

@@ -14,7 +14,7 @@ void Pages::reserve(size_t size) {
   release();
   void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) {
-    fail(Kind::failed, "out of memory for a buffer of {}. A stream with mode = \"sync\" needs the least.",
+    fail(Kind::failed, "out of memory for a buffer of {}. Set the stream's staging_limit lower than that.",
          format_size(size));
   }
   madvise(memory, size, MADV_HUGEPAGE);

@@ -15,6 +15,7 @@ class Pages {
   /// Makes room for `size` bytes, keeping the memory if it is enough and the contents only then.
   void reserve(size_t size);
   std::byte* data() const { return data_; }
+  size_t size() const { return size_; }
 
  private:
   void release();

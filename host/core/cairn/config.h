@@ -38,6 +38,12 @@ enum class SaveMode : uint8_t {
   overlap  ///< that copy is made during the next step, up to before_update()
 };
 
+/// What a scheduled save's failure does to the run. One that save(), a stop or finish() needs always throws.
+enum class OnError : uint8_t {
+  stop,  ///< the next call throws
+  go_on  ///< it is logged, and the stream tries again when it is next due: "continue" in a config file
+};
+
 /// One series of checkpoints, in the run folder's subfolder `id`: a `[checkpoint.ID]` table.
 struct Stream {
   std::string id;
@@ -49,6 +55,8 @@ struct Stream {
   int priority = 0;                 ///< lower saves first within a step
   std::vector<std::string> models;  ///< empty means all that is tracked
   std::map<std::string, Value> options;
+  int64_t staging_limit = 0;  ///< bytes of snapshot on each rank; 0 means as many as it writes
+  OnError on_error = OnError::stop;
 };
 
 enum class LoadMode : uint8_t { train, weights };

@@ -39,6 +39,18 @@ struct StepResult {
   int signal = 0;     ///< the signal that asked for the stop, if one did
 };
 
+/// A checkpoint that has been committed, and what it cost. The times are rank 0's.
+struct SaveStats {
+  std::string stream;
+  int64_t step = 0;
+  std::filesystem::path path;
+  uint64_t bytes = 0;
+  double blocked_seconds = 0;  ///< how long training waited, for the save before too
+  double commit_seconds = 0;   ///< from the start of the snapshot to the commit
+
+  double bytes_per_second() const { return static_cast<double>(bytes) / commit_seconds; }
+};
+
 /// The exit status for a run that a signal stopped and that should be started again (EX_TEMPFAIL).
 inline constexpr int kExitPreempted = 75;
 

@@ -31,6 +31,7 @@ void check_stream(const Config& config, const Stream& stream) {
           "needs a `metric` to rank checkpoints by");
   require(config, keep.best > 0 || keep.metric.empty(), stream_key(stream, "keep.metric"),
           "needs `best`, the number of checkpoints to keep by it");
+  require(config, stream.staging_limit >= 0, stream_key(stream, "staging_limit"), "cannot be negative");
   check_key(config, stream_key(stream, "name"), " ", [&] { check_name_template(stream.name, stream.every); });
 }
 

@@ -12,6 +12,14 @@ Enum read_enum(const Table& table, const std::string& key, const std::vector<std
   return static_cast<Enum>(table.choice(key, names).value_or(static_cast<size_t>(fallback)));
 }
 
+int64_t read_size(const Table& table, const std::string& key) {
+  const Value value = table.value(key).value_or(int64_t{0});
+  const auto* text = std::get_if<std::string>(&value);
+  if (text == nullptr) return table.integer(key, 0).value_or(0);
+  if (const auto size = parse_size(*text)) return *size;
+  table.reject(key, "must be a size, such as \"2 GB\"");
+}
+
 Every read_every(const Table& table) {
   table.allow({"steps", "epochs", "episodes", "seconds", "overhead"});
   return {.steps = table.integer("steps", 0).value_or(0),
@@ -31,7 +39,8 @@ Keep read_keep(const Table& table) {
 }
 
 Stream read_stream(const std::string& id, const Table& table, SaveMode default_mode) {
-  table.allow({"plugin", "every", "keep", "name", "mode", "priority", "models", "options"});
+  table.allow(
+      {"plugin", "every", "keep", "name", "mode", "priority", "models", "options", "staging_limit", "on_error"});
   Stream stream;
   stream.id = id;
   stream.plugin = table.text("plugin").value_or("");
@@ -41,6 +50,8 @@ Stream read_stream(const std::string& id, const Table& table, SaveMode default_m
   stream.mode = read_enum(table, "mode", {"sync", "async", "overlap"}, default_mode);
   stream.priority = static_cast<int>(table.integer("priority", -1'000'000, 1'000'000).value_or(0));
   stream.models = table.texts("models");
+  stream.staging_limit = read_size(table, "staging_limit");
+  stream.on_error = read_enum(table, "on_error", {"stop", "continue"}, OnError::stop);
   const Table options = table.table("options");
   for (const std::string& key : options.keys()) stream.options[key] = options.value(key).value_or(Value());
   return stream;

@@ -13,7 +13,7 @@
 namespace cairn {
 namespace {
 
-using Loaded = std::shared_ptr<const Library>;
+using SharedLibrary = std::shared_ptr<const Library>;
 
 /// Places weights as a job on that mesh would: stages take turns, matrices are split, and Adam's state is sharded.
 std::shared_ptr<const Catalog> place(const std::vector<TensorInfo>& weights, const Mesh& mesh) {
@@ -62,7 +62,7 @@ std::vector<TensorInfo> odd_tensors() {
 /// One save, and loads of it.
 class Trial {
  public:
-  Trial(Loaded library, Storage& storage, Path folder, std::shared_ptr<const Catalog> catalog)
+  Trial(SharedLibrary library, Storage& storage, Path folder, std::shared_ptr<const Catalog> catalog)
       : library_(std::move(library)), folder_(std::move(folder)), catalog_(std::move(catalog)) {
     Plugin plugin(library_);
     std::vector<Attachment> attachments;
@@ -115,23 +115,23 @@ class Trial {
     }
   }
 
-  Loaded library_;
+  SharedLibrary library_;
   Path folder_;
   std::shared_ptr<const Catalog> catalog_;
   Manifest manifest_;
 };
 
-void check_loading(const Loaded& library, const Path& /*scratch*/) {
+void check_loading(const SharedLibrary& library, const Path& /*scratch*/) {
   const Plugin plugin(library);
   const std::string expected = "libcairn_" + library->name() + ".so";
   if (library->file().filename() != expected) fail(Kind::failed, "the host will look for it as {}", expected);
 }
 
-void check_round_trip(const Loaded& library, const Path& scratch) {
+void check_round_trip(const SharedLibrary& library, const Path& scratch) {
   Trial(library, Storage::local(), scratch / "saved", place(plain_tensors(), {})).read_back(Storage::local(), {});
 }
 
-void check_meshes(const Loaded& library, const Path& scratch, const std::vector<TensorInfo>& tensors,
+void check_meshes(const SharedLibrary& library, const Path& scratch, const std::vector<TensorInfo>& tensors,
                   const std::vector<Mesh>& meshes) {
   for (size_t i = 0; i < meshes.size(); ++i) {
     const std::string writers = count_of(meshes[i].size(), "rank");
@@ -149,13 +149,13 @@ void check_meshes(const Loaded& library, const Path& scratch, const std::vector<
   }
 }
 
-void check_world_sizes(const Loaded& library, const Path& scratch) {
+void check_world_sizes(const SharedLibrary& library, const Path& scratch) {
   check_meshes(
       library, scratch, plain_tensors(),
       {{}, {.data = 2}, {.sharding = 3}, {.tensor = 2, .pipeline = 2}, {.data = 2, .tensor = 3, .sharding = 2}});
 }
 
-void check_odd_tensors(const Loaded& library, const Path& scratch) {
+void check_odd_tensors(const SharedLibrary& library, const Path& scratch) {
   check_meshes(library, scratch, odd_tensors(), {{}, {.tensor = 2, .sharding = 3}});
 }
 
@@ -181,14 +181,14 @@ void sweep(const std::function<void(Storage&, int attempt)>& action) {
   }
 }
 
-void check_write_errors(const Loaded& library, const Path& scratch) {
+void check_write_errors(const SharedLibrary& library, const Path& scratch) {
   const auto catalog = place(plain_tensors(), {.sharding = 2});
   sweep([&](Storage& storage, int attempt) {
     const Trial trial(library, storage, scratch / std::to_string(attempt), catalog);
   });
 }
 
-void check_read_errors(const Loaded& library, const Path& scratch) {
+void check_read_errors(const SharedLibrary& library, const Path& scratch) {
   const Trial trial(library, Storage::local(), scratch / "saved", place(plain_tensors(), {.sharding = 2}));
   sweep([&](Storage& storage, int /*attempt*/) { trial.read_back(storage, {}); });
 }

@@ -9,6 +9,7 @@
 #include "checkpoint/host_files.h"
 #include "checkpoint/stored_items.h"
 #include "group/together.h"
+#include "load/filler.h"
 #include "load/match.h"
 
 namespace cairn {
@@ -56,6 +57,10 @@ class Load {
     restore_ = loader_.tracked.prepare(
         names, {mode_, *lookup_, manifest.values, rank_values_, new_rank_, manifest.progress.step});
     match_ = match_tensors(*lookup_, restore_.tensors, mode_, loader_.mesh, group_.rank());
+    std::set<std::shared_ptr<Device>> devices;
+    for (const Match::Read& read : match_.reads) devices.insert(restore_.tensors[read.local].memory->device());
+    devices.erase(nullptr);
+    for (const std::shared_ptr<Device>& device : devices) device->follow_training();
     if (!group_.leads()) return;
     for (const Attachment& attachment : checkpoint_->attachments()) {
       for (const std::string& ours : models) {
@@ -86,21 +91,12 @@ class Load {
   }
 
   void read(const Cancelled& cancelled) {
-    // Tensors that are cast or not contiguous go through a copy, so only so many are read at once.
-    constexpr uint64_t kBatchBytes = uint64_t{128} << 20;
-    const std::span<const Match::Read> reads = match_.reads;
-    for (size_t begin = 0, end = 0; begin < reads.size(); begin = end) {
+    Filler filler(checkpoint_->reader(), [&] {
       if (cancelled) fail(Kind::cancelled, "the load failed on another rank");
-      std::vector<Request> requests;
-      for (uint64_t bytes = 0; end < reads.size() && bytes < kBatchBytes; ++end) {
-        const auto& [local, stored, slice] = reads[end];
-        const Dtype dtype = checkpoint_->catalog()[stored].dtype;
-        requests.push_back({stored, slice, restore_.tensors[local].memory->begin_write(dtype)});
-        bytes += slice.count() * element_size(dtype);
-      }
-      checkpoint_->reader().read(std::move(requests));
-      for (size_t i = begin; i < end; ++i) restore_.tensors[reads[i].local].memory->end_write();
-    }
+    });
+    for (const auto& [local, stored, slice] : match_.reads)
+      filler.add(stored, slice, checkpoint_->catalog()[stored].dtype, restore_.tensors[local]);
+    filler.finish();
   }
 
   void apply() const { restore_.apply(); }

@@ -26,7 +26,9 @@ std::unique_ptr<Plugin> plugin_for(const Config& config, const Stream& stream, P
 std::string outline(const Config& config, const Mesh& mesh) {
   std::string text = format_shape({mesh.data, mesh.tensor, mesh.pipeline, mesh.sharding, config.dir.empty()});
   for (const Stream& stream : config.streams) {
-    text += join({stream.id, stream.plugin, std::to_string(static_cast<int>(stream.mode)), join(stream.models)}) + ";";
+    text += join({stream.id, stream.plugin, std::to_string(static_cast<int>(stream.mode)), join(stream.models),
+                  std::to_string(stream.staging_limit), std::to_string(static_cast<int>(stream.on_error))}) +
+            ";";
   }
   return text;
 }
@@ -147,11 +149,12 @@ void Engine::resume_schedules(const Values& values) {
     const bool got_there = any_rank(group, steps.lower_bound(progress_.step) != steps.end());
     lane.scheduled = continued_ && !got_there && values.contains(lane.values_prefix() + "due");
   }
-  save_now([](const Lane& lane) { return lane.scheduled; });
+  save_now();
 }
 
 void Engine::load_weights(const Path& checkpoint, const std::string& model) {
-  save_now([this](const Lane& lane) { return lane.scheduled && !mid_step_; });
+  for (Lane& lane : lanes_) lane.scheduled = lane.scheduled && !mid_step_;
+  save_now();
   Group& group = context_.step_group;
   const std::vector<std::string> models = context_.tracked.models();
   if (!model.empty() && !any_rank(group, std::ranges::count(models, model) > 0)) {
@@ -195,6 +198,11 @@ void Engine::before_update() {
   require_started("before_update");
   check_origin_once();
   mid_step_ = true;
+  validate_all();
+}
+
+/// In the order of the commits, since a snapshot that streams waits for those before it.
+void Engine::validate_all() {
   for (Lane& lane : lanes_) {
     if (!lane.saver.awaits_validation()) continue;
     const double start = surroundings_.clock();
@@ -237,11 +245,12 @@ StepResult Engine::end_step(const Step& step) {
     log::info("got {}: stopping after step {}", signal_name(ballot.signal), progress_.step);
   }
   if (stopped_) {
-    save_now([](const Lane& lane) { return lane.scheduled || lane.saver.resumable(); });
+    save_now([](const Lane& lane) { return lane.saver.resumable(); });
   } else {
     if (ballot.failed) settle_all();
     begin_scheduled_saves();
   }
+  tell_of_commits();
   return {stopped_, ballot.signal};
 }
 
@@ -254,12 +263,14 @@ void Engine::save(const std::string& stream) {
          suggestion(stream, ids));
   }
   agree_between_steps(Ballot::Call::save, "save");
-  save_now([&](const Lane& lane) { return stream.empty() || lane.saver.stream().id == stream || lane.scheduled; });
+  save_now([&](const Lane& lane) { return stream.empty() || lane.saver.stream().id == stream; });
+  tell_of_commits();
 }
 
 void Engine::finish() {
   agree_between_steps(Ballot::Call::finish, "finish");
   save_now([&](const Lane& lane) { return !lane.was_on_disk && (!stopped_ || lane.saver.resumable()); });
+  tell_of_commits();
 }
 
 Ballot Engine::agree(Ballot mine) {
@@ -279,37 +290,45 @@ void Engine::agree_between_steps(Ballot::Call call, std::string_view name) {
 }
 
 void Engine::begin_scheduled_saves() {
-  // Commits go in order, so waiting for one that is behind an overlapped snapshot would never end.
-  const bool waits = std::ranges::any_of(
-      lanes_, [](const Lane& lane) { return lane.scheduled && lane.saver.stream().mode == SaveMode::sync; });
   for (Lane& lane : lanes_) {
     if (lane.scheduled) lane.trigger.saved();
   }
   for (Lane& lane : lanes_) {
-    const SaveMode mode = lane.saver.stream().mode;
-    if (lane.scheduled) begin_save(lane, waits && mode == SaveMode::overlap ? SaveMode::async : mode);
+    if (lane.scheduled) begin_save(lane, lane.saver.stream().mode, false);
   }
 }
 
-/// Leaves no save in flight: one that was still overlapped is dropped, and made afresh if it is wanted.
-/// This may be the run's last chance, so one stream's failure does not keep the others from saving.
-void Engine::save_now(const std::function<bool(const Lane&)>& wanted) {
+/// Saves the streams that are required or scheduled, and leaves no save in flight: one that was still overlapped is
+/// dropped and made afresh. This may be the run's last chance, so one's failure does not keep the others from saving.
+void Engine::save_now(const std::function<bool(const Lane&)>& required) {
   discard_unvalidated();
   FirstError failures;
   failures.attempt([&] { settle_all(); });
   for (Lane& lane : lanes_) {
-    if (!wanted(lane) || lane.saver.saved_step() == progress_.step) continue;
+    const bool is_required = required && required(lane);
+    if ((!is_required && !lane.scheduled) || lane.saver.saved_step() == progress_.step) continue;
     lane.trigger.saved();
-    failures.attempt([&] { begin_save(lane, SaveMode::sync); });
+    failures.attempt([&] { begin_save(lane, SaveMode::sync, is_required); });
   }
   failures.rethrow();
 }
 
-void Engine::begin_save(Lane& lane, SaveMode mode) {
+void Engine::begin_save(Lane& lane, SaveMode mode, bool required) {
   const double start = surroundings_.clock();
-  lane.saver.begin({progress_, metrics_, own_values(), mode, lane.scheduled});
+  const double blocked_before = lane.blocked;
+  lane.saver.begin({progress_, metrics_, own_values(), mode, lane.scheduled, required});
+  if (lane.saver.holds_training()) validate_all();
   if (mode == SaveMode::sync) lane.saver.settle();
-  lane.blocked += surroundings_.clock() - start;
+  lane.blocked = blocked_before + surroundings_.clock() - start;
+}
+
+void Engine::tell_of_commits() {
+  std::unique_lock lock(context_.saved_mutex);
+  const std::vector<SaveStats> commits = std::exchange(context_.saved, {});
+  lock.unlock();
+  for (const SaveStats& saved : commits) {
+    if (on_saved_) on_saved_(saved);
+  }
 }
 
 Values Engine::own_values() const {

@@ -32,6 +32,7 @@ class Engine {
   StepResult end_step(const Step& step);
   void save(const std::string& stream);
   void finish();
+  void on_saved(std::function<void(const SaveStats&)> listener) { on_saved_ = std::move(listener); }
 
   bool started() const { return started_; }
   Progress progress() const { return progress_; }
@@ -61,8 +62,10 @@ class Engine {
   Ballot agree(Ballot mine);
   void agree_between_steps(Ballot::Call call, std::string_view name);
   void begin_scheduled_saves();
-  void save_now(const std::function<bool(const Lane&)>& wanted);
-  void begin_save(Lane& lane, SaveMode mode);
+  void save_now(const std::function<bool(const Lane&)>& required = {});
+  void begin_save(Lane& lane, SaveMode mode, bool required);
+  void validate_all();
+  void tell_of_commits();
   Values own_values() const;
   void discard_unvalidated();
   void settle_all();
@@ -74,6 +77,7 @@ class Engine {
   std::optional<RunFolder> folder_;
   SaveContext context_;
   std::deque<Lane> lanes_;
+  std::function<void(const SaveStats&)> on_saved_;
 
   bool started_ = false;
   bool continued_ = false;  ///< from one of the run's own checkpoints

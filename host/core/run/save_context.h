@@ -1,6 +1,7 @@
 #pragma once
 
 #include "base/thread_pool.h"
+#include "cairn/progress.h"
 #include "group/group.h"
 #include "plugin/library.h"
 #include "run/run_folder.h"
@@ -8,7 +9,7 @@
 
 namespace cairn {
 
-/// What the streams of a run share. It changes only while no save is in flight.
+/// What the streams of a run share. Apart from `saved`, it changes only while no save is in flight.
 struct SaveContext {
   Storage& storage;
   PluginPath& plugins;
@@ -22,6 +23,8 @@ struct SaveContext {
   RunFolder* folder = nullptr;        ///< on rank 0
   Path origin;                        ///< where the weights first came from, if they were loaded
   std::vector<Attachment> inherited;  ///< on rank 0: what came along with them
+  std::mutex saved_mutex;
+  std::vector<SaveStats> saved;  ///< on rank 0: the commits that the loop has not been told of
   /// One thread, so that every rank commits in the same order.
   ThreadPool background{1};
 };

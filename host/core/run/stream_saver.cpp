@@ -71,37 +71,71 @@ std::vector<Attachment> StreamSaver::attachments() const {
   return attachments;
 }
 
-void StreamSaver::begin(Occasion occasion) {
-  if (in_flight() && context_.step_group.leads()) {
-    log::debug("{}: waiting for step {} to be committed", stream_.id, save_->occasion.progress.step);
+void StreamSaver::begin(const Occasion& occasion) {
+  const double asked = steady_seconds();
+  wait_for_last_save();
+  try {
+    save_ = take_snapshot(occasion);
+  } catch (const Error& error) {
+    return raise_or_log(occasion, error);
   }
-  settle();
-  auto save = std::make_unique<Save>();
-  save->began = steady_seconds();
-  save->occasion = std::move(occasion);
-  save->staging = staging_path(context_.dir / stream_.id, fmt::format("{}-{}", context_.token, ++saves_begun_));
-  save->state = capture();
-  save->snapshot.emplace(context_.step_group, *plan_, save->state.tensors, save->occasion.mode, staging_area_);
-  save->state.tensors.clear();
-  if (context_.step_group.leads()) save->attachments = attachments();
-  if (save->occasion.mode != SaveMode::overlap) {
-    save->verdict.set_value();
-    save->judged = true;
-  }
-  saved_step_ = save->occasion.progress.step;
-  save_ = std::move(save);
-  save_->done = context_.background.submit([this, &save = *save_] {
-    try {
-      write_and_commit(save);
-    } catch (const Error& error) {
-      if (context_.commit_group.leads()) abandon(context_.storage, save.staging);
-      fail(error.kind(), "{} could not save step {}: {}", stream_.id, save.occasion.progress.step, error.what());
-    }
-  });
+  saved_step_ = occasion.progress.step;
+  save_->asked = asked;
+  save_->blocked = steady_seconds() - asked;
+  save_->done = context_.background.submit([this, &save = *save_] { in_background(save); });
+  if (occasion.mode != SaveMode::overlap && !holds_training()) validate();
 }
 
-void StreamSaver::write_and_commit(Save& save) {
+void StreamSaver::wait_for_last_save() {
+  if (!in_flight() || !context_.step_group.leads()) return settle();
+  const int64_t step = save_->occasion.progress.step;
+  const double start = steady_seconds();
+  settle();
+  log::warning("{} is due more often than it can be saved: training waited {:.2f} s for the save of step {}",
+               stream_.id, steady_seconds() - start, step);
+}
+
+std::unique_ptr<StreamSaver::Save> StreamSaver::take_snapshot(const Occasion& occasion) {
+  auto save = std::make_unique<Save>();
+  save->began = steady_seconds();
+  save->occasion = occasion;
+  save->staging = staging_path(context_.dir / stream_.id, fmt::format("{}-{}", context_.token, ++saves_begun_));
+  save->state = capture();
+  const Snapshot::Terms terms{occasion.mode, static_cast<uint64_t>(stream_.staging_limit),
+                              base_choice().kind != BaseChoice::Kind::none};
+  save->snapshot.emplace(context_.step_group, *plan_, save->state.tensors, terms, staging_area_);
+  save->state.tensors.clear();
+  if (context_.step_group.leads()) save->attachments = attachments();
+  return save;
+}
+
+void StreamSaver::in_background(Save& save) {
   Group& group = context_.commit_group;
+  try {
+    const Report report = [&] {
+      // However the writing ends, the training thread must not go on waiting for it.
+      const std::unique_ptr<Snapshot, void (*)(Snapshot*)> closer(&*save.snapshot, [](Snapshot* it) { it->close(); });
+      return write_with_base(save);
+    }();
+    await_verdict(save);
+    const std::vector<std::string> reports = gather(group, encode_report(report));
+    on_leader(group, context_.timeout, [&] { commit_reports(save, reports); });
+    save.committed = true;
+  } catch (const Error& error) {
+    if (group.leads()) abandon(context_.storage, save.staging);
+    if (error.kind() == Kind::cancelled) return;
+    raise_or_log(save.occasion, Error(error.kind(), fmt::format("{} could not save step {}: {}", stream_.id,
+                                                                save.occasion.progress.step, error.what())));
+  }
+}
+
+/// A mistake in the program would only come back at every save.
+void StreamSaver::raise_or_log(const Occasion& occasion, const Error& error) const {
+  if (stream_.on_error == OnError::stop || occasion.required || error.kind() == Kind::usage) throw error;
+  if (context_.step_group.leads()) log::error("{} ({} goes on, as its on_error says)", error.what(), stream_.id);
+}
+
+Report StreamSaver::write_with_base(Save& save) {
   save.delta = open_base(context_, stream_, plugin_->base_choice(), *plan_->stored, save.occasion.progress.step);
   Report report;
   try {
@@ -110,23 +144,25 @@ void StreamSaver::write_and_commit(Save& save) {
     // The base is all that a save reads, and its damage need not cost this save too.
     if (error.kind() != Kind::damaged || !save.delta.base) throw;
     save.delta = {};
-    on_leader(group, context_.timeout, [&] {
+    on_leader(context_.commit_group, context_.timeout, [&] {
       log::warning("{} saves step {} in full: {}", stream_.id, save.occasion.progress.step, error.what());
       remove_tree(context_.storage, save.staging);
     });
     report = write_together(save);
   }
   save.delta.base.reset();
+  return report;
+}
+
+void StreamSaver::await_verdict(Save& save) const {
   // A rank that is unwinding must not wait here for others, whose training may be waiting for it.
-  together_patiently(group, context_.timeout, [&](const Cancelled& cancelled) {
+  together_patiently(context_.commit_group, context_.timeout, [&](const Cancelled& cancelled) {
     while (save.awaited_verdict.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
       if (cancelled) fail(Kind::cancelled, "another rank has dropped its snapshot");
       ++activity();
     }
     save.awaited_verdict.get();
   });
-  const std::vector<std::string> reports = gather(group, encode_report(report));
-  on_leader(group, context_.timeout, [&] { commit_reports(save, reports); });
 }
 
 Report StreamSaver::write_together(Save& save) {
@@ -166,23 +202,33 @@ void StreamSaver::commit_reports(Save& save, const std::vector<std::string>& rep
   std::ranges::transform(reports, decoded.begin(), decode_report);
   assemble(context_.storage, save.staging, *plugin_, *plan_->view, std::move(decoded), save.attachments, manifest);
   const Path path = context_.folder->commit_save(stream_, save.staging, manifest, occasion.scheduled);
-  log::info("saved {} ({} in {:.2f} s)", path.string(), format_size(manifest.bytes), steady_seconds() - save.began);
+  SaveStats saved{stream_.id,     occasion.progress.step, path,
+                  manifest.bytes, save.blocked,           steady_seconds() - save.began};
+  if (occasion.mode == SaveMode::sync) saved.blocked_seconds = steady_seconds() - save.asked;
+  log::info("saved {} ({} in {:.2f} s, {}/s; training waited {:.3f} s)", path.string(), format_size(saved.bytes),
+            saved.commit_seconds, format_size(static_cast<uint64_t>(saved.bytes_per_second())), saved.blocked_seconds);
+  const std::scoped_lock lock(context_.saved_mutex);
+  context_.saved.push_back(std::move(saved));
 }
 
 void StreamSaver::validate() {
   if (!awaits_validation()) return;
-  if (const auto changed = save_->snapshot->finish_overlap()) {
-    return reject(
-        Error(Kind::usage, fmt::format("{} changed before before_update() was called. Call that ahead of every "
-                                       "change to weights or optimizer state, or use mode = \"async\".",
-                                       *changed)));
+  const double start = steady_seconds();
+  try {
+    save_->snapshot->finish();
+  } catch (const Error& error) {
+    return reject(error);
+  } catch (const std::exception& error) {
+    return reject(Error(Kind::failed, error.what()));
   }
+  save_->blocked += steady_seconds() - start;
   save_->verdict.set_value();
   save_->judged = true;
 }
 
 void StreamSaver::reject(const Error& reason) {
   if (!awaits_validation()) return;
+  save_->snapshot->drop(reason);
   save_->verdict.set_exception(std::make_exception_ptr(reason));
   save_->judged = save_->rejected = true;
 }
@@ -204,12 +250,9 @@ bool StreamSaver::failed() const {
 void StreamSaver::settle() {
   if (!save_) return;
   const std::unique_ptr<Save> save = std::move(save_);
-  try {
-    save->done.get();
-  } catch (const Error& error) {
-    saved_step_.reset();
-    if (error.kind() != Kind::cancelled) throw;
-  }
+  save->done.wait();
+  if (!save->committed) saved_step_.reset();
+  save->done.get();
 }
 
 }  // namespace cairn

@@ -17,6 +17,7 @@ struct Occasion {
   Values values;  ///< Cairn's own
   SaveMode mode = SaveMode::sync;
   bool scheduled = false;
+  bool required = false;  ///< its failure is raised whatever `on_error` says
 };
 
 /// Makes one stream's saves, one at a time. Its calls come from the training thread.
@@ -44,10 +45,13 @@ class StreamSaver {
   void check_base();
 
   /// Waits for the save before, takes a snapshot, and leaves the rest to the background. Collective.
-  void begin(Occasion occasion);
+  void begin(const Occasion& occasion);
 
-  /// An overlapped snapshot is committed only after validate(), and never after reject().
+  /// A snapshot is committed only after validate(), which returns once the tensors may change, and never after
+  /// reject(). The saves begun before this one must have had one or the other.
   bool awaits_validation() const { return save_ && !save_->judged; }
+  /// Whether validate() must come before this step's call returns. The same on every rank, and then it is collective.
+  bool holds_training() const { return awaits_validation() && save_->snapshot->holds_training(); }
   void validate();
   void reject(const Error& reason);
 
@@ -69,17 +73,25 @@ class StreamSaver {
     std::vector<Attachment> attachments;
     std::optional<Snapshot> snapshot;
     DeltaBase delta;
-    double began = 0;
+    double asked = 0;    ///< when it was due
+    double began = 0;    ///< when the save before it was done
+    double blocked = 0;  ///< final once the verdict is in
     std::promise<void> verdict;
     std::future<void> awaited_verdict = verdict.get_future();
     bool judged = false;
     bool rejected = false;
+    bool committed = false;
     std::shared_future<void> done;
   };
 
   bool selects(const std::string& name) const;
   std::vector<Attachment> attachments() const;
-  void write_and_commit(Save& save);
+  void wait_for_last_save();
+  std::unique_ptr<Save> take_snapshot(const Occasion& occasion);
+  void in_background(Save& save);
+  void raise_or_log(const Occasion& occasion, const Error& error) const;
+  Report write_with_base(Save& save);
+  void await_verdict(Save& save) const;
   Report write_together(Save& save);
   Report write(Save& save, bool with_values, const Cancelled& cancelled);
   void commit_reports(Save& save, const std::vector<std::string>& reports);
@@ -89,7 +101,7 @@ class StreamSaver {
   std::unique_ptr<Plugin> plugin_;
   bool complete_ = false;
   std::optional<Plan> plan_;
-  Pages staging_area_;
+  StagingArea staging_area_;
   std::unique_ptr<Save> save_;
   int64_t saves_begun_ = 0;
   std::optional<int64_t> saved_step_;

@@ -2,13 +2,19 @@
 
 #include <functional>
 
-#include "save/plan.h"
+#include "save/moves.h"
 
 namespace cairn {
 
-/// Moves the elements that items need from other ranks, a few MiB at a time. `pack` writes a move's
-/// elements to a buffer, and `destination` says where they belong on arrival. Collective.
-void gather_items(Group& group, const Plan& plan, const std::function<void(const Plan::Move&, std::byte*)>& pack,
-                  const std::function<std::byte*(const Plan::Move&)>& destination);
+/// Writes a move's elements to a buffer.
+using Pack = std::function<void(const Plan::Move&, std::byte*)>;
+
+/// Where the elements of a move belong, given the index of the range that it is in.
+using Landing = std::function<std::byte*(size_t range, const Plan::Move&)>;
+
+/// Moves what the `wanted` ranges need from other ranks, a few MiB at a time. `pack` must not throw, since the
+/// ranks would fall out of step. Collective among the ranks that the plan's routes join.
+void gather_items(Group& group, const Plan& plan, std::span<const ItemRange> wanted, const Pack& pack,
+                  const Landing& landing);
 
 }  // namespace cairn

@@ -18,7 +18,7 @@ struct Plan {
     Dtype dtype = kFloat32;  ///< the item's
   };
 
-  /// Both ends list the same moves in the same order.
+  /// Both ends list the same moves, in the order of the items and of their elements.
   struct Route {
     int peer = 0;
     std::vector<Move> moves;
@@ -28,7 +28,7 @@ struct Plan {
   std::unique_ptr<CatalogView> view;
   std::shared_ptr<const Catalog> stored;
   std::vector<Item> items;
-  std::vector<Move> copies;  ///< in the order of the items
+  std::vector<Move> copies;  ///< in the same order
   std::vector<Route> sends;
   std::vector<Route> receives;
 };

@@ -1,153 +1,137 @@
 #include "save/snapshot.h"
 
-#include <utility>
+#include <algorithm>
+#include <array>
 
-#include "base/checksum.h"
+#include "base/fail.h"
 #include "base/thread_pool.h"
 #include "group/together.h"
-#include "save/gather.h"
 #include "state/cast.h"
 
 namespace cairn {
 namespace {
 
-/// An update that goes around the version counter, as SGD's does, changes nearly every element, so a
-/// few samples show it.
-uint64_t fingerprint(const Memory& memory, const std::byte* bytes, uint64_t size) {
-  constexpr uint64_t kSamples = 8;
-  const uint64_t length = std::min<uint64_t>(size, 64);
-  uint64_t result = memory.version();
-  for (uint64_t i = 0; i < kSamples; ++i) {
-    result = checksum(bytes + ((size - length) / (kSamples - 1) * i), length, result);
-  }
-  return result;
-}
-
-}  // namespace
-
-Snapshot::Snapshot(Group& group, const Plan& plan, const std::vector<LocalTensor>& tensors, SaveMode mode,
-                   Pages& staging)
-    : plan_(plan) {
-  together(group, [&] {
-    map_sources(tensors);
-    lay_out(mode, staging);
-  });
-  gather_items(
-      group, plan, [&](const Plan::Move& move, std::byte* buffer) { pack(move, buffer); },
-      [&](const Plan::Move& move) { return staged(move); });
-
-  std::vector<const Plan::Move*> now;
-  std::vector<const Plan::Move*> later;
-  for (const Plan::Move& move : plan.copies) {
-    if (lent_[move.item] != nullptr) continue;
-    const bool late = mode == SaveMode::overlap && tensors[move.local].steady;
-    (late ? later : now).push_back(&move);
-    Source& source = sources_[move.local];
-    if (late && !source.fingerprint) source.fingerprint = fingerprint(*source.memory, source.bytes.get(), source.size);
-  }
-  copy(now);
-  if (mode == SaveMode::sync) return;
-  for (Source& source : sources_) {
-    if (!source.fingerprint) source = {};
-  }
-  if (!later.empty()) overlapped_ = std::async(std::launch::async, [this, later = std::move(later)] { copy(later); });
-}
-
-Snapshot::~Snapshot() {
-  if (overlapped_.valid()) overlapped_.wait();
-}
-
-void Snapshot::map_sources(const std::vector<LocalTensor>& tensors) {
-  const Mesh& mesh = plan_.view->catalog().mesh();
-  sources_.resize(tensors.size());
-  const auto map = [&](const std::vector<Plan::Move>& moves) {
-    for (const Plan::Move& move : moves) {
-      if (sources_[move.local].memory) continue;
-      const LocalTensor& tensor = tensors[move.local];
-      const int64_t count = tensor.rule.slice_of(tensor.info.shape, mesh, plan_.view->rank()).count();
-      sources_[move.local] = {tensor.memory, tensor.memory->read(), count * element_size(tensor.info.dtype)};
-    }
-  };
-  map(plan_.copies);
-  for (const Plan::Route& route : plan_.sends) map(route.moves);
-}
-
-void Snapshot::lay_out(SaveMode mode, Pages& staging) {
-  const std::vector<Item>& items = plan_.items;
-  lent_.resize(items.size());
-  for (const Plan::Move& move : plan_.copies) {
-    if (mode == SaveMode::sync && move.count == items[move.item].slice.count()) lent_[move.item] = &move;
-  }
-  const auto room = [&](size_t item) { return lent_[item] != nullptr ? 0 : round_up(items[item].bytes(), 64); };
-  uint64_t total = 0;
-  for (size_t item = 0; item < items.size(); ++item) total += room(item);
-  staging.reserve(total);
-  std::byte* next = staging.data();
-  for (size_t item = 0; item < items.size(); ++item) {
-    staged_.push_back(next);
-    next += room(item);
-  }
-}
-
-void Snapshot::pack(const Plan::Move& move, std::byte* destination) const {
-  const Dtype dtype = plan_.declarations[move.local].info.dtype;
-  cast(sources_[move.local].bytes.get() + (move.from * element_size(dtype)), dtype, destination, move.dtype,
-       move.count);
-}
-
-std::byte* Snapshot::staged(const Plan::Move& move) const {
-  return staged_[move.item] + (move.to * element_size(move.dtype));
-}
-
-void Snapshot::copy(const std::vector<const Plan::Move*>& moves) const {
-  // Tasks of about equal size, whether the tensors are few and huge or many and tiny.
+/// Tasks of about equal size, whether the tensors are few and huge or many and tiny.
+std::vector<std::vector<Plan::Move>> cut_into_tasks(const std::vector<Plan::Move>& moves) {
   constexpr int64_t kTaskElements = 1 << 20;
   std::vector<std::vector<Plan::Move>> tasks;
   int64_t room = 0;
-  for (const Plan::Move* move : moves) {
-    for (int64_t done = 0; done < move->count;) {
+  for (size_t move = 0; move < moves.size(); ++move) {
+    for (int64_t done = 0; done < moves[move].count;) {
       if (room == 0) {
         tasks.emplace_back();
         room = kTaskElements;
       }
-      const int64_t count = std::min(room, move->count - done);
-      tasks.back().push_back({move->local, move->from + done, move->item, move->to + done, count, move->dtype});
+      const int64_t count = std::min(room, moves[move].count - done);
+      tasks.back().push_back(Cut{move, done, count}.of(moves));
       done += count;
       room -= count;
     }
   }
-  ThreadPool::compute().for_each(tasks.size(), [&](size_t task) {
-    for (const Plan::Move& move : tasks[task]) pack(move, staged(move));
+  return tasks;
+}
+
+void await(std::shared_future<void> future) {
+  if (future.valid()) std::move(future).get();
+}
+
+}  // namespace
+
+Snapshot::Snapshot(Group& group, const Plan& plan, const std::vector<LocalTensor>& tensors, const Terms& terms,
+                   StagingArea& area)
+    : group_(group), plan_(plan), area_(area) {
+  together(group, [&] {
+    tensors_.emplace(plan, tensors, area.bounce);
+    layout_ = lay_out_staging(plan, *tensors_, terms.mode, terms.staging_limit);
+    area.pages.reserve(layout_.size, tensors_->devices());
+  });
+  agree_on_streaming(terms);
+  gather_items(group, plan, layout_.staged, packing_without_throwing(),
+               [&](size_t /*range*/, const Plan::Move& move) { return staged(move.item, move.to); });
+
+  std::vector<Plan::Move> now;
+  std::vector<Plan::Move> later;
+  const bool overlaps = terms.mode == SaveMode::overlap && !holds_training_;
+  for (const Plan::Move& move : moves_within(plan.copies, layout_.staged))
+    (overlaps && tensors_->steady(move.local) ? later : now).push_back(move);
+  // The ranks learn of a failure here from finish(), which spares every save a collective.
+  keeping_failure([&] {
+    stage(now);
+    if (!overlaps) return;
+    hold_devices();
+    tensors_->watch_steady();
+    overlapped_ = std::async(std::launch::async, [this, later = std::move(later)] { stage(later); });
+  });
+  landed_ = std::async(std::launch::deferred, [overlapped = overlapped_, devices = tensors_->devices()] {
+    if (overlapped.valid()) overlapped.wait();
+    for (const std::shared_ptr<Device>& device : devices) device->wait();
+    await(overlapped);
   });
 }
 
-std::optional<std::string> Snapshot::finish_overlap() {
-  if (overlapped_.valid()) std::shared_future(overlapped_).get();
-  std::optional<std::string> changed;
-  for (size_t local = 0; local < sources_.size(); ++local) {
-    const Source source = std::exchange(sources_[local], {});
-    if (!changed && source.fingerprint &&
-        source.fingerprint != fingerprint(*source.memory, source.bytes.get(), source.size)) {
-      changed = plan_.declarations[local].info.title();
-    }
+Snapshot::~Snapshot() { landed_.wait(); }
+
+void Snapshot::agree_on_streaming(const Terms& terms) {
+  const bool streams = layout_.streamed_bytes > 0;
+  const bool waits_for_all = terms.mode == SaveMode::sync || terms.read_again;
+  streamer_.emplace(plan_, *tensors_, streams && waits_for_all ? UINT64_MAX : layout_.streamed_bytes);
+  std::array<uint64_t, 2> counts{layout_.streams_gathered,
+                                 terms.mode == SaveMode::overlap ? layout_.streams_unsteady : streams};
+  if (terms.mode == SaveMode::sync || terms.staging_limit > 0) group_.sum(counts);
+  serves_gathers_ = counts[0] > 0;
+  holds_training_ = serves_gathers_ || counts[1] > 0 || terms.mode == SaveMode::sync;
+}
+
+void Snapshot::keeping_failure(const std::function<void()>& work) {
+  try {
+    if (!failure_) work();
+  } catch (...) {
+    failure_ = std::current_exception();
   }
-  return changed;
+}
+
+Pack Snapshot::packing_without_throwing() {
+  return [this](const Plan::Move& move, std::byte* buffer) { keeping_failure([&] { tensors_->pack(move, buffer); }); };
+}
+
+std::byte* Snapshot::staged(size_t item, int64_t element) const {
+  const StagingLayout::Place& place = layout_.places[item];
+  return area_.pages.data() + place.offset + ((element - place.first) * element_size(plan_.items[item].dtype));
+}
+
+void Snapshot::stage(const std::vector<Plan::Move>& moves) {
+  const std::vector<std::vector<Plan::Move>> tasks = cut_into_tasks(moves);
+  ThreadPool::compute().for_each(tasks.size(), [&](size_t task) {
+    for (const Plan::Move& move : tasks[task]) tensors_->start_packing(move, staged(move.item, move.to));
+  });
+}
+
+void Snapshot::hold_devices() const {
+  for (const std::shared_ptr<Device>& device : tensors_->devices()) device->hold_training();
+}
+
+void Snapshot::finish() {
+  holds_training_ ? streamer_->serve(group_, packing_without_throwing(), serves_gathers_) : streamer_->wait();
+  if (failure_) std::rethrow_exception(failure_);
+  await(overlapped_);
+  hold_devices();
+  if (const auto changed = tensors_->let_go()) {
+    fail(Kind::usage,
+         "{} changed before before_update() was called. Call that ahead of every change to weights or optimizer "
+         "state, or use mode = \"async\".",
+         *changed);
+  }
 }
 
 std::shared_ptr<const std::byte> Snapshot::acquire(size_t item, uint64_t offset, uint64_t count) {
-  if (lent_[item] == nullptr) {
-    if (overlapped_.valid()) std::shared_future(overlapped_).get();
-    return {std::shared_ptr<void>(), staged_[item] + offset};
-  }
-  Plan::Move move = *lent_[item];
-  const uint64_t size = element_size(move.dtype);
-  move.from += static_cast<int64_t>(offset / size);
-  move.count = static_cast<int64_t>(count / size);
-  const std::shared_ptr<const std::byte>& bytes = sources_[move.local].bytes;
-  if (plan_.declarations[move.local].info.dtype == move.dtype) return {bytes, bytes.get() + (move.from * size)};
-  const auto converted = std::make_shared<std::vector<std::byte>>(count);
-  pack(move, converted->data());
-  return {converted, converted->data()};
+  const uint64_t size = element_size(plan_.items[item].dtype);
+  const auto begin = static_cast<int64_t>(offset / size);
+  const auto end = static_cast<int64_t>((offset + count) / size);
+  const int64_t cut = std::clamp(layout_.places[item].first, begin, end);
+  if (cut == end) return streamer_->acquire({item, begin, end}, {});
+  await(landed_);
+  if (cut == begin) return {std::shared_ptr<void>(), staged(item, begin)};
+  return streamer_->acquire({item, begin, cut}, {staged(item, cut), (end - cut) * size});
 }
 
 }  // namespace cairn

@@ -2,47 +2,61 @@
 
 #include <future>
 
-#include "base/pages.h"
-#include "cairn/config.h"
-#include "save/plan.h"
+#include "save/staging.h"
+#include "save/streamer.h"
 
 namespace cairn {
 
-/// The bytes of a rank's items as they were at one step.
+/// The bytes of a rank's items as they were at one step. They are staged, as far as the mode and the limit
+/// allow, and streamed from the tensors otherwise.
 class Snapshot final : public ItemSource {
  public:
-  /// `sync` stages only what must be pieced together and lends the rest from the tensors themselves.
-  /// `async` stages everything. `overlap` does too, but copies steady tensors on another thread.
-  /// The plan and the staging area must outlive this. Collective.
-  Snapshot(Group& group, const Plan& plan, const std::vector<LocalTensor>& tensors, SaveMode mode, Pages& staging);
-  ~Snapshot() override;
-
-  /// Waits for the overlapped copy. Gives the title of a tensor that has changed since the snapshot
-  /// began, if any is seen to have.
-  std::optional<std::string> finish_overlap();
-
-  std::shared_ptr<const std::byte> acquire(size_t item, uint64_t offset, uint64_t count) override;
-
- private:
-  /// A local tensor that the plan reads from.
-  struct Source {
-    std::shared_ptr<Memory> memory;
-    std::shared_ptr<const std::byte> bytes;
-    uint64_t size = 0;
-    std::optional<uint64_t> fingerprint;  ///< for one that is copied late
+  struct Terms {
+    SaveMode mode = SaveMode::sync;
+    uint64_t staging_limit = 0;
+    bool read_again = false;  ///< the plugin may be run a second time
   };
 
-  void map_sources(const std::vector<LocalTensor>& tensors);
-  void lay_out(SaveMode mode, Pages& staging);
-  void pack(const Plan::Move& move, std::byte* destination) const;
-  std::byte* staged(const Plan::Move& move) const;
-  void copy(const std::vector<const Plan::Move*>& moves) const;
+  /// `overlap` stages steady tensors on another thread. The plan and the area must outlive this. Collective.
+  Snapshot(Group& group, const Plan& plan, const std::vector<LocalTensor>& tensors, const Terms& terms,
+           StagingArea& area);
+  ~Snapshot() override;
 
+  // For the training thread.
+
+  /// Whether finish() cannot wait for the next update. The same on every rank.
+  bool holds_training() const { return holds_training_; }
+  /// Returns once the tensors may change. If it throws, the snapshot may be torn. Unless nothing is streamed, the
+  /// plugin must be running or about to. Collective if holds_training().
+  void finish();
+  /// For a snapshot that will not be committed: acquiring its streamed bytes now throws `reason`.
+  void drop(const Error& reason) { streamer_->revoke(reason); }
+
+  // For the background.
+
+  std::shared_ptr<const std::byte> acquire(size_t item, uint64_t offset, uint64_t count) override;
+  /// The writing is over on every rank, or has failed.
+  void close() { streamer_->close(); }
+
+ private:
+  void agree_on_streaming(const Terms& terms);
+  void stage(const std::vector<Plan::Move>& moves);
+  std::byte* staged(size_t item, int64_t element) const;
+  void keeping_failure(const std::function<void()>& work);
+  Pack packing_without_throwing();
+  void hold_devices() const;
+
+  Group& group_;
   const Plan& plan_;
-  std::vector<Source> sources_;
-  std::vector<std::byte*> staged_;       ///< for each item, unless it is lent
-  std::vector<const Plan::Move*> lent_;  ///< for each item, the one move that is all of it, or null
-  std::shared_future<void> overlapped_;
+  StagingArea& area_;
+  std::optional<LiveTensors> tensors_;
+  StagingLayout layout_;
+  std::optional<Streamer> streamer_;
+  bool holds_training_ = false;
+  bool serves_gathers_ = false;
+  std::exception_ptr failure_;
+  std::shared_future<void> overlapped_;  ///< the steady tensors have been copied, or queued on their devices
+  std::shared_future<void> landed_;      ///< all that is staged can be read
 };
 
 }  // namespace cairn

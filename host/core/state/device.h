@@ -26,7 +26,7 @@ class Device {
   /// Queues a copy from pinned memory.
   virtual void copy_from_host(std::byte* address, std::span<const std::byte> host) = 0;
   /// Returns once all the copies queued so far have finished, or throws if one has failed. Either way, none is
-  /// still running.
+  /// still running. After a failure, it throws every time.
   virtual void wait() = 0;
 };
 

@@ -34,9 +34,12 @@ class Memory {
   virtual std::shared_ptr<Device> device() const { return nullptr; }
   /// The elements in row-major order: the tensor's own memory if it can be, or else a copy in host memory.
   virtual std::shared_ptr<const std::byte> read() const = 0;
+  /// Whether read() gives the tensor's own memory, and so costs nothing.
+  virtual bool in_place() const { return true; }
   /// Changes with most writes to the tensor, though not with all.
   virtual uint64_t version() const = 0;
-  /// Room for the elements in `dtype`. They reach the tensor by end_write() at the latest.
+  /// Room for the elements in `dtype`: on device() if that is the tensor's own dtype, and otherwise in host memory.
+  /// They reach the tensor by end_write() at the latest.
   virtual std::byte* begin_write(Dtype dtype) = 0;
   virtual void end_write() = 0;
 };

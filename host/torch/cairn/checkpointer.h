@@ -44,8 +44,8 @@ class ModuleRef {
 };
 
 /// Saves and restores what it tracks. Call track(), then resume(), then before_update() and end_step()
-/// in each step, then finish(). All but track(), attach() and export_names() are collective: every rank makes the same
-/// calls in the same order, from one thread. Failures throw cairn::Error, on every rank.
+/// in each step, then finish(). All but track(), attach(), export_names() and on_saved() are collective: every rank
+/// makes the same calls in the same order, from one thread. Failures throw cairn::Error, on every rank.
 ///
 /// Whatever is tracked by reference must outlive the last call. The destructor does not touch it.
 class Checkpointer {
@@ -97,6 +97,9 @@ class Checkpointer {
   void save(const std::string& stream = {});
   /// Saves every stream, unless the run was stopped, and returns once all is committed.
   void finish();
+
+  /// Tells rank 0 of each commit, from within the next end_step(), save() or finish().
+  void on_saved(std::function<void(const SaveStats&)> listener);
 
   Progress progress() const;
   /// The run folder, with its template filled in.

@@ -25,6 +25,7 @@ struct StepReport {
 struct Hook {
   std::function<void(StepReport&)> after_step;
   std::function<void(StepReport&)> after_epoch;
+  std::function<void(const SaveStats&)> after_save;
   std::function<void()> at_end;
 };
 
@@ -39,6 +40,12 @@ class Hooks {
     for (const auto& [priority, hook] : hooks_) {
       if (hook.after_step) hook.after_step(report);
       if (hook.after_epoch && report.ends_epoch) hook.after_epoch(report);
+    }
+  }
+
+  void after_save(const SaveStats& saved) const {
+    for (const auto& [priority, hook] : hooks_) {
+      if (hook.after_save) hook.after_save(saved);
     }
   }
 

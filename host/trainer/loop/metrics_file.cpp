@@ -45,7 +45,8 @@ void drop_lines_after(int64_t step, const fs::path& path, const fs::path& droppe
 
 MetricsFile::MetricsFile(const fs::path& run_dir, int64_t resumed_step) : path_(run_dir / "metrics.jsonl") {
   drop_lines_after(resumed_step, path_, run_dir / "metrics.dropped.jsonl");
-  out_.open(path_, std::ios::binary | std::ios::app);
+  // Not for appending, since add() writes over the end of a line.
+  out_.open(path_, std::ios::binary | std::ios::ate | (exists(path_) ? std::ios::in : std::ios::out));
   if (!out_) fail(Kind::usage, "cannot write {}: {}", path_.string(), std::strerror(errno));
 }
 
@@ -55,6 +56,22 @@ void MetricsFile::append(const StepReport& report, bool with_samples) {
   for (const auto& [name, value] : report.metrics) line[name] = value;
   if (with_samples) line["samples"] = report.samples;
   out_ << line.dump() << '\n';
+  flush(out_, path_);
+  saves_in_line_ = 0;
+}
+
+void MetricsFile::add(const SaveStats& saved) {
+  if (!saves_in_line_) return;
+  const Json save{{"stream", saved.stream},
+                  {"step", saved.step},
+                  {"bytes", saved.bytes},
+                  {"blocked_seconds", saved.blocked_seconds},
+                  {"commit_seconds", saved.commit_seconds},
+                  {"bytes_per_second", saved.bytes_per_second()}};
+  const bool first = (*saves_in_line_)++ == 0;
+  const std::string_view old_end = first ? "}\n" : "]}\n";
+  out_.seekp(-std::ssize(old_end), std::ios::cur);
+  out_ << (first ? R"(,"saves":[)" : ",") << save.dump() << "]}\n";
   flush(out_, path_);
 }
 

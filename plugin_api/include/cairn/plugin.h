@@ -246,8 +246,8 @@ typedef struct cairn_save {
   const cairn_sink* sink;
   void* context;
   /* Lends the bytes [offset, offset + count) of an item until `release`; both are multiples of its
-   * element size. Go through the items in order, a few MiB at a time: that is what lets the host
-   * convert a checkpoint larger than memory. Fails with CAIRN_CANCELLED if the save is given up. */
+   * element size. Go through the items once, in order and a few MiB at a time: that is what lets the
+   * host save or convert a state larger than its memory. Fails if the save is given up. */
   cairn_status (*acquire)(void* context, uint64_t item, uint64_t offset, uint64_t count, const void** data,
                           cairn_message* message);
   void (*release)(void* context, const void* data);

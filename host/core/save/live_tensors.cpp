@@ -1,0 +1,114 @@
+#include "save/live_tensors.h"
+
+#include <algorithm>
+
+#include "base/checksum.h"
+#include "state/cast.h"
+
+namespace cairn {
+
+LiveTensors::LiveTensors(const Plan& plan, const std::vector<LocalTensor>& tensors, BounceBuffers& bounce)
+    : plan_(plan), bounce_(bounce), sources_(tensors.size()) {
+  for (const Plan::Move& move : plan.copies) add(tensors[move.local], move.local);
+  for (const Plan::Route& route : plan.sends) {
+    for (const Plan::Move& move : route.moves) add(tensors[move.local], move.local);
+  }
+  for (const std::shared_ptr<Device>& device : devices_) device->follow_training();
+}
+
+void LiveTensors::add(const LocalTensor& tensor, size_t local) {
+  Source& source = sources_[local];
+  if (source.memory) return;
+  const Slice held = tensor.rule.slice_of(tensor.info.shape, plan_.view->catalog().mesh(), plan_.view->rank());
+  source = {.memory = tensor.memory,
+            .device = tensor.memory->device(),
+            .in_place = tensor.memory->in_place() ? tensor.memory->read() : nullptr,
+            .size = held.count() * element_size(tensor.info.dtype)};
+  // Watching any other would take a copy of it, which is the very thing that was to be put off.
+  source.steady = tensor.steady && source.in_place;
+  if (source.device && std::ranges::count(devices_, source.device) == 0) devices_.push_back(source.device);
+}
+
+std::shared_ptr<const std::byte> LiveTensors::elements(const Plan::Move& move) {
+  const Source& source = sources_[move.local];
+  const std::shared_ptr<const std::byte> all = source.in_place ? source.in_place : copy_of(move.local);
+  return {all, all.get() + (move.from * element_size(dtype_of(move)))};
+}
+
+std::shared_ptr<const std::byte> LiveTensors::copy_of(size_t local) {
+  constexpr uint64_t kMostBytes = uint64_t{64} << 20;
+  const std::scoped_lock lock(mutex_);
+  if (const auto found =
+          std::find_if(copies_.rbegin(), copies_.rend(), [&](const Copy& copy) { return copy.local == local; });
+      found != copies_.rend()) {
+    return found->bytes;
+  }
+  // The one before stays, since other threads may not be quite done with it.
+  while (copies_.size() > 64 || (copies_.size() > 1 && copied_bytes_ + sources_[local].size > kMostBytes)) {
+    copied_bytes_ -= sources_[copies_.front().local].size;
+    copies_.pop_front();
+  }
+  copies_.push_back({local, sources_[local].memory->read()});
+  copied_bytes_ += sources_[local].size;
+  return copies_.back().bytes;
+}
+
+void LiveTensors::pack(const Plan::Move& move, std::byte* destination) {
+  const std::shared_ptr<const std::byte> from = elements(move);
+  const std::shared_ptr<Device>& device = sources_[move.local].device;
+  const Dtype dtype = dtype_of(move);
+  if (!device) return cast(from.get(), dtype, destination, move.dtype, move.count);
+
+  const std::shared_ptr<std::byte> buffer = bounce_.borrow(device);
+  const uint64_t size = element_size(dtype);
+  for (uint64_t done = 0, total = move.count; done < total;) {
+    const uint64_t count = std::min(total - done, BounceBuffers::kSize / size);
+    device->copy_to_host({buffer.get(), count * size}, from.get() + (done * size));
+    device->wait();
+    cast(buffer.get(), dtype, destination + (done * element_size(move.dtype)), move.dtype, count);
+    done += count;
+  }
+}
+
+void LiveTensors::start_packing(const Plan::Move& move, std::byte* pinned) {
+  const std::shared_ptr<Device>& device = sources_[move.local].device;
+  if (!device || dtype_of(move) != move.dtype) return pack(move, pinned);
+  device->copy_to_host({pinned, move.count * element_size(move.dtype)}, elements(move).get());
+}
+
+/// An update that goes around the version counter, as SGD's does, changes nearly every element, so a few samples
+/// show it. On a device, reading them would make training wait.
+uint64_t LiveTensors::fingerprint(const Source& source) {
+  constexpr uint64_t kSamples = 8;
+  const uint64_t length = std::min<uint64_t>(source.size, 64);
+  uint64_t result = source.memory->version();
+  for (uint64_t i = 0; i < kSamples && !source.device; ++i) {
+    result = checksum(source.in_place.get() + ((source.size - length) / (kSamples - 1) * i), length, result);
+  }
+  return result;
+}
+
+void LiveTensors::watch_steady() {
+  copies_.clear();
+  for (Source& source : sources_) {
+    if (source.steady) {
+      source.fingerprint = fingerprint(source);
+    } else {
+      source = {};
+    }
+  }
+}
+
+std::optional<std::string> LiveTensors::let_go() {
+  std::optional<std::string> changed;
+  for (size_t local = 0; local < sources_.size() && !changed; ++local) {
+    const Source& source = sources_[local];
+    if (source.fingerprint && source.fingerprint != fingerprint(source))
+      changed = plan_.declarations[local].info.title();
+  }
+  sources_.clear();
+  copies_.clear();
+  return changed;
+}
+
+}  // namespace cairn

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <deque>
+#include <mutex>
+
+#include "save/plan.h"
+#include "state/pinned.h"
+
+namespace cairn {
+
+/// The tensors that a plan reads, for as long as training leaves them alone. Reading is thread-safe.
+class LiveTensors {
+ public:
+  /// For the training thread.
+  LiveTensors(const Plan& plan, const std::vector<LocalTensor>& tensors, BounceBuffers& bounce);
+
+  const std::vector<std::shared_ptr<Device>>& devices() const { return devices_; }
+  /// Whether it can be read during the next step.
+  bool steady(size_t local) const { return sources_[local].steady; }
+
+  /// Whether elements() gives host memory in the move's dtype.
+  bool can_lend(const Plan::Move& move) const { return !sources_[move.local].device && dtype_of(move) == move.dtype; }
+  /// Where the move's elements lie.
+  std::shared_ptr<const std::byte> elements(const Plan::Move& move);
+  /// Copies the move's elements, in its dtype.
+  void pack(const Plan::Move& move, std::byte* destination);
+  /// The same for pinned memory, where a copy from a device may still be queued when this returns.
+  void start_packing(const Plan::Move& move, std::byte* pinned);
+
+  /// Notes how the steady tensors look now, and lets the others go.
+  void watch_steady();
+  /// Lets all go. Gives the title of a watched tensor that is seen to have changed.
+  std::optional<std::string> let_go();
+
+ private:
+  struct Source {
+    std::shared_ptr<Memory> memory;
+    std::shared_ptr<Device> device;
+    std::shared_ptr<const std::byte> in_place;  ///< null where reading makes a copy
+    uint64_t size = 0;
+    bool steady = false;
+    std::optional<uint64_t> fingerprint;
+  };
+
+  struct Copy {
+    size_t local;
+    std::shared_ptr<const std::byte> bytes;
+  };
+
+  void add(const LocalTensor& tensor, size_t local);
+  Dtype dtype_of(const Plan::Move& move) const { return plan_.declarations[move.local].info.dtype; }
+  std::shared_ptr<const std::byte> copy_of(size_t local);
+  static uint64_t fingerprint(const Source& source);
+
+  const Plan& plan_;
+  BounceBuffers& bounce_;
+  std::vector<Source> sources_;
+  std::vector<std::shared_ptr<Device>> devices_;
+  std::mutex mutex_;
+  std::deque<Copy> copies_;  ///< the last few that were made
+  uint64_t copied_bytes_ = 0;
+};
+
+}  // namespace cairn

@@ -1,0 +1,62 @@
+#include "save/staging.h"
+
+#include <algorithm>
+
+#include "state/cast.h"
+
+namespace cairn {
+namespace {
+
+constexpr uint64_t kItemAlignment = 64;
+constexpr uint64_t kSyncStagingLimit = uint64_t{64} << 20;
+/// Streaming a gathered item takes a round of messages, which costs more than moving this many bytes.
+constexpr uint64_t kSmallItem = uint64_t{1} << 20;
+
+struct Origin {
+  bool gathered = false;
+  bool unsteady = false;
+};
+
+std::vector<Origin> origins_of_items(const Plan& plan, const LiveTensors& tensors) {
+  std::vector<Origin> origins(plan.items.size());
+  for (const Plan::Move& move : plan.copies) origins[move.item].unsteady = !tensors.steady(move.local);
+  for (const Plan::Route& route : plan.receives) {
+    for (const Plan::Move& move : route.moves) origins[move.item].gathered = true;
+  }
+  return origins;
+}
+
+}  // namespace
+
+StagingLayout lay_out_staging(const Plan& plan, const LiveTensors& tensors, SaveMode mode, uint64_t limit) {
+  const std::vector<Item>& items = plan.items;
+  const std::vector<Origin> origins = origins_of_items(plan, tensors);
+  uint64_t room = std::min(limit == 0 ? UINT64_MAX : limit, mode == SaveMode::sync ? kSyncStagingLimit : UINT64_MAX);
+  room -= room % kItemAlignment;
+  std::vector<uint64_t> staged(items.size());
+  const auto stage = [&](size_t item) {
+    if (staged[item] > 0) return;
+    staged[item] = std::min(items[item].bytes(), room);
+    room -= round_up(staged[item], kItemAlignment);
+  };
+  for (size_t item = 0; item < items.size(); ++item) {
+    const bool small_gather = origins[item].gathered && items[item].bytes() <= kSmallItem;
+    if (small_gather || (mode == SaveMode::overlap && origins[item].unsteady)) stage(item);
+  }
+  for (size_t item = items.size(); mode != SaveMode::sync && item-- > 0;) stage(item);
+
+  StagingLayout layout;
+  for (size_t item = 0; item < items.size(); ++item) {
+    const uint64_t streamed = items[item].bytes() - staged[item];
+    const auto first = static_cast<int64_t>(streamed / element_size(items[item].dtype));
+    layout.places.push_back({first, layout.size});
+    if (staged[item] > 0) layout.staged.push_back({item, first, items[item].slice.count()});
+    layout.size += round_up(staged[item], kItemAlignment);
+    layout.streamed_bytes += streamed;
+    layout.streams_gathered |= streamed > 0 && origins[item].gathered;
+    layout.streams_unsteady |= streamed > 0 && origins[item].unsteady;
+  }
+  return layout;
+}
+
+}  // namespace cairn
