@@ -1,7 +1,9 @@
 // The training loop, and how it uses a Checkpointer: through the public API, as any other program would.
 #include <ATen/Parallel.h>
+#include <c10/util/Logging.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "base/fail.h"
 #include "base/log.h"
@@ -36,6 +38,18 @@ class Trainer {
         order_(job.data.training.size, config_.data.shuffle ? std::optional(config_.checkpoints.seed) : std::nullopt) {}
 
   int run() {
+    // Once connected, c10d warns only of a store that is gone, in pages of stack that bury the error about it.
+    if (std::getenv("TORCH_CPP_LOG_LEVEL") == nullptr) FLAGS_caffe2_log_level = 2;  // errors only
+    try {
+      return resume_and_train();
+    } catch (const Error& error) {
+      group_.report_failure(error.what());
+      throw;
+    }
+  }
+
+ private:
+  int resume_and_train() {
     track();
     const int64_t resumed_step = resume();
     if (job_.stop_after && *job_.stop_after <= resumed_step && *job_.stop_after < last_step_) {
@@ -51,7 +65,6 @@ class Trainer {
     return result.signal != 0 ? kExitPreempted : 0;
   }
 
- private:
   StepResult loop(int64_t step, const Hooks& hooks) {
     StepReport report;
     while (step < last_step_ && !report.result.stop) {

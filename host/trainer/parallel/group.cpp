@@ -2,34 +2,22 @@
 
 #include <torch/types.h>
 
-#include <string_view>
-
-#include "base/fail.h"
 #include "base/log.h"
+#include "distributed/store_calls.h"
 #include "gpu/nccl.h"
 #include "parallel/device.h"
 #include "parallel/gpu_choice.h"
 
 namespace cairn::trainer {
-namespace {
 
-/// The first sentence of a Gloo error, without the "[file:line] " before it.
-std::string_view gist(std::string_view message) {
-  if (const size_t end = message.find("] "); message.starts_with('[') && end != std::string_view::npos) {
-    message.remove_prefix(end + 2);
-  }
-  return message.substr(0, std::min(message.find('\n'), message.find(". ")));
-}
-
-}  // namespace
-
-Group::Group(const Ranks& ranks, double timeout, DeviceChoice choice) : rank_(ranks.rank), size_(ranks.world_size) {
-  if (size_ > 1) for_tensors_ = for_numbers_ = connect_gloo(ranks, "trainer", timeout);
+Group::Group(const Ranks& ranks, double timeout, DeviceChoice choice)
+    : rank_(ranks.rank), size_(ranks.world_size), watch_(ranks, timeout) {
+  if (size_ > 1) watch_.run([&] { for_tensors_ = for_numbers_ = connect_gloo(ranks, "trainer", timeout); });
   if (choice == DeviceChoice::cpu) return;
   const int64_t seat = local_rank(rank_);
   if (!uses_gpus(choice, {.visible = collect(visible_gpus()), .local_ranks = collect(seat)})) return;
   device_ = select_gpu(seat);
-  if (size_ > 1) for_tensors_ = connect_nccl(ranks, "trainer/nccl", timeout);
+  if (size_ > 1) watch_.run([&] { for_tensors_ = connect_nccl(ranks, "trainer/nccl", timeout); });
 }
 
 Group::~Group() {
@@ -38,7 +26,7 @@ Group::~Group() {
     // NCCL's orderly end waits for its collectives, which never finish if a rank is lost.
     std::uncaught_exceptions() > 0 ? for_tensors_->abort() : for_tensors_->shutdown();
   } catch (const std::exception& error) {
-    log::warning("rank {} could not close NCCL: {}", rank_, gist(error.what()));
+    log::warning("rank {} could not close NCCL: {}", rank_, gist(error));
   }
 }
 
@@ -84,11 +72,7 @@ void Group::all_gather(at::Tensor whole, at::Tensor shard) const {
 }
 
 void Group::wait(const c10::intrusive_ptr<c10d::Work>& work) const {
-  try {
-    work->wait();
-  } catch (const std::exception& error) {
-    fail(Kind::failed, "rank {} lost contact with another rank: {}", rank_, gist(error.what()));
-  }
+  watch_.run([&] { work->wait(); });
 }
 
 }  // namespace cairn::trainer

@@ -3,7 +3,7 @@
 #include <torch/csrc/distributed/c10d/Backend.hpp>
 #include <vector>
 
-#include "cairn/ranks.h"
+#include "cairn/rank_watch.h"
 #include "config/train_config.h"
 
 namespace cairn::trainer {
@@ -35,6 +35,9 @@ class Group {
   /// Fills `whole` with every rank's `shard`, which may be a view of its place there.
   void all_gather(at::Tensor whole, at::Tensor shard) const;
 
+  /// For the other ranks to repeat when they lose this one.
+  void report_failure(const std::string& cause) const { watch_.report_failure(cause); }
+
  private:
   void wait(const c10::intrusive_ptr<c10d::Work>& work) const;
 
@@ -43,6 +46,7 @@ class Group {
   at::Device device_ = at::kCPU;
   c10::intrusive_ptr<c10d::Backend> for_numbers_;  // Gloo
   c10::intrusive_ptr<c10d::Backend> for_tensors_;  // the same, or NCCL
+  RankWatch watch_;
 };
 
 }  // namespace cairn::trainer
