@@ -1,6 +1,6 @@
 # These are compiled once, and run both on the double and on a GPU.
 add_library(cairn_gpu_support OBJECT gpu_job.cpp gpu_test.cpp)
-add_library(cairn_gpu_cases OBJECT queue_test.cpp)
+add_library(cairn_gpu_cases OBJECT queue_test.cpp saving_test.cpp)
 add_library(cairn_gpu_presence OBJECT hardware/presence.cpp)
 foreach(target IN ITEMS cairn_gpu_support cairn_gpu_cases cairn_gpu_presence)
   target_link_libraries(${target} PUBLIC cairn_cuda cairn_plain_state)
@@ -10,7 +10,8 @@ endforeach()
 cairn_add_test(cairn_cuda_test
   double/machine.cpp
   double/queue_faults_test.cpp
-  double/runtime.cpp)
+  double/runtime.cpp
+  double/saving_faults_test.cpp)
 target_link_libraries(cairn_cuda_test PRIVATE cairn_gpu_cases cairn_gpu_support)
 
 cairn_add_test(cairn_gpu_test)

@@ -50,13 +50,14 @@ class TensorMemory final : public Memory {
     return {plain, static_cast<const std::byte*>(plain->const_data_ptr())};
   }
 
+  bool in_place() const override { return direct_; }
+
   uint64_t version() const override { return tensor_.is_inference() ? 0 : tensor_._version(); }
 
   std::byte* begin_write(Dtype dtype) override {
     const at::ScalarType type = scalar_type_of(dtype);
-    const bool in_place = direct_ && tensor_.scalar_type() == type;
-    if (!in_place) incoming_ = room_for(type);
-    return static_cast<std::byte*>((in_place ? tensor_ : incoming_).mutable_data_ptr());
+    incoming_ = direct_ && tensor_.scalar_type() == type ? at::Tensor() : room_for(type);
+    return static_cast<std::byte*>((incoming_.defined() ? incoming_ : tensor_).mutable_data_ptr());
   }
 
   void end_write() override {

@@ -43,17 +43,11 @@ Machine::Pinned* Machine::pinned_at(const void* address, size_t size) {
   return found != pinned.end() ? &found->second : nullptr;
 }
 
-size_t Machine::pinned_bytes() const {
-  size_t total = 0;
-  for (const auto& [address, span] : pinned) total += span.size;
-  return total;
-}
-
 void GpuTest::SetUp() { Machine::current() = std::make_unique<Machine>(); }
 
 void GpuTest::TearDown() {
   EXPECT_EQ(machine().misuses, std::vector<std::string>());
-  EXPECT_EQ(machine().pinned_bytes(), 0);
+  EXPECT_EQ(machine().pinned.size(), 0);
   EXPECT_EQ(machine().events.size(), 0);
   EXPECT_EQ(machine().streams.size(), 0);
 }

@@ -49,7 +49,6 @@ struct Machine {
   std::byte* backing(const void* address, size_t size);
   /// Null unless one pinned span holds it all.
   Pinned* pinned_at(const void* address, size_t size);
-  size_t pinned_bytes() const;
 
   std::mutex mutex;
   std::condition_variable adjusted;
@@ -65,8 +64,7 @@ struct Machine {
   std::deque<char> handles;
 
   std::set<int> contexts;  ///< the devices that the process has touched
-  size_t most_pinned = 0;
-  int pin_calls = 0;
+  size_t pin_calls = 0;
   std::vector<std::string> misuses;
 };
 

@@ -102,7 +102,6 @@ cudaError_t cudaHostRegister(void* ptr, size_t size, unsigned flags) {
       if (other < begin + size && begin < other + span.size) return misuse("pinned memory twice");
     }
     m.pinned[begin] = {size};
-    m.most_pinned = std::max(m.most_pinned, m.pinned_bytes());
     ++m.pin_calls;
     return cudaSuccess;
   });
