@@ -1,5 +1,6 @@
 add_library(cairn_core SHARED
   base/checksum.cpp
+  base/copy.cpp
   base/fail.cpp
   base/log.cpp
   base/pages.cpp
@@ -70,12 +71,13 @@ add_library(cairn_core SHARED
   storage/folder_reader.cpp
   storage/folder_writer.cpp
   storage/local_storage.cpp
+  storage/read_ahead.cpp
   storage/storage.cpp)
 set_target_properties(cairn_core PROPERTIES OUTPUT_NAME cairn-core)
 target_include_directories(cairn_core PUBLIC .)
 target_compile_definitions(cairn_core PRIVATE CAIRN_PLUGIN_SUBDIR="${CAIRN_PLUGIN_SUBDIR}")
 target_link_libraries(cairn_core
-  PUBLIC cairn::plugin_api fmt::fmt Threads::Threads
-  PRIVATE Boost::headers cairn_xxh3 nlohmann_json::nlohmann_json spdlog::spdlog
+  PUBLIC cairn::plugin_api cairn_xxh3 fmt::fmt Threads::Threads
+  PRIVATE Boost::headers hwy::hwy nlohmann_json::nlohmann_json spdlog::spdlog
           tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
 add_dependencies(cairn_core cairn_plugins)

@@ -15,6 +15,14 @@ size_t usable_cores() {
   return CPU_COUNT(&cores);
 }
 
+/// Either way the thread has its fair share of time. Any other policy is the user's choice, and a refusal is harmless.
+void schedule_this_thread(ThreadPool::Urgency urgency) {
+  const int inherited = sched_getscheduler(0);
+  if (inherited != SCHED_OTHER && inherited != SCHED_BATCH) return;
+  const sched_param no_priority{};
+  sched_setscheduler(0, urgency == ThreadPool::Urgency::urgent ? SCHED_OTHER : SCHED_BATCH, &no_priority);
+}
+
 /// Outlives its for_each, since a pool thread may get to it only after all is done.
 class Loop {
  public:
@@ -60,8 +68,13 @@ class Loop {
 
 }  // namespace
 
-ThreadPool::ThreadPool(size_t threads) {
-  for (size_t i = 0; i < threads; ++i) threads_.emplace_back([this] { work(); });
+ThreadPool::ThreadPool(size_t threads, Urgency urgency) {
+  for (size_t i = 0; i < threads; ++i) {
+    threads_.emplace_back([this, urgency] {
+      schedule_this_thread(urgency);
+      work();
+    });
+  }
 }
 
 ThreadPool::~ThreadPool() {
@@ -80,7 +93,7 @@ ThreadPool& ThreadPool::compute() {
 }
 
 ThreadPool& ThreadPool::io() {
-  static auto* const pool = new ThreadPool(std::clamp<size_t>(usable_cores(), 4, 8));
+  static auto* const pool = new ThreadPool(std::clamp<size_t>(usable_cores(), 4, 8), Urgency::urgent);
   return *pool;
 }
 

@@ -2,6 +2,7 @@
 
 #include <condition_variable>
 #include <cstddef>
+#include <cstdint>
 #include <deque>
 #include <functional>
 #include <future>
@@ -13,7 +14,10 @@ namespace cairn {
 
 class ThreadPool {
  public:
-  explicit ThreadPool(size_t threads);
+  /// Whether a thread that wakes may take the core of one that is running, such as training's.
+  enum class Urgency : uint8_t { patient, urgent };
+
+  explicit ThreadPool(size_t threads, Urgency urgency = Urgency::patient);
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   /// Runs what is still queued first.

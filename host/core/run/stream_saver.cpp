@@ -12,6 +12,7 @@
 #include "checkpoint/assemble.h"
 #include "checkpoint/commit.h"
 #include "checkpoint/host_files.h"
+#include "group/stall_guard.h"
 #include "save/write_items.h"
 #include "state/state_json.h"
 
@@ -122,7 +123,10 @@ void StreamSaver::in_background(Save& save) {
     on_leader(group, context_.timeout, [&] { commit_reports(save, reports); });
     save.committed = true;
   } catch (const Error& error) {
-    if (group.leads()) abandon(context_.storage, save.staging);
+    if (group.leads()) {
+      const StallGuard guard(context_.timeout);
+      abandon(context_.storage, save.staging);
+    }
     if (error.kind() == Kind::cancelled) return;
     raise_or_log(save.occasion, Error(error.kind(), fmt::format("{} could not save step {}: {}", stream_.id,
                                                                 save.occasion.progress.step, error.what())));

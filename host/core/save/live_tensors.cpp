@@ -1,6 +1,8 @@
 #include "save/live_tensors.h"
 
 #include <algorithm>
+#include <array>
+#include <cstring>
 
 #include "base/checksum.h"
 #include "state/cast.h"
@@ -80,12 +82,16 @@ void LiveTensors::start_packing(const Plan::Move& move, std::byte* pinned) {
 /// show it. On a device, reading them would make training wait.
 uint64_t LiveTensors::fingerprint(const Source& source) {
   constexpr uint64_t kSamples = 8;
-  const uint64_t length = std::min<uint64_t>(source.size, 64);
-  uint64_t result = source.memory->version();
-  for (uint64_t i = 0; i < kSamples && !source.device; ++i) {
-    result = checksum(source.in_place.get() + ((source.size - length) / (kSamples - 1) * i), length, result);
-  }
-  return result;
+  constexpr uint64_t kLength = 32;
+  const uint64_t version = source.memory->version();
+  if (source.device) return version;
+  if (source.size <= kSamples * kLength) return checksum(source.in_place.get(), source.size, version);
+  // Copied together first, so that their cache misses overlap.
+  std::array<std::byte, kSamples * kLength> samples;
+  const uint64_t stride = (source.size - kLength) / (kSamples - 1) / kLength * kLength;
+  for (uint64_t i = 0; i < kSamples; ++i)
+    std::memcpy(&samples[i * kLength], source.in_place.get() + (i * stride), kLength);
+  return checksum(samples.data(), samples.size()) + version;
 }
 
 void LiveTensors::watch_steady() {

@@ -60,7 +60,7 @@ Snapshot::Snapshot(Group& group, const Plan& plan, const std::vector<LocalTensor
     if (!overlaps) return;
     hold_devices();
     tensors_->watch_steady();
-    overlapped_ = std::async(std::launch::async, [this, later = std::move(later)] { stage(later); });
+    overlapped_ = area_.overlap.submit([this, later = std::move(later)] { stage(later); });
   });
   landed_ = std::async(std::launch::deferred, [overlapped = overlapped_, devices = tensors_->devices()] {
     if (overlapped.valid()) overlapped.wait();

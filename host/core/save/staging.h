@@ -1,16 +1,18 @@
 // Which bytes of a rank's items a snapshot copies, and where to.
 #pragma once
 
+#include "base/thread_pool.h"
 #include "cairn/config.h"
 #include "save/live_tensors.h"
 #include "save/moves.h"
 
 namespace cairn {
 
-/// The memory of a stream's snapshots, kept from save to save.
+/// What a stream's snapshots keep from save to save.
 struct StagingArea {
   PinnedPages pages;
   BounceBuffers bounce;
+  ThreadPool overlap{1};
 };
 
 /// The end of each item is staged. What comes before that is streamed: read from the tensors as the plugin asks.

@@ -4,6 +4,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "base/copy.h"
+
 namespace cairn {
 namespace {
 
@@ -37,19 +39,23 @@ void with_type(Dtype dtype, Visit visit) {
 
 template <typename Bits>
 bool no_exponent_is_full(const std::byte* data, size_t count, Bits exponent) {
-  // No early exit, so that the loop vectorizes.
+  // Runs of a fixed length and no early exit, so that the loop vectorizes at -O2.
+  constexpr size_t kRun = 256;
   Bits found = 0;
-  for (size_t i = 0; i < count; ++i) found |= (load<Bits>(data, i) & exponent) == exponent ? 1 : 0;
-  return found == 0;
+  const auto look_at = [&](size_t i) { found |= static_cast<Bits>((load<Bits>(data, i) & exponent) + (exponent & -exponent)); };
+  size_t done = 0;
+  for (; done + kRun <= count; done += kRun) {
+    for (size_t i = 0; i < kRun; ++i) look_at(done + i);
+  }
+  for (; done < count; ++done) look_at(done);
+  // Only a full exponent carries into the sign.
+  return std::countl_zero(found) > 0;
 }
 
 }  // namespace
 
 void cast(const std::byte* source, Dtype from, std::byte* destination, Dtype to, size_t count) {
-  if (from == to) {
-    std::memcpy(destination, source, count * element_size(from));
-    return;
-  }
+  if (from == to) return copy_out(destination, source, count * element_size(from));
   with_type(from, [&]<typename From>(From) {
     with_type(to, [&]<typename To>(To) {
       for (size_t i = 0; i < count; ++i) {

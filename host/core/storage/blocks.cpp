@@ -26,7 +26,7 @@ class ChunkPool {
   }
 
  private:
-  static constexpr size_t kMostSpare = 12;
+  static constexpr size_t kMostSpare = kChunksInFlight + 4;
 
   std::mutex mutex_;
   std::vector<std::unique_ptr<Pages>> spare_;

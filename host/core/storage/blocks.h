@@ -13,7 +13,9 @@ namespace cairn {
 
 inline constexpr uint64_t kBlockSize = uint64_t{1} << 20;
 /// How much one system call moves.
-inline constexpr uint64_t kChunkSize = 4 * kBlockSize;
+inline constexpr uint64_t kChunkSize = 8 * kBlockSize;
+/// How far writes may lag and reads may run ahead: enough that each I/O thread always has the next one waiting.
+inline constexpr size_t kChunksInFlight = 8;
 
 constexpr uint64_t block_count(uint64_t size) { return (size / kBlockSize) + (size % kBlockSize != 0 ? 1 : 0); }
 

@@ -1,19 +1,18 @@
 #include "storage/folder_reader.h"
 
 #include <algorithm>
-#include <cstring>
 
 #include "base/checksum.h"
 #include "base/fail.h"
 #include "base/thread_pool.h"
+#include "base/copy.h"
+#include "storage/read_ahead.h"
 
 namespace cairn {
 namespace {
 
 /// Neighbouring blocks that one system call reads, and the pieces of ranges that lie in them.
-struct Chunk {
-  uint64_t begin;
-  uint64_t end;
+struct Chunk : ReadAhead::Stretch {
   std::span<const cairn_range> pieces;
 };
 
@@ -37,7 +36,7 @@ std::vector<Chunk> group_in_chunks(std::span<const cairn_range> pieces, uint64_t
   for (const cairn_range& piece : pieces) {
     const uint64_t block = piece.offset - (piece.offset % kBlockSize);
     if (chunks.empty() || block > chunks.back().end || block - chunks.back().begin >= kChunkSize) {
-      chunks.push_back({block, block, {&piece, 0}});
+      chunks.push_back({{block, block}, {&piece, 0}});
     }
     Chunk& chunk = chunks.back();
     chunk.end = std::min(block + kBlockSize, file_size);
@@ -46,23 +45,17 @@ std::vector<Chunk> group_in_chunks(std::span<const cairn_range> pieces, uint64_t
   return chunks;
 }
 
-void read_chunk(File& file, const Path& path, const FileRecord* record, const Chunk& chunk) {
-  const auto buffer = borrow_chunk();
-  const uint64_t size = chunk.end - chunk.begin;
-  if (file.read(chunk.begin, {buffer->data(), round_up(size, kDirectAlignment)}) < size) {
-    fail(Kind::io, "{} became shorter while it was being read", path.string());
-  }
-  for (uint64_t start = 0; record != nullptr && start < size; start += kBlockSize) {
-    const uint64_t count = std::min(kBlockSize, size - start);
-    const uint64_t offset = chunk.begin + start;
-    if (checksum(buffer->data() + start, count) != record->blocks[offset / kBlockSize]) {
-      fail(Kind::damaged, "{} is damaged: bytes {} to {} do not match their checksum", path.string(), offset,
-           offset + count);
+/// A block at a time, so that it is still in the cache when it is copied.
+void deliver(const std::byte* bytes, const Chunk& chunk, const FileRecord* record, const Path& path) {
+  auto piece = chunk.pieces.begin();
+  for (uint64_t offset = chunk.begin; offset < chunk.end; offset += kBlockSize) {
+    const uint64_t end = std::min(offset + kBlockSize, chunk.end);
+    if (record != nullptr && checksum(bytes + (offset - chunk.begin), end - offset) != record->blocks[offset / kBlockSize])
+      fail(Kind::damaged, "{} is damaged: bytes {} to {} do not match their checksum", path.string(), offset, end);
+    for (; piece != chunk.pieces.end() && piece->offset < end; ++piece) {
+      if (piece->destination == nullptr) continue;
+      copy_out(static_cast<std::byte*>(piece->destination), bytes + (piece->offset - chunk.begin), piece->count);
     }
-  }
-  for (const cairn_range& piece : chunk.pieces) {
-    if (piece.destination == nullptr) continue;
-    std::memcpy(piece.destination, buffer->data() + (piece.offset - chunk.begin), piece.count);
   }
 }
 
@@ -149,7 +142,8 @@ void FolderReader::read(const std::string& name, std::span<const cairn_range> ra
   const FileRecord* record = records_ ? records_->at(name) : nullptr;
   // Headers and other small reads tend to be repeated, so they are worth caching.
   const auto file = storage_.open(path, chunks.size() > 1 ? Access::direct : Access::buffered);
-  ThreadPool::io().for_each(chunks.size(), [&](size_t i) { read_chunk(*file, path, record, chunks[i]); });
+  ReadAhead ahead(*file, path, {chunks.begin(), chunks.end()});
+  ThreadPool::compute().for_each(chunks.size(), [&](size_t i) { deliver(ahead.take(i)->data(), chunks[i], record, path); });
 }
 
 std::string FolderReader::read_all(const std::string& name) const {

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <cstring>
 
-#include "base/checksum.h"
+#include "base/copy.h"
 #include "base/fail.h"
 #include "base/thread_pool.h"
+#include <utility>
 
 namespace cairn {
 
@@ -16,25 +17,29 @@ FileWriter::FileWriter(Storage& storage, const Path& path, FileRecord record, ui
 }
 
 FileWriter::~FileWriter() {
-  for (const Write& write : writes_) {
-    if (write.done.valid()) write.done.wait();
-  }
+  for (const std::future<void>& write : writes_) {
+ if (write.valid()) write.wait();
+}
 }
 
 void FileWriter::append(std::span<const std::byte> bytes) {
   check_open();
   while (!bytes.empty()) {
     if (!chunk_) chunk_ = borrow_chunk();
-    const size_t count = std::min<size_t>(bytes.size(), kChunkSize - filled_);
-    std::memcpy(chunk_->data() + filled_, bytes.data(), count);
+    const size_t count = std::min<size_t>(bytes.size(), kBlockSize - (filled_ % kBlockSize));
+    // The copy leaves the bytes in the cache for their checksum.
+    copy_out(chunk_->data() + filled_, bytes.data(), count);
+    block_checksum_.add(bytes.data(), count);
     filled_ += count;
     bytes = bytes.subspan(count);
+    if (filled_ % kBlockSize == 0) end_block();
     if (filled_ == kChunkSize) submit_chunk();
   }
 }
 
 void FileWriter::close() {
   check_open();
+  if (filled_ % kBlockSize != 0) end_block();
   if (filled_ > 0) submit_chunk();
   while (!writes_.empty()) finish_oldest_write();
   file_->truncate(record_.size);
@@ -43,32 +48,27 @@ void FileWriter::close() {
 }
 
 void FileWriter::check_open() const {
-  const bool failed = !writes_.empty() && !writes_.front().done.valid();
+  const bool failed = !writes_.empty() && !writes_.front().valid();
   if (closed() || failed) fail(Kind::failed, "{} was written to after it had closed or failed", record_.name);
 }
 
+void FileWriter::end_block() { record_.blocks.push_back(std::exchange(block_checksum_, {}).value()); }
+
 void FileWriter::submit_chunk() {
-  if (writes_.size() >= ThreadPool::io().size()) finish_oldest_write();
-  Write& write = writes_.emplace_back();
-  write.done = ThreadPool::io().submit(
-      [&file = *file_, &blocks = write.blocks, chunk = std::move(chunk_), offset = record_.size, size = filled_] {
-        for (uint64_t start = 0; start < size; start += kBlockSize) {
-          blocks.push_back(checksum(chunk->data() + start, std::min(kBlockSize, size - start)));
-        }
-        // Direct I/O takes only whole pages. close() cuts the padding off again.
-        const size_t padded = round_up(size, kDirectAlignment);
-        std::memset(chunk->data() + size, 0, padded - size);
-        file.write(offset, {chunk->data(), padded});
-      });
+  if (writes_.size() >= kChunksInFlight) finish_oldest_write();
+  // Direct I/O takes only whole pages. close() cuts the padding off again.
+  const size_t padded = round_up(filled_, kDirectAlignment);
+  std::memset(chunk_->data() + filled_, 0, padded - filled_);
+  writes_.push_back(ThreadPool::io().submit([&file = *file_, chunk = std::move(chunk_), offset = record_.size, padded] {
+    file.write(offset, {chunk->data(), padded});
+  }));
   if (on_written_) on_written_(filled_);
   record_.size += filled_;
   filled_ = 0;
 }
 
 void FileWriter::finish_oldest_write() {
-  Write& write = writes_.front();
-  write.done.get();
-  record_.blocks.insert(record_.blocks.end(), write.blocks.begin(), write.blocks.end());
+  writes_.front().get();
   writes_.pop_front();
 }
 

@@ -8,13 +8,14 @@
 
 #include "storage/blocks.h"
 #include "storage/storage.h"
+#include "xxh3.h"
 
 namespace cairn {
 
 /// Told of each chunk as it is handed to the disk, by the thread that appends.
 using OnWritten = std::function<void(uint64_t bytes)>;
 
-/// Writes one file front to back. Whole chunks are checksummed and written on other threads meanwhile.
+/// Writes one file front to back. Whole chunks are written on other threads meanwhile.
 class FileWriter {
  public:
   FileWriter(Storage& storage, const Path& path, FileRecord record, uint64_t expected_size, OnWritten on_written);
@@ -30,12 +31,8 @@ class FileWriter {
   const FileRecord& record() const { return record_; }
 
  private:
-  struct Write {
-    std::future<void> done;
-    std::vector<uint64_t> blocks;
-  };
-
   void check_open() const;
+  void end_block();
   void submit_chunk();
   void finish_oldest_write();
 
@@ -44,7 +41,8 @@ class FileWriter {
   std::unique_ptr<File> file_;
   std::shared_ptr<Pages> chunk_;
   uint64_t filled_ = 0;
-  std::deque<Write> writes_;
+  Xxh3 block_checksum_;
+  std::deque<std::future<void>> writes_;
 };
 
 /// Writes one rank's files into a folder that other ranks may be writing to as well. Thread-safe.

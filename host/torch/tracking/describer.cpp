@@ -67,6 +67,7 @@ void Describer::module(const torch::nn::Module& module, const Layout& layout) {
 }
 
 void Describer::finish(const ExportName& export_name) {
+  description_.state.tensors.reserve(description_.state.tensors.size() + entries_.size());
   for (const Entry& entry : entries_) {
     TensorInfo& info = description_.state.tensors.emplace_back(declare(entry)).info;
     // A master is refreshed from the weight of its name.
@@ -210,9 +211,9 @@ const std::string& Describer::owned(const at::Tensor& parameter) {
 
 Describer::Entry& Describer::add(const std::string& name, const std::string& slot, Role role, const at::Tensor& tensor,
                                  Placement placement) {
-  const TensorInfo info{.model = model_, .name = name, .slot = slot, .role = role};
+  TensorInfo info{.model = model_, .name = name, .slot = slot, .role = role};
   if (!tensor.defined()) fail(Kind::usage, "{} is an undefined tensor", info.title());
-  return entries_.emplace_back(Entry{info, tensor, std::move(placement)});
+  return entries_.emplace_back(Entry{std::move(info), tensor, std::move(placement)});
 }
 
 Describer::Entry& Describer::entry_of(const at::Tensor& parameter) {

@@ -66,7 +66,7 @@ class Describer final : public State {
     bool renormed = false;  ///< changes in the forward pass
     const Entry* tied_to = nullptr;
 
-    Shape shape() const { return placement.shape.value_or(tensor.sizes().vec()); }
+    Shape shape() const { return placement.shape ? *placement.shape : tensor.sizes().vec(); }
   };
 
   template <typename T>

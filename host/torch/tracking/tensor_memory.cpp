@@ -31,7 +31,7 @@ void copy_in_pieces(const at::Tensor& to, const at::Tensor& from) {
 
 class TensorMemory final : public Memory {
  public:
-  explicit TensorMemory(const at::Tensor& tensor) : tensor_(tensor.detach()) {
+  explicit TensorMemory(const at::Tensor& tensor) : tensor_(tensor.tensor_data()) {
     const bool plain = tensor_.is_contiguous() && !tensor_.is_conj() && !tensor_.is_neg();
     if (!tensor_.is_cpu()) {
       stream_ = c10::impl::VirtualGuardImpl(place().type()).getStream(place());
