@@ -13,7 +13,7 @@ export CCACHE_SLOPPINESS := pch_defines,time_macros
 SOURCE_DIRS := packaging plugin_api plugins host tests
 C_FILES = $(shell find $(SOURCE_DIRS) -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 
-.PHONY: build demo test test-hub bench bench-compression lint format toolchain configure clean
+.PHONY: build demo test test-hub bench bench-scale bench-compression lint format toolchain configure clean
 .PHONY: build-cuda test-gpu
 
 build: configure
@@ -46,6 +46,10 @@ test-gpu:
 	fi
 
 bench: configure
+	cmake --build build -j $(JOBS) --target cairn_bench_bridge
+	python -B tests/benchmarks/speed/bench.py --bridge build/lib/libcairn_bench_bridge.so --out build/bench $(ARGS)
+
+bench-scale: configure
 	cmake --build build -j $(JOBS) --target cairn_benchmarks
 	build/tests/bin/cairn_benchmarks
 

@@ -3,3 +3,4 @@ target_link_libraries(cairn_benchmarks PRIVATE cairn_core cairn_test_support)
 add_dependencies(cairn_benchmarks cairn_cli)
 
 add_subdirectory(compression)
+add_subdirectory(speed)

@@ -1,0 +1,82 @@
+"""Calls bridge.cpp and disk_limit.cpp."""
+
+import ctypes
+import functools
+import os
+from pathlib import Path
+
+from states import SLOTS, State
+
+Pointers = ctypes.c_void_p * len(SLOTS)
+
+
+@functools.cache
+def library() -> ctypes.CDLL:
+    return ctypes.CDLL(os.environ["CAIRN_BENCH_BRIDGE"])
+
+
+def call(name: str, *arguments: object) -> None:
+    def converted(argument: object) -> object:
+        if isinstance(argument, str | Path):
+            return os.fsencode(argument)
+        return ctypes.c_int64(argument) if isinstance(argument, int) else argument
+
+    if getattr(library(), f"bench_{name}")(*map(converted, arguments)) != 0:
+        raise RuntimeError(f"{name} failed")
+
+
+class Model:
+    """A LibTorch module and its AdamW, over the memory of a state."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.handle = ctypes.c_void_p()
+        call("new_model", ctypes.byref(self.handle))
+        for name, tensors in state.tensors.items():
+            shape = state.shapes[name]
+            data = Pointers(*(tensor.data_ptr() for tensor in tensors))
+            call("add", self.handle, name, (ctypes.c_int64 * len(shape))(*shape), len(shape), len(tensors[0]), data)
+
+    def copy_back(self) -> None:
+        """For after torch::load, which replaces the memory."""
+        for index, tensors in enumerate(self.state.tensors.values()):
+            data = Pointers()
+            call("data_of", self.handle, index, data)
+            for tensor, address in zip(tensors, data, strict=True):
+                ctypes.memmove(tensor.data_ptr(), address, tensor.nbytes)
+
+    def __del__(self) -> None:
+        call("delete_model", self.handle)
+
+
+class Checkpointer:
+    """Collective, as Cairn's is."""
+
+    def __init__(self, model: Model, config: str, scratch: Path) -> None:
+        self.model = model
+        self.handle = ctypes.c_void_p()
+        file = scratch / f"config-{os.getpid()}.toml"
+        file.write_text(config)
+        call("open", model.handle, file, ctypes.byref(self.handle))
+        file.unlink()
+
+    @staticmethod
+    def saving(model: Model, folder: Path, mode: str, more: str = "") -> "Checkpointer":
+        """Saves into `folder`/saves/latest at the steps that it is told to."""
+        plugin = "zero_sharded" if model.state.sharded else "ddp_full"
+        stream = f"plugin = '{plugin}'\nmode = '{mode}'\nevery.episodes = 1\n{more}"
+        checkpoints = Checkpointer(model, f"run.dir = '{folder}'\n[checkpoint.saves]\n{stream}", folder)
+        checkpoints.resume()
+        return checkpoints
+
+    def resume(self) -> None:
+        call("resume", self.handle)
+
+    def before_update(self) -> None:
+        call("before_update", self.handle)
+
+    def end_step(self, save: bool) -> None:
+        call("end_step", self.handle, int(save))
+
+    def close(self) -> None:
+        call("close", self.handle)

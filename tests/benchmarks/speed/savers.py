@@ -1,0 +1,145 @@
+"""The contenders for a blocking save and a load. Each gives the seconds that one took. A save ends durable."""
+
+import ctypes
+import mmap
+from pathlib import Path
+from typing import Any, Protocol
+
+import safetensors.torch
+import torch
+import torch.distributed as dist
+import torch.distributed.checkpoint as dcp
+from bridge import Checkpointer, Model, call
+from folders import sync
+from ranks import timed
+from states import State, bytes_of
+from torch.distributed.device_mesh import init_device_mesh
+from torch.distributed.tensor import DTensor, Shard
+
+
+class Saver(Protocol):
+    def save(self, folder: Path) -> float: ...
+    def load(self, folder: Path) -> float: ...
+
+
+class Limit:
+    """Each rank moves its share of the bytes, from and to huge pages that have been touched."""
+
+    def __init__(self, state: State) -> None:
+        size = bytes_of(state.shapes) // dist.get_world_size() // mmap.PAGESIZE * mmap.PAGESIZE
+        self.memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+        self.memory.madvise(mmap.MADV_HUGEPAGE)
+        torch.frombuffer(self.memory, dtype=torch.float32).uniform_()
+        self.arguments = (ctypes.byref(ctypes.c_char.from_buffer(self.memory)), size)
+
+    def save(self, folder: Path) -> float:
+        return timed(lambda: call("write_raw", folder / str(dist.get_rank()), *self.arguments))
+
+    def load(self, folder: Path) -> float:
+        return timed(lambda: call("read_raw", folder / str(dist.get_rank()), *self.arguments))
+
+
+class Cairn:
+    """Each save is the first of a new run."""
+
+    def __init__(self, state: State) -> None:
+        self.model = Model(state)
+
+    def save(self, folder: Path) -> float:
+        checkpoints = Checkpointer.saving(self.model, folder, "sync")
+        seconds = timed(lambda: checkpoints.end_step(save=True))
+        checkpoints.close()
+        return seconds
+
+    def load(self, folder: Path) -> float:
+        checkpoints = Checkpointer(self.model, f"resume.from = '{folder}/saves/latest'", folder)
+        seconds = timed(checkpoints.resume)
+        checkpoints.close()
+        return seconds
+
+
+class OwnFile:
+    """For formats that know nothing of ranks: each writes its own rows, or rank 0 what all have."""
+
+    def __init__(self, state: State) -> None:
+        self.state = state
+        self.tensors = state.flat()
+        self.name = str(dist.get_rank() if state.sharded else 0)
+
+    def save(self, folder: Path) -> float:
+        def work() -> None:
+            if self.name == str(dist.get_rank()):
+                self.write(folder / self.name)
+                sync(*folder.glob(f"{self.name}*"), folder)
+
+        return timed(work)
+
+    def load(self, folder: Path) -> float:
+        return timed(lambda: self.read(folder / self.name))
+
+    def write(self, path: Path) -> None:
+        raise NotImplementedError
+
+    def read(self, path: Path) -> None:
+        raise NotImplementedError
+
+    def copy_in(self, loaded: dict[str, torch.Tensor]) -> None:
+        for key, tensor in self.tensors.items():
+            tensor.copy_(loaded[key])
+
+
+class PythonTorch(OwnFile):
+    def write(self, path: Path) -> None:
+        torch.save(self.tensors, path)
+
+    def read(self, path: Path) -> None:
+        self.copy_in(torch.load(path, mmap=True, weights_only=True))
+
+
+class Safetensors(OwnFile):
+    def write(self, path: Path) -> None:
+        safetensors.torch.save_file(self.tensors, path)
+
+    def read(self, path: Path) -> None:
+        self.copy_in(safetensors.torch.load_file(path))
+
+
+class LibTorch(OwnFile):
+    def __init__(self, state: State) -> None:
+        super().__init__(state)
+        self.model = Model(state)
+
+    def write(self, path: Path) -> None:
+        call("torch_save", self.model.handle, path, path.with_suffix(".optimizer"))
+
+    def read(self, path: Path) -> None:
+        call("torch_load", self.model.handle, path, path.with_suffix(".optimizer"))
+
+    def load(self, folder: Path) -> float:
+        seconds = super().load(folder)
+        self.model.copy_back()
+        self.model = Model(self.state)
+        return seconds
+
+
+def dcp_state(state: State) -> dict[str, Any]:
+    if not state.sharded:
+        return state.flat()
+    mesh = init_device_mesh("cpu", (dist.get_world_size(),))
+    return {
+        key: DTensor.from_local(rows, mesh, [Shard(0)], shape=torch.Size(shape), stride=rows.stride())
+        for key, shape, rows in state.items()
+    }
+
+
+class Dcp:
+    def __init__(self, state: State, threads: int) -> None:
+        self.tensors = dcp_state(state)
+        self.threads = threads
+
+    def save(self, folder: Path) -> float:
+        writer = dcp.FileSystemWriter(folder, thread_count=self.threads, sync_files=True)
+        return timed(lambda: dcp.save(self.tensors, storage_writer=writer))
+
+    def load(self, folder: Path) -> float:
+        return timed(lambda: dcp.load(self.tensors, checkpoint_id=folder))
