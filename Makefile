@@ -15,6 +15,7 @@ C_FILES = $(shell find $(SOURCE_DIRS) -name '*.c' -o -name '*.cpp' -o -name '*.h
 
 .PHONY: build demo test test-hub bench bench-scale bench-compression lint format toolchain configure clean
 .PHONY: build-cuda test-gpu
+.PHONY: test-cluster soak
 
 build: configure
 	cmake --build build -j $(JOBS) --target $(or $(TARGET),cairn_cli)
@@ -44,6 +45,17 @@ test-gpu:
 	else \
 	  echo "SKIPPED: nvidia-smi lists no GPU, so no GPU check has run."; \
 	fi
+
+# What takes too long for `make test`: docs/clusters.md.
+CLUSTER_TESTS = CAIRN_SOAK=1 build/tests/bin/cluster_test
+
+test-cluster: configure
+	cmake --build build -j $(JOBS) --target cluster_test
+	$(CLUSTER_TESTS) --gtest_filter='-*KillTest*'
+
+soak: configure
+	cmake --build build -j $(JOBS) --target cluster_test
+	$(CLUSTER_TESTS) --gtest_filter='*KillTest*'
 
 bench: configure
 	cmake --build build -j $(JOBS) --target cairn_bench_bridge

@@ -1,4 +1,4 @@
-cairn_add_test(examples_test actor_critic_test.cpp fixture.cpp hybrid_test.cpp job.cpp)
+cairn_add_test(examples_test actor_critic_test.cpp fixture.cpp hybrid_test.cpp)
 target_link_libraries(examples_test PRIVATE cairn_core cairn_test_process nlohmann_json::nlohmann_json)
 add_dependencies(examples_test example_actor_critic example_hybrid)
 

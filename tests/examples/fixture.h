@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "examples/job.h"
+#include "end_to_end/job.h"
 #include "support/files.h"
 
 namespace cairn::test {

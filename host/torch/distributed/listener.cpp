@@ -42,7 +42,11 @@ RankWatch::Listener::Listener(const Ranks& ranks, double timeout)
     : rank_(ranks.rank), roll_call_(join_roll_call(ranks, timeout)), thread_(listen, roll_call_, shared_, timeout) {}
 
 RankWatch::Listener::~Listener() {
-  leave("has left the run");
+  const bool was_told = conclusion_.has_value();
+  leave(RollCall::kHasLeft);
+  // The exception may be a bare "connection closed", from a group of the program's own that has no watch.
+  const bool is_news = !was_told && !conclusion_->empty() && !conclusion_->ends_with(RollCall::kHasLeft);
+  if (is_news && std::uncaught_exceptions() > 0) log::error("{}.", *conclusion_);
   has_verdict() ? thread_.join() : thread_.detach();
 }
 

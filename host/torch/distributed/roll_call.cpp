@@ -98,7 +98,7 @@ std::string RollCall::judge(const std::string& deed) const {
   if (!deed.empty()) return fmt::format("{} {}", name({rank_}), deed);
 
   const auto& [fewest, last] = *by_operations.begin();
-  if (fewest == kLeft) return name(last) + " has left the run";
+  if (fewest == kLeft) return fmt::format("{} {}", name(last), kHasLeft);
   if (by_operations.size() == 1) return "";
   for (const int rank : last) attending_->set(key_of("behind", rank), std::string());
   return name(last) +
@@ -112,7 +112,7 @@ std::string RollCall::name(const std::vector<int>& ranks) const {
     names.push_back(fmt::format("rank {} ({})", rank,
                                 attending_->check({key}) ? "on " + attending_->get_to_str(key) : "not seen yet"));
   }
-  return join_some(names);
+  return (names.size() > 1 ? "each of " : "") + join_some(names);
 }
 
 }  // namespace cairn

@@ -19,6 +19,7 @@ class RollCall {
   static constexpr double kPatience = 2;
   /// In place of a count of operations, for a group that the rank has left.
   static constexpr int64_t kLeft = -1;
+  static constexpr const char* kHasLeft = "has left the run";
 
   struct Verdict {
     std::string text;        ///< empty if no rank is at fault

@@ -7,6 +7,22 @@
 
 namespace cairn::test {
 
+/// A free loopback port for rank 0 to serve the store on, held so that no other test can take it first.
+class StoreListener {
+ public:
+  StoreListener();
+  StoreListener(const StoreListener&) = delete;
+  StoreListener& operator=(const StoreListener&) = delete;
+  ~StoreListener();
+
+  /// For `env`, in programs that start while this lives.
+  Command variables() const;
+
+ private:
+  int socket_;
+  int port_ = 0;
+};
+
 /// The ranks of one program, in the environment that torchrun would give them, but on loopback alone.
 class Job {
  public:

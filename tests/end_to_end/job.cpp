@@ -1,4 +1,4 @@
-#include "examples/job.h"
+#include "end_to_end/job.h"
 
 #include <netinet/in.h>
 #include <sys/socket.h>
@@ -9,37 +9,26 @@
 #include <string>
 
 namespace cairn::test {
-namespace {
 
-/// A free loopback port for rank 0 to serve the store on, held so that no other test can take it first.
-class Listener {
- public:
-  Listener() {
-    auto* const generic = reinterpret_cast<sockaddr*>(&address_);
-    socklen_t size = sizeof address_;
-    if (socket_ < 0 || bind(socket_, generic, size) != 0 || listen(socket_, SOMAXCONN) != 0 ||
-        getsockname(socket_, generic, &size) != 0) {
-      throw std::runtime_error("cannot listen on loopback");
-    }
+StoreListener::StoreListener() : socket_(socket(AF_INET, SOCK_STREAM, 0)) {
+  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+  auto* const generic = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  if (socket_ < 0 || bind(socket_, generic, size) != 0 || listen(socket_, SOMAXCONN) != 0 ||
+      getsockname(socket_, generic, &size) != 0) {
+    throw std::runtime_error("cannot listen on loopback");
   }
-  Listener(const Listener&) = delete;
-  Listener& operator=(const Listener&) = delete;
-  ~Listener() { close(socket_); }
+  port_ = ntohs(address.sin_port);
+}
 
-  Command variables() const {
-    return {"MASTER_ADDR=127.0.0.1", "MASTER_PORT=" + std::to_string(ntohs(address_.sin_port)),
-            "CAIRN_STORE_FD=" + std::to_string(socket_)};
-  }
+StoreListener::~StoreListener() { close(socket_); }
 
- private:
-  int socket_ = socket(AF_INET, SOCK_STREAM, 0);
-  sockaddr_in address_{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
-};
-
-}  // namespace
+Command StoreListener::variables() const {
+  return {"MASTER_ADDR=127.0.0.1", "MASTER_PORT=" + std::to_string(port_), "CAIRN_STORE_FD=" + std::to_string(socket_)};
+}
 
 Job::Job(int ranks, const Command& command, const std::filesystem::path& working_dir) {
-  const Listener store;
+  const StoreListener store;
   for (int rank = 0; rank < ranks; ++rank) {
     Command line{"env", "RANK=" + std::to_string(rank), "WORLD_SIZE=" + std::to_string(ranks)};
     for (const Command& words : {store.variables(), command}) line.insert(line.end(), words.begin(), words.end());

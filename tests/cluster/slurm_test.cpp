@@ -1,0 +1,55 @@
+// The logic of configs/slurm.sbatch, with real ranks and stand-ins for srun and scontrol.
+#include <csignal>
+#include <fstream>
+
+#include "end_to_end/fixture.h"
+#include "end_to_end/job.h"
+
+namespace cairn::test {
+namespace {
+
+class SlurmScriptTest : public TrainingTest {
+ protected:
+  Process submit(const Command& arguments) const {
+    const StoreListener store;
+    const std::string path = CAIRN_SOURCE_DIR "/tests/cluster/stand_ins:" CAIRN_BUILD_DIR "/bin:";
+    const Command job{"PATH=" + path + std::getenv("PATH"), "SLURM_JOB_ID=42", "SLURM_JOB_NODELIST=here",
+                      "SLURM_NTASKS=2"};
+    const Command script{CAIRN_SOURCE_DIR "/configs/slurm.sbatch", "run.toml", "--set", "run.dir=a run"};
+    return Process(Command{"env"} + store.variables() + job + script + arguments, folder_.path());
+  }
+
+  void signal_tasks(Process& job, int signal) const {
+    job.await_log("srun: started");
+    job.await_log("step 1/");
+    std::ifstream tasks(folder_ / "tasks");
+    for (pid_t task = 0; tasks >> task;) kill(task, signal);
+  }
+
+  const Command endless_{"--set", "train.steps=1000000", "--set", "checkpoint.state.every={}"};
+};
+
+TEST_F(SlurmScriptTest, RequeuesAfterAWarningAndGoesOnFromThatStep) {
+  Process job = submit(endless_);
+  signal_tasks(job, SIGUSR1);
+  ASSERT_THAT(job.wait(), testing::AllOf(ExitsWith(75), Logs("with 2 ranks"), Logs("scontrol requeue 42")));
+  const size_t step = column("a run", "step").size();
+  EXPECT_THAT(submit(endless_ + Command{"--stop-after", std::to_string(step + 1)}).wait(),
+              testing::AllOf(Succeeds(), Logs("at step " + std::to_string(step)), testing::Not(Logs("requeue"))));
+}
+
+TEST_F(SlurmScriptTest, SavesButDoesNotRequeueAJobThatIsCancelled) {
+  Process job = submit(endless_);
+  job.await_log("srun: started");
+  kill(job.pid(), SIGTERM);
+  signal_tasks(job, SIGTERM);
+  EXPECT_THAT(job.wait(), testing::AllOf(ExitsWith(75), Logs("saved "), testing::Not(Logs("requeue"))));
+}
+
+TEST_F(SlurmScriptTest, DoesNotRequeueAFailure) {
+  EXPECT_THAT(submit({"--set", "data.path=missing"}).wait(),
+              testing::AllOf(ExitsWith(2), testing::Not(Logs("requeue"))));
+}
+
+}  // namespace
+}  // namespace cairn::test

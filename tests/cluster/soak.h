@@ -1,0 +1,10 @@
+#pragma once
+
+#include <cstdlib>
+
+namespace cairn::test {
+
+/// `make soak` runs every case of tests that otherwise run a few.
+inline bool is_soak() { return std::getenv("CAIRN_SOAK") != nullptr; }
+
+}  // namespace cairn::test
