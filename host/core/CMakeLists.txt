@@ -22,6 +22,7 @@ add_library(cairn_core SHARED
   conformance/faulty_storage.cpp
   conformance/pattern.cpp
   conformance/suite.cpp
+  group/doubling.cpp
   group/group.cpp
   group/stall_guard.cpp
   group/together.cpp

@@ -5,6 +5,7 @@ target_compile_options(cairn_plain_state PRIVATE -O0)
 cairn_add_test(cairn_core_test
   config_test.cpp
   delta_test.cpp
+  doubling_test.cpp
   offline_test.cpp
   pace_test.cpp
   run_test.cpp

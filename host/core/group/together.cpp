@@ -54,9 +54,14 @@ std::string name_the_stuck(Group& group, bool finished, double timeout) {
   return no_progress("rank " + join_some(stuck), timeout);
 }
 
-/// Waits until every rank's task has ended, or else says which are stuck.
-std::optional<std::string> keep_in_touch(Group& group, double timeout, const std::future<void>& task,
-                                         const std::optional<Error>& failure, Cancelled& cancelled) {
+struct Ending {
+  bool failed = false;               ///< on some rank
+  std::optional<std::string> stuck;  ///< says which ranks are
+};
+
+/// Waits until every rank's task has ended, or none that has not is moving.
+Ending keep_in_touch(Group& group, double timeout, const std::future<void>& task, const std::optional<Error>& failure,
+                     Cancelled& cancelled) {
   const std::chrono::duration<double> beat(std::min(1.0, timeout / 4));
   uint64_t seen = activity();
   double last_active = steady_seconds();
@@ -68,12 +73,12 @@ std::optional<std::string> keep_in_touch(Group& group, double timeout, const std
     std::array<uint64_t, 4> counts{!finished, finished && failure, active, impatient};
     group.sum(counts);
     const auto [working, failed, progressing, timed_out] = counts;
-    if (working == 0) return std::nullopt;
+    if (working == 0) return {.failed = failed > 0};
     if (failed > 0) cancelled = true;
     if (progressing > 0) {
       last_active = steady_seconds();
     } else if (timed_out > 0) {
-      return name_the_stuck(group, finished, timeout);
+      return {.stuck = name_the_stuck(group, finished, timeout)};
     }
   }
 }
@@ -98,16 +103,17 @@ void together_patiently(Group& group, double timeout, const std::function<void(c
 
   std::optional<Error> failure;
   const auto task = std::async(std::launch::async, [&] { failure = failure_of([&] { work(cancelled); }); });
-  std::optional<std::string> stuck;
+  Ending ending;
   try {
-    stuck = keep_in_touch(group, timeout, task, failure, cancelled);
+    ending = keep_in_touch(group, timeout, task, failure, cancelled);
   } catch (const std::exception& lost_contact) {
     wind_up(task, cancelled, timeout, lost_contact.what());
     throw;
   }
-  if (!stuck) return share(group, failure);
-  wind_up(task, cancelled, kLastChance, *stuck);
-  throw Error(Kind::io, *stuck);
+  if (ending.failed) share(group, failure);
+  if (!ending.stuck) return;
+  wind_up(task, cancelled, kLastChance, *ending.stuck);
+  throw Error(Kind::io, *ending.stuck);
 }
 
 void on_leader(Group& group, double timeout, const std::function<void()>& work) {

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "base/checksum.h"
+#include "base/copy.h"
 #include "base/fail.h"
 #include "base/thread_pool.h"
-#include "base/copy.h"
 #include "storage/read_ahead.h"
 
 namespace cairn {
@@ -50,7 +50,8 @@ void deliver(const std::byte* bytes, const Chunk& chunk, const FileRecord* recor
   auto piece = chunk.pieces.begin();
   for (uint64_t offset = chunk.begin; offset < chunk.end; offset += kBlockSize) {
     const uint64_t end = std::min(offset + kBlockSize, chunk.end);
-    if (record != nullptr && checksum(bytes + (offset - chunk.begin), end - offset) != record->blocks[offset / kBlockSize])
+    if (record != nullptr &&
+        checksum(bytes + (offset - chunk.begin), end - offset) != record->blocks[offset / kBlockSize])
       fail(Kind::damaged, "{} is damaged: bytes {} to {} do not match their checksum", path.string(), offset, end);
     for (; piece != chunk.pieces.end() && piece->offset < end; ++piece) {
       if (piece->destination == nullptr) continue;
@@ -140,10 +141,13 @@ void FolderReader::read(const std::string& name, std::span<const cairn_range> ra
   const std::vector<cairn_range> pieces = cut_at_blocks(ranges);
   const std::vector<Chunk> chunks = group_in_chunks(pieces, file_size);
   const FileRecord* record = records_ ? records_->at(name) : nullptr;
-  // Headers and other small reads tend to be repeated, so they are worth caching.
-  const auto file = storage_.open(path, chunks.size() > 1 ? Access::direct : Access::buffered);
+  // Small reads tend to be repeated, so they are worth caching. A large file's header is not: the kernel would take
+  // it for the start of a long read, and fetch much more.
+  const bool is_header = file_size > kChunkSize && !chunks.empty() && chunks[0].begin == 0;
+  const auto file = storage_.open(path, chunks.size() > 1 || is_header ? Access::direct : Access::buffered);
   ReadAhead ahead(*file, path, {chunks.begin(), chunks.end()});
-  ThreadPool::compute().for_each(chunks.size(), [&](size_t i) { deliver(ahead.take(i)->data(), chunks[i], record, path); });
+  ThreadPool::compute().for_each(chunks.size(),
+                                 [&](size_t i) { deliver(ahead.take(i)->data(), chunks[i], record, path); });
 }
 
 std::string FolderReader::read_all(const std::string& name) const {

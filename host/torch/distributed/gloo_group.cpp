@@ -3,6 +3,7 @@
 #include <torch/csrc/distributed/c10d/Backend.hpp>
 
 #include "cairn/rank_watch.h"
+#include "group/doubling.h"
 
 namespace cairn {
 namespace {
@@ -24,6 +25,10 @@ class GlooGroup final : public Group {
 
   void sum(std::span<uint64_t> words) override {
     if (words.empty()) return;
+    // Gloo's ring moves the fewest bytes, but takes the most turns.
+    constexpr size_t kMostDoubled = 8192;
+    if (words.size() <= kMostDoubled)
+      return communicate([&] { sum_by_doubling(rank_, size_, words, std::bind_front(&GlooGroup::transfer, this)); });
     std::vector<at::Tensor> tensors = tensor_over(words, at::kLong);
     communicate([&] { backend_->allreduce(tensors)->wait(); });
   }
@@ -36,21 +41,23 @@ class GlooGroup final : public Group {
   }
 
   void exchange(std::span<const Transfer> sends, std::span<const Transfer> receives) override {
-    communicate([&] {
-      std::vector<c10::intrusive_ptr<c10d::Work>> works;
-      for (const auto& [peer, bytes] : receives) {
-        std::vector<at::Tensor> tensors = tensor_over(bytes, at::kByte);
-        works.push_back(backend_->recv(tensors, peer, 0));
-      }
-      for (const auto& [peer, bytes] : sends) {
-        std::vector<at::Tensor> tensors = tensor_over(bytes, at::kByte);
-        works.push_back(backend_->send(tensors, peer, 0));
-      }
-      for (const auto& work : works) work->wait();
-    });
+    communicate([&] { transfer(sends, receives); });
   }
 
  private:
+  void transfer(std::span<const Transfer> sends, std::span<const Transfer> receives) {
+    std::vector<c10::intrusive_ptr<c10d::Work>> works;
+    for (const auto& [peer, bytes] : receives) {
+      std::vector<at::Tensor> tensors = tensor_over(bytes, at::kByte);
+      works.push_back(backend_->recv(tensors, peer, 0));
+    }
+    for (const auto& [peer, bytes] : sends) {
+      std::vector<at::Tensor> tensors = tensor_over(bytes, at::kByte);
+      works.push_back(backend_->send(tensors, peer, 0));
+    }
+    for (const auto& work : works) work->wait();
+  }
+
   void communicate(const std::function<void()>& operation) {
     // Hanging up frees the ranks that wait for this one, which would otherwise wait out the timeout.
     watch_.run(operation, [this] { backend_.reset(); });

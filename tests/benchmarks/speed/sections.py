@@ -9,7 +9,7 @@ from memory import measure_memory
 from ranks import on_ranks
 from states import gpt2, uniform
 from training import measure_training
-from transfers import CAIRN, LIMIT, Case, Samples, leave_checkpoint, measure_transfers
+from transfers import PAIR, Case, Samples, leave_checkpoint, measure_transfers
 
 Tables = Iterator[tuple[str, Samples]]
 STAGING_LIMIT = 256 << 20
@@ -47,13 +47,13 @@ def many_tensors(setting: Setting) -> Tables:
 def growth(setting: Setting) -> Tables:
     sizes = {"0.8 GB": (300, 8e8), "8 GB": (300, 8e9), "5,000 x 4 kB": (5_000, 2e7), "50,000 x 4 kB": (50_000, 2e8)}
     for title, size in sizes.items():
-        case = Case(uniform(*size), setting.disk / "timed", setting.repeats, contenders=(LIMIT, CAIRN))
+        case = Case(uniform(*size), setting.disk / "timed", setting.repeats, contenders=PAIR)
         yield title, on_ranks(1, measure_transfers, case)
 
 
 def training(setting: Setting) -> Tables:
     for ranks, title in ((1, "training, 1 rank"), (2, "training, 2 ranks")):
-        yield title, on_ranks(ranks, measure_training, setting.disk / "timed", setting.repeats)
+        yield title, on_ranks(ranks, measure_training, setting.disk / "timed", setting.repeats + 2)
 
 
 def memory(setting: Setting) -> Tables:

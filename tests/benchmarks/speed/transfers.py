@@ -25,13 +25,18 @@ SAVERS: dict[str, Callable[[State], Saver]] = {
 }
 
 
+# The ratio of these two is the closest call and they take the least time, so they have three turns in a round.
+PAIR = (LIMIT, CAIRN)
+ROUND = (*PAIR, "torch::save", "torch.save", *PAIR, "safetensors", "DCP, 1 thread", *PAIR, "DCP, 4 threads")
+
+
 @dataclass(frozen=True)
 class Case:
     shapes: Shapes
     folder: Path
     repeats: int
     sharded: bool = True
-    contenders: tuple[str, ...] = tuple(SAVERS)
+    contenders: tuple[str, ...] = ROUND
     other_size: Path | None = None  # a checkpoint that leave_checkpoint made
 
     def state(self) -> State:
@@ -47,7 +52,7 @@ def leave_checkpoint(case: Case) -> None:
 def measure_transfers(case: Case) -> Samples:
     state = case.state()
     digest = state.digest()
-    savers = {name: SAVERS[name](state) for name in case.contenders}
+    savers = {name: SAVERS[name](state) for name in dict.fromkeys(case.contenders)}
     saves: dict[str, list[float]] = defaultdict(list)
     loads: dict[str, list[float]] = defaultdict(list)
 
@@ -61,11 +66,11 @@ def measure_transfers(case: Case) -> Samples:
             raise RuntimeError(f"{name} did not give the state back")
 
     for _ in range(case.repeats):
-        for name, saver in savers.items():
+        for name in case.contenders:
             make_empty(case.folder)
-            saves[name].append(saver.save(case.folder))
-            load(name, saver, case.folder)
-        if case.other_size:
-            load(RESHARDED, savers[CAIRN], case.other_size)
+            saves[name].append(savers[name].save(case.folder))
+            load(name, savers[name], case.folder)
+            if name == CAIRN and case.other_size:
+                load(RESHARDED, savers[CAIRN], case.other_size)
     make_empty(case.folder)
     return {"save": dict(saves), "load": dict(loads)}
