@@ -3,6 +3,7 @@ target_link_libraries(cairn_plain_state PUBLIC cairn_core cairn_test_support)
 target_compile_options(cairn_plain_state PRIVATE -O0)
 
 cairn_add_test(cairn_core_test
+  cast_test.cpp
   config_test.cpp
   delta_test.cpp
   doubling_test.cpp

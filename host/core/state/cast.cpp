@@ -1,5 +1,7 @@
 #include "state/cast.h"
 
+#include <algorithm>
+#include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
@@ -22,6 +24,28 @@ struct Bfloat16 {
   explicit operator float() const { return std::bit_cast<float>(uint32_t{bits} << 16U); }
 };
 
+/// The compiler's own conversion to _Float16 is a call for each element, unless it may assume F16C.
+struct Float16 {
+  uint16_t bits;
+
+  Float16() = default;
+  explicit Float16(float value) {
+    constexpr int32_t kRebias = (127 - 15) << 23U;
+    constexpr int32_t kLeastNormal = kRebias + (1 << 23U);
+    const auto wide = std::bit_cast<uint32_t>(value);
+    const uint32_t size = wide & 0x7fffffffU;
+    const uint32_t to_nearest_even = 0xfffU + ((size >> 13U) & 1U);
+    const auto normal = std::min(static_cast<int32_t>((size - kRebias + to_nearest_even) >> 13U), 0x7c00);
+    // Next to 0.5, floats are as far apart as the subnormals are, so the addition does the rounding.
+    const int32_t subnormal = std::bit_cast<int32_t>(std::bit_cast<float>(size) + 0.5F) - std::bit_cast<int32_t>(0.5F);
+    const uint32_t is_subnormal = static_cast<int32_t>(size) < kLeastNormal ? UINT32_MAX : 0;
+    const uint32_t payload = static_cast<int32_t>(size) > 0x7f800000 ? 0x200U | ((size >> 13U) & 0x3ffU) : 0;
+    bits = static_cast<uint16_t>(((wide >> 16U) & 0x8000U) | (subnormal & is_subnormal) | (normal & ~is_subnormal) |
+                                 payload);
+  }
+  explicit operator float() const { return static_cast<float>(std::bit_cast<_Float16>(bits)); }
+};
+
 template <typename T>
 T load(const std::byte* data, size_t index) {
   T value;
@@ -33,8 +57,17 @@ template <typename Visit>
 void with_type(Dtype dtype, Visit visit) {
   if (dtype == kFloat32) return visit(float{});
   if (dtype == kFloat64) return visit(double{});
-  if (dtype == kFloat16) return visit(_Float16{});
+  if (dtype == kFloat16) return visit(Float16{});
   visit(Bfloat16{});
+}
+
+/// A fixed length and no aliasing, so that the loop vectorizes at -O2.
+template <typename From, typename To, size_t kCount>
+void cast_run(const std::byte* source, std::byte* destination) {
+  std::array<To, kCount> run;
+  // PyTorch takes doubles through float too.
+  for (size_t i = 0; i < kCount; ++i) run[i] = static_cast<To>(static_cast<float>(load<From>(source, i)));
+  std::memcpy(destination, run.data(), sizeof run);
 }
 
 template <typename Bits>
@@ -42,7 +75,9 @@ bool no_exponent_is_full(const std::byte* data, size_t count, Bits exponent) {
   // Runs of a fixed length and no early exit, so that the loop vectorizes at -O2.
   constexpr size_t kRun = 256;
   Bits found = 0;
-  const auto look_at = [&](size_t i) { found |= static_cast<Bits>((load<Bits>(data, i) & exponent) + (exponent & -exponent)); };
+  const auto look_at = [&](size_t i) {
+    found |= static_cast<Bits>((load<Bits>(data, i) & exponent) + (exponent & -exponent));
+  };
   size_t done = 0;
   for (; done + kRun <= count; done += kRun) {
     for (size_t i = 0; i < kRun; ++i) look_at(done + i);
@@ -58,11 +93,11 @@ void cast(const std::byte* source, Dtype from, std::byte* destination, Dtype to,
   if (from == to) return copy_out(destination, source, count * element_size(from));
   with_type(from, [&]<typename From>(From) {
     with_type(to, [&]<typename To>(To) {
-      for (size_t i = 0; i < count; ++i) {
-        // PyTorch takes doubles through float too.
-        const auto value = static_cast<To>(static_cast<float>(load<From>(source, i)));
-        std::memcpy(destination + (i * sizeof(To)), &value, sizeof(To));
-      }
+      constexpr size_t kRun = 64;
+      size_t i = 0;
+      for (; i + kRun <= count; i += kRun)
+        cast_run<From, To, kRun>(source + (i * sizeof(From)), destination + (i * sizeof(To)));
+      for (; i < count; ++i) cast_run<From, To, 1>(source + (i * sizeof(From)), destination + (i * sizeof(To)));
     });
   });
 }
