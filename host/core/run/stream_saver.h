@@ -48,9 +48,9 @@ class StreamSaver {
   void begin(const Occasion& occasion);
 
   /// A snapshot is committed only after validate(), which returns once the tensors may change, and never after
-  /// reject(). The saves begun before this one must have had one or the other.
+  /// reject(). The saves begun before this one must have had one or the other. validate() is collective.
   bool awaits_validation() const { return save_ && !save_->judged; }
-  /// Whether validate() must come before this step's call returns. The same on every rank, and then it is collective.
+  /// Whether validate() must come before this step's call returns. The same on every rank.
   bool holds_training() const { return awaits_validation() && save_->snapshot->holds_training(); }
   void validate();
   void reject(const Error& reason);

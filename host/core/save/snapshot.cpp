@@ -75,11 +75,13 @@ void Snapshot::agree_on_streaming(const Terms& terms) {
   const bool streams = layout_.streamed_bytes > 0;
   const bool waits_for_all = terms.mode == SaveMode::sync || terms.read_again;
   streamer_.emplace(plan_, *tensors_, streams && waits_for_all ? UINT64_MAX : layout_.streamed_bytes);
-  std::array<uint64_t, 2> counts{layout_.streams_gathered,
-                                 terms.mode == SaveMode::overlap ? layout_.streams_unsteady : streams};
+  std::array<uint64_t, 3> counts{streams, layout_.streams_gathered, layout_.streams_unsteady};
   if (terms.mode == SaveMode::sync || terms.staging_limit > 0) group_.sum(counts);
-  serves_gathers_ = counts[0] > 0;
-  holds_training_ = serves_gathers_ || counts[1] > 0 || terms.mode == SaveMode::sync;
+  const auto [streaming, gathering, unsteady] = counts;
+  streams_ = streaming > 0;
+  streams_gathers_ = gathering > 0;
+  holds_training_ =
+      terms.mode == SaveMode::overlap ? gathering + unsteady > 0 : streams_ || terms.mode == SaveMode::sync;
 }
 
 void Snapshot::keeping_failure(const std::function<void()>& work) {
@@ -111,7 +113,7 @@ void Snapshot::hold_devices() const {
 }
 
 void Snapshot::finish() {
-  holds_training_ ? streamer_->serve(group_, packing_without_throwing(), serves_gathers_) : streamer_->wait();
+  if (streams_) streamer_->serve(group_, packing_without_throwing(), streams_gathers_);
   if (failure_) std::rethrow_exception(failure_);
   await(overlapped_);
   hold_devices();

@@ -26,8 +26,8 @@ class Snapshot final : public ItemSource {
 
   /// Whether finish() cannot wait for the next update. The same on every rank.
   bool holds_training() const { return holds_training_; }
-  /// Returns once the tensors may change. If it throws, the snapshot may be torn. Unless nothing is streamed, the
-  /// plugin must be running or about to. Collective if holds_training().
+  /// Returns once the tensors may change. If it throws, the snapshot may be torn. If any rank streams, it is
+  /// collective, and the plugin must be running or about to.
   void finish();
   /// For a snapshot that will not be committed: acquiring its streamed bytes now throws `reason`.
   void drop(const Error& reason) { streamer_->revoke(reason); }
@@ -52,8 +52,10 @@ class Snapshot final : public ItemSource {
   std::optional<LiveTensors> tensors_;
   StagingLayout layout_;
   std::optional<Streamer> streamer_;
+  // Each of these three is true on all ranks if it is on any.
+  bool streams_ = false;
+  bool streams_gathers_ = false;
   bool holds_training_ = false;
-  bool serves_gathers_ = false;
   std::exception_ptr failure_;
   std::shared_future<void> overlapped_;  ///< the steady tensors have been copied, or queued on their devices
   std::shared_future<void> landed_;      ///< all that is staged can be read

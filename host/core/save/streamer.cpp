@@ -62,11 +62,6 @@ void Streamer::close() {
   changed_.notify_all();
 }
 
-void Streamer::wait() {
-  std::unique_lock lock(mutex_);
-  changed_.wait(lock, [&] { return finished(); });
-}
-
 void Streamer::serve(Group& group, const Pack& pack, bool gathers) {
   // Other ranks may be waiting for this one's elements, so then it does not wait long for a request of its own.
   const std::chrono::milliseconds beat(gathers ? 1 : 100);

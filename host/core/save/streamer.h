@@ -24,9 +24,8 @@ class Streamer {
 
   // For the training thread.
 
-  /// Returns once the tensors are no longer needed.
-  void wait();
-  /// The same for every rank. With `gathers`, it moves what their plugins ask of each other meanwhile. Collective.
+  /// Returns once no rank's tensors are needed any more, and keeps the ranks in touch however long that takes. With
+  /// `gathers`, it moves what their plugins ask of each other meanwhile. Collective.
   void serve(Group& group, const Pack& pack, bool gathers);
   /// Makes whatever is asked for from now on fail, and returns once no loan or read is under way.
   void revoke(const Error& reason);
