@@ -118,6 +118,26 @@ TEST_F(StagingTest, AStreamThatHoldsTrainingDoesNotWaitOnAnOverlappedOne) {
   EXPECT_THAT(wrong_in(folder_ / "run/b/step-1"), IsEmpty());
 }
 
+TEST_F(StagingTest, ARankWithNothingToWriteWaitsInBeforeUpdateForOneThatStreams) {
+  stream().mode = SaveMode::overlap;
+  stream().staging_limit = 64;
+  stream().options = {{"writers", "rank0"}};
+  std::atomic<bool> begun = false;
+  FaultyStorage disk([&](std::string_view operation, const Path& path) {
+    if (operation == "create" && path.extension() == ".safetensors") begun = true;
+  });
+  const auto train = [&](Group& steps, Group& commits) {
+    PlainState state({.data = 2}, steps.rank());
+    add_mixed_tensors(state);
+    Engine engine(config_, {.data = 2}, steps, commits, state, {disk});
+    engine.resume();
+    engine.end_step({});
+    engine.before_update();
+    EXPECT_TRUE(begun);
+  };
+  EXPECT_THAT(run_ranks(2, train), Each(""));
+}
+
 TEST_F(StagingTest, TrainingWaitsForWhatIsStreamedButNotForWhatIsStaged) {
   // Of the job's two tensors, the slot's 1200 bytes are written last.
   stream().plugin = "zero_sharded";
@@ -183,6 +203,13 @@ TEST_F(SnapshotTest, BytesAreNotStreamedOnceTrainingHasGoneOn) {
   }
   snapshot.finish();
   EXPECT_THAT([&] { snapshot.acquire(0, 0, 4); }, Fails(Error::Kind::failed, "twice", "staging_limit"));
+}
+
+TEST_F(SnapshotTest, NoMoreIsWrittenOfOneThatWasDropped) {
+  Snapshot snapshot(group_, plan_, tensors_, {SaveMode::overlap}, area_);
+  EXPECT_NE(snapshot.acquire(0, 0, 4), nullptr);
+  snapshot.drop(Error(Error::Kind::cancelled, "never validated"));
+  EXPECT_THAT([&] { snapshot.acquire(0, 4, 4); }, Fails(Error::Kind::cancelled, "never validated"));
 }
 
 /// Like a tensor that is not contiguous. Counts the copies that are alive.

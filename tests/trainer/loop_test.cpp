@@ -77,20 +77,21 @@ TEST(MetricsFileTest, WritesValidJsonWithFloatsThatRoundTrip) {
             "{\"step\":1,\"epoch\":1,\"loss\":null,\"lr\":0.30000000000000004,\"samples\":[4,2]}\n");
 }
 
-TEST(MetricsFileTest, AddsSavesToTheLastLine) {
+TEST(MetricsFileTest, PutsASaveInTheNextLineOrElseInTheLast) {
   const test::TemporaryFolder run;
   write_file(run / "metrics.jsonl", "{\"step\":1}\n");
   MetricsFile file(run.path(), 1);
   file.append({.step = 2, .epoch = 1}, /*with_samples=*/false);
   file.add({.stream = "a", .step = 1, .bytes = 100, .blocked_seconds = 0.5, .commit_seconds = 2});
-  file.add({.stream = "b", .step = 2, .bytes = 8, .blocked_seconds = 4, .commit_seconds = 4});
   file.append({.step = 3, .epoch = 1}, /*with_samples=*/false);
+  file.end_lines();
+  file.add({.stream = "b", .step = 3, .bytes = 8, .blocked_seconds = 4, .commit_seconds = 4});
   EXPECT_EQ(read_file(run / "metrics.jsonl"),
             R"({"step":1}
-{"step":2,"epoch":1,"saves":[)"
+{"step":2,"epoch":1}
+{"step":3,"epoch":1,"saves":[)"
             R"({"stream":"a","step":1,"bytes":100,"blocked_seconds":0.5,"commit_seconds":2.0,"bytes_per_second":50.0},)"
-            R"({"stream":"b","step":2,"bytes":8,"blocked_seconds":4.0,"commit_seconds":4.0,"bytes_per_second":2.0}]}
-{"step":3,"epoch":1}
+            R"({"stream":"b","step":3,"bytes":8,"blocked_seconds":4.0,"commit_seconds":4.0,"bytes_per_second":2.0}]}
 )");
 }
 

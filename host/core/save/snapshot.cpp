@@ -125,7 +125,13 @@ void Snapshot::finish() {
   }
 }
 
+void Snapshot::drop(const Error& reason) {
+  streamer_->revoke(reason);
+  dropped_ = true;
+}
+
 std::shared_ptr<const std::byte> Snapshot::acquire(size_t item, uint64_t offset, uint64_t count) {
+  if (dropped_) streamer_->throw_if_revoked();
   const uint64_t size = element_size(plan_.items[item].dtype);
   const auto begin = static_cast<int64_t>(offset / size);
   const auto end = static_cast<int64_t>((offset + count) / size);

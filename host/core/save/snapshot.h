@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <future>
 
 #include "save/staging.h"
@@ -29,8 +30,8 @@ class Snapshot final : public ItemSource {
   /// Returns once the tensors may change. If it throws, the snapshot may be torn. If any rank streams, it is
   /// collective, and the plugin must be running or about to.
   void finish();
-  /// For a snapshot that will not be committed: acquiring its streamed bytes now throws `reason`.
-  void drop(const Error& reason) { streamer_->revoke(reason); }
+  /// For a snapshot that will not be committed, so need not be written: acquire() now throws `reason`.
+  void drop(const Error& reason);
 
   // For the background.
 
@@ -57,6 +58,7 @@ class Snapshot final : public ItemSource {
   bool streams_gathers_ = false;
   bool holds_training_ = false;
   std::exception_ptr failure_;
+  std::atomic<bool> dropped_ = false;
   std::shared_future<void> overlapped_;  ///< the steady tensors have been copied, or queued on their devices
   std::shared_future<void> landed_;      ///< all that is staged can be read
 };

@@ -56,6 +56,11 @@ void Streamer::fetch(Request request) {
   if (!request.answered) throw Error(revoked_.value());
 }
 
+void Streamer::throw_if_revoked() {
+  const std::scoped_lock lock(mutex_);
+  if (revoked_) throw Error(*revoked_);
+}
+
 void Streamer::close() {
   const std::scoped_lock lock(mutex_);
   closed_ = true;

@@ -19,6 +19,7 @@ class Streamer {
   /// The range, followed by `rest`. Where it is lent, training waits until it is let go. Throws once training has gone
   /// on.
   std::shared_ptr<const std::byte> acquire(const ItemRange& range, std::span<const std::byte> rest);
+  void throw_if_revoked();
   /// The writing is over on every rank, or has failed.
   void close();
 

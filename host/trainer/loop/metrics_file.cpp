@@ -4,6 +4,7 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 #include <string>
+#include <utility>
 
 #include "base/fail.h"
 
@@ -15,6 +16,17 @@ using Json = nlohmann::ordered_json;
 
 void flush(std::ofstream& out, const fs::path& path) {
   if (!out.flush()) fail(Kind::io, "cannot write {}: {}", path.string(), std::strerror(errno));
+}
+
+void add_saves(Json& line, const std::vector<SaveStats>& saves) {
+  for (const SaveStats& saved : saves) {
+    line["saves"].push_back({{"stream", saved.stream},
+                             {"step", saved.step},
+                             {"bytes", saved.bytes},
+                             {"blocked_seconds", saved.blocked_seconds},
+                             {"commit_seconds", saved.commit_seconds},
+                             {"bytes_per_second", saved.bytes_per_second()}});
+  }
 }
 
 bool is_after(const std::string& line, int64_t step) {
@@ -45,7 +57,7 @@ void drop_lines_after(int64_t step, const fs::path& path, const fs::path& droppe
 
 MetricsFile::MetricsFile(const fs::path& run_dir, int64_t resumed_step) : path_(run_dir / "metrics.jsonl") {
   drop_lines_after(resumed_step, path_, run_dir / "metrics.dropped.jsonl");
-  // Not for appending, since add() writes over the end of a line.
+  // Not for appending, since end_lines() writes over the last line.
   out_.open(path_, std::ios::binary | std::ios::ate | (exists(path_) ? std::ios::in : std::ios::out));
   if (!out_) fail(Kind::usage, "cannot write {}: {}", path_.string(), std::strerror(errno));
 }
@@ -55,23 +67,25 @@ void MetricsFile::append(const StepReport& report, bool with_samples) {
   Json line{{"step", report.step}, {"epoch", report.epoch}};
   for (const auto& [name, value] : report.metrics) line[name] = value;
   if (with_samples) line["samples"] = report.samples;
-  out_ << line.dump() << '\n';
+  add_saves(line, std::exchange(saves_, {}));
+  last_line_ = line.dump();
+  out_ << last_line_ << '\n';
   flush(out_, path_);
-  saves_in_line_ = 0;
 }
 
 void MetricsFile::add(const SaveStats& saved) {
-  if (!saves_in_line_) return;
-  const Json save{{"stream", saved.stream},
-                  {"step", saved.step},
-                  {"bytes", saved.bytes},
-                  {"blocked_seconds", saved.blocked_seconds},
-                  {"commit_seconds", saved.commit_seconds},
-                  {"bytes_per_second", saved.bytes_per_second()}};
-  const bool first = (*saves_in_line_)++ == 0;
-  const std::string_view old_end = first ? "}\n" : "]}\n";
-  out_.seekp(-std::ssize(old_end), std::ios::cur);
-  out_ << (first ? R"(,"saves":[)" : ",") << save.dump() << "]}\n";
+  saves_.push_back(saved);
+  if (ended_) end_lines();
+}
+
+void MetricsFile::end_lines() {
+  ended_ = true;
+  if (saves_.empty() || last_line_.empty()) return;
+  Json line = Json::parse(last_line_);
+  add_saves(line, std::exchange(saves_, {}));
+  out_.seekp(-std::ssize(last_line_) - 1, std::ios::cur);
+  last_line_ = line.dump();
+  out_ << last_line_ << '\n';
   flush(out_, path_);
 }
 

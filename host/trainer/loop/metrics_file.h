@@ -3,7 +3,8 @@
 #include <cstdint>
 #include <filesystem>
 #include <fstream>
-#include <optional>
+#include <string>
+#include <vector>
 
 #include "loop/hooks.h"
 
@@ -18,13 +19,16 @@ class MetricsFile {
 
   /// Once this returns, the line outlives the process.
   void append(const StepReport& report, bool with_samples);
-  /// Adds a save to the last line that append() wrote, if there is one.
+  /// The save goes into the next line, or after end_lines() into the last one that append() wrote.
   void add(const SaveStats& saved);
+  void end_lines();
 
  private:
   std::filesystem::path path_;
   std::ofstream out_;
-  std::optional<size_t> saves_in_line_;
+  std::vector<SaveStats> saves_;
+  std::string last_line_;
+  bool ended_ = false;
 };
 
 }  // namespace cairn::trainer

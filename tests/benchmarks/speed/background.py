@@ -24,6 +24,7 @@ class CairnInBackground:
     def __init__(self, state: State, folder: Path, mode: str) -> None:
         self.saves = folder / "saves"
         self.checkpoints = Checkpointer.saving(Model(state), folder, mode)
+        self.checkpoints.resume()
 
     def before_update(self) -> None:
         self.checkpoints.before_update()
@@ -43,11 +44,12 @@ class DcpInBackground:
     """Keeps its staging memory and its plan from save to save. With `overlap` it stages on a thread, as Cairn's
     mode of that name does. With `process` it writes from another process, out of reach of the interpreter lock."""
 
-    def __init__(self, state: State, folder: Path, overlap: bool, process: bool) -> None:
+    def __init__(self, state: State, folder: Path, overlap: bool, process: bool, threads: int = 1) -> None:
+        self.threads = threads
         self.tensors = state.flat()
         self.folder = folder / "checkpoint"
         self.group = dist.new_group(backend="gloo")
-        self.planner = dcp.DefaultSavePlanner(enable_plan_caching=process)
+        self.planner = dcp.DefaultSavePlanner(enable_plan_caching=True)
         self.writer = AsyncCheckpointerType.PROCESS if process else AsyncCheckpointerType.THREAD
         self.stager = DefaultStager(
             StagingOptions(
@@ -70,7 +72,7 @@ class DcpInBackground:
             return
         response = dcp.async_save(
             self.tensors,
-            storage_writer=dcp.FileSystemWriter(self.folder, sync_files=True),
+            storage_writer=dcp.FileSystemWriter(self.folder, sync_files=True, thread_count=self.threads),
             planner=self.planner,
             process_group=self.group,
             async_checkpointer_type=self.writer,

@@ -65,9 +65,7 @@ class Checkpointer:
         """Saves into `folder`/saves/latest at the steps that it is told to."""
         plugin = "zero_sharded" if model.state.sharded else "ddp_full"
         stream = f"plugin = '{plugin}'\nmode = '{mode}'\nevery.episodes = 1\n{more}"
-        checkpoints = Checkpointer(model, f"run.dir = '{folder}'\n[checkpoint.saves]\n{stream}", folder)
-        checkpoints.resume()
-        return checkpoints
+        return Checkpointer(model, f"run.dir = '{folder}'\n[checkpoint.saves]\n{stream}", folder)
 
     def resume(self) -> None:
         call("resume", self.handle)

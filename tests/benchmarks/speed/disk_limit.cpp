@@ -22,12 +22,12 @@ void require(bool succeeded, const char* path) {
 }
 
 template <typename Call>
-void transfer(const char* path, int file, char* memory, int64_t size, Call call) {
+void transfer(const char* path, int file, char* memory, int64_t room, int64_t size, Call call) {
   std::atomic<int64_t> next = 0;
   const auto work = [&] {
     for (int64_t offset = next.fetch_add(kPiece); offset < size; offset = next.fetch_add(kPiece)) {
       const int64_t count = std::min(kPiece, size - offset);
-      require(call(file, memory + offset, count, offset) == count, path);
+      require(call(file, memory + (offset % room), count, offset) == count, path);
     }
   };
   std::array<std::future<void>, kThreads> threads;
@@ -45,21 +45,22 @@ int open_direct(const char* path, int flags) {
 
 }  // namespace
 
-// `memory` and `size` are multiples of a page.
+// `memory` and `size` are multiples of a page. A `room` smaller than the file is a multiple of kPiece, and is gone
+// through again.
 
-extern "C" int bench_write_raw(const char* path, char* memory, int64_t size) {
+extern "C" int bench_write_raw(const char* path, char* memory, int64_t room, int64_t size) {
   return guarded([&] {
     const int file = open_direct(path, O_WRONLY | O_CREAT);
     require(fallocate(file, 0, 0, size) == 0, path);
-    transfer(path, file, memory, size, pwrite);
+    transfer(path, file, memory, room, size, pwrite);
     require(fsync(file) == 0 && close(file) == 0, path);
   });
 }
 
-extern "C" int bench_read_raw(const char* path, char* memory, int64_t size) {
+extern "C" int bench_read_raw(const char* path, char* memory, int64_t room, int64_t size) {
   return guarded([&] {
     const int file = open_direct(path, O_RDONLY);
-    transfer(path, file, memory, size, pread);
+    transfer(path, file, memory, room, size, pread);
     close(file);
   });
 }

@@ -23,6 +23,7 @@ def measure_memory(case: Case, mode: str, staging_limit: int) -> list[float]:
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = resident("VmRSS")
     checkpoints = Checkpointer.saving(model, case.folder, mode, f"keep.last = 1\nstaging_limit = {staging_limit}")
+    checkpoints.resume()
     peaks = []
     for _ in range(case.repeats):
         checkpoints.end_step(save=True)

@@ -1,11 +1,12 @@
 """Prints the samples as Markdown tables, and judges them by the targets."""
 
+import math
 from collections.abc import Iterator
 from statistics import median
 
 from states import bytes_of, gpt2
 from training import OVERLAP
-from transfers import CAIRN, LIMIT, RESHARDED, Samples
+from transfers import CAIRN, LIMIT, RESHARDED, STARTING, Samples
 
 Results = dict[str, Samples]
 Target = tuple[str, float, str, float]  # what, its value, "<=" or ">=", and the bound
@@ -64,7 +65,9 @@ def transfer_targets(title: str, samples: Samples) -> Iterator[Target]:
 def training_targets(title: str, samples: Samples) -> Iterator[Target]:
     for quantity, share in (("blocked", 1 / 20), ("lost", 1 / 3)):
         times = medians(samples, quantity)
-        yield f"{title}: {quantity}, overlap / best DCP", times[OVERLAP] / best_peer(times), "<=", share
+        # Time lost is a difference, which noise can take below zero.
+        ratio = times[OVERLAP] / best_peer(times) if best_peer(times) > 0 else math.nan
+        yield f"{title}: {quantity}, overlap / best DCP", ratio, "<=", share
     yield f"{title}: % of a step with no save due", 100 * medians(samples, "idle share")[OVERLAP], "<=", 0.1
 
 
@@ -73,8 +76,8 @@ def memory_targets(samples: Samples) -> Iterator[Target]:
     state = bytes_of(gpt2()) / MIB
     yield "MiB, sync", extra["sync"], "<=", 256
     shares = {"async": state, "overlap, after 100 saves": state, "overlap, 2 ranks": state / 2}
-    for name, share in shares.items():
-        yield f"MiB over the rank's share, {name}", extra[name] - share, "<=", 256
+    for name, share in (shares | {"async, staging_limit of 256 MiB": 256}).items():
+        yield f"MiB over the rank's share or the limit, {name}", extra[name] - share, "<=", 256
     growth = extra["overlap, after 100 saves"] / extra["overlap, after 3 saves"]
     yield "memory after 100 saves / after 3", growth, "<=", 1.02
 
@@ -89,7 +92,7 @@ def targets(results: Results) -> Iterator[Target]:
             yield from memory_targets(samples)
     for small, large in (("0.8 GB", "8 GB"), ("5,000 x 4 kB", "50,000 x 4 kB")):
         for quantity in results.get(large, ()):
-            ratio = medians(results[large], quantity)[CAIRN] / medians(results[small], quantity)[CAIRN]
+            ratio = medians(results[large], quantity)[STARTING] / medians(results[small], quantity)[STARTING]
             yield f"{quantity}, {large} / {small}", ratio, "<=", 12
 
 

@@ -27,10 +27,10 @@ class Limit:
 
     def __init__(self, state: State) -> None:
         size = bytes_of(state.shapes) // dist.get_world_size() // mmap.PAGESIZE * mmap.PAGESIZE
-        self.memory = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
+        self.memory = mmap.mmap(-1, min(size, 2 << 30), mmap.MAP_PRIVATE)
         self.memory.madvise(mmap.MADV_HUGEPAGE)
         torch.frombuffer(self.memory, dtype=torch.float32).uniform_()
-        self.arguments = (ctypes.byref(ctypes.c_char.from_buffer(self.memory)), size)
+        self.arguments = (ctypes.byref(ctypes.c_char.from_buffer(self.memory)), len(self.memory), size)
 
     def save(self, folder: Path) -> float:
         return timed(lambda: call("write_raw", folder / str(dist.get_rank()), *self.arguments))
@@ -40,16 +40,18 @@ class Limit:
 
 
 class Cairn:
-    """Each save is the first of a new run."""
+    """Each save is the first of a new run. Cairn makes its plan when a run starts, which `with_start_up` times too."""
 
-    def __init__(self, state: State) -> None:
+    def __init__(self, state: State, with_start_up: bool = False) -> None:
         self.model = Model(state)
+        self.with_start_up = with_start_up
 
     def save(self, folder: Path) -> float:
         checkpoints = Checkpointer.saving(self.model, folder, "sync")
+        start_up = timed(checkpoints.resume)
         seconds = timed(lambda: checkpoints.end_step(save=True))
         checkpoints.close()
-        return seconds
+        return seconds + start_up if self.with_start_up else seconds
 
     def load(self, folder: Path) -> float:
         checkpoints = Checkpointer(self.model, f"resume.from = '{folder}/saves/latest'", folder)
@@ -136,10 +138,11 @@ class Dcp:
     def __init__(self, state: State, threads: int) -> None:
         self.tensors = dcp_state(state)
         self.threads = threads
+        self.planner = dcp.DefaultSavePlanner(enable_plan_caching=True)
 
     def save(self, folder: Path) -> float:
         writer = dcp.FileSystemWriter(folder, thread_count=self.threads, sync_files=True)
-        return timed(lambda: dcp.save(self.tensors, storage_writer=writer))
+        return timed(lambda: dcp.save(self.tensors, storage_writer=writer, planner=self.planner))
 
     def load(self, folder: Path) -> float:
         return timed(lambda: dcp.load(self.tensors, checkpoint_id=folder))

@@ -9,7 +9,7 @@ from memory import measure_memory
 from ranks import on_ranks
 from states import gpt2, uniform
 from training import measure_training
-from transfers import PAIR, Case, Samples, leave_checkpoint, measure_transfers
+from transfers import PAIR, SAVERS, STARTING, Case, Samples, leave_checkpoint, measure_transfers
 
 Tables = Iterator[tuple[str, Samples]]
 STAGING_LIMIT = 256 << 20
@@ -41,13 +41,15 @@ def on_tmpfs(setting: Setting) -> Tables:
 
 
 def many_tensors(setting: Setting) -> Tables:
-    yield "50,000 tensors", on_ranks(1, measure_transfers, Case(uniform(50_000, 2e8), setting.disk / "timed", 1))
+    # Once, since the peers take minutes. The growth section has Cairn's spread.
+    case = Case(uniform(50_000, 2e8), setting.disk / "timed", 1, contenders=tuple(SAVERS))
+    yield "50,000 tensors", on_ranks(1, measure_transfers, case)
 
 
 def growth(setting: Setting) -> Tables:
     sizes = {"0.8 GB": (300, 8e8), "8 GB": (300, 8e9), "5,000 x 4 kB": (5_000, 2e7), "50,000 x 4 kB": (50_000, 2e8)}
     for title, size in sizes.items():
-        case = Case(uniform(*size), setting.disk / "timed", setting.repeats, contenders=PAIR)
+        case = Case(uniform(*size), setting.disk / "timed", setting.repeats, contenders=(*PAIR, STARTING))
         yield title, on_ranks(1, measure_transfers, case)
 
 

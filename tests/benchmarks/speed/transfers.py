@@ -14,9 +14,11 @@ from states import Shapes, State
 Samples = dict[str, dict[str, list[float]]]  # by quantity, then by contender
 
 LIMIT, CAIRN, RESHARDED = "Disk limit", "Cairn", "Cairn, saved at another world size"
+STARTING = "Cairn, with its start-up"
 SAVERS: dict[str, Callable[[State], Saver]] = {
     LIMIT: Limit,
     CAIRN: Cairn,
+    STARTING: functools.partial(Cairn, with_start_up=True),
     "torch::save": LibTorch,
     "torch.save": PythonTorch,
     "safetensors": Safetensors,
