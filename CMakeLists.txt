@@ -3,6 +3,9 @@ project(cairn VERSION 0.1.0 DESCRIPTION "Checkpointing for LibTorch training" LA
 
 option(CAIRN_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(CAIRN_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
+option(CAIRN_WITH_TORCH "Build what needs LibTorch. Without it, that leaves the core, the plugins and their tests" ON)
+option(CAIRN_BUILD_FUZZERS "Build the libFuzzer targets, which need Clang and CAIRN_SANITIZE" OFF)
+set(CAIRN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
@@ -24,6 +27,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 
 include(packaging/cmake/Dependencies.cmake)
+if(CAIRN_SANITIZE)
+  include(packaging/cmake/Sanitizers.cmake)
+endif()
 
 add_subdirectory(packaging/xxh3)
 add_subdirectory(plugin_api)

@@ -3,6 +3,8 @@
 TOOLCHAIN ?= $(CURDIR)/.toolchain
 CUDA_TOOLCHAIN ?= $(CURDIR)/.toolchain-cuda
 JOBS ?= $(shell nproc)
+FUZZERS ?= safetensors index manifest containers text
+FUZZ_SECONDS ?= 600
 
 export TOOLCHAIN
 export PATH := $(TOOLCHAIN)/bin:$(PATH)
@@ -14,6 +16,7 @@ SOURCE_DIRS := packaging plugin_api plugins host tests
 C_FILES = $(shell find $(SOURCE_DIRS) -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 
 .PHONY: build demo test test-hub bench bench-scale bench-compression lint format toolchain configure clean
+.PHONY: sanitize fuzz
 .PHONY: build-cuda test-gpu
 .PHONY: test-cluster soak
 
@@ -56,6 +59,22 @@ test-cluster: configure
 soak: configure
 	cmake --build build -j $(JOBS) --target cluster_test
 	$(CLUSTER_TESTS) --gtest_filter='*KillTest*'
+
+sanitize: toolchain
+	for preset in asan tsan; do \
+	  cmake --preset $$preset --log-level=ERROR >/dev/null && \
+	  cmake --build build/$$preset -j $(JOBS) && \
+	  ctest --preset $$preset -j $(JOBS) || exit; \
+	done
+
+fuzz: toolchain
+	cmake --preset fuzz --log-level=ERROR >/dev/null
+	cmake --build build/fuzz -j $(JOBS) --target $(FUZZERS:%=fuzz_%)
+	for name in $(FUZZERS); do \
+	  mkdir -p build/corpus/$$name && \
+	  build/fuzz/tests/bin/fuzz_$$name build/corpus/$$name -max_total_time=$(FUZZ_SECONDS) \
+	    -artifact_prefix=build/corpus/$$name- -print_final_stats=1 || exit; \
+	done
 
 bench: configure
 	cmake --build build -j $(JOBS) --target cairn_bench_bridge

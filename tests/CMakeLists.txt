@@ -13,9 +13,15 @@ function(cairn_add_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
 endfunction()
 
-foreach(folder IN ITEMS support plugin_api plugins conformance core torch trainer end_to_end cluster examples interop benchmarks)
+foreach(folder IN ITEMS support plugin_api plugins conformance core input fuzz)
   add_subdirectory(${folder})
 endforeach()
+
+if(CAIRN_WITH_TORCH)
+  foreach(folder IN ITEMS torch trainer end_to_end cluster examples interop benchmarks)
+    add_subdirectory(${folder})
+  endforeach()
+endif()
 
 if(CUDAToolkit_FOUND)
   add_subdirectory(cuda)

@@ -108,7 +108,7 @@ int inspect(const InspectArguments& arguments) {
   const Path path = resolve_checkpoint(Storage::local(), arguments.checkpoint);
   const Manifest manifest = describe(path);
   if (arguments.json) {
-    print_line(to_json(path, manifest).dump(2, ' ', true, Json::error_handler_t::replace));
+    print_json(to_json(path, manifest));
   } else {
     print_overview(path, manifest);
     print_contents(manifest);

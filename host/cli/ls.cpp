@@ -52,7 +52,7 @@ int ls(const ListArguments& arguments) {
     rows.push_back(to_row(one, status_of(one, record)));
   }
   if (arguments.json) {
-    print_line(json.dump(2, ' ', true, nlohmann::json::error_handler_t::replace));
+    print_json(json);
   } else if (listed.empty()) {
     log::info("{} holds no checkpoints", folder.string());
   } else {

@@ -1,6 +1,7 @@
 // Results, on stdout. Control characters are escaped, since names in a checkpoint may come from anyone.
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@ namespace cairn::cli {
 using Row = std::vector<std::string>;
 
 void print_line(const std::string& line = {});
+void print_json(const nlohmann::json& json);
 /// Lines up the columns.
 void print_table(const std::vector<Row>& rows, const std::string& indent = {});
 

@@ -6,6 +6,7 @@ add_library(cairn_core SHARED
   base/pages.cpp
   base/text.cpp
   base/thread_pool.cpp
+  base/unicode.cpp
   checkpoint/assemble.cpp
   checkpoint/base.cpp
   checkpoint/checkpoint.cpp
@@ -68,9 +69,11 @@ add_library(cairn_core SHARED
   state/merge_declarations.cpp
   state/pinned.cpp
   state/state_json.cpp
+  state/tiling.cpp
   storage/blocks.cpp
   storage/folder_reader.cpp
   storage/folder_writer.cpp
+  storage/links.cpp
   storage/local_storage.cpp
   storage/read_ahead.cpp
   storage/storage.cpp)

@@ -2,7 +2,9 @@
 set(CMAKE_FIND_PACKAGE_TARGETS_GLOBAL ON)
 
 find_package(Threads REQUIRED)
-find_package(Torch REQUIRED)
+if(CAIRN_WITH_TORCH)
+  find_package(Torch REQUIRED)
+endif()
 find_package(CUDAToolkit 12)
 find_package(Boost 1.74 CONFIG REQUIRED)
 find_package(CLI11 2 REQUIRED)
@@ -11,9 +13,6 @@ find_package(hwy CONFIG REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(spdlog REQUIRED)
 find_package(tomlplusplus 3.3 REQUIRED)
-
-# Not every LibTorch says that it has Gloo, and ProcessGroupGloo.hpp is empty without this.
-target_compile_definitions(torch INTERFACE USE_C10D_GLOO)
 
 # These two ship no CMake package on every distribution.
 foreach(name IN ITEMS xxhash zstd)
@@ -24,6 +23,13 @@ foreach(name IN ITEMS xxhash zstd)
     IMPORTED_LOCATION "${${name}_LIBRARY}"
     INTERFACE_INCLUDE_DIRECTORIES "${${name}_INCLUDE_DIR}")
 endforeach()
+
+if(NOT CAIRN_WITH_TORCH)
+  return()
+endif()
+
+# Not every LibTorch says that it has Gloo, and ProcessGroupGloo.hpp is empty without this.
+target_compile_definitions(torch INTERFACE USE_C10D_GLOO)
 
 # cairn_use_torch(TARGET) links LibTorch, and shares one precompiled copy of its slow headers.
 function(cairn_use_torch target)

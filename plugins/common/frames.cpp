@@ -90,6 +90,11 @@ size_t FrameIndex::frame_at(uint64_t offset) const {
   return static_cast<size_t>(std::ranges::upper_bound(plain_starts_, offset) - plain_starts_.begin()) - 1;
 }
 
+void FrameIndex::check_not_too_large() const {
+  if (plain_starts_.back() <= kMaxPlainSize) return;
+  throw Error(CAIRN_INVALID, "a file of more than 1 TiB cannot be compressed; lower `max_shard_size`");
+}
+
 void read_frames(Host host, const Decoder& stored, const FrameIndex& index, std::span<const Range> ranges,
                  const DecodeFrames& decode) {
   const std::vector<Stretch> stretches = into_stretches(index, by_frame(stored, index, ranges));

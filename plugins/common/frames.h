@@ -11,6 +11,9 @@
 
 namespace cairn::plugin {
 
+/// The most that a compressed file may stand for.
+inline constexpr uint64_t kMaxPlainSize = uint64_t{1} << 40;
+
 /// Where each frame starts, in the stored file and in its plain bytes.
 class FrameIndex {
  public:
@@ -26,6 +29,8 @@ class FrameIndex {
   uint64_t plain_size(size_t frame) const { return plain_start(frame + 1) - plain_start(frame); }
   /// The frame that has the plain byte at `offset`.
   size_t frame_at(uint64_t offset) const;
+  /// For writers, so that they make no file that a reader would refuse.
+  void check_not_too_large() const;
 
  private:
   std::vector<uint64_t> stored_starts_;

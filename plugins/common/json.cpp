@@ -11,9 +11,6 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr size_t kMaxDepth = 64;
-constexpr size_t kMaxMembers = 2'000'000;
-
 [[noreturn]] void refuse(const std::string& origin, const std::string& reason) {
   throw Error(CAIRN_DAMAGED, origin + " " + reason + "; replace the file with a good copy");
 }
@@ -42,7 +39,6 @@ class Walker {
 
   bool key(std::string& key) {
     if (!keys_.back().insert(key).second) refuse(origin_, "has the key '" + key + "' twice");
-    if (keys_.back().size() > kMaxMembers) refuse(origin_, "has more than " + std::to_string(kMaxMembers) + " keys");
     path_.back() = key;
     return true;
   }
@@ -59,7 +55,6 @@ class Walker {
   }
 
   bool enter(JsonValue::Kind kind) {
-    if (path_.size() == kMaxDepth) refuse(origin_, "is nested more than " + std::to_string(kMaxDepth) + " deep");
     report({kind});
     path_.emplace_back();
     keys_.emplace_back();
@@ -107,6 +102,7 @@ void walk_json(std::string_view text, const std::string& origin,
                const std::function<void(const JsonPath&, const JsonValue&)>& visit) {
   // The library would take a NUL for the end, and ignore whatever follows.
   if (text.find('\0') != std::string_view::npos) refuse(origin, "is not valid JSON: it has a NUL byte");
+  if (const auto excess = json_excess(text)) refuse(origin, *excess);
   Walker walker(origin, visit);
   Json::sax_parse(text, &walker);
 }

@@ -8,12 +8,10 @@
 #include <string_view>
 #include <vector>
 
+#include "cairn/limits.hpp"
 #include "cairn/slice.hpp"
 
 namespace cairn::plugin {
-
-/// The most that a header, an index or a config may take, in bytes. It is safetensors' own limit.
-inline constexpr uint64_t kMaxJsonSize = 100'000'000;
 
 /// In quotes and escaped. Throws CAIRN_INVALID for text that is not UTF-8.
 std::string json_string(std::string_view text);
@@ -32,7 +30,7 @@ struct JsonValue {
 using JsonPath = std::vector<std::string>;
 
 /// Visits every value, containers before their contents, without building a tree. Throws CAIRN_DAMAGED,
-/// naming `origin`, unless `text` is one object with no repeated keys and of sane depth and width.
+/// naming `origin`, unless `text` is one object with no repeated keys and within the limits.
 void walk_json(std::string_view text, const std::string& origin,
                const std::function<void(const JsonPath&, const JsonValue&)>& visit);
 

@@ -12,13 +12,13 @@
 #include <vector>
 
 #include "cairn/dtype.hpp"
+#include "cairn/limits.hpp"
 #include "cairn/slice.hpp"
 #include "common/encoding.h"
 
 namespace cairn::plugin {
 
 inline constexpr std::string_view kMetadataKey = "__metadata__";
-inline constexpr size_t kMaxDimensions = 64;
 
 inline constexpr std::array<NamedDtype, kDtypes.size()> kSafetensorsDtypes{{
     {kFloat32, "F32"},

@@ -73,10 +73,13 @@ struct Gatherer {
   void take_counts(const JsonPath& at, const JsonValue& value, std::optional<Shape>& counts) const {
     if (at.size() == 2 && value.kind == JsonValue::kArray) {
       counts.emplace();
-    } else if (at.size() == 3 && value.kind == JsonValue::kCount && counts->size() < kMaxDimensions) {
+    } else if (at.size() == 3 && value.kind == JsonValue::kCount) {
+      if (counts->size() == kMaxDimensions) {
+        refuse_tensor(path, at[0], "has more than the limit of " + std::to_string(kMaxDimensions) + " dimensions");
+      }
       counts->push_back(value.count);
     } else {
-      refuse_tensor(path, at[0], "has a '" + at[1] + "' that is not a short list of counts");
+      refuse_tensor(path, at[0], "has a '" + at[1] + "' that is not a list of counts");
     }
   }
 };

@@ -19,7 +19,9 @@ constexpr uint8_t kReservedFlags = 0x7C;
 
 // A reader needs a frame in memory whole. The limit is far above what Cairn writes.
 constexpr uint64_t kMaxFrameSize = uint64_t{64} << 20;
-constexpr uint64_t kMaxFrames = uint64_t{1} << 23;
+constexpr uint64_t kMaxFrames = uint64_t{1} << 22;
+// The best that zstd can do is 4 bytes for a block of one repeated byte.
+constexpr uint64_t kMaxRatio = ZSTD_BLOCKSIZE_MAX / 4;
 
 [[noreturn]] void refuse(const Decoder& stored, const std::string& reason) {
   throw Error(CAIRN_DAMAGED, stored.path() + " has a bad seek table: " + reason + "; download or copy it again");
@@ -60,13 +62,16 @@ FrameIndex read_seek_table(const Decoder& stored) {
     if (plain_size > kMaxFrameSize || stored_size > ZSTD_compressBound(kMaxFrameSize)) {
       refuse(stored, "a frame is larger than the limit of " + std::to_string(kMaxFrameSize) + " bytes");
     }
+    if (plain_size > stored_size * kMaxRatio) refuse(stored, "a frame is too short to hold what it claims");
     table.add_frame(stored_size, plain_size);
   }
+  if (table.plain_start(frames) > kMaxPlainSize) refuse(stored, "it would decompress to more than the limit of 1 TiB");
   if (table.stored_start(frames) != stored.size() - table_size) refuse(stored, "its frames do not fill the file");
   return table;
 }
 
 std::string encode_seek_table(const FrameIndex& index) {
+  index.check_not_too_large();
   std::string bytes;
   const auto append = [&](uint64_t value) { append_little_endian(bytes, static_cast<uint32_t>(value)); };
   append(kOpeningMagic);

@@ -50,6 +50,7 @@ WeightMap read_weight_map(const Source& source, const std::string& index) {
     if (at[0] != "weight_map") return;
     if (value.kind != (at.size() == 1 ? JsonValue::kObject : JsonValue::kText)) throw malformed();
     if (at.size() == 1) return;
+    if (value.text.size() > kMaxNameSize) throw malformed();
     if (!stays_inside(value.text)) {
       throw Error(CAIRN_INVALID, path + " names the file " + json_string(value.text) +
                                      ", which is not a plain path inside its folder; do not trust this index");

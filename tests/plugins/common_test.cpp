@@ -105,7 +105,7 @@ TEST(Safetensors, EachWayToBeWrongHasItsMessage) {
       {with(tensor_json("a", "[-2]", "[0,2]")), "list of counts"},
       {with(tensor_json("a", "[2.0]", "[0,2]")), "list of counts"},
       {with(tensor_json("a", "{\"x\":2}", "[0,2]")), "list of counts"},
-      {with(tensor_json("a", many_dimensions + "]", "[0,1]")), "list of counts"},
+      {with(tensor_json("a", many_dimensions + "]", "[0,1]")), "limit of 64 dimensions"},
       {with(tensor_json("a", "[2]", "[0,18446744073709551615]")), "list of counts"},
       {with(tensor_json("a", "[4294967296,4294967296]", "[0,0]")), "impossibly large"},
       {with(tensor_json("a", "[3]", "[0,2]")), "do not match"},

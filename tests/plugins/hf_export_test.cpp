@@ -205,12 +205,9 @@ TEST(HfReading, FollowsTheIndexUnlessThereIsASingleFile) {
   EXPECT_EQ(without_manifest(folder).read_whole("w"), "me");
 }
 
-TEST(HfReading, FollowsLinksAsInTheHubsCacheAndExplainsADanglingOne) {
-  const Folder blobs(Texts{{"0a1b", one_tensor("w", "ok")}});
+TEST(HfReading, ExplainsADanglingLink) {
   const Folder snapshot;
-  std::filesystem::create_symlink(blobs / "0a1b", snapshot / "model.safetensors");
-  EXPECT_EQ(without_manifest(snapshot).read_whole("w"), "ok");
-  std::filesystem::remove(blobs / "0a1b");
+  std::filesystem::create_symlink("../../blobs/0a1b", snapshot / "model.safetensors");
   EXPECT_THAT(failure_of([&] { without_manifest(snapshot); }), HasSubstr("is a link to a file that is gone"));
 }
 

@@ -349,7 +349,8 @@ TEST(PlanesDamage, ATableWithAGoodChecksumIsStillChecked) {
   EXPECT_THAT(failure_with_byte(kDtype, 99), HasSubstr("unknown dtype"));
   EXPECT_THAT(failure_with_byte(kDimensions, 99), HasSubstr("too many dimensions"));
   EXPECT_THAT(failure_with_byte(kExtent + 7, 127), HasSubstr("impossibly large"));
-  EXPECT_THAT(failure_with_byte(kExtent + 5, 127), HasSubstr("ends too early"));
+  EXPECT_THAT(failure_with_byte(kExtent + 5, 127), HasSubstr("limit of 1 TiB"));
+  EXPECT_THAT(failure_with_byte(kExtent + 3, 127), HasSubstr("ends too early"));
   EXPECT_THAT(failure_with_byte(kStoredSize + 3, 127), HasSubstr("a chunk is too large"));
   EXPECT_THAT(failure_with_byte(kStoredSize, 1), HasSubstr("do not fill the file"));
   EXPECT_THAT(failure_with_byte(kForm, 2), HasSubstr("unknown form"));

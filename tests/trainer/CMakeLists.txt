@@ -2,5 +2,6 @@ cairn_add_test(trainer_test
   config_test.cpp
   data_test.cpp
   gpu_choice_test.cpp
-  loop_test.cpp)
+  loop_test.cpp
+  untidy_test.cpp)
 target_link_libraries(trainer_test PRIVATE cairn_trainer_base nlohmann_json::nlohmann_json)

@@ -32,7 +32,9 @@ void write(Level level, fmt::string_view format, fmt::format_args arguments) {
   constexpr std::array kPrefixes{"", "", "warning: ", "error: "};
   const auto index = static_cast<size_t>(level);
   if (!logger->should_log(kLevels.at(index))) return;
-  logger->log(kLevels.at(index), kPrefixes.at(index) + printable(fmt::vformat(format, arguments)));
+  // Further lines are indented, so that a path with a newline in it cannot pass for a line of the log.
+  const std::string lines = join(split(printable_lines(fmt::vformat(format, arguments)), '\n'), "\n  ");
+  logger->log(kLevels.at(index), kPrefixes.at(index) + lines);
 }
 
 }  // namespace cairn::log

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <array>
-#include <boost/locale/utf.hpp>
 #include <charconv>
 #include <cmath>
 #include <numeric>
@@ -59,6 +58,8 @@ std::optional<std::string> near_miss(std::string_view word, const std::vector<st
   std::optional<std::string> best;
   size_t best_distance = std::max<size_t>(1, word.size() / 3) + 1;
   for (const std::string& candidate : candidates) {
+    // The lengths alone may rule it out, and a word from a stranger's file may be of any length.
+    if (word.size() > 2 * candidate.size() + 1) continue;
     const size_t distance = edit_distance(lowercase(word), lowercase(candidate));
     if (distance < best_distance) {
       best = candidate;
@@ -102,30 +103,13 @@ std::string lowercase(std::string_view text) {
   return lower;
 }
 
-std::string printable(std::string_view text) {
-  std::string escaped;
-  for (const char c : text) {
-    const auto byte = static_cast<unsigned char>(c);
-    if ((byte < 0x20 && c != '\n') || byte == 0x7f) {
-      escaped += fmt::format("\\x{:02x}", byte);
-    } else {
-      escaped += c;
-    }
-  }
-  return escaped;
-}
-
-bool is_utf8(std::string_view text) {
-  namespace utf = boost::locale::utf;
-  for (const auto* next = text.begin(); next != text.end();) {
-    const utf::code_point point = utf::utf_traits<char>::decode(next, text.end());
-    if (point == utf::illegal || point == utf::incomplete) return false;
-  }
-  return true;
-}
-
 std::string count_of(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::optional<int64_t> whole_number(double number) {
+  if (number != std::trunc(number) || std::abs(number) > 0x1p62) return std::nullopt;
+  return static_cast<int64_t>(number);
 }
 
 std::optional<int64_t> parse_size(std::string_view text) {
@@ -146,7 +130,8 @@ std::optional<int64_t> parse_size(std::string_view text) {
 std::optional<double> parse_duration(std::string_view text) {
   constexpr std::array<Unit, 4> kUnits{
       {{"|s|sec|second|seconds", 1}, {"m|min|minute|minutes", 60}, {"h|hour|hours", 3600}, {"d|day|days", 86400}}};
-  return parse_quantity(text, kUnits);
+  const auto seconds = parse_quantity(text, kUnits);
+  return seconds <= kLongestDuration ? seconds : std::nullopt;
 }
 
 std::string format_size(uint64_t bytes) {

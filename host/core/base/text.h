@@ -25,16 +25,26 @@ std::vector<std::string> split(std::string_view text, char separator);
 
 std::string lowercase(std::string_view text);
 
-/// Escapes control characters other than newlines.
+/// Escapes whatever a terminal would act on rather than show, and bytes that are not UTF-8.
 std::string printable(std::string_view text);
+/// The same but for newlines, for a message of several lines.
+std::string printable_lines(std::string_view text);
 
 bool is_utf8(std::string_view text);
+/// Why a text file cannot be read as UTF-8 and what to do, as the rest of a sentence about it.
+std::optional<std::string> encoding_problem(std::string_view text);
 
 /// "1 rank", "2 ranks".
 std::string count_of(uint64_t count, std::string_view noun);
 
+/// The integer that a number such as 1e3 or 768.0 stands for, if it is one.
+std::optional<int64_t> whole_number(double number);
+
 /// Bytes, from "4096", "500MB", "2 GiB" or "1.5G".
 std::optional<int64_t> parse_size(std::string_view text);
+
+/// In seconds. About 30 years, which a clock that counts nanoseconds can still add.
+inline constexpr double kLongestDuration = 1e9;
 
 /// Seconds, from "90", "90s", "10m", "1.5 h" or "2d".
 std::optional<double> parse_duration(std::string_view text);

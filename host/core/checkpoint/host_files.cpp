@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "base/fail.h"
 #include "base/text.h"
+#include "cairn/limits.hpp"
 #include "plugin/reader.h"
 #include "state/state_json.h"
 
@@ -15,15 +17,31 @@ std::string attachment_file(const Attachment& attachment) {
   return fmt::format("{}/attachments/{}/{}", kHostFolder, attachment.model, attachment.name);
 }
 
+std::string read_whole(const FolderReader& folder, const std::string& name) {
+  check_whole_file(folder, name);
+  return folder.read_all(name);
+}
+
 }  // namespace
 
 void write_rank_values(FolderWriter& folder, int rank, const Values& values) {
-  folder.write(rank_file(rank), encode_values(values));
+  const std::string text = encode_values(values);
+  if (text.size() > kMaxWholeFileSize || json_excess(text)) {
+    fail(Kind::usage, "rank {}'s values would be too large to read back. Track large ones as tensors.", rank);
+  }
+  folder.write(rank_file(rank), text);
 }
 
 std::optional<Values> read_rank_values(const FolderReader& folder, int rank) {
   if (!folder.size(rank_file(rank))) return std::nullopt;
-  return decode_values(folder.read_all(rank_file(rank)));
+  const std::string text = read_whole(folder, rank_file(rank));
+  try {
+    return decode_values(text);
+  } catch (const std::bad_alloc&) {
+    throw;
+  } catch (const std::exception& error) {
+    fail(Kind::damaged, "{} does not hold values: {}", (folder.path() / rank_file(rank)).string(), error.what());
+  }
 }
 
 void write_attachments(FolderWriter& folder, const std::vector<Attachment>& attachments) {
@@ -36,7 +54,7 @@ std::vector<Attachment> read_attachments(const FolderReader& folder) {
     const std::vector<std::string> parts = split(name, '/');
     if (parts.size() != 4 || !is_plain_name(parts[2]) || !is_attachment_name(parts[3])) continue;
     if (name == attachment_file({parts[2], parts[3]}))
-      attachments.push_back({parts[2], parts[3], folder.read_all(name)});
+      attachments.push_back({parts[2], parts[3], read_whole(folder, name)});
   }
   return attachments;
 }

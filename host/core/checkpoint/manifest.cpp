@@ -5,6 +5,8 @@
 
 #include "base/checksum.h"
 #include "base/fail.h"
+#include "base/text.h"
+#include "cairn/limits.hpp"
 #include "plugin/folder_tables.h"
 #include "state/state_json.h"
 
@@ -16,11 +18,12 @@ constexpr std::string_view kBeforeChecksum = "{\"checksum\": \"";
 constexpr std::string_view kAfterChecksum = "\",\n";
 constexpr std::string_view kBeforeSummary = "\"summary\": ";
 constexpr size_t kBodyStart = kBeforeChecksum.size() + kHexDigits + kAfterChecksum.size();
-constexpr uint64_t kLargestManifest = uint64_t{256} << 20;
 
 /// Paths are any bytes, and JSON is UTF-8.
 Json path_to_json(const std::string& path) { return value_to_json(path); }
 std::string path_from_json(const Json& json) { return std::get<std::string>(value_from_json(json)); }
+
+uint64_t amount_from_json(const Json& json) { return static_cast<uint64_t>(integer_from_json(json)); }
 
 Json files_to_json(const std::vector<FileRecord>& files) {
   Json json = Json::array();
@@ -35,9 +38,13 @@ Json files_to_json(const std::vector<FileRecord>& files) {
 std::vector<FileRecord> files_from_json(const Json& json) {
   std::vector<FileRecord> files;
   for (const Json& entry : json) {
-    FileRecord& file = files.emplace_back(FileRecord{entry.at("name"), entry.at("size"), entry.at("rank")});
+    FileRecord& file =
+        files.emplace_back(FileRecord{entry.at("name"), amount_from_json(entry.at("size")),
+                                      static_cast<int>(integer_from_json(entry.at("rank"), 0, kMaxEntries))});
     const std::string_view blocks = entry.at("blocks").get_ref<const std::string&>();
-    if (!is_inner_name(file.name)) fail(Kind::damaged, "it names '{}', outside the checkpoint", file.name);
+    if (file.name.size() > kMaxNameSize)
+      fail(Kind::damaged, "a file's name is longer than the limit of {} bytes", kMaxNameSize);
+    if (!is_inner_name(file.name)) fail(Kind::damaged, "it names '{}', outside the checkpoint", printable(file.name));
     if (blocks.size() != block_count(file.size) * kHexDigits) fail(Kind::damaged, "{} lacks checksums", file.name);
     for (size_t i = 0; i < blocks.size(); i += kHexDigits) {
       file.blocks.push_back(from_hex(blocks.substr(i, kHexDigits)).value());
@@ -47,45 +54,44 @@ std::vector<FileRecord> files_from_json(const Json& json) {
 }
 
 Summary summary_from_json(const Json& json) {
+  const auto counter = [&](const char* name) { return integer_from_json(json.at(name)); };
   Summary summary{.plugin = json.at("plugin"),
                   .plugin_version = json.at("plugin_version"),
                   .run = json.at("run"),
                   .stream = json.at("stream"),
                   .name = path_from_json(json.at("name")),
-                  .sequence = json.at("sequence"),
+                  .sequence = counter("sequence"),
                   .created = json.at("created"),
-                  .progress = {json.at("step"), json.at("epoch"), json.at("epoch_step"), json.at("episode")},
+                  .progress = {counter("step"), counter("epoch"), counter("epoch_step"), counter("episode")},
                   .finite = json.at("finite"),
                   .resumable = json.at("resumable"),
                   .complete = json.at("complete"),
                   .lineage = lineage_from_json(json.at("lineage")),
                   .resumed_from = path_from_json(json.at("resumed_from")),
-                  .bytes = json.at("bytes"),
+                  .bytes = amount_from_json(json.at("bytes")),
                   .content = json.at("content")};
   for (const Json& need : json.at("needs")) {
     summary.base = {need.at("hash"), path_from_json(need.at("path")), path_from_json(need.at("relative")),
-                    need.at("position")};
+                    amount_from_json(need.at("position"))};
   }
   for (const auto& [name, value] : values_from_json(json.at("metrics")))
     summary.metrics[name] = std::get<double>(value);
   return summary;
 }
 
-/// Verifies the file, reads its summary, and lets `read_rest` have the text.
+/// Verifies the text, reads its summary, and calls `read_rest` unless it is of a newer version.
 template <typename ReadRest>
-Summary read(Storage& storage, const Path& checkpoint, ReadRest read_rest) {
-  const Path path = checkpoint / kManifestName;
-  const std::string text = read_text(storage, path, kLargestManifest);
-  const std::string_view body = std::string_view(text).substr(std::min(kBodyStart, text.size()));
+Summary decode(std::string_view text, const Path& path, ReadRest read_rest) {
+  const std::string_view body = text.substr(std::min(kBodyStart, text.size()));
   if (!text.starts_with(std::string(kBeforeChecksum) + to_hex(checksum(body)) + std::string(kAfterChecksum))) {
     fail(Kind::damaged, "{} is damaged: it does not match its checksum", path.string());
   }
-  int version = 0;
+  int64_t version = 0;
   try {
     const Json json = parse_json(body.substr(0, body.find(",\n")).substr(kBeforeSummary.size()));
-    version = json.at("format");
+    version = integer_from_json(json.at("format"), 1);
     if (version <= kFormatVersion) {
-      read_rest(text);
+      read_rest();
       return summary_from_json(json);
     }
   } catch (const std::bad_alloc&) {
@@ -110,11 +116,12 @@ Json lineage_to_json(const Lineage& lineage) {
 }
 
 Lineage lineage_from_json(const Json& json) {
-  Lineage lineage{.branch = json.at("branch"),
+  Lineage lineage{.branch = integer_from_json(json.at("branch")),
                   .seed = path_from_json(json.at("seed")),
                   .seed_relative = path_from_json(json.at("seed_relative")),
                   .seed_mode = json.at("seed_mode") == "train" ? LoadMode::train : LoadMode::weights};
-  for (const Json& fork : json.at("forks")) lineage.forks.push_back({fork.at("branch"), fork.at("step")});
+  for (const Json& fork : json.at("forks"))
+    lineage.forks.push_back({integer_from_json(fork.at("branch")), integer_from_json(fork.at("step"))});
   return lineage;
 }
 
@@ -164,27 +171,34 @@ std::string encode_manifest(const Manifest& manifest) {
   body += ",\n\"values\": " + values_to_json(manifest.values).dump();
   body += ",\n\"catalog\": " + catalog_to_json(*manifest.catalog).dump();
   body += ",\n\"files\": " + files_to_json(manifest.files).dump() + "}\n";
-  if (kBodyStart + body.size() > kLargestManifest) {
+  std::string text = std::string(kBeforeChecksum) + to_hex(checksum(body)) + std::string(kAfterChecksum) + body;
+  if (text.size() > kMaxWholeFileSize || json_excess(text)) {
     fail(Kind::usage,
          "the manifest would be too large to read back. Track large values as tensors, and place "
          "tensors with `split` and `flat` rather than `box`.");
   }
-  return std::string(kBeforeChecksum) + to_hex(checksum(body)) + std::string(kAfterChecksum) + body;
+  return text;
 }
 
-Summary read_summary(Storage& storage, const Path& checkpoint) {
-  return read(storage, checkpoint, [](const std::string& /*text*/) {});
-}
-
-Manifest read_manifest(Storage& storage, const Path& checkpoint) {
+Manifest decode_manifest(std::string_view text, const Path& path) {
   Manifest manifest;
-  static_cast<Summary&>(manifest) = read(storage, checkpoint, [&](const std::string& text) {
+  static_cast<Summary&>(manifest) = decode(text, path, [&] {
     const Json json = parse_json(text);
     manifest.catalog = std::make_shared<Catalog>(catalog_from_json(json.at("catalog")));
     manifest.values = values_from_json(json.at("values"));
     manifest.files = files_from_json(json.at("files"));
   });
   return manifest;
+}
+
+Summary read_summary(Storage& storage, const Path& checkpoint) {
+  const Path path = checkpoint / kManifestName;
+  return decode(read_text(storage, path, kMaxWholeFileSize), path, [] {});
+}
+
+Manifest read_manifest(Storage& storage, const Path& checkpoint) {
+  const Path path = checkpoint / kManifestName;
+  return decode_manifest(read_text(storage, path, kMaxWholeFileSize), path);
 }
 
 bool is_checkpoint(Storage& storage, const Path& folder) {

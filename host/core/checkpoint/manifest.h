@@ -70,6 +70,8 @@ struct Manifest : Summary {
 std::string content_hash(std::vector<FileRecord> files);
 
 std::string encode_manifest(const Manifest& manifest);
+/// Throws as read_manifest does. `path` is for messages.
+Manifest decode_manifest(std::string_view text, const Path& path);
 
 /// Both verify the whole file and throw Kind::damaged if it is missing or unsound. The first is quick.
 Summary read_summary(Storage& storage, const Path& checkpoint);

@@ -6,6 +6,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <cstring>
+#include <fstream>
 #include <sstream>
 
 #include "base/fail.h"
@@ -37,8 +39,13 @@ toml::table parse_file(const std::filesystem::path& file) {
   const auto status = std::filesystem::status(file, error);
   if (error) fail(Kind::usage, "cannot read the config {}: {}", file.string(), error.message());
   if (is_directory(status)) fail(Kind::usage, "{} is a folder. Name a TOML config file.", file.string());
+  const std::ifstream in(file, std::ios::binary);
+  if (!in) fail(Kind::usage, "cannot read the config {}: {}", file.string(), std::strerror(errno));
+  std::ostringstream text;
+  text << in.rdbuf();
+  if (const auto problem = encoding_problem(text.view())) fail(Kind::usage, "{} {}", file.string(), *problem);
   try {
-    return toml::parse_file(file.string());
+    return toml::parse(text.view(), file.string());
   } catch (const toml::parse_error& problem) {
     fail(Kind::usage, "{}:{}: not valid TOML: {}", file.string(), problem.source().begin.line, problem.description());
   }
@@ -155,11 +162,9 @@ std::optional<int64_t> Table::integer(const std::string& key, int64_t least, int
   const toml::node* node = node_->find(key);
   if (node == nullptr) return std::nullopt;
   if (const auto* integer = node->as_integer()) return node_->within(key, integer->get(), least, most);
-  const auto* number = node->as_floating_point();
-  if (number == nullptr || number->get() != std::trunc(number->get()) || std::abs(number->get()) > 0x1p62) {
-    node_->expected(key, "a whole number");
-  }
-  return node_->within(key, static_cast<int64_t>(number->get()), least, most);
+  const auto whole = node->is_floating_point() ? whole_number(node->as_floating_point()->get()) : std::nullopt;
+  if (!whole) node_->expected(key, "a whole number");
+  return node_->within(key, *whole, least, most);
 }
 
 std::optional<double> Table::number(const std::string& key, double least, double most) const {
@@ -172,7 +177,7 @@ std::optional<double> Table::number(const std::string& key, double least, double
 
 std::optional<double> Table::seconds(const std::string& key) const {
   const toml::node* node = node_->find(key);
-  if (node == nullptr || node->is_number()) return number(key, 0);
+  if (node == nullptr || node->is_number()) return number(key, 0, kLongestDuration);
   const auto seconds = parse_duration(node->value_or(std::string_view()));
   if (!seconds) node_->expected(key, "a number of seconds, or a time such as \"10m\"");
   return seconds;

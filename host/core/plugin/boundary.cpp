@@ -5,6 +5,7 @@
 
 #include "base/activity.h"
 #include "base/fail.h"
+#include "base/text.h"
 
 namespace cairn {
 namespace {
@@ -57,7 +58,7 @@ void Boundary::call(const std::function<cairn_status(cairn_message*)>& function)
   if (status == CAIRN_INVALID) kind = Kind::usage;
   if (status == CAIRN_DAMAGED || status == CAIRN_NOT_FOUND) kind = Kind::damaged;
   if (status == CAIRN_IO_ERROR) kind = Kind::io;
-  fail(kind, "{}: {}", plugin_, text);
+  fail(kind, "{}: {}", plugin_, printable(text));
 }
 
 }  // namespace cairn

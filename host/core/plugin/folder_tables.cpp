@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "base/fail.h"
+#include "storage/links.h"
 
 namespace cairn {
 namespace {
@@ -56,7 +57,17 @@ cairn_status SourceTable::file_size(void* context, const char* name, uint64_t* s
 cairn_status SourceTable::read(void* context, const char* name, const cairn_range* ranges, uint64_t count,
                                cairn_message* message) {
   auto& self = *static_cast<SourceTable*>(context);
-  return self.boundary_.serve(message, [&] { self.folder_.read(name, {ranges, count}); });
+  return self.boundary_.serve(message, [&] {
+    self.check_links_once(name);
+    self.folder_.read(name, {ranges, count});
+  });
+}
+
+void SourceTable::check_links_once(const std::string& name) {
+  const std::scoped_lock lock(mutex_);
+  if (checked_.contains(name) || !folder_.size(name)) return;
+  refuse_link_outside(folder_.path(), name);
+  checked_.insert(name);
 }
 
 cairn_status SourceTable::list(void* context, cairn_status (*visit)(void*, const char*), void* user,

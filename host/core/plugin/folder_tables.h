@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <mutex>
+#include <set>
 
 #include "plugin/base_table.h"
 #include "plugin/boundary.h"
@@ -59,8 +60,12 @@ class SourceTable {
   static cairn_status list(void* context, cairn_status (*visit)(void*, const char*), void* user,
                            cairn_message* message);
 
+  void check_links_once(const std::string& name);
+
   const FolderReader& folder_;
   Boundary& boundary_;
+  std::mutex mutex_;
+  std::set<std::string> checked_;
   BaseTable base_;
   cairn_source abi_;
 };

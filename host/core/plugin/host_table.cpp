@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "base/thread_pool.h"
 #include "cairn/slice.hpp"
 #include "config/table.h"
@@ -36,7 +37,10 @@ cairn_status run_loop(cairn_message* message, Loop loop) {
 
 void write_log(uint32_t level, const char* text) {
   const log::Level ours = level > CAIRN_LOG_WARNING ? log::Level::warning : static_cast<log::Level>(level);
-  run_loop(nullptr, [&] { log::write(ours, "{}", fmt::make_format_args(text)); });
+  run_loop(nullptr, [&] {
+    const std::string line = printable(text);
+    log::write(ours, "{}", fmt::make_format_args(line));
+  });
 }
 
 cairn_status parallel_for(uint64_t count, cairn_status (*task)(void*, uint64_t, cairn_message*), void* user,

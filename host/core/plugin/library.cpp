@@ -17,6 +17,7 @@ namespace {
 constexpr const char* kEntry = "cairn_plugin_entry";
 constexpr std::string_view kPrefix = "libcairn_";
 constexpr std::string_view kSuffix = ".so";
+constexpr size_t kLongestPluginName = 200;
 
 std::string file_name_of(const std::string& name) { return std::string(kPrefix) + name + std::string(kSuffix); }
 
@@ -97,9 +98,9 @@ std::shared_ptr<const Library> PluginPath::load(const std::string& name) {
   const std::scoped_lock lock(mutex_);
   if (loaded_.contains(name)) return loaded_[name];
   // The name may come from a manifest, which must not be able to point at code.
-  if (name.find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
-    fail(Kind::usage, "'{}' is no plugin name. Put the library's folder in plugins.dirs, and give NAME for {}.", name,
-         file_name_of("NAME"));
+  if (name.find('/') != std::string::npos || name.size() > kLongestPluginName || printable(name) != name) {
+    fail(Kind::usage, "'{}' is no plugin name. Put the library's folder in plugins.dirs, and give NAME for {}.",
+         printable(name.substr(0, kLongestPluginName)), file_name_of("NAME"));
   }
   std::vector<std::string> searched;
   for (const Path& dir : dirs_) {

@@ -22,10 +22,18 @@ std::optional<Number> parse(const std::string& text) {
   return parsed.ec == std::errc() && parsed.ptr == end ? std::optional(number) : std::nullopt;
 }
 
+/// Takes "1e3" too.
+std::optional<int64_t> parse_whole(const std::string& text) {
+  if (const auto integer = parse<int64_t>(text)) return integer;
+  const auto number = parse<double>(text);
+  return number ? whole_number(*number) : std::nullopt;
+}
+
 std::optional<int64_t> read_integer(const cairn_option& option, const std::string& text) {
   if (option.type == CAIRN_OPTION_SIZE) return parse_size(text);
-  if (option.type == CAIRN_OPTION_INTEGER) return parse<int64_t>(text);
-  if (text == "true" || text == "false") return text == "true" ? 1 : 0;
+  if (option.type == CAIRN_OPTION_INTEGER) return parse_whole(text);
+  if (lowercase(text) == "true") return 1;
+  if (lowercase(text) == "false") return 0;
   return std::nullopt;
 }
 

@@ -3,6 +3,8 @@
 #include <unordered_map>
 
 #include "base/fail.h"
+#include "base/text.h"
+#include "cairn/limits.hpp"
 #include "config/table.h"
 #include "plugin/folder_tables.h"
 #include "plugin/host_table.h"
@@ -133,6 +135,11 @@ std::string Plugin::save(const CatalogView& view, const std::vector<Item>& items
 
 void Plugin::finalize(const CatalogView& view, const std::vector<std::string>& results,
                       const std::vector<Attachment>& attachments, FolderWriter& folder) {
+  for (const Attachment& attachment : attachments) {
+    if (attachment.contents.size() <= kMaxWholeFileSize) continue;
+    fail(Kind::usage, "the attachment '{}' is larger than the limit of {}. Track it as a tensor.", attachment.name,
+         format_size(kMaxWholeFileSize));
+  }
   if (library_->table().finalize == nullptr) return;
   Boundary boundary(library_->name());
   const SinkTable sink(folder, boundary);

@@ -1,13 +1,17 @@
 #include "plugin/reader.h"
 
 #include "base/fail.h"
+#include "base/text.h"
+#include "cairn/limits.hpp"
 #include "plugin/pointer_array.h"
+#include "storage/links.h"
 
 namespace cairn {
 
 Reader::Reader(std::shared_ptr<const Library> library, const FolderReader& folder,
                std::shared_ptr<const Catalog> catalog, BaseWeights* base)
-    : plugin_(std::move(library)),
+    : folder_(folder),
+      plugin_(std::move(library)),
       boundary_(plugin_.library().name()),
       source_(folder, boundary_, base),
       catalog_(std::move(catalog)),
@@ -57,6 +61,7 @@ cairn_status Reader::add_attachment(void* context, const char* model, const char
     if (!is_plain_name(model) || !is_attachment_name(name)) {
       fail(Kind::damaged, "'{}' of the model '{}' cannot be an attachment", name, model);
     }
+    check_whole_file(self.folder_, file);
     self.attachments_.push_back({model, name, file});
   });
 }
@@ -75,6 +80,14 @@ void Reader::read(std::vector<Request> requests) {
 
 bool is_attachment_name(const std::string& name) {
   return is_inner_name(name) && name.find('/') == std::string::npos && !is_host_file(name);
+}
+
+void check_whole_file(const FolderReader& folder, const std::string& name) {
+  const uint64_t size = folder.size(name).value_or(0);
+  refuse_link_outside(folder.path(), name);
+  if (size <= kMaxWholeFileSize) return;
+  fail(Kind::damaged, "{} has {}, more than the limit of {}", (folder.path() / name).string(), format_size(size),
+       format_size(kMaxWholeFileSize));
 }
 
 }  // namespace cairn

@@ -37,6 +37,7 @@ class Reader {
                                      cairn_message* message);
   void adopt_described();
 
+  const FolderReader& folder_;
   Plugin plugin_;
   Boundary boundary_;
   SourceTable source_;
@@ -51,5 +52,8 @@ class Reader {
 
 /// Whether it can be an attachment's name: a plain file name that is not the host's.
 bool is_attachment_name(const std::string& name);
+
+/// Throws for a file that the host must not read whole, as it is too large or lies outside the folder.
+void check_whole_file(const FolderReader& folder, const std::string& name);
 
 }  // namespace cairn

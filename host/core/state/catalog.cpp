@@ -4,28 +4,50 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "cairn/limits.hpp"
+#include "state/tiling.h"
 
 namespace cairn {
 namespace {
 
+// No sum of tensors' sizes overflows below this.
+constexpr uint64_t kMostBytes = uint64_t{1} << 60;
+// A short manifest can name many ranks for many tensors. Real catalogs take a small part of this much work,
+// which is counted in units of about a hundred nanoseconds and fifty bytes.
+constexpr uint64_t kMostWork = uint64_t{1} << 24;
+constexpr uint64_t kWorkForARank = 8;
+
 void check_entry(const Catalog::Entry& entry) {
-  constexpr size_t kMostDimensions = 64;
   const auto refuse = [&](std::string_view why) { fail(Kind::usage, "the tensor {} {}", entry.title(), why); };
   const std::string key = entry.key();
+  if (std::max({entry.model.size(), key.size(), entry.tied_to.size(), entry.export_name.size()}) > kMaxNameSize) {
+    fail(Kind::usage, "the tensor '{}...' has a name longer than the limit of {} bytes", printable(key.substr(0, 60)),
+         kMaxNameSize);
+  }
   if (!is_plain_name(entry.model)) refuse("belongs to a model with a bad name: " + std::string(kPlainNameRule));
   if (entry.name.empty() || !is_utf8(key) || key.find('\0') != std::string::npos) {
     refuse("needs a name that is UTF-8 text");
   }
   if (dtype_name(entry.dtype).empty()) refuse("has a dtype that Cairn cannot store");
-  if (entry.shape.size() > kMostDimensions || !checked_element_count(entry.shape)) refuse("has an impossible shape");
+  if (entry.shape.size() > kMaxDimensions)
+    refuse(fmt::format("has more than the limit of {} dimensions", kMaxDimensions));
+  if (!checked_element_count(entry.shape)) refuse("has an impossible shape");
   for (const Catalog::Holding& holding : entry.holdings) {
     if (!holding.rule.fits(entry.shape)) refuse("has a placement that does not fit its shape");
   }
 }
 
+Slice box_at(const Rule& rule, const Shape& shape, const Mesh& mesh, int column) {
+  return rule.stacked ? row_of(shape, column) : rule.box(shape, mesh, column);
+}
+
 }  // namespace
 
 Catalog::Catalog(const Mesh& mesh, const std::vector<RankList>& rank_sets, std::vector<Entry> entries) : mesh_(mesh) {
+  // A header has one entry besides its tensors.
+  if (entries.size() >= kMaxEntries)
+    fail(Kind::usage, "there must be fewer than {} tensors, not {}", kMaxEntries, entries.size());
+
   // Only the sets in use are kept, and each is interned once however many tensors use it.
   std::vector<std::optional<RankSet>> renumbered(rank_sets.size());
   const auto renumber = [&](RankSet& set) {
@@ -37,9 +59,12 @@ Catalog::Catalog(const Mesh& mesh, const std::vector<RankList>& rank_sets, std::
   order.reserve(entries.size());
   for (size_t i = 0; i < entries.size(); ++i) order.emplace_back(entries[i].model, entries[i].key(), i);
   std::ranges::sort(order);
+  uint64_t total_bytes = 0;
   for (auto& [model, key, index] : order) {
     Entry& entry = entries[index];
     check_entry(entry);
+    total_bytes += entry.bytes();
+    if (total_bytes > kMostBytes) fail(Kind::usage, "the tensors up to {} are impossibly large", entry.title());
     if (!entries_.empty() && entries_.back().model == entry.model && derived_.back().key == key) {
       fail(Kind::usage, "two tensors are named {}", entry.title());
     }
@@ -53,6 +78,14 @@ Catalog::Catalog(const Mesh& mesh, const std::vector<RankList>& rank_sets, std::
     resolve_tie(tensor);
     if (!entries_[tensor].tied() && !covered_by_rule(tensor)) check_coverage(tensor);
   }
+}
+
+void Catalog::spend(uint64_t work) {
+  work_ += work;
+  if (work_ <= kMostWork) return;
+  fail(
+      Kind::usage,
+      "the tensors' placements are past the limit of what can be checked. Use `split` and `flat`, alike on all ranks.");
 }
 
 Catalog::RankSet Catalog::intern(const RankList& ranks) {
@@ -70,6 +103,7 @@ size_t Catalog::grid_of(const Holding& holding) {
       {holding.ranks, rule.split.has_value(), rule.flat.has_value(), rule.stacked}, grids_.size());
   if (!is_new) return known->second;
 
+  spend(kWorkForARank * rank_sets_[holding.ranks].size());
   std::map<std::pair<int, int>, RankList> cells;
   int row = 0;
   for (const uint32_t rank : rank_sets_[holding.ranks]) {
@@ -77,8 +111,8 @@ size_t Catalog::grid_of(const Holding& holding) {
     const int column = rule.split ? at.tensor : 0;
     cells[{rule.stacked ? row++ : column, rule.flat ? at.sharding : 0}].push_back(rank);
   }
-  Grid& grid = grids_.emplace_back();
-  for (const auto& [cell, ranks] : cells) grid[cell.first][cell.second] = intern(ranks);
+  Grid& grid = grids_.emplace_back(Grid{.cell_count = cells.size()});
+  for (const auto& [cell, ranks] : cells) grid.columns[cell.first][cell.second] = intern(ranks);
   return known->second;
 }
 
@@ -88,7 +122,6 @@ void Catalog::derive_placement(size_t tensor) {
   const auto miscounts_rows = [&](RankSet set) {
     return entry.shape.empty() || entry.shape[0] != std::ssize(rank_sets_[set]);
   };
-  RankList holders;
   for (const Holding& holding : entry.holdings) {
     if ((holding.rule.stacked && miscounts_rows(holding.ranks)) || (entry.rows && miscounts_rows(*entry.rows))) {
       fail(Kind::usage, "the tensor {} does not have one row for each rank", entry.title());
@@ -97,11 +130,22 @@ void Catalog::derive_placement(size_t tensor) {
       fail(Kind::usage, "the tensor {} is held by a rank outside the mesh", entry.title());
     }
     derived_[tensor].grids.push_back(grid_of(holding));
-    const RankList& ranks = rank_sets_[holding.ranks];
-    if (entry.holdings.size() > 1) holders.insert(holders.end(), ranks.begin(), ranks.end());
+  }
+  derived_[tensor].holders = holders_of(entry);
+}
+
+Catalog::RankSet Catalog::holders_of(const Entry& entry) {
+  if (entry.holdings.size() == 1) return entry.holdings[0].ranks;
+  std::vector<RankSet> sets(entry.holdings.size());
+  std::ranges::transform(entry.holdings, sets.begin(), &Holding::ranks);
+  if (const auto known = union_index_.find(sets); known != union_index_.end()) return known->second;
+  RankList holders;
+  for (const RankSet set : sets) {
+    spend(rank_sets_[set].size());
+    holders.insert(holders.end(), rank_sets_[set].begin(), rank_sets_[set].end());
   }
   std::ranges::sort(holders);
-  derived_[tensor].holders = holders.empty() ? entry.holdings[0].ranks : intern(holders);
+  return union_index_[sets] = intern(holders);
 }
 
 void Catalog::resolve_tie(size_t tensor) {
@@ -121,40 +165,25 @@ bool Catalog::covered_by_rule(size_t tensor) const {
   if (entry.holdings.size() > 1 || rule.slice) return false;
   if (rule.stacked) return true;
   const Grid& grid = grids_[derived_[tensor].grids[0]];
-  if (rule.split && std::ssize(grid) != mesh_.tensor) return false;
+  if (rule.split && std::ssize(grid.columns) != mesh_.tensor) return false;
   if (!rule.flat) return true;
   const Slice largest = rule.box(entry.shape, mesh_, 0);
   return rule.shard(largest, mesh_, mesh_.sharding - 1).end == largest.end &&
-         std::ranges::all_of(grid, [&](const auto& column) { return std::ssize(column.second) == mesh_.sharding; });
+         grid.cell_count == grid.columns.size() * mesh_.sharding;
 }
 
-void Catalog::check_coverage(size_t tensor) const {
+void Catalog::check_coverage(size_t tensor) {
   const Entry& entry = entries_[tensor];
-  const Slice whole = Slice::whole(entry.shape);
-  std::vector<std::tuple<int64_t, int64_t, uint32_t>> runs;
-  for_each_part(tensor, whole, [&](const Part& part) {
-    for_each_shared_run(whole, part.slice, [&](const Run& run) {
-      runs.emplace_back(run.first, run.first + run.count, rank_sets_[part.replicas][0]);
-    });
-  });
-  std::ranges::sort(runs);
-  int64_t covered = 0;
-  uint32_t previous = 0;
-  for (const auto& [begin, end, rank] : runs) {
-    if (begin > covered) break;
-    if (begin < covered) {
-      fail(Kind::usage,
-           "the slices of {} on ranks {} and {} overlap at element {}. Replicas must declare the same placement, "
-           "and other slices must not overlap.",
-           entry.title(), previous, rank, begin);
+  for (const size_t grid : derived_[tensor].grids) spend(grids_[grid].cell_count * (1 + entry.shape.size()));
+  check_tiling(entry, [&](const VisitSlice& visit) {
+    for (size_t i = 0; i < entry.holdings.size(); ++i) {
+      const Rule& rule = entry.holdings[i].rule;
+      for (const auto& [column, cells] : grids_[derived_[tensor].grids[i]].columns) {
+        const Slice box = box_at(rule, entry.shape, mesh_, column);
+        for (const auto& [shard, replicas] : cells) visit(rule.shard(box, mesh_, shard), rank_sets_[replicas][0]);
+      }
     }
-    covered = end;
-    previous = rank;
-  }
-  if (covered < whole.count()) {
-    fail(Kind::usage, "the slices of {} leave a gap: no rank holds element {} of {}. Check its placement and the mesh.",
-         entry.title(), covered, format_shape(entry.shape));
-  }
+  });
 }
 
 uint64_t Catalog::bytes() const {
@@ -186,7 +215,7 @@ std::optional<Catalog::Part> Catalog::held(size_t tensor, int rank) const {
     const auto& [rule, ranks] = entry.holdings[i];
     const auto position = position_in(rank_sets_[ranks], rank);
     if (!position) continue;
-    const Grid& grid = grids_[derived_[tensor].grids[i]];
+    const auto& grid = grids_[derived_[tensor].grids[i]].columns;
     const int row = static_cast<int>(*position);
     if (rule.stacked) return Part{row_of(entry.shape, row), grid.at(row).at(0)};
     const Mesh::Coordinates at = mesh_.coordinates(rank);
@@ -200,8 +229,8 @@ void Catalog::for_each_part(size_t tensor, const Slice& wanted, const std::funct
   const Entry& entry = entries_[tensor];
   for (size_t i = 0; i < entry.holdings.size(); ++i) {
     const Rule& rule = entry.holdings[i].rule;
-    for (const auto& [column, cells] : grids_[derived_[tensor].grids[i]]) {
-      const Slice box = rule.stacked ? row_of(entry.shape, column) : rule.box(entry.shape, mesh_, column);
+    for (const auto& [column, cells] : grids_[derived_[tensor].grids[i]].columns) {
+      const Slice box = box_at(rule, entry.shape, mesh_, column);
       int64_t first = INT64_MAX;
       int64_t last = -1;
       for_each_shared_run(box, wanted, [&](const Run& run) {
@@ -229,7 +258,8 @@ std::optional<size_t> position_in(const RankList& ranks, int rank) {
 
 void check_mesh(const Mesh& mesh, int world_size) {
   const double size = 1.0 * mesh.data * mesh.tensor * mesh.pipeline * mesh.sharding;
-  if (std::min({mesh.data, mesh.tensor, mesh.pipeline, mesh.sharding}) < 1 || size != world_size || size > kMostRanks) {
+  if (std::min({mesh.data, mesh.tensor, mesh.pipeline, mesh.sharding}) < 1 || size != world_size ||
+      size > kMaxEntries) {
     fail(Kind::usage, "a mesh of {} data x {} tensor x {} pipeline x {} sharding does not make {} ranks", mesh.data,
          mesh.tensor, mesh.pipeline, mesh.sharding, world_size);
   }

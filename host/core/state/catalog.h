@@ -59,7 +59,10 @@ class Catalog {
 
  private:
   /// A holding's ranks, sorted by the slice they have: tensor coordinate -> sharding coordinate -> replicas.
-  using Grid = std::map<int, std::map<int, RankSet>>;
+  struct Grid {
+    std::map<int, std::map<int, RankSet>> columns;
+    size_t cell_count = 0;
+  };
 
   struct Derived {
     std::string key;
@@ -68,12 +71,14 @@ class Catalog {
     std::vector<size_t> grids;  ///< one for each holding
   };
 
+  void spend(uint64_t work);
   RankSet intern(const RankList& ranks);
+  RankSet holders_of(const Entry& entry);
   size_t grid_of(const Holding& holding);
   void derive_placement(size_t tensor);
   void resolve_tie(size_t tensor);
   bool covered_by_rule(size_t tensor) const;
-  void check_coverage(size_t tensor) const;
+  void check_coverage(size_t tensor);
 
   Mesh mesh_;
   std::vector<RankList> rank_sets_;
@@ -82,6 +87,8 @@ class Catalog {
   std::vector<Grid> grids_;
   std::map<RankList, RankSet> set_index_;
   std::map<std::tuple<RankSet, bool, bool, bool>, size_t> grid_index_;
+  std::map<std::vector<RankSet>, RankSet> union_index_;
+  uint64_t work_ = 0;
 };
 
 /// Where `rank` stands in `ranks`, if it does.
@@ -101,6 +108,5 @@ Catalog merge_declarations(const Mesh& mesh, const std::vector<Declared>& all);
 
 /// Throws a usage error unless the mesh has `world_size` ranks.
 void check_mesh(const Mesh& mesh, int world_size);
-inline constexpr int kMostRanks = 1 << 20;
 
 }  // namespace cairn

@@ -20,6 +20,8 @@ std::string tensor_key(std::string_view name, std::string_view slot) {
   return key;
 }
 
+std::string TensorInfo::title() const { return printable(model + "/" + key()); }
+
 void use_export_names(const std::vector<TensorInfo*>& tensors) {
   std::map<std::pair<std::string, std::string>, std::string> renamed;
   for (TensorInfo* tensor : tensors) {

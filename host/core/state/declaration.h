@@ -46,8 +46,8 @@ struct TensorInfo {
   std::string export_name;  ///< what plugins that are not resumable call it, if not `name`
 
   std::string key() const { return tensor_key(name, slot); }
-  /// For messages: "actor/head.weight:exp_avg".
-  std::string title() const { return model + "/" + key(); }
+  /// For messages, and so printable: "actor/head.weight:exp_avg".
+  std::string title() const;
   bool tied() const { return !tied_to.empty(); }
   uint64_t bytes() const { return tied() ? 0 : element_count(shape) * element_size(dtype); }
 

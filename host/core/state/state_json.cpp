@@ -7,9 +7,25 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "cairn/limits.hpp"
 
 namespace cairn {
 namespace {
+
+int small_from_json(const Json& json) { return static_cast<int>(integer_from_json(json, 0, kMaxEntries)); }
+
+Catalog::RankSet set_from_json(const Json& json) { return integer_from_json(json, 0, UINT32_MAX); }
+
+template <typename Integer>
+std::vector<Integer> list_from_json(const Json& json, int64_t most) {
+  std::vector<Integer> list;
+  for (const Json& element : json.get_ref<const Json::array_t&>()) {
+    list.push_back(static_cast<Integer>(integer_from_json(element, 0, most)));
+  }
+  return list;
+}
+
+Shape shape_from_json(const Json& json) { return list_from_json<int64_t>(json, INT64_MAX); }
 
 Json info_to_json(const TensorInfo& info) {
   Json json{{"model", info.model},
@@ -31,7 +47,7 @@ TensorInfo info_from_json(const Json& json) {
           .slot = json.value("slot", ""),
           .role = role == kRoleNames.end() ? Role::other : static_cast<Role>(role - kRoleNames.begin()),
           .dtype = dtype_named(json.at("dtype").get<std::string>()).value_or(Dtype{}),
-          .shape = json.at("shape"),
+          .shape = shape_from_json(json.at("shape")),
           .tied_to = json.value("tied_to", ""),
           .frozen = json.value("frozen", false),
           .export_name = json.value("export_name", "")};
@@ -52,12 +68,13 @@ Json rule_to_json(const Rule& rule) {
 
 Rule rule_from_json(const Json& json) {
   Rule rule{.per_rank = json.value("per_rank", false), .stacked = json.value("stacked", false)};
-  if (json.contains("split")) rule.split = json["split"].get<int>();
+  if (json.contains("split")) rule.split = small_from_json(json["split"]);
   if (const auto flat = json.find("flat"); flat != json.end()) {
-    rule.flat = Placement::Flat{flat->at("offset"), flat->at("shard_size")};
+    rule.flat = Placement::Flat{integer_from_json(flat->at("offset")), integer_from_json(flat->at("shard_size"))};
   }
   if (const auto slice = json.find("slice"); slice != json.end()) {
-    rule.slice = Slice{slice->at("offset"), slice->at("extent"), slice->at("begin"), slice->at("end")};
+    rule.slice = Slice{shape_from_json(slice->at("offset")), shape_from_json(slice->at("extent")),
+                       integer_from_json(slice->at("begin")), integer_from_json(slice->at("end"))};
   }
   return rule;
 }
@@ -93,17 +110,19 @@ Json catalog_to_json(const Catalog& catalog) {
 }
 
 Catalog catalog_from_json(const Json& json) {
-  const Json& axes = json.at("mesh");
-  const Mesh mesh{axes.at("data"), axes.at("tensor"), axes.at("pipeline"), axes.at("sharding")};
-  check_mesh(mesh, json.at("world_size"));
+  const auto axis = [&](const char* name) { return small_from_json(json.at("mesh").at(name)); };
+  const Mesh mesh{axis("data"), axis("tensor"), axis("pipeline"), axis("sharding")};
+  check_mesh(mesh, small_from_json(json.at("world_size")));
+  std::vector<RankList> rank_sets;
+  for (const Json& ranks : json.at("rank_sets")) rank_sets.push_back(list_from_json<uint32_t>(ranks, mesh.size() - 1));
   std::vector<Catalog::Entry> entries;
   for (const Json& tensor : json.at("tensors")) {
     Catalog::Entry& entry = entries.emplace_back(Catalog::Entry{info_from_json(tensor)});
     for (const Json& layout : tensor.at("layout"))
-      entry.holdings.push_back({rule_from_json(layout), layout.at("ranks")});
-    if (tensor.contains("rows")) entry.rows = tensor["rows"].get<Catalog::RankSet>();
+      entry.holdings.push_back({rule_from_json(layout), set_from_json(layout.at("ranks"))});
+    if (tensor.contains("rows")) entry.rows = set_from_json(tensor["rows"]);
   }
-  return {mesh, json.at("rank_sets"), std::move(entries)};
+  return {mesh, rank_sets, std::move(entries)};
 }
 
 Json value_to_json(const Value& value) {
@@ -119,7 +138,7 @@ Json value_to_json(const Value& value) {
 
 Value value_from_json(const Json& json) {
   if (json.is_boolean()) return json.get<bool>();
-  if (json.is_number_integer()) return json.get<int64_t>();
+  if (json.is_number_integer()) return integer_from_json(json, INT64_MIN, INT64_MAX);
   if (json.is_number()) return json.get<double>();
   if (json.is_string()) return json.get<std::string>();
   if (json.contains("float")) return std::stod(json["float"].get<std::string>());
@@ -156,19 +175,15 @@ std::vector<Declaration> decode_declarations(std::string_view text) {
   return declarations;
 }
 
+int64_t integer_from_json(const Json& json, int64_t least, int64_t most) {
+  const bool is_int64 = json.is_number_integer() && !(json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX);
+  if (is_int64 && json.get<int64_t>() >= least && json.get<int64_t>() <= most) return json;
+  fail(Kind::damaged, "it has {} where a whole number from {} to {} belongs",
+       json.is_number() ? json.dump() : json.type_name(), least, most);
+}
+
 Json parse_json(std::string_view text) {
-  // Counted here, since the parser's own callback takes quadratic time on long arrays of objects.
-  constexpr int kDeepest = 32;
-  int depth = 0;
-  bool quoted = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (c == '\\') ++i;
-    if (c == '"') quoted = !quoted;
-    if (quoted) continue;
-    if (c == ']' || c == '}') --depth;
-    if ((c == '[' || c == '{') && ++depth > kDeepest) fail(Kind::damaged, "it nests more than {} deep", kDeepest);
-  }
+  if (const auto excess = json_excess(text)) fail(Kind::damaged, "it {}", *excess);
   return Json::parse(text);
 }
 

@@ -25,7 +25,10 @@ Values decode_values(std::string_view text);
 std::string encode_declarations(const std::vector<Declaration>& declarations);
 std::vector<Declaration> decode_declarations(std::string_view text);
 
-/// Refuses nesting deep enough to overflow the stack of whatever walks the result.
+/// Refuses what a plain conversion would wrap or round. Any sum of two such numbers is safe.
+int64_t integer_from_json(const Json& json, int64_t least = 0, int64_t most = (int64_t{1} << 62) - 1);
+
+/// Refuses text that is past the limits before it spends time and memory on it.
 Json parse_json(std::string_view text);
 
 }  // namespace cairn

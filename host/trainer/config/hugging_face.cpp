@@ -8,6 +8,9 @@
 #include <sstream>
 
 #include "base/fail.h"
+#include "base/text.h"
+#include "cairn/limits.hpp"
+#include "storage/links.h"
 
 namespace cairn::trainer {
 namespace {
@@ -26,18 +29,34 @@ std::string read_file(const fs::path& file) {
     fail(Kind::usage, "cannot read {}: {}. model.from needs a complete Hugging Face model folder.", file.string(),
          cause);
   }
+  refuse_link_outside(file.parent_path(), file.filename());
+  if (const uint64_t size = file_size(file); size > kMaxJsonSize) {
+    fail(Kind::usage, "{} has {}, more than the limit of {}", file.string(), format_size(size),
+         format_size(kMaxJsonSize));
+  }
   std::ostringstream contents;
   contents << in.rdbuf();
   return std::move(contents).str();
 }
 
+Json read_object(const fs::path& file) {
+  const std::string text = read_file(file);
+  if (const auto problem = encoding_problem(text)) fail(Kind::usage, "{} {}", file.string(), *problem);
+  if (const auto excess = json_excess(text)) fail(Kind::usage, "{} {}", file.string(), *excess);
+  std::string cause = "it is another kind of value";
+  try {
+    if (Json json = Json::parse(text); json.is_object()) return json;
+  } catch (const Json::exception& error) {
+    cause = error.what();
+    cause.erase(0, cause.find("] ") + 2);  // the library's number for it
+  }
+  fail(Kind::usage, "{} is not a valid JSON object: {}", file.string(), cause);
+}
+
 /// A config.json. As in transformers, a key that is absent or null has its default.
 class ConfigJson {
  public:
-  explicit ConfigJson(const fs::path& folder)
-      : file_(folder / "config.json"), json_(Json::parse(read_file(file_), nullptr, /*allow_exceptions=*/false)) {
-    if (!json_.is_object()) fail(Kind::usage, "{} is not a valid JSON object", file_.string());
-  }
+  explicit ConfigJson(const fs::path& folder) : file_(folder / "config.json"), json_(read_object(file_)) {}
 
   const Json& json() const { return json_; }
 
@@ -49,10 +68,11 @@ class ConfigJson {
 
   int64_t size(const std::string& key, int64_t fallback) const {
     const Json value = find(key, fallback);
-    if (!value.is_number_integer() || value < 1 || value > kLargestDimension) {
+    const int64_t whole = value.is_number() ? whole_number(value).value_or(0) : 0;
+    if (whole < 1 || whole > kLargestDimension) {
       reject(key, fmt::format("must be a whole number from 1 to {}", kLargestDimension));
     }
-    return value;
+    return whole;
   }
 
   double number(const std::string& key, double fallback, double most = Table::kAnyNumber) const {

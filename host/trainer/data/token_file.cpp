@@ -7,11 +7,13 @@
 #include <xxhash.h>
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <cerrno>
 #include <cstring>
 
 #include "base/fail.h"
+#include "base/text.h"
 
 namespace cairn::trainer {
 namespace {
@@ -29,18 +31,60 @@ std::shared_ptr<const void> map_file(const std::filesystem::path& path, size_t b
   return {address, [bytes](void* mapped) { munmap(mapped, bytes); }};
 }
 
+struct OtherFormat {
+  std::string_view start;
+  std::string_view advice;
+  bool only_as_text;  ///< its start is too short to tell it from token ids
+};
+
+constexpr std::string_view kUtf16 = "is UTF-16 or UTF-32 text. Save it as UTF-8.";
+constexpr std::array<OtherFormat, 5> kOtherFormats{
+    {{"\x93NUMPY", "is a .npy file. Write the bare ids, with NumPy's `tofile`.", false},
+     {"version https://git-lfs", "is a Git LFS pointer. Run `git lfs pull` in its folder.", false},
+     {"\x1f\x8b\x08", "is compressed with gzip. Unpack it first.", true},
+     {"\xff\xfe", kUtf16, true},
+     {"\xfe\xff", kUtf16, true}}};
+
+/// Any bytes make ids, so a model would train on these with no sign of the mistake.
+void refuse_other_formats(const std::filesystem::path& path, std::string_view contents, TokenFormat format) {
+  for (const auto& [start, advice, only_as_text] : kOtherFormats) {
+    if (only_as_text && format != TokenFormat::bytes) continue;
+    if (contents.starts_with(start)) fail(Kind::usage, "{} {}", path.string(), advice);
+  }
+}
+
 }  // namespace
 
 TokenFile::TokenFile(const std::filesystem::path& path, TokenFormat format) : width_(width_of(format)) {
   std::error_code error;
   bytes_ = file_size(path, error);
   if (error) fail(Kind::usage, "cannot read {}: {}", path.string(), error.message());
+  if (bytes_ > 0) mapping_ = map_file(path, bytes_);
+  refuse_other_formats(path, view(), format);
+  if (format == TokenFormat::bytes) tidy_text();
   if (bytes_ == 0) fail(Kind::usage, "{} is empty", path.string());
   if (bytes_ % width_ != 0) {
     fail(Kind::usage, "{} has {} bytes, which is no whole number of {}-byte token ids. Check data.format.",
          path.string(), bytes_, width_);
   }
-  mapping_ = map_file(path, bytes_);
+}
+
+void TokenFile::tidy_text() {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  std::string_view text = view();
+  if (text.starts_with(kMark)) text.remove_prefix(kMark.size());
+  bytes_ = text.size();
+  mapping_ = {mapping_, text.data()};
+  if (text.find("\r\n") == std::string_view::npos || !is_utf8(text)) return;
+
+  const auto tidy = std::make_shared<std::string>();
+  tidy->reserve(text.size());
+  for (size_t end = 0; (end = text.find("\r\n")) != std::string_view::npos; text.remove_prefix(end + 1)) {
+    tidy->append(text.substr(0, end));
+  }
+  tidy->append(text);
+  bytes_ = tidy->size();
+  mapping_ = {tidy, tidy->data()};
 }
 
 template <typename Visitor>

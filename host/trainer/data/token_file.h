@@ -6,12 +6,14 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "config/train_config.h"
 
 namespace cairn::trainer {
 
-/// A memory-mapped file of token ids. Copies share the mapping.
+/// A memory-mapped file of token ids. Copies share the mapping. UTF-8 text gives the same ids with or without a
+/// byte-order mark, and with either kind of line end.
 class TokenFile {
  public:
   /// Throws a usage error if the file cannot be read as `format`.
@@ -29,6 +31,9 @@ class TokenFile {
  private:
   template <typename Visitor>
   auto visit(const Visitor& visitor) const;
+
+  std::string_view view() const { return {static_cast<const char*>(mapping_.get()), bytes_}; }
+  void tidy_text();
 
   std::shared_ptr<const void> mapping_;
   size_t bytes_ = 0;

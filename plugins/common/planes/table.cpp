@@ -8,8 +8,8 @@ namespace {
 
 // The table's size and checksum, and the signature.
 constexpr uint64_t kFooterSize = (2 * sizeof(uint64_t)) + kSignature.size();
-// Enough for 2 TB of bf16 in one file.
-constexpr uint64_t kMaxTableSize = uint64_t{128} << 20;
+// Enough for kMaxPlainSize of bf16.
+constexpr uint64_t kMaxTableSize = uint64_t{64} << 20;
 
 void append_text(std::string& bytes, const std::string& text) {
   append_little_endian(bytes, static_cast<uint32_t>(text.size()));
@@ -43,7 +43,13 @@ Table parse(Input input) {
   Table table;
   table.contents.model = read_text(input);
   const auto region_count = input.number<uint32_t>();
-  for (size_t i = 0; i < region_count; ++i) table.contents.regions.push_back(read_region(input));
+  if (region_count > kMaxEntries)
+    throw Malformed("it lists more than the limit of " + std::to_string(kMaxEntries) + " tensors");
+  uint64_t plain_size = 0;
+  for (size_t i = 0; i < region_count; ++i) {
+    plain_size += table.contents.regions.emplace_back(read_region(input)).byte_count();
+    if (plain_size > kMaxPlainSize) throw Malformed("it would decompress to more than the limit of 1 TiB");
+  }
 
   for (size_t i = 0; i < region_count; ++i) {
     const Region& region = table.contents.regions[i];
@@ -98,6 +104,7 @@ Table Table::read(const Decoder& stored) try {
 }
 
 std::string Table::encode() const {
+  index.check_not_too_large();
   std::string bytes;
   append_text(bytes, contents.model);
   append_little_endian(bytes, static_cast<uint32_t>(contents.regions.size()));

@@ -1,0 +1,52 @@
+// What a checkpoint from anyone may ask of its reader, for C++ plugins and the host alike.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace cairn {
+
+inline constexpr size_t kMaxDimensions = 64;
+/// Bytes of a tensor's or a file's name.
+inline constexpr size_t kMaxNameSize = 4096;
+/// Bytes of a file that the host reads whole: a manifest, a rank's values or an attachment.
+inline constexpr uint64_t kMaxWholeFileSize = uint64_t{256} << 20;
+/// Of tensors, files or ranks, and so of any list or object in JSON.
+inline constexpr size_t kMaxEntries = 1'000'000;
+/// Bytes of a header, an index or a config. It is safetensors' own limit.
+inline constexpr uint64_t kMaxJsonSize = 100'000'000;
+inline constexpr size_t kMaxJsonDepth = 64;
+inline constexpr size_t kMaxJsonValues = 20'000'000;
+
+/// Which limit `text` is past, as the rest of a sentence about it. One quick pass that allocates nothing, for
+/// use before a parser, which takes far more time and memory. Text that is not JSON is left to that parser.
+inline std::optional<std::string> json_excess(std::string_view text) {
+  std::array<size_t, kMaxJsonDepth + 1> commas{};  // of each open list or object
+  size_t depth = 0;
+  size_t values = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '"') {
+      for (++i; i < text.size() && text[i] != '"'; ++i) {
+        if (text[i] == '\\') ++i;
+      }
+    } else if (c == ']' || c == '}') {
+      if (depth > 0) --depth;
+    } else if (c == '[' || c == '{' || c == ',') {
+      if (++values > kMaxJsonValues) return "has more than the limit of " + std::to_string(kMaxJsonValues) + " values";
+      if (c != ',') {
+        if (depth == kMaxJsonDepth) return "is nested deeper than the limit of " + std::to_string(kMaxJsonDepth);
+        commas[++depth] = 0;
+      } else if (++commas[depth] == kMaxEntries) {
+        return "lists more than the limit of " + std::to_string(kMaxEntries) + " tensors or other entries";
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace cairn

@@ -1,0 +1,28 @@
+foreach(target IN ITEMS cairn_core cairn_plugin_common cairn_planes cairn_ddp_full cairn_zero_sharded cairn_hf_export)
+  if(CAIRN_BUILD_FUZZERS)
+    target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
+  endif()
+endforeach()
+
+add_library(cairn_fuzz_entry OBJECT entry.cpp)
+target_link_libraries(cairn_fuzz_entry PUBLIC cairn::plugin_api cairn_test_support)
+
+# cairn_add_fuzzer(NAME RUNS LIBRARY...) builds NAME.cpp as fuzz_NAME, with a test of that many runs.
+function(cairn_add_fuzzer name runs)
+  add_executable(fuzz_${name} ${name}.cpp)
+  target_link_libraries(fuzz_${name} PRIVATE cairn_fuzz_entry ${ARGN})
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  if(CAIRN_BUILD_FUZZERS)
+    add_test(NAME Fuzz.${name} COMMAND fuzz_${name} -seed=1 -runs=${runs} -reload=0)
+  else()
+    # It is still a target, so that clang-tidy sees it.
+    set_target_properties(fuzz_${name} PROPERTIES EXCLUDE_FROM_ALL ON)
+  endif()
+endfunction()
+
+cairn_add_fuzzer(safetensors 20000 cairn_plugin_common)
+cairn_add_fuzzer(index 20000 cairn_plugin_common)
+target_sources(fuzz_index PRIVATE "${PROJECT_SOURCE_DIR}/plugins/zero_sharded/layout.cpp")
+cairn_add_fuzzer(manifest 5000 cairn_round_trip)
+cairn_add_fuzzer(containers 10000 cairn_planes cairn_xxh3)
+cairn_add_fuzzer(text 20000 cairn_core)

@@ -1,0 +1,13 @@
+cairn_add_test(cairn_input_test
+  limits_test.cpp
+  manifest_test.cpp
+  names_test.cpp
+  tiling_test.cpp
+  typed_test.cpp)
+target_link_libraries(cairn_input_test PRIVATE cairn_planes cairn_round_trip cairn_xxh3)
+add_dependencies(cairn_input_test cairn_template)
+
+if(CAIRN_WITH_TORCH)
+  cairn_add_test(cairn_terminal_test terminal_test.cpp)
+  target_link_libraries(cairn_terminal_test PRIVATE cairn_round_trip cairn_test_process)
+endif()

@@ -1,0 +1,69 @@
+// Configs as people save and type them.
+#include <gmock/gmock.h>
+
+#include <cstdlib>
+
+#include "base/text.h"
+#include "config/name_template.h"
+#include "plugin/options.h"
+#include "plugin_api/round_trip.h"
+
+namespace cairn::test {
+namespace {
+
+using testing::HasSubstr;
+
+Config config_from(const std::string& text, const std::vector<std::string>& overrides = {}) {
+  const Folder folder(Texts{{"mes réglages.toml", text}});
+  return Config::load(folder / "mes réglages.toml", overrides);
+}
+
+OptionValue export_option(const std::string& name, const Value& value) {
+  const Loaded library = library_of("hf_export");
+  const auto& options = library->options();
+  const auto found = std::ranges::find_if(options, [&](const cairn_option& option) { return option.name == name; });
+  return resolve_options(*library, {{name, value}},
+                         [](const std::string& key) { return key; })[found - options.begin()];
+}
+
+TEST(Typed, AConfigInAnotherEncodingIsToldSo) {
+  using namespace std::string_literals;
+  for (const std::string& text : {"\xff\xfe[\0r\0"s, "\xfe\xff\0[\0r"s, "[\0r\0"s}) {
+    EXPECT_THAT(failure_of([&] { config_from(text); }), HasSubstr("réglages.toml is UTF-16"));
+  }
+  EXPECT_THAT(failure_of([] { config_from("[run]\ndir = 'caf\xe9'\n"); }), HasSubstr("is not UTF-8 in line 2"));
+}
+
+TEST(Typed, ATildeIsTheHomeFolderInEveryPath) {
+  const Folder home(Texts{{"base/tokenizer.json", "{}"}});
+  setenv("HOME", home.path().c_str(), 1);
+  const Config config = config_from("run.dir = '~/my runs/é'\nplugins.dirs = ['~']\nresume.from = '~/old'");
+  EXPECT_EQ(run_folder_of(config), home / "my runs/é");
+  EXPECT_THAT(config.plugin_dirs, testing::ElementsAre(home.path()));
+  EXPECT_EQ(config.resume.from, home / "old");
+  EXPECT_EQ(failure_of([] { plugin_of("hf_export", {{"tokenizer", "~/base/"}}); }), "");
+}
+
+TEST(Typed, OptionsTakeAnyCaseSpacedUnitsAndWholeFloats) {
+  EXPECT_EQ(export_option("dtype", "BF16").text, "bf16");
+  EXPECT_EQ(export_option("dtype", "BFloat16").text, "bfloat16");
+  for (const Value& size : {Value("2 GB"), Value("2gb"), Value(" 2 G "), Value(2e9), Value(int64_t{2'000'000'000})}) {
+    EXPECT_EQ(export_option("max_shard_size", size).integer, 2'000'000'000);
+  }
+  for (const Value& count : {Value("1e3"), Value(1e3)}) EXPECT_EQ(export_option("full_every", count).integer, 1000);
+  EXPECT_THAT(failure_of([] { export_option("full_every", "2.5"); }), HasSubstr("must be a whole number"));
+  EXPECT_THAT(failure_of([] { export_option("max_shard_size", "1,5 GB"); }), HasSubstr("must be a size"));
+}
+
+TEST(Typed, ATimeHasUnitsAndFitsAClock) {
+  for (const char* time : {"'10m'", "'10 Minutes'", "'600'", "600", "6e2"}) {
+    EXPECT_EQ(config_from(std::string("run.timeout = ") + time).timeout, 600) << time;
+  }
+  for (const char* time : {"'1e308 days'", "1e300", "'1h30m'", "'10:00'"}) {
+    EXPECT_THAT(failure_of([&] { config_from(std::string("run.timeout = ") + time); }),
+                HasSubstr("run.timeout must be"));
+  }
+}
+
+}  // namespace
+}  // namespace cairn::test
