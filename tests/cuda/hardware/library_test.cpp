@@ -16,8 +16,8 @@ class Learner : public torch::nn::Module {
  public:
   Learner(const std::filesystem::path& dir, at::Device device, SaveMode mode)
       : device_(device),
-        checkpoints_(Config{
-            .dir = dir, .streams = {{.id = "a", .plugin = "ddp_full", .every = {.steps = 2}, .mode = mode}}}) {
+        checkpoints_(
+            Config{.dir = dir, .streams = {{.id = "a", .plugin = "ddp_full", .every = {.steps = 2}, .mode = mode}}}) {
     to(device);
     // Neither can be copied as it lies, and the first is more than one piece.
     columns_ = register_buffer("columns", at::zeros({1100, 2000}, device).slice(1, 0, 1000));
@@ -27,7 +27,8 @@ class Learner : public torch::nn::Module {
     step_ = checkpoints_.resume().step;
   }
 
-  void train_to(int64_t last) {
+  void train(int64_t resumed, int64_t last) {
+    EXPECT_EQ(step_, resumed);
     for (; step_ < last; ++step_) {
       optimizer_->zero_grad();
       columns_.add_(at::rand(columns_.sizes(), device_));
@@ -43,7 +44,8 @@ class Learner : public torch::nn::Module {
   at::Tensor state() const {
     std::vector<at::Tensor> all = buffers();
     for (const at::Tensor& parameter : parameters()) {
-      auto& slots = static_cast<torch::optim::AdamParamState&>(*optimizer_->state().at(parameter.unsafeGetTensorImpl()));
+      auto& slots =
+          static_cast<torch::optim::AdamParamState&>(*optimizer_->state().at(parameter.unsafeGetTensorImpl()));
       EXPECT_EQ(slots.exp_avg().device(), parameter.device());
       all.insert(all.end(), {parameter.detach(), slots.exp_avg(), slots.exp_avg_sq()});
     }
@@ -64,10 +66,11 @@ class Learner : public torch::nn::Module {
 
 class GpuLibraryTest : public GpuTest {
  protected:
-  at::Tensor state_after(int64_t step, const std::string& dir, at::Device device, SaveMode mode = SaveMode::overlap) {
+  at::Tensor train(int64_t from, int64_t to, const std::string& dir, at::Device device,
+                   SaveMode mode = SaveMode::overlap) {
     at::manual_seed(1);
     Learner learner(folder_ / dir, device, mode);
-    learner.train_to(step);
+    learner.train(from, to);
     return learner.state();
   }
 
@@ -77,19 +80,19 @@ class GpuLibraryTest : public GpuTest {
 
 TEST_F(GpuLibraryTest, ResumesExactlyFromABackgroundSaveOnAStreamOfItsOwn) {
   const c10::StreamGuard on_stream(c10::impl::VirtualGuardImpl(at::kCUDA).getStreamFromGlobalPool(gpu_));
-  const at::Tensor straight = state_after(6, "straight", gpu_);
+  const at::Tensor straight = train(0, 6, "straight", gpu_);
   for (const SaveMode mode : {SaveMode::async, SaveMode::overlap}) {
     const std::string dir = mode == SaveMode::async ? "async" : "overlap";
-    state_after(3, dir, gpu_, mode);
-    EXPECT_TRUE(at::equal(state_after(6, dir, gpu_, mode), straight)) << dir;
+    train(0, 3, dir, gpu_, mode);
+    EXPECT_TRUE(at::equal(train(2, 6, dir, gpu_, mode), straight)) << dir;
   }
 }
 
 TEST_F(GpuLibraryTest, StateMovesBetweenTheCpuAndAGpuUnchanged) {
-  const at::Tensor on_cpu = state_after(2, "run", at::kCPU, SaveMode::sync);
-  EXPECT_TRUE(at::equal(state_after(2, "run", gpu_), on_cpu));
-  const at::Tensor on_gpu = state_after(4, "run", gpu_, SaveMode::sync);
-  EXPECT_TRUE(at::equal(state_after(4, "run", at::kCPU), on_gpu));
+  const at::Tensor on_cpu = train(0, 2, "run", at::kCPU, SaveMode::sync);
+  EXPECT_TRUE(at::equal(train(2, 2, "run", gpu_), on_cpu));
+  const at::Tensor on_gpu = train(2, 4, "run", gpu_, SaveMode::sync);
+  EXPECT_TRUE(at::equal(train(4, 4, "run", at::kCPU), on_gpu));
 }
 
 }  // namespace
