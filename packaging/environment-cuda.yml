@@ -1,4 +1,4 @@
-# What `make CUDA=1` and `make test-gpu` need: environment.yml's libraries, with a LibTorch for NVIDIA GPUs.
+# What `make build-cuda` and `make test-gpu` need: environment.yml's libraries, with a LibTorch for NVIDIA GPUs.
 channels:
   - conda-forge
   - nodefaults

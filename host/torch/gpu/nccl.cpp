@@ -6,10 +6,12 @@
 #include "base/fail.h"
 
 #ifdef USE_C10D_NCCL
+#include <cstdlib>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroupNCCL.hpp>
 
 c10::intrusive_ptr<c10d::Backend> cairn::connect_nccl(const Ranks& ranks, const std::string& name, double timeout) {
+  if (ranks.loopback) setenv("NCCL_SOCKET_IFNAME", "lo", /*replace=*/0);
   const auto options = c10d::ProcessGroupNCCL::Options::create();
   options->timeout = std::chrono::milliseconds(static_cast<int64_t>(timeout * 1000));
   options->group_name = name;

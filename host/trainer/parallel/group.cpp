@@ -17,7 +17,12 @@ Group::Group(const Ranks& ranks, double timeout, DeviceChoice choice)
   const int64_t seat = local_rank(rank_);
   if (!uses_gpus(choice, {.visible = collect(visible_gpus()), .local_ranks = collect(seat)})) return;
   device_ = select_gpu(seat);
-  if (size_ > 1) watch_.run([&] { for_tensors_ = connect_nccl(ranks, "trainer/nccl", timeout); });
+  if (size_ == 1) return;
+  watch_.run([&] {
+    for_tensors_ = connect_nccl(ranks, "trainer/nccl", timeout);
+    // Or else the first collective would connect, and wait for a lost rank with no timeout.
+    within(timeout, [nccl = for_tensors_, device = device_] { nccl->eagerConnectSingleDevice(device); });
+  });
 }
 
 Group::~Group() {
