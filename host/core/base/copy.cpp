@@ -25,7 +25,8 @@ void copy_out(std::byte* destination, const std::byte* source, size_t count) {
   std::memcpy(to, from, head);
   for (size_t line = head; line < tail; line += kCacheLine) {
     HWY_UNROLL(4)
-    for (size_t i = 0; i < kCacheLine; i += hn::Lanes(tag)) hn::Stream(hn::LoadU(tag, from + line + i), tag, to + line + i);
+    for (size_t i = 0; i < kCacheLine; i += hn::Lanes(tag))
+      hn::Stream(hn::LoadU(tag, from + line + i), tag, to + line + i);
   }
   std::memcpy(to + tail, from + tail, count - tail);
   hwy::FlushStream();

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "base/copy.h"
 #include "base/fail.h"
 #include "base/thread_pool.h"
-#include <utility>
 
 namespace cairn {
 
@@ -18,8 +18,8 @@ FileWriter::FileWriter(Storage& storage, const Path& path, FileRecord record, ui
 
 FileWriter::~FileWriter() {
   for (const std::future<void>& write : writes_) {
- if (write.valid()) write.wait();
-}
+    if (write.valid()) write.wait();
+  }
 }
 
 void FileWriter::append(std::span<const std::byte> bytes) {
