@@ -3,7 +3,6 @@
 #include <gmock/gmock.h>
 
 #include <latch>
-#include <random>
 
 #include "conformance/faulty_storage.h"
 #include "core/plain_state.h"
@@ -72,12 +71,12 @@ class StagingTest : public testing::Test {
 
 TEST_F(StagingTest, AnyLimitGivesTheStateOfOneStepInEveryModeAndLayout) {
   const std::vector<Mesh> meshes{{}, {.data = 2}, {.tensor = 3}, {.tensor = 2, .sharding = 2}};
-  std::mt19937 random(1);
-  int run = 0;
+  const std::vector<int64_t> limits{1, 64, 1000, 4099, 30'000, 100'001, 250'000};
+  size_t run = 0;
   for (const std::string plugin : {"ddp_full", "zero_sharded", "hf_export"}) {
     for (const SaveMode mode : {SaveMode::sync, SaveMode::async, SaveMode::overlap}) {
       for (const Mesh& mesh : meshes) {
-        const int64_t limit = 1 + (random() % (1 << (random() % 19)));
+        const int64_t limit = limits[run % limits.size()];
         SCOPED_TRACE(
             fmt::format("{}, mode {}, {} ranks, limit {}", plugin, static_cast<int>(mode), mesh.size(), limit));
         config_.dir = folder_ / std::to_string(++run);
@@ -215,7 +214,7 @@ TEST_F(SnapshotTest, NoMoreIsWrittenOfOneThatWasDropped) {
 /// Like a tensor that is not contiguous. Counts the copies that are alive.
 class CopiedMemory final : public Memory {
  public:
-  CopiedMemory(size_t size, std::shared_ptr<int> token) : size_(size), token_(std::move(token)) {}
+  CopiedMemory(size_t size, const std::shared_ptr<int>& token) : size_(size), token_(token) {}
 
   bool in_place() const override { return false; }
   std::shared_ptr<const std::byte> read() const override {

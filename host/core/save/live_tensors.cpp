@@ -33,8 +33,9 @@ void LiveTensors::add(const LocalTensor& tensor, size_t local) {
 
 std::shared_ptr<const std::byte> LiveTensors::elements(const Plan::Move& move) {
   const Source& source = sources_[move.local];
-  const std::shared_ptr<const std::byte> all = source.in_place ? source.in_place : copy_of(move.local);
-  return {all, all.get() + (move.from * element_size(dtype_of(move)))};
+  std::shared_ptr<const std::byte> all = source.in_place ? source.in_place : copy_of(move.local);
+  const std::byte* const first = all.get() + (move.from * element_size(dtype_of(move)));
+  return {std::move(all), first};
 }
 
 std::shared_ptr<const std::byte> LiveTensors::copy_of(size_t local) {

@@ -31,8 +31,9 @@ std::vector<std::vector<Plan::Move>> cut_into_tasks(const std::vector<Plan::Move
   return tasks;
 }
 
-void await(std::shared_future<void> future) {
-  if (future.valid()) std::move(future).get();
+/// Several threads may wait at once, each through a copy of its own.
+void await(const std::shared_future<void>& future) {
+  if (future.valid()) std::shared_future(future).get();
 }
 
 }  // namespace

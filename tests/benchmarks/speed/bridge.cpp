@@ -1,5 +1,7 @@
 // Cairn and torch::save over tensors that Python owns, so that every contender has the same state and the same
 // training loop. bridge.py calls these. Cairn is used through its public API alone.
+#include <torch/nn/module.h>
+#include <torch/optim.h>
 #include <torch/serialize.h>
 
 #include <span>
