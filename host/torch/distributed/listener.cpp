@@ -63,8 +63,7 @@ void RankWatch::Listener::listen(const RollCall& roll_call, const std::shared_pt
   shared->verdict.set_value(verdict.text);
   if (!verdict.is_behind) return;
   // The others have gone, and whatever holds this rank up may never let it find that out.
-  const auto noticed = shared->noticed.get_future().wait_for(milliseconds(timeout));
-  if (noticed != std::future_status::ready) end_process(verdict.text + ".");
+  if (!is_ready_within(timeout, shared->noticed.get_future())) end_process(verdict.text + ".");
 }
 
 size_t RankWatch::Listener::add_group() {
@@ -104,14 +103,13 @@ bool RankWatch::Listener::has_verdict() const {
 std::string RankWatch::Listener::conclude(const std::function<void(const RollCall&)>& call) {
   if (conclusion_) return *conclusion_;
   shared_->noticed.set_value();
-  const auto deadline = std::chrono::steady_clock::now() + milliseconds(3 * RollCall::kPatience + 1);
   try {
     if (!has_verdict()) within(RollCall::kPatience, [roll_call = roll_call_, call] { call(roll_call); });
   } catch (const std::exception& error) {
     // The store may have ended just after another rank's call was judged, so the thread has the last word.
     log::debug("could not call the roll: {}", gist(error));
   }
-  return conclusion_.emplace(verdict_.wait_until(deadline) == std::future_status::ready ? verdict_.get() : kStoreLost);
+  return conclusion_.emplace(is_ready_within(3 * RollCall::kPatience + 1, verdict_) ? verdict_.get() : kStoreLost);
 }
 
 }  // namespace cairn

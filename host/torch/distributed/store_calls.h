@@ -14,6 +14,8 @@ namespace cairn {
 
 using StorePointer = c10::intrusive_ptr<c10d::Store>;
 
+inline constexpr double kLongestPause = 0.1;
+
 inline std::chrono::milliseconds milliseconds(double seconds) {
   return std::chrono::milliseconds(static_cast<int64_t>(seconds * 1000));
 }
@@ -27,6 +29,28 @@ inline std::string gist(const std::exception& error) {
   return std::string(message.substr(0, std::min(message.find('\n'), message.find(". "))));
 }
 
+// These two add up their pauses and do not read the clock, so a job that was suspended blames nobody for it.
+
+/// Whether `has_happened` comes true within `timeout` seconds.
+template <typename Condition>
+bool eventually(double timeout, Condition has_happened) {
+  for (double pause = 0.001; !has_happened(); pause = std::min(2 * pause, kLongestPause)) {
+    if (timeout <= 0) return false;
+    std::this_thread::sleep_for(milliseconds(pause));
+    timeout -= pause;
+  }
+  return true;
+}
+
+template <typename Future>
+bool is_ready_within(double timeout, const Future& future) {
+  while (future.wait_for(milliseconds(kLongestPause)) != std::future_status::ready) {
+    timeout -= kLongestPause;
+    if (timeout <= 0) return false;
+  }
+  return true;
+}
+
 /// Gives what `call` does, or throws if it is still blocked a second after `timeout`, by which time it would
 /// have given up itself. It is then left behind, so it must own all that it uses.
 template <typename Call>
@@ -34,21 +58,9 @@ auto within(double timeout, Call call) {
   std::packaged_task<decltype(call())()> task(std::move(call));
   auto result = task.get_future();
   std::jthread thread(std::move(task));
-  if (result.wait_for(milliseconds(timeout + 1)) == std::future_status::ready) return result.get();
+  if (is_ready_within(timeout + 1, result)) return result.get();
   thread.detach();
   fail(Kind::failed, "no answer within {} s", timeout);
-}
-
-/// Whether `has_happened` comes true within `timeout` seconds.
-template <typename Condition>
-bool eventually(double timeout, Condition has_happened) {
-  const auto deadline = std::chrono::steady_clock::now() + milliseconds(timeout);
-  for (double pause = 0.001;; pause = std::min(2 * pause, 0.1)) {
-    const bool is_late = std::chrono::steady_clock::now() > deadline;
-    if (has_happened()) return true;
-    if (is_late) return false;
-    std::this_thread::sleep_for(milliseconds(pause));
-  }
 }
 
 }  // namespace cairn
