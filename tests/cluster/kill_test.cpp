@@ -51,13 +51,25 @@ class KillTest : public TrainingTest, public testing::WithParamInterface<int> {
 
   int random_below(int bound) { return static_cast<int>(random_() % bound); }
 
-  /// Mostly among saves, but also as the ranks start, recover and load.
-  void await_random_moment(Process& job) {
-    const int phase = random_below(10);
-    const bool resumes = reported_ > 0;
-    if (phase == 1) job.await_log(resumes ? "resumed from" : "training ");
+  void pause_up_to(int microseconds) {
+    std::this_thread::sleep_for(std::chrono::microseconds(random_below(microseconds)));
+  }
+
+  /// Stops a rank, so that what is on disk is what its kill meets: mostly in a save, but also as the ranks
+  /// start, recover, load and train.
+  void freeze_at_random(Process& job, pid_t rank, int phase) {
+    if (phase == 1) job.await_log(reported_ > 0 ? "resumed from" : "training ");
     if (phase >= 2) job.await_log("saved ");
-    std::this_thread::sleep_for(std::chrono::microseconds(random_below(phase == 0 ? 1'500'000 : 100'000)));
+    pause_up_to(phase == 0 ? 1'500'000 : 100'000);
+    kill(rank, SIGSTOP);
+    if (phase < 3) return;
+    job.await("a save in flight", [&] {
+      if (has_staging()) return true;
+      kill(rank, SIGCONT);
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+      kill(rank, SIGSTOP);
+      return false;
+    });
   }
 
   bool has_staging() const {
@@ -73,9 +85,7 @@ class KillTest : public TrainingTest, public testing::WithParamInterface<int> {
     job.await("the ranks", [&] { return std::ssize(job.children()) == run.ranks; });
     const int victim = random_below(run.ranks);
     const pid_t pid = job.children().at(victim);
-    await_random_moment(job);
-    // Frozen first, so that what is on disk is what the kill meets.
-    kill(pid, SIGSTOP);
+    freeze_at_random(job, pid, random_below(10));
     const bool staging = has_staging();
     kill(pid, SIGKILL);
 
