@@ -33,7 +33,7 @@ struct Mishap {
   }
 
   /// Where nobody has to wait it out, a timeout that no test outlasts shows that nobody did.
-  std::string timeout() const { return what == "stops" || what == "hangs" ? "run.timeout=5" : "run.timeout=1000"; }
+  std::string timeout() const { return what == "stops" || what == "hangs" ? "run.timeout=10" : "run.timeout=1000"; }
 
   /// What the other ranks must say.
   std::string blame() const {
@@ -105,6 +105,14 @@ TEST_F(LostRankTest, TheLauncherBlamesNoRankForAnothersFailure) {
   const Outcome outcome = run(mishap.prefix() + Training{.ranks = 2}.command(), folder_.path());
   EXPECT_THAT(outcome, AllOf(ExitsWith(1), Not(Logs("rank 0"))));
   EXPECT_THAT(outcome.err, ContainsRegex(mishap.blame()));
+}
+
+TEST_F(LostRankTest, ARankThatHangsEndsItselfThoughItIsAnotherThatWasLost) {
+  const Mishap mishap{0, "hangs", kStep};
+  Job job(3, mishap.prefix() + Training{.settings = {mishap.timeout()}}.command(), folder_.path());
+  job.rank(0).await_log("mishap: struck");
+  kill(job.rank(1).pid(), SIGKILL);
+  EXPECT_THAT(job.rank(0).wait(), AllOf(ExitsWith(1), Logs("still held up")));
 }
 
 TEST_F(LostRankTest, ARankThatNeverStartsIsNamed) {

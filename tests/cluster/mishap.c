@@ -28,6 +28,7 @@ __attribute__((constructor)) static void read_mishap(void) {
 /// Whether the call is to fail.
 static bool strike(const char* call, const char* path) {
   if (strcmp(call, chosen_call) != 0 || strstr(path, chosen_path) == NULL) return false;
+  fputs("mishap: struck\n", stderr);
   if (strcmp(what, "dies") == 0) raise(SIGKILL);
   if (strcmp(what, "stops") == 0) raise(SIGSTOP);
   while (strcmp(what, "hangs") == 0) pause();

@@ -2,7 +2,9 @@
 #include <gmock/gmock.h>
 
 #include <latch>
+#include <torch/csrc/distributed/c10d/HashStore.hpp>
 
+#include "cairn/rank_watch.h"
 #include "conformance/faulty_storage.h"
 #include "core/plain_state.h"
 #include "support/errors.h"
@@ -129,6 +131,14 @@ TEST_F(AgreementTest, RanksThatSeeDifferentDisksAreToldAtStartup) {
         [&] { Engine(config, {.data = 2}, *groups[rank].steps, *groups[rank].commits, state, {.patience = 0}); },
         Fails(Kind::usage, "rank 1 does not see the same"));
   });
+}
+
+TEST_F(AgreementTest, AnOperationThatFailsAtOnceIsNotBlamedOnARankThatIsBehind) {
+  const auto store = c10::make_intrusive<c10d::HashStore>();
+  const RankWatch first({.store = store, .rank = 0, .world_size = 2});
+  const RankWatch second({.store = store, .rank = 1, .world_size = 2});
+  EXPECT_THAT([&] { first.run([] { throw std::runtime_error("out of memory"); }); },
+              Fails(Kind::failed, "rank 0 (on ", "has failed in a collective: out of memory"));
 }
 
 TEST_F(AgreementTest, TheTimeoutMeasuresLackOfProgressAndNamesTheStuckRank) {

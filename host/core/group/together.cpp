@@ -54,29 +54,35 @@ std::string name_the_stuck(Group& group, bool finished, double timeout) {
   return no_progress("rank " + join_some(stuck), timeout);
 }
 
+enum class Stalls : uint8_t { fail, pass };
+
 struct Ending {
   bool failed = false;               ///< on some rank
   std::optional<std::string> stuck;  ///< says which ranks are
 };
 
 /// Waits until every rank's task has ended, or none that has not is moving.
-Ending keep_in_touch(Group& group, double timeout, const std::future<void>& task, const std::optional<Error>& failure,
-                     Cancelled& cancelled) {
+Ending keep_in_touch(Group& group, double timeout, Stalls stalls, const std::future<void>& task,
+                     const std::optional<Error>& failure, Cancelled& cancelled) {
   const std::chrono::duration<double> beat(std::min(1.0, timeout / 4));
   uint64_t seen = activity();
-  double last_active = steady_seconds();
+  double last_beat = steady_seconds();
+  double idle = 0;
   while (true) {
     const bool finished = task.wait_for(beat) == std::future_status::ready;
     const uint64_t before = std::exchange(seen, activity());
     const bool active = !finished && seen != before;
-    const bool impatient = group.leads() && steady_seconds() - last_active > timeout;
+    // Far more than a beat has passed only if the job was suspended, which is not held against the work.
+    const double now = steady_seconds();
+    idle += std::min(now - std::exchange(last_beat, now), 2 * beat.count());
+    const bool impatient = group.leads() && stalls == Stalls::fail && idle > timeout;
     std::array<uint64_t, 4> counts{!finished, finished && failure, active, impatient};
     group.sum(counts);
     const auto [working, failed, progressing, timed_out] = counts;
     if (working == 0) return {.failed = failed > 0};
     if (failed > 0) cancelled = true;
     if (progressing > 0) {
-      last_active = steady_seconds();
+      idle = 0;
     } else if (timed_out > 0) {
       return {.stuck = name_the_stuck(group, finished, timeout)};
     }
@@ -90,22 +96,13 @@ void wind_up(const std::future<void>& task, Cancelled& cancelled, double patienc
   task.wait();
 }
 
-}  // namespace
-
-void together(Group& group, const std::function<void()>& work) { share(group, failure_of(work)); }
-
-void together_patiently(Group& group, double timeout, const std::function<void(const Cancelled&)>& work) {
+void work_in_touch(Group& group, double timeout, Stalls stalls, const std::function<void(const Cancelled&)>& work) {
   Cancelled cancelled = false;
-  if (group.size() == 1) {
-    const StallGuard guard(timeout);
-    return together(group, [&] { work(cancelled); });
-  }
-
   std::optional<Error> failure;
   const auto task = std::async(std::launch::async, [&] { failure = failure_of([&] { work(cancelled); }); });
   Ending ending;
   try {
-    ending = keep_in_touch(group, timeout, task, failure, cancelled);
+    ending = keep_in_touch(group, timeout, stalls, task, failure, cancelled);
   } catch (const std::exception& lost_contact) {
     wind_up(task, cancelled, timeout, lost_contact.what());
     throw;
@@ -114,6 +111,21 @@ void together_patiently(Group& group, double timeout, const std::function<void(c
   if (!ending.stuck) return;
   wind_up(task, cancelled, kLastChance, *ending.stuck);
   throw Error(Kind::io, *ending.stuck);
+}
+
+}  // namespace
+
+void together(Group& group, const std::function<void()>& work) { share(group, failure_of(work)); }
+
+void together_patiently(Group& group, double timeout, const std::function<void(const Cancelled&)>& work) {
+  if (group.size() > 1) return work_in_touch(group, timeout, Stalls::fail, work);
+  const StallGuard guard(timeout);
+  together(group, [&] { work(Cancelled()); });
+}
+
+void wait_together(Group& group, double timeout, const std::function<void(const Cancelled&)>& wait) {
+  if (group.size() > 1) return work_in_touch(group, timeout, Stalls::pass, wait);
+  together(group, [&] { wait(Cancelled()); });
 }
 
 void on_leader(Group& group, double timeout, const std::function<void()>& work) {

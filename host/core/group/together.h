@@ -19,6 +19,9 @@ using Cancelled = std::atomic<bool>;
 /// then ends its process.
 void together_patiently(Group& group, double timeout, const std::function<void(const Cancelled&)>& work);
 
+/// Like together_patiently, for a wait that shows no activity() and may rightly last any time.
+void wait_together(Group& group, double timeout, const std::function<void(const Cancelled&)>& wait);
+
 /// Like together_patiently, for work that only rank 0 does.
 void on_leader(Group& group, double timeout, const std::function<void()>& work);
 

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "base/activity.h"
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -160,10 +159,9 @@ Report StreamSaver::write_with_base(Save& save) {
 
 void StreamSaver::await_verdict(Save& save) const {
   // A rank that is unwinding must not wait here for others, whose training may be waiting for it.
-  together_patiently(context_.commit_group, context_.timeout, [&](const Cancelled& cancelled) {
+  wait_together(context_.commit_group, context_.timeout, [&](const Cancelled& cancelled) {
     while (save.awaited_verdict.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
       if (cancelled) fail(Kind::cancelled, "another rank has dropped its snapshot");
-      ++activity();
     }
     save.awaited_verdict.get();
   });

@@ -35,6 +35,7 @@ class RankWatch {
 
   std::shared_ptr<Listener> listener_;  // none for a rank that is alone
   size_t group_ = 0;
+  double timeout_;
 };
 
 }  // namespace cairn

@@ -61,9 +61,11 @@ void RankWatch::Listener::listen(const RollCall& roll_call, const std::shared_pt
     verdict.text = kStoreLost;
   }
   shared->verdict.set_value(verdict.text);
-  if (!verdict.is_behind) return;
+  if (!verdict.is_failure) return;
   // The others have gone, and whatever holds this rank up may never let it find that out.
-  if (!is_ready_within(timeout, shared->noticed.get_future())) end_process(verdict.text + ".");
+  if (!is_ready_within(timeout, shared->noticed.get_future())) {
+    end_process(fmt::format("it is still held up, {} s after the other ranks gave up. {}", timeout, verdict.text));
+  }
 }
 
 size_t RankWatch::Listener::add_group() {
@@ -82,11 +84,14 @@ void RankWatch::Listener::leave_group(size_t group) {
   shared_->operations[group] = RollCall::kLeft;
 }
 
-Error RankWatch::Listener::explain(size_t group, const std::string& symptom) {
+Error RankWatch::Listener::explain(size_t group, const std::string& symptom, bool has_waited) {
   const std::scoped_lock lock(concluding_);
   if (error_) return *error_;
   lost_ = true;
-  const std::string verdict = conclude([group](const RollCall& roll_call) { roll_call.call_about(group); });
+  log::debug("rank {} calls the roll: {}", rank_, symptom);
+  // An operation that fails at once says nothing against a rank that is a moment behind.
+  const std::string deed = has_waited ? "" : "has failed in a collective: " + symptom;
+  const std::string verdict = conclude([group, deed](const RollCall& roll_call) { roll_call.call_about(group, deed); });
   const std::string no_rank = "every rank answers, so the fault is in the network or in the call itself: " + symptom;
   return error_.emplace(giving_up(rank_, verdict.empty() ? no_rank : verdict));
 }

@@ -31,7 +31,7 @@ class RankWatch::Listener {
   /// Whether this rank has lost contact.
   bool is_lost() const { return lost_; }
   /// The error for this loss of contact and every later one. `symptom` is what the operation said.
-  Error explain(size_t group, const std::string& symptom);
+  Error explain(size_t group, const std::string& symptom, bool has_waited);
   /// `deed` completes "rank 3 ...".
   void leave(const std::string& deed);
 

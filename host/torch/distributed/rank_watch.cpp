@@ -1,11 +1,12 @@
 #include "cairn/rank_watch.h"
 
+#include "base/clock.h"
 #include "distributed/listener.h"
 #include "distributed/store_calls.h"
 
 namespace cairn {
 
-RankWatch::RankWatch(const Ranks& ranks, double timeout) {
+RankWatch::RankWatch(const Ranks& ranks, double timeout) : timeout_(timeout) {
   if (!ranks.store || ranks.world_size == 1) return;
   listener_ = Listener::of(ranks, timeout);
   group_ = listener_->add_group();
@@ -17,6 +18,7 @@ RankWatch::~RankWatch() {
 
 void RankWatch::run(const std::function<void()>& operation, const std::function<void()>& hang_up) const {
   if (!listener_) return operation();
+  const double start = steady_seconds();
   std::string symptom;
   // After a failure the ranks are out of step, and another operation could only wait out the timeout.
   if (!listener_->is_lost()) {
@@ -29,7 +31,7 @@ void RankWatch::run(const std::function<void()>& operation, const std::function<
       symptom = gist(error);
     }
   }
-  const Error error = listener_->explain(group_, symptom);
+  const Error error = listener_->explain(group_, symptom, steady_seconds() - start > timeout_ / 2);
   hang_up();
   throw Error(error);
 }

@@ -15,6 +15,7 @@
 namespace cairn {
 namespace {
 
+constexpr size_t kNoGroup = SIZE_MAX;
 constexpr std::string_view kSilent = "has died, is stopped or cannot be reached";
 
 std::string host_name() {
@@ -48,13 +49,11 @@ RollCall::RollCall(const Ranks& ranks) : rank_(ranks.rank), world_size_(ranks.wo
   attending_->set(key_of("host", rank_), host_name());
 }
 
-void RollCall::call_about(size_t group) const { call(std::to_string(group)); }
-
-void RollCall::call_to_leave(const std::string& deed) const { call("0 " + deed); }
-
-void RollCall::call(const std::string& subject) const {
-  calling_->compareSet("call", std::string(), fmt::format("{} {}", rank_, subject));
+void RollCall::call_about(size_t group, const std::string& deed) const {
+  calling_->compareSet("call", std::string(), fmt::format("{} {} {}", rank_, group, deed));
 }
+
+void RollCall::call_to_leave(const std::string& deed) const { call_about(kNoGroup, deed); }
 
 void RollCall::await_call() const {
   // The store takes no longer wait, and check() throws if it was the store itself that ended one.
@@ -84,7 +83,7 @@ RollCall::Verdict RollCall::attend(const std::function<int64_t(size_t)>& operati
   if (caller == rank_) store.set("verdict", judge(deed));
   const bool judged = eventually(2 * kPatience, [&] { return store.check({"verdict"}); });
   Verdict verdict{judged ? store.get_to_str("verdict") : fmt::format("{} {}", name({caller}), kSilent),
-                  store.check({key_of("behind", rank_)})};
+                  deed != kHasLeft};
   store.add("heard", 1);
   if (rank_ == 0) eventually(kPatience, [&] { return store.add("heard", 0) >= store.add("answered", 0); });
   return verdict;
@@ -95,12 +94,10 @@ std::string RollCall::judge(const std::string& deed) const {
   const auto by_operations = collect_answers(*attending_, world_size_, silent);
   // Even before the caller's own failure, which may be only that it has lost them in a group with no watch.
   if (!silent.empty()) return fmt::format("{} {}", name(silent), kSilent);
-  if (!deed.empty()) return fmt::format("{} {}", name({rank_}), deed);
-
   const auto& [fewest, last] = *by_operations.begin();
   if (fewest == kLeft) return fmt::format("{} {}", name(last), kHasLeft);
+  if (!deed.empty()) return fmt::format("{} {}", name({rank_}), deed);
   if (by_operations.size() == 1) return "";
-  for (const int rank : last) attending_->set(key_of("behind", rank), std::string());
   return name(last) +
          " is running, but has kept the others waiting for too long. Find what holds it up, or raise run.timeout";
 }

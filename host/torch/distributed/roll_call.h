@@ -22,23 +22,23 @@ class RollCall {
   static constexpr const char* kHasLeft = "has left the run";
 
   struct Verdict {
-    std::string text;        ///< empty if no rank is at fault
-    bool is_behind = false;  ///< this rank is one that the others waited for in vain
+    std::string text;         ///< empty if no rank is at fault
+    bool is_failure = false;  ///< the caller did more than leave
   };
 
   /// Makes connections of its own to the store, since a connection serves one call at a time.
   explicit RollCall(const Ranks& ranks);
 
   // Only the first call of all counts. These may be made while another thread attends.
-  void call_about(size_t group) const;
-  /// `deed` completes "rank 3 ...".
+  // `deed` completes "rank 3 ...", and is the verdict unless a rank is silent or has left the group.
+  /// With no deed, the caller has waited in vain, and the ranks that are behind are at fault.
+  void call_about(size_t group, const std::string& deed) const;
   void call_to_leave(const std::string& deed) const;
 
   /// Waits for the call, however long that takes, and answers with the operations begun in the group.
   Verdict attend(const std::function<int64_t(size_t group)>& operations_in) const;
 
  private:
-  void call(const std::string& subject) const;
   void await_call() const;
   std::string judge(const std::string& deed) const;
   std::string name(const std::vector<int>& ranks) const;
