@@ -1,35 +1,25 @@
+#include "checkpoint/verify.h"
+
 #include <fmt/format.h>
 
-#include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "checkpoint/base.h"
 #include "checkpoint/listing.h"
 #include "commands.h"
 #include "output.h"
-#include "storage/folder_reader.h"
 
 namespace cairn::cli {
 
 namespace {
 
 bool is_sound(Storage& storage, const Path& path, const Manifest& manifest) {
-  const FolderReader folder(storage, path, manifest.files);
-  uint64_t damaged = 0;
-  for (const FileRecord& file : manifest.files) {
-    try {
-      const cairn_range whole{0, file.size, nullptr};
-      folder.read(file.name, {&whole, 1});
-    } catch (const Error& error) {
-      if (error.kind() != Kind::damaged) throw;
-      log::error("{}", error.what());
-      ++damaged;
-    }
-  }
+  const std::vector<std::string> damage = find_damage(storage, path, manifest);
+  for (const std::string& message : damage) log::error("{}", message);
   const std::string files = count_of(manifest.files.size(), "file");
-  print_line(damaged > 0 ? fmt::format("{}: {} of {} damaged", path.string(), damaged, files)
-                         : fmt::format("{}: OK ({}, {})", path.string(), files, format_size(manifest.bytes)));
-  return damaged == 0;
+  print_line(!damage.empty() ? fmt::format("{}: {} of {} damaged", path.string(), damage.size(), files)
+                             : fmt::format("{}: OK ({}, {})", path.string(), files, format_size(manifest.bytes)));
+  return damage.empty();
 }
 
 /// Finding a base from elsewhere has hashed all of it.

@@ -15,6 +15,7 @@ add_library(cairn_core SHARED
   checkpoint/listing.cpp
   checkpoint/manifest.cpp
   checkpoint/stored_items.cpp
+  checkpoint/verify.cpp
   config/check_config.cpp
   config/name_template.cpp
   config/read_config.cpp

@@ -22,12 +22,12 @@ Path full_folder(Storage& storage, const Path& folder) {
   return folder;
 }
 
-Path recorded_place(const Path& delta, const Need& need) {
-  return (std::filesystem::weakly_canonical(delta).parent_path() / need.relative).lexically_normal();
+Path recorded_place(Storage& storage, const Path& delta, const Need& need) {
+  return (storage.resolve(delta).parent_path() / need.relative).lexically_normal();
 }
 
 std::vector<Path> places_to_look(Storage& storage, const Path& delta, const Need& need) {
-  std::vector<Path> places{recorded_place(delta, need), need.path};
+  std::vector<Path> places{recorded_place(storage, delta, need), need.path};
   // A base whose name was needed has had a suffix added, and a user may have renamed one.
   const Path old = places[0];
   if (is_folder(storage, old.parent_path())) {
@@ -36,7 +36,7 @@ std::vector<Path> places_to_look(Storage& storage, const Path& delta, const Need
     }
   }
   if (!need.hash.starts_with(kWeightsHash)) {
-    for (const Listed& sibling : list_stream(storage, std::filesystem::weakly_canonical(delta).parent_path())) {
+    for (const Listed& sibling : list_stream(storage, storage.resolve(delta).parent_path())) {
       if (sibling.summary && sibling.summary->content == need.hash) places.push_back(sibling.path);
     }
   }
@@ -49,7 +49,8 @@ std::vector<Path> places_to_look(Storage& storage, const Path& delta, const Need
 }  // namespace
 
 Base::Base(Storage& storage, PluginPath& plugins, const Path& folder, const Catalog& delta)
-    : checkpoint_(storage, plugins, full_folder(storage, folder)),
+    : storage_(storage),
+      checkpoint_(storage, plugins, full_folder(storage, folder)),
       lookup_(checkpoint_.catalog(), models_with_weights(delta)) {}
 
 std::unique_ptr<Base> Base::of(Storage& storage, PluginPath& plugins, const Path& delta, const Manifest& manifest) {
@@ -98,8 +99,8 @@ std::string Base::weights_hash() {
 }
 
 Need Base::need(std::string hash, const Path& parent) const {
-  const Path path = std::filesystem::canonical(checkpoint_.path());
-  return {std::move(hash), path, path.lexically_relative(std::filesystem::canonical(parent))};
+  const Path path = storage_.resolve(checkpoint_.path());
+  return {std::move(hash), path, path.lexically_relative(storage_.resolve(parent))};
 }
 
 std::optional<size_t> Base::find(const Range& tensor) const {
@@ -136,12 +137,12 @@ void Base::read(const std::vector<Range>& ranges) {
   }
 }
 
-bool is_base_of(const Listed& checkpoint, const Listed& delta) {
+bool is_base_of(Storage& storage, const Listed& checkpoint, const Listed& delta) {
   if (!delta.summary || !delta.summary->base) return false;
   const Need& need = *delta.summary->base;
   if (!need.hash.starts_with(kWeightsHash)) return checkpoint.summary && checkpoint.summary->content == need.hash;
-  const Path path = std::filesystem::weakly_canonical(checkpoint.path);
-  return path == recorded_place(delta.path, need) || path == need.path;
+  const Path path = storage.resolve(checkpoint.path);
+  return path == recorded_place(storage, delta.path, need) || path == need.path;
 }
 
 }  // namespace cairn

@@ -30,12 +30,13 @@ class Base final : public BaseWeights {
  private:
   std::optional<size_t> find(const Range& tensor) const;
 
+  Storage& storage_;
   Checkpoint checkpoint_;
   Lookup lookup_;
   std::mutex mutex_;
 };
 
 /// Whether `checkpoint` is, or may be, the base of `delta`.
-bool is_base_of(const Listed& checkpoint, const Listed& delta);
+bool is_base_of(Storage& storage, const Listed& checkpoint, const Listed& delta);
 
 }  // namespace cairn

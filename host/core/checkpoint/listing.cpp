@@ -112,7 +112,7 @@ Path resolve_checkpoint(Storage& storage, const Path& path) {
   if (type != Storage::Type::folder) fail(Kind::usage, "{} is a file. Name the folder that it is in.", path.string());
   // `latest` may move on while the checkpoint is being read.
   const bool is_link = storage.status(normal_path(path), Storage::Links::keep).type == Storage::Type::link;
-  if (is_checkpoint(storage, path)) return is_link ? std::filesystem::canonical(path) : path;
+  if (is_checkpoint(storage, path)) return is_link ? storage.resolve(path) : path;
   if (exists(storage, path / kRunRecordName)) {
     fail(Kind::usage, "{} is a run folder. Name a stream or a checkpoint in it; `cairn ls` shows them.", path.string());
   }

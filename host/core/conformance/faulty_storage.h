@@ -17,6 +17,7 @@ class FaultyStorage final : public Storage {
   std::unique_ptr<File> create(const Path& path, Access access) override;
   std::unique_ptr<File> open(const Path& path, Access access) override;
   Status status(const Path& path, Links links) override { return after("status", path).status(path, links); }
+  Path resolve(const Path& path) override { return after("resolve", path).resolve(path); }
   std::vector<std::string> list(const Path& folder) override { return after("list", folder).list(folder); }
   void make_folder(const Path& folder) override { after("make_folder", folder).make_folder(folder); }
   void sync_folder(const Path& folder) override { after("sync_folder", folder).sync_folder(folder); }

@@ -19,9 +19,9 @@ namespace {
 bool is_within(const Path& inner, const Path& outer) { return std::ranges::mismatch(outer, inner).in1 == outer.end(); }
 
 Path checked_destination(Storage& storage, const std::vector<Path>& sources, const Destination& destination) {
-  Path path = normal_path(std::filesystem::weakly_canonical(normal_path(destination.path)));
+  Path path = storage.resolve(destination.path);
   for (const Path& source : sources) {
-    const Path from = std::filesystem::canonical(source);
+    const Path from = storage.resolve(source);
     if (!is_within(path, from) && !is_within(from, path)) continue;
     fail(Kind::usage, "{} and the source {} overlap. Write to a separate folder.", destination.path.string(),
          source.string());
@@ -36,7 +36,7 @@ Path checked_destination(Storage& storage, const std::vector<Path>& sources, con
   const std::vector<Listed> beside = list_neighbours(storage, path);
   const auto there = std::ranges::find(beside, path, &Listed::path);
   for (const Listed& other : beside) {
-    if (there == beside.end() || !is_base_of(*there, other)) continue;
+    if (there == beside.end() || !is_base_of(storage, *there, other)) continue;
     fail(Kind::usage, "{} is the base of {}, so it cannot be replaced. Choose another name.", path.string(),
          other.path.string());
   }

@@ -108,8 +108,8 @@ std::optional<RunFolder::LastFull> RunFolder::last_full(const Stream& stream, in
 }
 
 bool RunFolder::is_needed(const Listed& checkpoint, const std::vector<Listed>& others) const {
-  return pinned_.contains(std::filesystem::weakly_canonical(checkpoint.path)) ||
-         std::ranges::any_of(others, [&](const Listed& other) { return is_base_of(checkpoint, other); });
+  return pinned_.contains(storage_.resolve(checkpoint.path)) ||
+         std::ranges::any_of(others, [&](const Listed& other) { return is_base_of(storage_, checkpoint, other); });
 }
 
 Path RunFolder::commit_save(const Stream& stream, const Path& staging, Manifest& manifest, bool scheduled) {

@@ -30,7 +30,7 @@ class RunFolder {
   /// The newest full checkpoint that the stream has from before `step`.
   std::optional<LastFull> last_full(const Stream& stream, int64_t step) const;
   /// Keeps a checkpoint that this job will make deltas of from being pruned or replaced.
-  void pin(const Path& base) { pinned_.insert(std::filesystem::weakly_canonical(base)); }
+  void pin(const Path& base) { pinned_.insert(storage_.resolve(base)); }
 
   /// Names and commits a save, points `latest` at it and prunes. Gives its path.
   Path commit_save(const Stream& stream, const Path& staging, Manifest& manifest, bool scheduled);

@@ -114,6 +114,13 @@ class LocalStorage final : public Storage {
     return {S_ISLNK(info.st_mode) ? Type::link : Type::other};
   }
 
+  Path resolve(const Path& path) override {
+    std::error_code error;
+    Path resolved = std::filesystem::weakly_canonical(normal_path(path), error);
+    if (error) fail_to("look at", path, error.value());
+    return resolved;
+  }
+
   std::vector<std::string> list(const Path& folder) override {
     std::vector<std::string> names;
     std::error_code error;

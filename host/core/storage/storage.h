@@ -57,13 +57,15 @@ class Storage {
   virtual std::unique_ptr<File> create(const Path& path, Access access) = 0;
   virtual std::unique_ptr<File> open(const Path& path, Access access) = 0;
   virtual Status status(const Path& path, Links links) = 0;
+  /// The absolute path with every link followed, as far as the path exists.
+  virtual Path resolve(const Path& path) = 0;
   /// The names in a folder, sorted.
   virtual std::vector<std::string> list(const Path& folder) = 0;
   /// Does nothing if it exists.
   virtual void make_folder(const Path& folder) = 0;
   virtual void sync_folder(const Path& folder) = 0;
   virtual void make_link(const std::string& target, const Path& path) = 0;
-  /// Atomic. Replaces a file or link, but no folder that has entries.
+  /// Atomic. Replaces a file or link, but no folder that has entries. On NFS it can fail and yet have happened.
   virtual void rename(const Path& from, const Path& to) = 0;
   /// A file, a link or an empty folder.
   virtual void remove(const Path& path) = 0;
