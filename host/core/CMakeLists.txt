@@ -12,6 +12,7 @@ add_library(cairn_core SHARED
   checkpoint/checkpoint.cpp
   checkpoint/commit.cpp
   checkpoint/host_files.cpp
+  checkpoint/leftovers.cpp
   checkpoint/listing.cpp
   checkpoint/manifest.cpp
   checkpoint/stored_items.cpp

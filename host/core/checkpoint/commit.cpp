@@ -5,19 +5,13 @@
 #include <ctime>
 
 #include "base/checksum.h"
+#include "base/fail.h"
 #include "base/log.h"
+#include "base/thread_pool.h"
 #include "plugin/folder_tables.h"
 
 namespace cairn {
 namespace {
-
-constexpr std::string_view kStaging = ".cairn-staging-";
-constexpr std::string_view kReplaced = ".cairn-replaced-";
-constexpr std::string_view kTrash = ".cairn-trash-";
-
-Path replaced_path(const Path& destination) {
-  return destination.parent_path() / (std::string(kReplaced) + destination.filename().string());
-}
 
 std::string time_now() {
   const std::time_t now = std::time(nullptr);
@@ -26,18 +20,46 @@ std::string time_now() {
   return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&now, &utc))};
 }
 
-template <typename Tidy>
-void tidy_up(Tidy tidy) {
+/// The ranks wrote through handles and mounts of their own, which need not lead here any more.
+void require_files(Storage& storage, const Path& staging, const std::vector<FileRecord>& files) {
+  ThreadPool::io().for_each(files.size(), [&](size_t i) {
+    const Path path = staging / files[i].name;
+    const Storage::Status status = storage.status(path, Storage::Links::keep);
+    if (status.type == Storage::Type::file && status.size == files[i].size) return;
+    fail(Kind::io,
+         "{} is not there as rank {} wrote it. Check that all ranks share the filesystem, and that nothing else "
+         "deletes from it.",
+         path.string(), files[i].rank);
+  });
+}
+
+/// Renames within a folder, for good. If that fails but has happened, as it has when only the sync fails, the
+/// thing moves on to `fallback`. Left in place, it would seem durable, and a second sync would prove nothing.
+void rename_durably(Storage& storage, const Path& from, const Path& to, const Path& fallback) {
   try {
-    tidy();
-  } catch (const Error& error) {
-    log::warning("could not tidy up: {}", error.what());
+    storage.rename(from, to);
+    storage.sync_folder(to.parent_path());
+  } catch (const Error&) {
+    try_to("take back a rename", [&] {
+      if (!exists(storage, from) && exists(storage, to)) storage.rename(to, fallback);
+    });
+    throw;
   }
 }
 
+void rename_durably(Storage& storage, const Path& from, const Path& to) { rename_durably(storage, from, to, from); }
+
 }  // namespace
 
-Path staging_path(const Path& parent, const std::string& token) { return parent / (std::string(kStaging) + token); }
+Path staging_path(const Path& parent, const std::string& token) {
+  return parent / (std::string(kStagingPrefix) + token);
+}
+
+Path replaced_path(const Path& destination) {
+  return destination.parent_path() / (std::string(kReplacedPrefix) + destination.filename().string());
+}
+
+Path trash_path(const Path& parent) { return parent / (std::string(kTrashPrefix) + unique_token()); }
 
 void commit(Storage& storage, const Path& staging, Manifest& manifest, const Path& destination) {
   manifest.name = destination.filename();
@@ -47,36 +69,41 @@ void commit(Storage& storage, const Path& staging, Manifest& manifest, const Pat
   for (const FileRecord& file : manifest.files) manifest.bytes += file.size;
   std::ranges::sort(manifest.files, {}, &FileRecord::name);
 
+  require_files(storage, staging, manifest.files);
   write_text(storage, staging / kManifestName, encode_manifest(manifest));
   storage.sync_folder(staging);
 
   // A folder cannot be renamed over another, so the old one steps aside until the new one is durable.
-  const Path parent = destination.parent_path();
   recover_replacement(storage, destination);
   const bool replacing = exists(storage, destination);
+  if (replacing) rename_durably(storage, destination, replaced_path(destination));
+  // Not back to its staging name, under which it would be emptied while a power cut could still reveal it.
+  const Path trash = trash_path(destination.parent_path());
   try {
-    if (replacing) {
-      storage.rename(destination, replaced_path(destination));
-      storage.sync_folder(parent);
-    }
-    storage.rename(staging, destination);
+    rename_durably(storage, staging, destination, trash);
   } catch (const Error&) {
-    tidy_up([&] { recover_replacement(storage, destination); });
+    try_to("undo a commit", [&] {
+      recover_replacement(storage, destination);
+      if (exists(storage, trash)) discard(storage, trash);
+    });
     throw;
   }
-  storage.sync_folder(parent);
-  if (replacing) tidy_up([&] { discard(storage, replaced_path(destination)); });
+  if (replacing) try_to("delete a replaced checkpoint", [&] { discard(storage, replaced_path(destination)); });
+}
+
+void recover_replacement(Storage& storage, const Path& destination) {
+  const Path old = replaced_path(destination);
+  if (!exists(storage, old)) return;
+  if (!exists(storage, destination)) return rename_durably(storage, old, destination);
+  // Whoever put the new one there may have died before it was durable.
+  storage.sync_folder(destination.parent_path());
+  discard(storage, old);
 }
 
 void discard(Storage& storage, const Path& checkpoint) {
-  const Path trash = checkpoint.parent_path() / (std::string(kTrash) + unique_token());
-  storage.rename(checkpoint, trash);
-  storage.sync_folder(checkpoint.parent_path());
+  const Path trash = trash_path(checkpoint.parent_path());
+  rename_durably(storage, checkpoint, trash);
   remove_tree(storage, trash);
-}
-
-void abandon(Storage& storage, const Path& staging) {
-  tidy_up([&] { remove_tree(storage, staging); });
 }
 
 Path set_aside(Storage& storage, const Path& folder, const std::string& suffix) {
@@ -84,26 +111,20 @@ Path set_aside(Storage& storage, const Path& folder, const std::string& suffix) 
   for (int number = 2; exists(storage, aside); ++number) {
     aside = folder.string() + "." + suffix + "-" + std::to_string(number);
   }
-  storage.rename(folder, aside);
-  storage.sync_folder(folder.parent_path());
+  rename_durably(storage, folder, aside);
   return aside;
 }
 
-void recover_replacement(Storage& storage, const Path& destination) {
-  const Path old = replaced_path(destination);
-  if (!exists(storage, old)) return;
-  if (exists(storage, destination)) return discard(storage, old);
-  storage.rename(old, destination);
-  storage.sync_folder(destination.parent_path());
+void try_to(std::string_view what, const std::function<void()>& chore) {
+  try {
+    chore();
+  } catch (const Error& error) {
+    log::warning("could not {}: {}", what, error.what());
+  }
 }
 
-void recover_folder(Storage& storage, const Path& parent) {
-  for (const std::string& name : storage.list(parent)) {
-    if (name.starts_with(kReplaced)) recover_replacement(storage, parent / name.substr(kReplaced.size()));
-  }
-  for (const std::string& name : storage.list(parent)) {
-    if (name.starts_with(kStaging) || name.starts_with(kTrash)) abandon(storage, parent / name);
-  }
+void abandon(Storage& storage, const Path& staging) {
+  try_to("tidy up", [&] { remove_tree(storage, staging); });
 }
 
 }  // namespace cairn

@@ -1,31 +1,41 @@
 // How a checkpoint comes to exist and ceases to, so that a crash at any point leaves it whole or absent.
 #pragma once
 
-#include <optional>
+#include <functional>
 
 #include "checkpoint/manifest.h"
 
 namespace cairn {
 
-/// A hidden folder beside the checkpoints, to write one in. `token` makes it unique.
+/// How the names of the hidden folders beside the checkpoints begin.
+inline constexpr std::string_view kStagingPrefix = ".cairn-staging-";
+inline constexpr std::string_view kReplacedPrefix = ".cairn-replaced-";
+inline constexpr std::string_view kTrashPrefix = ".cairn-trash-";
+
+/// A folder to write a checkpoint in. `token` makes it unique.
 Path staging_path(const Path& parent, const std::string& token);
+/// Where a checkpoint waits while another takes its name.
+Path replaced_path(const Path& destination);
+/// A new name for something that is to be deleted.
+Path trash_path(const Path& parent);
 
 /// Turns a staging folder, whose files are durable, into the checkpoint `destination`, in place of any
-/// that is there. Fills in the manifest's name, time, size and hash.
+/// that is there. Fills in the manifest's name, time, size and hash. A failure leaves what was there.
 void commit(Storage& storage, const Path& staging, Manifest& manifest, const Path& destination);
+
+/// Completes or undoes the replacing of one checkpoint, if a crash cut that short.
+void recover_replacement(Storage& storage, const Path& destination);
 
 /// Deletes a checkpoint, having first renamed it out of sight.
 void discard(Storage& storage, const Path& checkpoint);
 
-/// Removes the staging folder of a save that failed. A further failure is only logged.
-void abandon(Storage& storage, const Path& staging);
-
 /// Renames a folder to NAME.SUFFIX, with a number added if that is taken, and gives the new path.
 Path set_aside(Storage& storage, const Path& folder, const std::string& suffix);
 
-/// Completes or undoes the replacing of one checkpoint, if a crash cut that short.
-void recover_replacement(Storage& storage, const Path& destination);
-/// Does so for all in `parent`, and then removes what crashes left there. Nobody may be writing to it.
-void recover_folder(Storage& storage, const Path& parent);
+/// For work that no checkpoint depends on: its failure is only logged.
+void try_to(std::string_view what, const std::function<void()>& chore);
+
+/// Tries to remove the staging folder of a save that failed.
+void abandon(Storage& storage, const Path& staging);
 
 }  // namespace cairn

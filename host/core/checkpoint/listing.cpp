@@ -4,8 +4,11 @@
 #include <nlohmann/json.hpp>
 #include <ranges>
 
+#include "base/checksum.h"
 #include "base/fail.h"
 #include "base/text.h"
+#include "checkpoint/commit.h"
+#include "checkpoint/verify.h"
 #include "state/state_json.h"
 
 namespace cairn {
@@ -13,18 +16,24 @@ namespace {
 
 constexpr std::string_view kRunRecordName = "cairn-run.json";
 
+/// A checkpoint that a crash has left aside for one that never came is still the one that counts.
+bool is_hidden(Storage& storage, const Path& folder, const std::string& name) {
+  if (name.starts_with(kReplacedPrefix)) return exists(storage, folder / name.substr(kReplacedPrefix.size()));
+  return is_hidden_name(name);
+}
+
 void add_checkpoints(Storage& storage, const Path& folder, int depth, std::vector<Listed>& listed) {
   for (const std::string& name : storage.list(folder)) {
     const Path path = folder / name;
     // A stream may be a link to another disk, whereas a link to a checkpoint is only another name for it.
-    if (name.starts_with('.') || !is_folder(storage, path)) continue;
+    if (is_hidden(storage, folder, name) || !is_folder(storage, path)) continue;
     if (!is_checkpoint(storage, path)) {
       if (depth > 0) add_checkpoints(storage, path, depth - 1, listed);
       continue;
     }
     if (storage.status(path, Storage::Links::keep).type == Storage::Type::link) continue;
     try {
-      listed.push_back({path, read_summary(storage, path)});
+      read_twice_if_damaged([&] { listed.push_back({path, read_summary(storage, path)}); });
     } catch (const Error& error) {
       if (error.kind() != Kind::damaged) throw;
       // A running job may have pruned it just now.
@@ -40,6 +49,24 @@ std::vector<Listed> list_below(Storage& storage, const Path& folder, int depth) 
   return listed;
 }
 
+std::string record_text(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
+
+/// A wrong digit in it could make a run disown its checkpoints, or go back to an abandoned branch.
+RunRecord decode_run_record(const std::string& text) {
+  try {
+    Json json = parse_json(text);
+    const std::string expected = json.at("checksum");
+    json.erase("checksum");
+    if (to_hex(checksum(record_text(json))) != expected) fail(Kind::damaged, "it does not match its checksum");
+    RunRecord record{
+        json.at("run"), lineage_from_json(json.at("lineage")), json.at("earlier_damage"), {}, json.at("seed_sequence")};
+    for (const Json& branch : json.at("earlier")) record.earlier.push_back(lineage_from_json(branch));
+    return record;
+  } catch (const std::exception& error) {
+    throw Error(Kind::damaged, error.what());
+  }
+}
+
 [[noreturn]] void fail_missing(Storage& storage, const Path& path) {
   const Path parent = normal_path(path).parent_path();
   const auto meant = is_folder(storage, parent) ? near_miss(normal_path(path).filename().string(), storage.list(parent))
@@ -49,6 +76,9 @@ std::vector<Listed> list_below(Storage& storage, const Path& folder, int depth) 
 }
 
 }  // namespace
+
+// A run may have a disk to itself, where only root can look in lost+found.
+bool is_hidden_name(const std::string& name) { return name.starts_with('.') || name == "lost+found"; }
 
 bool Listed::set_aside() const {
   const std::string name = path.filename();
@@ -78,14 +108,12 @@ std::optional<RunRecord> read_run_record(Storage& storage, const Path& run_folde
     if (listed.empty() || !listed.back().summary) return std::nullopt;
     return RunRecord{listed.back().summary->run, listed.back().summary->lineage};
   }
-  const std::string text = read_text(storage, path, 64 * kBlockSize);
   try {
-    const Json json = parse_json(text);
-    RunRecord record{
-        json.at("run"), lineage_from_json(json.at("lineage")), json.at("earlier_damage"), {}, json.at("seed_sequence")};
-    for (const Json& branch : json.at("earlier")) record.earlier.push_back(lineage_from_json(branch));
+    RunRecord record;
+    read_twice_if_damaged([&] { record = decode_run_record(read_text(storage, path, 64 * kBlockSize)); });
     return record;
-  } catch (const std::exception& error) {
+  } catch (const Error& error) {
+    if (error.kind() != Kind::damaged) throw;
     fail(Kind::failed, "{} is damaged ({}). Delete it, and the run goes on from its newest checkpoint.", path.string(),
          error.what());
   }
@@ -98,7 +126,8 @@ void write_run_record(Storage& storage, const Path& run_folder, const RunRecord&
             {"earlier", Json::array()},
             {"seed_sequence", record.seed_sequence}};
   for (const Lineage& branch : record.earlier) json["earlier"].push_back(lineage_to_json(branch));
-  replace_text(storage, run_folder / kRunRecordName, json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n");
+  json["checksum"] = to_hex(checksum(record_text(json)));
+  replace_text(storage, run_folder / kRunRecordName, record_text(json));
 }
 
 std::optional<RunRecord> find_run_record(Storage& storage, const Path& folder, const std::vector<Listed>& listed) {
@@ -108,7 +137,11 @@ std::optional<RunRecord> find_run_record(Storage& storage, const Path& folder, c
 
 Path resolve_checkpoint(Storage& storage, const Path& path) {
   const Storage::Type type = storage.status(path, Storage::Links::follow).type;
-  if (type == Storage::Type::none) fail_missing(storage, path);
+  if (type == Storage::Type::none) {
+    Path aside = replaced_path(normal_path(path));
+    if (!is_folder(storage, aside)) fail_missing(storage, path);
+    return aside;
+  }
   if (type != Storage::Type::folder) fail(Kind::usage, "{} is a file. Name the folder that it is in.", path.string());
   // `latest` may move on while the checkpoint is being read.
   const bool is_link = storage.status(normal_path(path), Storage::Links::keep).type == Storage::Type::link;

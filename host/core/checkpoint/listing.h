@@ -20,6 +20,9 @@ struct Listed {
   std::string stream() const { return path.parent_path().filename(); }
 };
 
+/// Whether a folder of this name is neither a stream nor a checkpoint.
+bool is_hidden_name(const std::string& name);
+
 /// The checkpoints directly in a folder, oldest first.
 std::vector<Listed> list_stream(Storage& storage, const Path& folder);
 /// Those in the folder and in its subfolders, oldest first.

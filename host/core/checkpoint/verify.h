@@ -1,6 +1,8 @@
 // Comparing a checkpoint's files with its manifest. It needs no plugin.
 #pragma once
 
+#include <functional>
+
 #include "checkpoint/manifest.h"
 
 namespace cairn {
@@ -8,7 +10,13 @@ namespace cairn {
 /// Reads every byte, and gives a message for each file that is damaged or missing.
 std::vector<std::string> find_damage(Storage& storage, const Path& checkpoint, const Manifest& manifest);
 
+/// Whether the folder has the name that its manifest was written for, with or without a suffix after a dot.
+bool has_its_name(const Path& checkpoint, const Summary& summary);
+
 /// Reads one block, which is enough to tell a manifest that was written for other files. Throws Kind::damaged.
 void spot_check(Storage& storage, const Path& checkpoint);
+
+/// Calls `read` a second time if it throws Kind::damaged, since bytes can also go wrong on their way from the disk.
+void read_twice_if_damaged(const std::function<void()>& read);
 
 }  // namespace cairn

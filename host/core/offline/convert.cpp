@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <numeric>
 
-#include "base/checksum.h"
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "checkpoint/base.h"
 #include "checkpoint/commit.h"
 #include "checkpoint/host_files.h"
+#include "checkpoint/leftovers.h"
 #include "checkpoint/stored_items.h"
 #include "offline/every_rank.h"
 
@@ -59,14 +59,10 @@ Manifest derive(Storage& storage, Checkpoint& source, const Base* new_base, cons
   manifest.stream.clear();
   manifest.files.clear();
   manifest.base.reset();
-  const Path staging = staging_path(path.parent_path(), unique_token());
-  try {
+  with_own_staging(storage, path.parent_path(), [&](const Path& staging) {
     write(staging, manifest);
     commit(storage, staging, manifest, path);
-  } catch (...) {
-    abandon(storage, staging);
-    throw;
-  }
+  });
   return manifest;
 }
 

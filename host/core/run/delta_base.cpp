@@ -56,6 +56,8 @@ DeltaBase open_base(SaveContext& context, const Stream& stream, const BaseChoice
     });
     return delta;
   } catch (const Error& error) {
+    // Throws again if what is missing is a rank.
+    any_rank(group, false);
     if (group.leads()) log::warning("{} saves step {} in full, for want of a base: {}", stream.id, step, error.what());
     return {};
   }

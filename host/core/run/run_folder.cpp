@@ -9,6 +9,8 @@
 #include "base/log.h"
 #include "checkpoint/base.h"
 #include "checkpoint/commit.h"
+#include "checkpoint/leftovers.h"
+#include "checkpoint/verify.h"
 #include "config/check_config.h"
 #include "config/name_template.h"
 #include "run/retention.h"
@@ -26,13 +28,15 @@ std::unique_ptr<File> lock_folder(Storage& storage, const Path& folder, double p
   }
 }
 
-/// The checkpoint is safe by now, so what fails here must not make its save look failed.
-template <typename Chore>
-void after_commit(std::string_view what, Chore chore) {
-  try {
-    chore();
-  } catch (const Error& error) {
-    log::warning("could not {}: {}", what, error.what());
+/// Also in the folders of streams that the config no longer has.
+void recover_streams(Storage& storage, const Config& config, const Path& run) {
+  for (const std::string& name : storage.list(run)) {
+    const Path folder = run / name;
+    if (std::ranges::count(config.streams, name, &Stream::id) > 0) {
+      if (is_folder(storage, folder)) recover_folder(storage, folder);
+    } else if (!is_hidden_name(name) && storage.status(folder, Storage::Links::keep).type == Storage::Type::folder) {
+      try_to("tidy up", [&] { recover_folder(storage, folder); });
+    }
   }
 }
 
@@ -43,17 +47,19 @@ RunFolder::RunFolder(Storage& storage, const Config& config, Path path, double l
   try {
     make_folders(storage_, path_);
     lock_ = lock_folder(storage_, path_, lock_patience);
+    // Ahead of all else that is written, since what a killed save has left may be what fills the disk.
+    recover_streams(storage_, config_, path_);
     for (const Stream& stream : config_.streams) {
       make_folders(storage_, path_ / stream.id);
-      // Proves that the stream can be written. The clean-up below takes it away.
-      storage_.make_folder(staging_path(path_ / stream.id, "trial"));
+      const Path trial = staging_path(path_ / stream.id, "trial");
+      storage_.make_folder(trial);
+      abandon(storage_, trial);
     }
   } catch (const Error& error) {
     if (error.kind() != Kind::io) throw;
     fail(Kind::usage, "{} must be a folder that this user can write to: {}", key_title(config_, "run.dir"),
          error.what());
   }
-  for (const Stream& stream : config_.streams) recover_folder(storage_, path_ / stream.id);
 }
 
 void RunFolder::set_aside_damaged(const Path& checkpoint, const std::string& damage) {
@@ -121,7 +127,8 @@ Path RunFolder::commit_save(const Stream& stream, const Path& staging, Manifest&
   Path destination = make_room(stream, manifest, scheduled);
   commit(storage_, staging, manifest, destination);
   point_latest_at(stream, manifest.name);
-  after_commit("prune", [&] { prune(stream, manifest); });
+  // The checkpoint is safe by now, so what fails here must not make its save look failed.
+  try_to("prune", [&] { prune(stream, manifest); });
   return destination;
 }
 
@@ -139,7 +146,7 @@ Path RunFolder::make_room(const Stream& stream, const Manifest& manifest, bool s
     if (is_link || !is_checkpoint(storage_, path)) return move_away("moved", "in the way of a checkpoint");
     Summary there;
     try {
-      there = read_summary(storage_, path);
+      read_twice_if_damaged([&] { there = read_summary(storage_, path); });
     } catch (const Error& error) {
       if (error.kind() != Kind::damaged) throw;
       set_aside_damaged(path, error.what());
@@ -162,15 +169,21 @@ Path RunFolder::make_room(const Stream& stream, const Manifest& manifest, bool s
 }
 
 void RunFolder::point_latest_at(const Stream& stream, const std::string& name) {
-  after_commit("update the link `latest`", [&] {
+  try_to("update the link `latest`", [&] {
     const Path link = path_ / stream.id / "latest";
     const Storage::Type type = storage_.status(link, Storage::Links::keep).type;
     if (type != Storage::Type::none && type != Storage::Type::link) fail(Kind::io, "{} is no link", link.string());
     if (name.empty()) return remove_tree(storage_, link);
     const Path draft = staging_path(link.parent_path(), "latest");
-    remove_tree(storage_, draft);
-    storage_.make_link(name, draft);
-    storage_.rename(draft, link);
+    try {
+      remove_tree(storage_, draft);
+      storage_.make_link(name, draft);
+      storage_.rename(draft, link);
+    } catch (const Error&) {
+      // Better none than one that passes an older checkpoint off as the latest.
+      remove_tree(storage_, link);
+      throw;
+    }
   });
 }
 
@@ -188,6 +201,8 @@ void RunFolder::prune(const Stream& stream, const Summary& newest) {
   for (const size_t index : doomed | std::views::reverse) {
     const Listed checkpoint{path_ / stream.id / own[index].name, own[index]};
     if (is_needed(checkpoint, remaining)) continue;
+    // One that it had replaced, and that could not be deleted then, must not come back in its place.
+    recover_replacement(storage_, checkpoint.path);
     discard(storage_, checkpoint.path);
     std::erase_if(remaining, [&](const Listed& other) { return other.path == checkpoint.path; });
   }

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/fail.h"
 #include "checkpoint/commit.h"
+#include "checkpoint/verify.h"
 #include "group/together.h"
 
 namespace cairn {
@@ -32,11 +33,15 @@ void check_shared_folder(Group& group, Storage& storage, const Path& folder, con
   together(group, [&] {
     if (group.leads()) storage.make_folder(mark);
   });
-  // A network filesystem may take a moment to show it.
-  for (const double start = steady_seconds(); !exists(storage, mark) && steady_seconds() - start < patience;) {
-    std::this_thread::sleep_for(std::chrono::milliseconds(50));
-  }
-  const std::vector<uint64_t> sees = all_gather(group, exists(storage, mark) ? 1 : 0);
+  bool seen = false;
+  together(group, [&] {
+    // A network filesystem may take a moment to show it.
+    for (const double start = steady_seconds(); !exists(storage, mark) && steady_seconds() - start < patience;) {
+      std::this_thread::sleep_for(std::chrono::milliseconds(50));
+    }
+    seen = exists(storage, mark);
+  });
+  const std::vector<uint64_t> sees = all_gather(group, seen ? 1 : 0);
   if (group.leads()) abandon(storage, mark);
   if (const auto blind = std::ranges::find(sees, 0); blind != sees.end()) {
     fail(Kind::usage, "rank {} does not see the same {} as rank 0. Put run.dir on a filesystem that all ranks share.",
@@ -49,7 +54,7 @@ Started start_run(const Loader& loader, RunFolder* folder, StartChoice* choice) 
   Loaded loaded;
   while ((attempt = next_attempt(loader, choice))) {
     try {
-      loaded = loader.load(attempt->path, attempt->mode);
+      read_twice_if_damaged([&] { loaded = loader.load(attempt->path, attempt->mode); });
       break;
     } catch (const Error& error) {
       if (error.kind() != Kind::damaged || attempt->named) throw;

@@ -7,6 +7,7 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "checkpoint/verify.h"
 #include "config/check_config.h"
 #include "config/table.h"
 
@@ -14,6 +15,12 @@ namespace cairn {
 namespace {
 
 std::string short_name(const Listed& listed) { return listed.stream() + "/" + listed.path.filename().string(); }
+
+/// Whether the manifest says what the folder was. Another stream's may have taken its place.
+bool is_identified(const Listed& listed) {
+  if (!listed.summary) return false;
+  return !listed.set_aside() || listed.summary->stream.empty() || listed.summary->stream == listed.stream();
+}
 
 }  // namespace
 
@@ -39,6 +46,10 @@ StartChoice::StartChoice(Storage& storage, const Config& config, RunFolder* fold
 }
 
 bool StartChoice::is_named() const { return config_.resume.from != "auto" && config_.resume.from != "none"; }
+
+bool StartChoice::is_in_a_stream(const Listed& one) const {
+  return std::ranges::count(config_.streams, one.stream(), &Stream::id) > 0;
+}
 
 bool StartChoice::is_seed_of(const Lineage& lineage) const {
   // Either spelling will do, so that the run folder can move with its seed or without it.
@@ -88,9 +99,25 @@ StartChoice::Attempt StartChoice::named_attempt() const {
   return attempt;
 }
 
+/// A manifest that was written elsewhere is in a user's copy, or else has been swapped in. Only the files tell which.
+std::string StartChoice::misplaced_manifest(const Listed& one) const {
+  const Summary& summary = *one.summary;
+  const bool in_place = has_its_name(one.path, summary) && (summary.stream.empty() || summary.stream == one.stream());
+  if (in_place || !record_.owns(summary) || !is_in_a_stream(one)) return {};
+  try {
+    read_twice_if_damaged([&] { spot_check(storage_, one.path); });
+    return {};
+  } catch (const Error& error) {
+    if (error.kind() != Kind::damaged) throw;
+    return fmt::format("its manifest was written for {}/{}, and {}", summary.stream, summary.name, error.what());
+  }
+}
+
 void StartChoice::set_aside_bad_manifests() {
   for (const Listed& one : folder_->list()) {
-    if (!one.summary && !one.set_aside()) folder_->set_aside_damaged(one.path, one.damage);
+    if (one.set_aside()) continue;
+    const std::string damage = one.summary ? misplaced_manifest(one) : one.damage;
+    if (!damage.empty()) folder_->set_aside_damaged(one.path, damage);
   }
   listed_ = folder_->list();
 }
@@ -113,10 +140,10 @@ std::optional<StartChoice::Attempt> StartChoice::newest_resumable() {
 void StartChoice::refuse_to_start_over() const {
   std::vector<std::string> unusable;
   for (const Listed& one : listed_) {
-    const bool counts = one.summary ? one.summary->complete && record_.owns(*one.summary) &&
-                                          (!own_seed_ || one.summary->lineage.branch == record_.lineage.branch)
-                                    : !lesser_streams_.contains(one.stream()) &&
-                                          std::ranges::count(record_.earlier_damage, short_name(one)) == 0;
+    const bool counts = is_identified(one) ? one.summary->complete && record_.owns(*one.summary) &&
+                                                 (!own_seed_ || one.summary->lineage.branch == record_.lineage.branch)
+                                           : !lesser_streams_.contains(one.stream()) &&
+                                                 std::ranges::count(record_.earlier_damage, short_name(one)) == 0;
     if (counts) unusable.push_back(short_name(one));
   }
   if (unusable.empty()) return;
@@ -128,8 +155,7 @@ void StartChoice::refuse_to_start_over() const {
 
 void StartChoice::refuse_clash(int64_t start_step) const {
   for (const Listed& one : listed_) {
-    const bool in_a_stream = std::ranges::count(config_.streams, one.stream(), &Stream::id) > 0;
-    if (config_.overwrite || !in_a_stream || !one.sound() || record_.owns(*one.summary)) continue;
+    if (config_.overwrite || !is_in_a_stream(one) || !one.sound() || record_.owns(*one.summary)) continue;
     if (one.summary->progress.step <= start_step) continue;
     fail(Kind::usage,
          "{} belongs to another run, and this one could come to need its name. Move it away, choose another run.dir, "
@@ -147,7 +173,7 @@ void StartChoice::open_branch(const std::optional<Manifest>& loaded) {
   record_.earlier_damage.clear();
   std::vector<std::string> abandoned;
   for (const Listed& one : listed_) {
-    if (!one.summary) record_.earlier_damage.push_back(short_name(one));
+    if (!is_identified(one)) record_.earlier_damage.push_back(short_name(one));
     if (one.sound() && before.follows(*one.summary) && !record_.follows(*one.summary))
       abandoned.push_back(short_name(one));
   }

@@ -30,12 +30,14 @@ class StartChoice {
 
  private:
   bool is_named() const;
+  bool is_in_a_stream(const Listed& one) const;
   bool is_seed_of(const Lineage& lineage) const;
   Lineage new_branch(const std::optional<Manifest>& loaded) const;
   std::optional<Attempt> newest_resumable();
   void refuse_to_start_over() const;
   void refuse_clash(int64_t start_step) const;
   void open_branch(const std::optional<Manifest>& loaded);
+  std::string misplaced_manifest(const Listed& one) const;
   void set_aside_bad_manifests();
   Attempt named_attempt() const;
 

@@ -154,7 +154,8 @@ class LocalStorage final : public Storage {
   }
 
   void remove(const Path& path) override {
-    if (attempt([&] { return ::remove(path.c_str()); }) != 0) fail_to("remove", path);
+    // NFS may repeat a request that has worked, and two processes may empty the same trash.
+    if (attempt([&] { return ::remove(path.c_str()); }) != 0 && errno != ENOENT) fail_to("remove", path);
   }
 
   std::unique_ptr<File> try_lock(const Path& path) override {

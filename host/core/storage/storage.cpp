@@ -3,9 +3,22 @@
 #include <algorithm>
 
 #include "base/fail.h"
+#include "base/log.h"
 #include "base/text.h"
 
 namespace cairn {
+namespace {
+
+template <typename Work>
+void if_possible(Work work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    log::debug("{}", error.what());
+  }
+}
+
+}  // namespace
 
 bool exists(Storage& storage, const Path& path) {
   return storage.status(path, Storage::Links::keep).type != Storage::Type::none;
@@ -23,7 +36,9 @@ std::string read_text(Storage& storage, const Path& path, uint64_t limit) {
          format_size(limit));
   }
   std::string text(status.size, '\0');
-  text.resize(storage.open(path, Access::buffered)->read(0, std::as_writable_bytes(std::span(text))));
+  if (storage.open(path, Access::buffered)->read(0, std::as_writable_bytes(std::span(text))) < text.size()) {
+    fail(Kind::io, "{} became shorter while it was being read", path.string());
+  }
   return text;
 }
 
@@ -43,13 +58,21 @@ void replace_text(Storage& storage, const Path& path, std::string_view text) {
 
 void make_folders(Storage& storage, const Path& folder) {
   const Path path = normal_path(folder);
-  if (is_folder(storage, path)) return;
-  if (storage.status(path, Storage::Links::follow).type != Storage::Type::none) {
-    fail(Kind::io, "cannot create the folder {}: a file has that name", path.string());
+  const Storage::Type type = storage.status(path, Storage::Links::follow).type;
+  if (type == Storage::Type::folder) {
+    // Whoever made it may have died before it was durable. Or its parent may be closed to this user.
+    return if_possible([&] { storage.sync_folder(path.parent_path()); });
   }
+  if (type != Storage::Type::none) fail(Kind::io, "cannot create the folder {}: a file has that name", path.string());
   make_folders(storage, path.parent_path());
   storage.make_folder(path);
-  storage.sync_folder(path.parent_path());
+  try {
+    storage.sync_folder(path.parent_path());
+  } catch (const Error&) {
+    // So that the next attempt makes it anew, and does not trust a second sync.
+    if_possible([&] { storage.remove(path); });
+    throw;
+  }
 }
 
 void remove_tree(Storage& storage, const Path& path) {
