@@ -19,6 +19,7 @@ C_FILES = $(shell find $(SOURCE_DIRS) -name '*.c' -o -name '*.cpp' -o -name '*.h
 .PHONY: sanitize fuzz
 .PHONY: build-cuda test-gpu
 .PHONY: test-cluster soak
+.PHONY: test-faults
 
 build: configure
 	cmake --build build -j $(JOBS) --target $(or $(TARGET),cairn_cli)
@@ -33,6 +34,10 @@ test: configure
 test-hub: configure
 	cmake --build build -j $(JOBS)
 	ctest --test-dir build --verbose --no-tests=error --label-regex hub
+
+test-faults: configure
+	cmake --build build -j $(JOBS) --target cairn_faults_test
+	CAIRN_SWEEP_STRIDE=1 build/tests/bin/cairn_faults_test --gtest_brief=1
 
 # The override lets a machine with no driver, such as a login node, install and build.
 build-cuda:

@@ -1,0 +1,63 @@
+#include "faults/ledger.h"
+
+#include <algorithm>
+
+#include "base/checksum.h"
+#include "base/fail.h"
+#include "checkpoint/verify.h"
+
+namespace cairn::test {
+
+namespace {
+
+uint64_t digest(Storage& storage, const Path& path, uint64_t hash) {
+  const bool is_file = !is_folder(storage, path);
+  const std::string text = path.native() + (is_file ? read_text(storage, path, kBlockSize) : "");
+  hash = checksum(text.data(), text.size(), hash);
+  if (is_file) return hash;
+  for (const std::string& name : storage.list(path)) hash = digest(storage, path / name, hash);
+  return hash;
+}
+
+Stamp stamp_if_whole(Storage& storage, const Listed& one) {
+  if (!one.sound()) fail(Kind::failed, "{} is there. {}", one.path.string(), one.damage);
+  const std::vector<std::string> damage = find_damage(storage, one.path, read_manifest(storage, one.path));
+  if (!damage.empty()) fail(Kind::failed, "{}", damage[0]);
+  return load_stamp(storage, one.path);
+}
+
+}  // namespace
+
+std::vector<Stamp> Shelf::stamps(Storage& storage) const {
+  std::vector<Listed> listed = is_folder(storage, folder) ? list_stream(storage, folder) : std::vector<Listed>();
+  std::erase_if(listed, [&](const Listed& one) { return one.summary && one.summary->content == damaged; });
+  uint64_t hash = 0;
+  for (const Listed& one : listed) hash = digest(storage, one.path, hash);
+  if (!loaded_before.contains(hash)) {
+    std::vector<Stamp> found(listed.size());
+    std::ranges::transform(listed, found.begin(), [&](const Listed& one) { return stamp_if_whole(storage, one); });
+    loaded_before[hash] = found;
+  }
+  return loaded_before[hash];
+}
+
+void Shelf::audit(Storage& storage, const Promises& promises) const {
+  const std::vector<Stamp> found = stamps(storage);
+  for (const Stamp promised : promises.committed) {
+    const auto stands_for_it = [&](Stamp stamp) { return stamp.step == promised.step && stamp >= promised; };
+    const auto is_newer = [&](Stamp stamp) { return stamp > promised; };
+    if (std::ranges::any_of(found, stands_for_it) || std::ranges::count_if(found, is_newer) >= keep) continue;
+    fail(Kind::failed, "{} was committed, and is lost", promised.text());
+  }
+  for (const Stamp promised : promises.abandoned) {
+    if (std::ranges::count(found, promised) == 0) fail(Kind::failed, "{} was abandoned, and is lost", promised.text());
+  }
+}
+
+void Shelf::require_tidy(Storage& storage) const {
+  for (const std::string& name : is_folder(storage, folder) ? storage.list(folder) : std::vector<std::string>()) {
+    if (name.starts_with('.')) fail(Kind::failed, "{} is left behind", (folder / name).string());
+  }
+}
+
+}  // namespace cairn::test

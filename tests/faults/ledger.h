@@ -1,0 +1,52 @@
+// What Cairn has reported as committed, and the check that a folder bears it out.
+#pragma once
+
+#include <mutex>
+
+#include "faults/stamped_state.h"
+
+namespace cairn::test {
+
+struct Promises {
+  std::vector<Stamp> committed;  ///< oldest first
+  std::vector<Stamp> abandoned;  ///< by a rollback, and so never to be pruned or replaced
+};
+
+/// Thread-safe.
+class Ledger {
+ public:
+  explicit Ledger(Promises promises = {}) : promises_(std::move(promises)) {}
+
+  void note(Stamp committed) {
+    const std::scoped_lock lock(mutex_);
+    promises_.committed.push_back(committed);
+  }
+
+  Promises read() const {
+    const std::scoped_lock lock(mutex_);
+    return promises_;
+  }
+
+ private:
+  mutable std::mutex mutex_;
+  Promises promises_;
+};
+
+/// A folder of checkpoints.
+struct Shelf {
+  Path folder;
+  int keep = 2;
+  std::string damaged;  ///< the content hash of a checkpoint that the test itself has damaged
+  /// By a hash of every byte of every checkpoint, since most faults leave those as they were.
+  mutable std::map<uint64_t, std::vector<Stamp>> loaded_before;
+
+  /// Of the checkpoints that a reader sees. Throws unless each is whole.
+  std::vector<Stamp> stamps(Storage& storage) const;
+
+  /// Throws unless each that was promised is among those, or has been replaced, or has `keep` newer ones.
+  void audit(Storage& storage, const Promises& promises) const;
+  /// Throws if there is anything hidden, such as a staging folder.
+  void require_tidy(Storage& storage) const;
+};
+
+}  // namespace cairn::test

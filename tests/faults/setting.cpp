@@ -1,0 +1,91 @@
+#include "faults/setting.h"
+
+#include "base/fail.h"
+#include "core/thread_group.h"
+
+namespace cairn::test {
+namespace {
+
+/// The formats also share out the three modes, and files small enough that several ranks write some.
+const std::map<std::string, Stream> kFormats{
+    {"ddp_full", {.plugin = "ddp_full", .mode = SaveMode::async}},
+    {"zero_sharded", {.plugin = "zero_sharded", .mode = SaveMode::sync}},
+    {"export_plain",
+     {.plugin = "hf_export",
+      .mode = SaveMode::overlap,
+      .options = {{"compression", "none"}, {"max_shard_size", int64_t{50}}}}},
+    {"export_zstd", {.plugin = "hf_export", .mode = SaveMode::async, .options = {{"compression", "zstd"}}}},
+    {"export_planes", {.plugin = "hf_export", .mode = SaveMode::sync, .options = {{"compression", "planes"}}}},
+    {"delta_of_last_full",
+     {.plugin = "hf_export", .mode = SaveMode::sync, .options = {{"delta", "last_full"}, {"full_every", int64_t{2}}}}},
+    {"delta_of_model", {.plugin = "hf_export", .mode = SaveMode::sync, .options = {{"delta", "base_model"}}}}};
+
+void check_resumed(const StampedState& state, const Start& start, const std::vector<Stamp>& committed) {
+  const Stamp stamp = start.checkpoint.empty() ? Stamp() : state.get(LoadMode::train);
+  if (stamp.step == start.step && (committed.empty() || stamp >= committed.back())) return;
+  fail(Kind::failed, "resumed at step {} with {}, which is not the newest", start.step, stamp.text());
+}
+
+}  // namespace
+
+Config Setting::config() const {
+  Stream stream = kFormats.at(format);
+  stream.id = saves().filename();
+  stream.every.steps = 1;
+  stream.keep.last = 2;
+  Config config{.dir = saves().parent_path(), .streams = {stream}};
+  if (format == "delta_of_model") config.resume = {.from = base_model(), .mode = LoadMode::weights};
+  return config;
+}
+
+Errors Setting::train(const StorageOfRank& storage, const Config& config, const Training& training,
+                      Ledger& ledger) const {
+  const std::vector<Stamp> committed = ledger.read().committed;
+  return run_ranks(ranks, [&](Group& steps, Group& commits) {
+    StampedState state(steps.rank(), ranks);
+    Engine engine(config, state.mesh, steps, commits, state.tracked, {storage(steps.rank())});
+    engine.on_saved([&](const SaveStats& saved) { ledger.note({training.job, static_cast<int>(saved.step)}); });
+    const Start start = engine.resume();
+    if (resumable() && config.resume.mode == LoadMode::train) check_resumed(state, start, committed);
+
+    Stamp stamp{training.job, static_cast<int>(start.step)};
+    state.set(stamp);
+    if (training.saves_at_start) engine.save("");
+    for (int done = 0; done < training.steps; ++done) {
+      engine.before_update();
+      ++stamp.step;
+      state.set(stamp);
+      engine.end_step({});
+    }
+    if (training.steps > 0) engine.finish();
+  });
+}
+
+Errors Setting::load(const StorageOfRank& storage, const Path& checkpoint, Stamp expected) const {
+  const LoadMode mode = resumable() ? LoadMode::train : LoadMode::weights;
+  return run_ranks(ranks, [&](Group& steps, Group& commits) {
+    StampedState state(steps.rank(), ranks);
+    const Config config{.resume = {.from = checkpoint, .mode = mode}};
+    Engine(config, state.mesh, steps, commits, state.tracked, {storage(steps.rank())}).resume();
+    if (state.get(mode) != expected) fail(Kind::failed, "loaded {}", state.get(mode).text());
+  });
+}
+
+std::vector<Setting> settings(const std::vector<int>& ranks, std::vector<std::string> formats) {
+  if (formats.empty()) {
+    for (const auto& [format, stream] : kFormats) formats.push_back(format);
+  }
+  std::vector<Setting> all;
+  for (const std::string& format : formats) {
+    for (const int count : ranks) all.push_back({format, count});
+  }
+  return all;
+}
+
+void require_success(const Errors& errors) {
+  for (const std::string& error : errors) {
+    if (!error.empty()) throw std::runtime_error(error);
+  }
+}
+
+}  // namespace cairn::test

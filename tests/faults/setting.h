@@ -1,0 +1,47 @@
+// A format on some number of ranks, and the jobs that the tests run with it.
+#pragma once
+
+#include <ostream>
+
+#include "faults/ledger.h"
+
+namespace cairn::test {
+
+using StorageOfRank = std::function<Storage&(int rank)>;
+/// What each rank threw, or "".
+using Errors = std::vector<std::string>;
+
+struct Training {
+  int job = 1;
+  bool saves_at_start = true;  ///< which overwrites the checkpoint that it has resumed from
+  int steps = 1;               ///< each of which is saved
+};
+
+struct Setting {
+  std::string format;
+  int ranks = 1;
+  Path root = "/simulated";
+
+  /// "zero_sharded_on_3"
+  std::string name() const { return format + "_on_" + std::to_string(ranks); }
+  bool resumable() const { return format == "ddp_full" || format == "zero_sharded"; }
+  Path saves() const { return root / "run/saves"; }
+  /// The checkpoint that a "delta_of_model" run starts from.
+  Path base_model() const { return root / "model/saves/step-0"; }
+  /// One stream, which saves every step and keeps two.
+  Config config() const;
+
+  /// Resumes and trains. It is an error to resume from anything older than what the ledger has.
+  Errors train(const StorageOfRank& storage, const Config& config, const Training& training, Ledger& ledger) const;
+  /// Loads by name, and it is an error to find anything but `expected`.
+  Errors load(const StorageOfRank& storage, const Path& checkpoint, Stamp expected) const;
+};
+
+/// Each of the formats, or of all formats, on each number of ranks.
+std::vector<Setting> settings(const std::vector<int>& ranks, std::vector<std::string> formats = {});
+
+void require_success(const Errors& errors);
+
+inline std::ostream& operator<<(std::ostream& out, const Setting& setting) { return out << setting.name(); }
+
+}  // namespace cairn::test

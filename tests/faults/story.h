@@ -1,0 +1,46 @@
+// The things that happen to a folder of checkpoints, each of which the sweeps interrupt at every call.
+#pragma once
+
+#include "faults/mount.h"
+#include "faults/setting.h"
+
+namespace cairn::test {
+
+struct Story {
+  using Act = std::function<Errors(Mount&, Ledger&)>;
+
+  int ranks = 1;
+  Disk disk;          ///< at the start
+  Promises promises;  ///< made before the start
+  Shelf shelf;
+  Act act;
+  Act restart;           ///< what a user does next, which must work whatever has become of `act`
+  bool goes_on = false;  ///< no single fault in a save may end it
+};
+
+StorageOfRank storage_of(Mount& mount);
+/// With the disk and promises that acting it out leaves, once all is synced.
+Story after(Story story);
+
+/// Makes the run folder, and saves steps 0 and 1.
+Story first_run(const Setting& setting);
+/// Resumes if it can, overwrites a checkpoint, saves further steps and prunes.
+Story second_run(const Setting& setting);
+/// Trains for three steps with on_error = "continue".
+Story going_on(const Setting& setting);
+/// Saves with too little room for a snapshot, so that training waits while the rest is written.
+Story streaming(const Setting& setting);
+/// Starts from step 0 by name, so that step 1 is abandoned and has to make way.
+Story rollback(const Setting& setting);
+/// Finds step 1 damaged, falls back, and saves it again.
+Story fallback(const Setting& setting);
+/// Starts where a second run was killed: with the old checkpoint aside, with both, and while it deleted the old.
+std::vector<Story> recoveries(const Setting& setting);
+/// Loads the stream's newest checkpoint by naming the stream.
+Story loading(const Setting& setting);
+/// Converts a checkpoint to the format, in place of an older conversion.
+Story conversion(const Setting& setting);
+/// Unpacks an export, in place of an older one.
+Story unpacking(const Setting& setting);
+
+}  // namespace cairn::test

@@ -1,0 +1,224 @@
+#include "faults/sweep.h"
+
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <iostream>
+
+#include "base/fail.h"
+
+namespace cairn::test {
+namespace {
+
+class Counts final : public testing::Environment {
+ public:
+  /// The faults would log thousands of warnings.
+  void SetUp() override { setenv("CAIRN_LOG", "off", 0); }
+
+  void TearDown() override {
+    for (const auto& [fault, count] : counts) std::cout << fmt::format("[  COUNT   ] {:6} {}\n", count, fault);
+  }
+
+  std::map<std::string, int> counts;
+};
+
+Counts* const kCounts = static_cast<Counts*>(testing::AddGlobalTestEnvironment(new Counts));
+
+/// The same every time, unless --gtest_random_seed is given.
+std::mt19937 seeded() { return std::mt19937(GTEST_FLAG_GET(random_seed)); }
+
+/// A trial on several ranks costs several times as much.
+int usual_stride(const Story& story) { return story.ranks == 1 ? 7 : 41; }
+
+void explain(const std::string& context, const std::function<void()>& check) {
+  try {
+    check();
+  } catch (const std::exception& error) {
+    throw std::runtime_error(context + ": " + error.what());
+  }
+}
+
+std::string describe(const Call& call) {
+  return fmt::format("rank {}'s {} of {}", call.rank, call.operation, call.path.string());
+}
+
+/// Many faults leave the same disk, which need be checked only once.
+class Checker {
+ public:
+  explicit Checker(const Story& story) : story_(story) {}
+
+  const Story& story() const { return story_; }
+
+  void audit(const Disk& disk, const Promises& promises) {
+    if (!audited_.emplace(disk.fingerprint(), promises.committed).second) return;
+    story_.shelf.audit(Mount(disk).storage(), promises);
+  }
+
+  void restart(const Disk& disk, const Promises& promises) {
+    if (!restarted_.emplace(disk.fingerprint(), promises.committed).second) return;
+    explain("after a restart", [&] {
+      Mount mount(disk);
+      Ledger ledger(promises);
+      require_success(story_.restart(mount, ledger));
+      story_.shelf.require_tidy(mount.storage());
+      audit(mount.disk().synced_part(), ledger.read());
+    });
+  }
+
+ private:
+  const Story& story_;
+  std::set<std::pair<uint64_t, std::vector<Stamp>>> audited_;
+  std::set<std::pair<uint64_t, std::vector<Stamp>>> restarted_;
+};
+
+struct IoFault {
+  std::string name;
+  bool (*can_strike)(const Call&);
+  Fate fate = Fate::refused;
+  enum class Lasts : uint8_t { once, for_the_rank, for_all } lasts = Lasts::once;
+};
+
+const std::vector<IoFault> kIoFaults{
+    {"calls failed once", [](const Call&) { return true; }},
+    {"changes failed half done, or done", [](const Call& call) { return call.changes_disk() && !call.is_sync(); },
+     Fate::botched},
+    {"syncs failed, dropping their data", [](const Call& call) { return call.is_sync(); }, Fate::botched},
+    {"reads garbled once", [](const Call& call) { return call.operation == "read"; }, Fate::botched},
+    {"disks full from a call on", [](const Call& call) { return call.takes_space(); }, Fate::refused,
+     IoFault::Lasts::for_all},
+    {"disks dead from a call on", [](const Call&) { return true; }, Fate::refused, IoFault::Lasts::for_the_rank}};
+
+void check_errors(const Errors& errors, std::string_view cause) {
+  for (const std::string& error : errors) {
+    if (error != errors[0]) fail(Kind::failed, "one rank got '{}' and another '{}'", errors[0], error);
+    if (!error.empty() && error.find(cause) == std::string::npos) fail(Kind::failed, "the error was '{}'", error);
+  }
+}
+
+/// Gives false if the rank makes fewer calls than that.
+bool try_io_fault(Checker& checker, const IoFault& fault, int rank, int calls_before, std::mt19937& random) {
+  const Story& story = checker.story();
+  std::string struck;
+  Mount mount(story.disk, [&](const Call& call) {
+    if (!fault.can_strike(call)) return Fate::done;
+    if (struck.empty()) {
+      if (call.rank != rank || calls_before-- > 0) return Fate::done;
+      struck = describe(call);
+      return fault.fate;
+    }
+    const bool lasts = call.rank == rank ? fault.lasts != IoFault::Lasts::once : fault.lasts == IoFault::Lasts::for_all;
+    return lasts ? fault.fate : Fate::done;
+  });
+  Ledger ledger(story.promises);
+  const Errors errors = story.act(mount, ledger);
+  if (struck.empty()) {
+    require_success(errors);
+    return false;
+  }
+  explain(fault.name + ", at " + struck, [&] {
+    check_errors(errors, fault.name.starts_with("reads") ? "damaged" : kInjected);
+    if (story.goes_on && fault.lasts == IoFault::Lasts::once && errors[0].find("could not save") != std::string::npos) {
+      fail(Kind::failed, "the run stopped: {}", errors[0]);
+    }
+    if (fault.lasts == IoFault::Lasts::for_all) story.shelf.require_tidy(Mount(mount.disk()).storage());
+    checker.audit(mount.disk(), ledger.read());
+    explain("after a power cut", [&] { checker.audit(mount.disk().after_power_cut(random), ledger.read()); });
+    checker.restart(mount.disk(), ledger.read());
+  });
+  tally("I/O: " + fault.name);
+  return true;
+}
+
+struct Moment {
+  std::string name;
+  Disk disk;
+  Promises promises;
+};
+
+std::vector<Moment> moments_of(const Story::Act& act, const Disk& disk, const Promises& promises, const PowerLoss& loss,
+                               int stride) {
+  std::vector<Moment> moments;
+  int changes = 0;
+  Ledger ledger(promises);
+  Path changed;
+  Mount mount(disk, [&](const Call& call) {
+    if (!call.changes_disk()) return Fate::done;
+    if (++changes % stride == 0) moments.push_back({"before " + describe(call), mount.disk(), ledger.read()});
+    if (!call.is_sync()) changed = call.path;
+    return call.is_sync() && loss.ignores && loss.ignores(call, changed) ? Fate::skipped : Fate::done;
+  });
+  require_success(act(mount, ledger));
+  moments.push_back({"at the end", mount.disk(), ledger.read()});
+  return moments;
+}
+
+/// Seed by seed, so that a sweep that is meant to fail can have many and yet end soon.
+void cut_power(const std::vector<Moment>& moments, int seeds, std::mt19937& random,
+               const std::function<void(const Disk&, const Promises&)>& check) {
+  for (int round = 0; round <= seeds; ++round) {
+    for (const Moment& moment : moments) {
+      const Disk left = round == 0 ? moment.disk.synced_part() : moment.disk.after_power_cut(random);
+      explain("power cut " + moment.name, [&] { check(left, moment.promises); });
+    }
+  }
+}
+
+}  // namespace
+
+int stride_or(int usual) {
+  const char* chosen = std::getenv("CAIRN_SWEEP_STRIDE");
+  return chosen != nullptr ? std::max(1, std::stoi(chosen)) : usual;
+}
+
+void tally(const std::string& fault) { ++kCounts->counts[fault]; }
+
+void sweep_io(const Story& story) {
+  Checker checker(story);
+  std::mt19937 random = seeded();
+  int trials = 0;
+  for (const IoFault& fault : kIoFaults) {
+    // Syncs are few, and each matters.
+    const int stride = stride_or(fault.name.starts_with("syncs") && story.ranks == 1 ? 1 : usual_stride(story));
+    for (int rank = 0; rank < story.ranks; ++rank) {
+      for (int calls = static_cast<int>(random() % stride); try_io_fault(checker, fault, rank, calls, random);
+           calls += stride)
+        ++trials;
+    }
+  }
+  if (trials == 0 && stride_or(usual_stride(story)) == 1) throw std::logic_error("the story makes no calls");
+}
+
+void sweep_power_loss(const Story& story, const PowerLoss& loss) {
+  Checker checker(story);
+  const auto check = [&](const Disk& disk, const Promises& promises) {
+    checker.audit(disk, promises);
+    checker.restart(disk, promises);
+  };
+  std::mt19937 random = seeded();
+  const std::vector<Moment> moments =
+      moments_of(story.act, story.disk, story.promises, loss, loss.ignores ? 1 : stride_or(usual_stride(story)));
+  cut_power(moments, loss.seeds, random, [&](const Disk& disk, const Promises& promises) {
+    check(disk, promises);
+    if (!loss.ignores) tally("power: cuts");
+  });
+  for (const Moment& moment : moments) {
+    explain("killed " + moment.name, [&] { check(moment.disk, moment.promises); });
+    tally("power: kills");
+  }
+}
+
+void sweep_kill_then_power_loss(const Story& story, const PowerLoss& loss) {
+  Checker checker(story);
+  std::mt19937 random = seeded();
+  for (const Moment& death : moments_of(story.act, story.disk, story.promises, {}, loss.ignores ? 1 : stride_or(1))) {
+    explain("killed " + death.name, [&] {
+      cut_power(moments_of(story.restart, death.disk, death.promises, loss, 1), loss.seeds, random,
+                [&](const Disk& disk, const Promises& promises) {
+                  checker.audit(disk, promises);
+                  if (!loss.ignores) tally("power: cuts during the restart after a kill");
+                });
+    });
+  }
+}
+
+}  // namespace cairn::test

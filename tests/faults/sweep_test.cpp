@@ -1,0 +1,113 @@
+// Every story, in every format, under both sweeps.
+#include "faults/sweep.h"
+
+#include <gmock/gmock.h>
+
+namespace cairn::test {
+namespace {
+
+struct SweepCase {
+  std::string story;
+  std::function<Story()> make;
+  Setting setting;
+};
+
+std::ostream& operator<<(std::ostream& out, const SweepCase& one) { return out << one.story << "_" << one.setting; }
+
+std::vector<SweepCase> every_story() {
+  std::vector<SweepCase> cases;
+  const auto add = [&](const std::string& name, const auto& story, const std::vector<Setting>& chosen) {
+    for (const Setting& setting : chosen) cases.push_back({name, [=] { return story(setting); }, setting});
+  };
+  add("first_run", first_run, settings({1, 2}, {"zero_sharded"}));
+  add("second_run", second_run, settings({1, 2}));
+  add("going_on", going_on, settings({1, 2}, {"ddp_full", "delta_of_last_full"}));
+  add("streaming", streaming, settings({2}, {"ddp_full", "export_plain"}));
+  add("rollback", rollback, settings({1}, {"ddp_full"}));
+  add("fallback", fallback, settings({1, 2}, {"zero_sharded"}));
+  for (const int death : {0, 1, 2}) {
+    add(
+        "recovery" + std::to_string(death), [=](const Setting& setting) { return recoveries(setting)[death]; },
+        settings({1}, {"zero_sharded", "export_zstd"}));
+  }
+  add("loading", loading, settings({1, 3}));
+  add("conversion", conversion,
+      settings({2}, {"ddp_full", "zero_sharded", "export_plain", "export_zstd", "export_planes", "delta_of_model"}));
+  add("unpacking", unpacking, settings({1}, {"export_zstd", "delta_of_last_full"}));
+  return cases;
+}
+
+class Sweep : public testing::TestWithParam<SweepCase> {};
+
+TEST_P(Sweep, AFailedCallBreaksNoPromise) { sweep_io(GetParam().make()); }
+
+TEST_P(Sweep, APowerCutBreaksNoPromise) { sweep_power_loss(GetParam().make()); }
+
+INSTANTIATE_TEST_SUITE_P(, Sweep, testing::ValuesIn(every_story()), testing::PrintToStringParamName());
+
+TEST(SweepTwice, APowerCutWhileRecoveringFromAKilledFirstRunBreaksNoPromise) {
+  sweep_kill_then_power_loss(first_run({"export_zstd"}), {.seeds = 0});
+}
+
+TEST(SweepTwice, APowerCutWhileRecoveringFromAKilledSecondRunBreaksNoPromise) {
+  sweep_kill_then_power_loss(second_run({"ddp_full"}), {.seeds = 1});
+}
+
+TEST(SweepTwice, APowerCutWhileRecoveringFromAKilledConversionBreaksNoPromise) {
+  sweep_kill_then_power_loss(conversion({"export_zstd"}), {.seeds = 1});
+}
+
+/// A kind of sync, known by what is synced and by the change that came just before.
+struct NeededSync {
+  std::string name;
+  Story (*story)(const Setting&);
+  std::string synced;
+  std::string changed = ".*";
+};
+
+std::ostream& operator<<(std::ostream& out, const NeededSync& sync) { return out << sync.name; }
+
+PowerLoss ignoring(const std::string& synced, const std::string& changed) {
+  const testing::Matcher<std::string> is_synced = testing::MatchesRegex(synced);
+  const testing::Matcher<std::string> is_changed = testing::MatchesRegex(changed);
+  return {.seeds = 100, .ignores = [=](const Call& sync, const Path& last) {
+            return is_synced.Matches(sync.path) && is_changed.Matches(last);
+          }};
+}
+
+const auto kFindsALoss = testing::ThrowsMessage<std::runtime_error>(testing::HasSubstr("power cut"));
+
+class WithoutOneSync : public testing::TestWithParam<NeededSync> {};
+
+TEST_P(WithoutOneSync, ThePowerLossSweepFails) {
+  const NeededSync& sync = GetParam();
+  EXPECT_THAT([&] { sweep_power_loss(sync.story({"ddp_full"}), ignoring(sync.synced, sync.changed)); }, kFindsALoss);
+  tally("power: kinds of sync taken out, and missed");
+}
+
+const std::vector<NeededSync> kNeededSyncs{
+    {"tensor_file", first_run, ".*safetensors"},
+    {"rank_values", first_run, ".*ranks/0.json"},
+    {"manifest", first_run, ".*/cairn.json"},
+    {"model_folder", first_run, ".*/default"},
+    {"staging_folder", first_run, ".*/.cairn-staging-[^/]*"},
+    {"name_of_the_manifest", first_run, ".*/.cairn-staging-[^/]*", ".*/cairn.json"},
+    {"new_run_folder", first_run, "/simulated"},
+    {"new_stream_folder", first_run, ".*/run"},
+    {"run_record", first_run, ".*cairn-run.json.*"},
+    {"name_of_the_run_record", rollback, ".*/run", ".*/cairn-run.json"},
+    {"commit", first_run, ".*/saves", ".*/step-."},
+    {"rename_before_deleting", second_run, ".*/saves", ".*/.cairn-trash-[^/]*"},
+    {"setting_aside", rollback, ".*/saves", ".*branch-0"}};
+
+INSTANTIATE_TEST_SUITE_P(, WithoutOneSync, testing::ValuesIn(kNeededSyncs), testing::PrintToStringParamName());
+
+TEST(WithoutTheSyncOfWhatAKilledJobLeft, ThePowerLossSweepFails) {
+  PowerLoss loss = ignoring("/", "");
+  loss.seeds = 0;
+  EXPECT_THAT([&] { sweep_kill_then_power_loss(first_run({"ddp_full"}), loss); }, kFindsALoss);
+  tally("power: kinds of sync taken out, and missed");
+}
+
+}  // namespace
+}  // namespace cairn::test
