@@ -12,17 +12,16 @@
 #include "checkpoint/leftovers.h"
 #include "checkpoint/stored_items.h"
 #include "offline/every_rank.h"
+#include "storage/links.h"
 
 namespace cairn {
 namespace {
-
-bool is_within(const Path& inner, const Path& outer) { return std::ranges::mismatch(outer, inner).in1 == outer.end(); }
 
 Path checked_destination(Storage& storage, const std::vector<Path>& sources, const Destination& destination) {
   Path path = storage.resolve(destination.path);
   for (const Path& source : sources) {
     const Path from = storage.resolve(source);
-    if (!is_within(path, from) && !is_within(from, path)) continue;
+    if (!lies_within(path, from) && !lies_within(from, path)) continue;
     fail(Kind::usage, "{} and the source {} overlap. Write to a separate folder.", destination.path.string(),
          source.string());
   }
