@@ -68,8 +68,8 @@ soak: configure
 sanitize: toolchain
 	for preset in asan tsan; do \
 	  cmake --preset $$preset --log-level=ERROR >/dev/null && \
-	  cmake --build build/$$preset -j $(JOBS) && \
-	  ctest --preset $$preset -j $(JOBS) || exit; \
+	  cmake --build --preset $$preset -j $(JOBS) && \
+	  ctest --preset $$preset -j $(JOBS) -E "$$(grep -v '^#' tests/not_sanitized.txt | paste -sd'|')" || exit; \
 	done
 
 fuzz: toolchain

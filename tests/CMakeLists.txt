@@ -10,7 +10,7 @@ function(cairn_add_test name)
   target_link_libraries(${name} PRIVATE cairn_test_support GTest::gmock_main)
   # Test bodies are long and run once, so optimizing them would cost far more time than it saves.
   target_compile_options(${name} PRIVATE -O0)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300 LABELS ${name})
 endfunction()
 
 foreach(folder IN ITEMS support plugin_api plugins conformance core faults input fuzz)
