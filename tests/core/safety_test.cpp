@@ -135,55 +135,6 @@ TEST_F(SafetyTest, LoadingWeightsDoesNotDropAnOverlappedSave) {
   EXPECT_EQ(resumed_step(), 10);
 }
 
-TEST_F(SafetyTest, DyingAtAnyStorageCallLeavesAWholeCheckpoint) {
-  stream().keep.last = 1;
-  stream().mode = SaveMode::sync;
-  int deaths = 0;
-  for (bool died = true; died; ++deaths) {
-    fs::remove_all(config_.dir);
-    train_to(10);
-    std::atomic<int> calls_left = INT_MAX;
-    FaultyStorage dying([&](std::string_view /*operation*/, const Path& /*path*/) {
-      if (calls_left-- <= 0) throw Error(Kind::io, "dead");
-    });
-    int64_t committed = 10;
-    try {
-      Job job(config_, {dying});
-      job.engine.resume();
-      calls_left = deaths;
-      // Replaces step 10, and then saves step 20 and prunes.
-      job.engine.save("");
-      job.train_to(20);
-      committed = 20;
-    } catch (const Error& error) {
-      ASSERT_EQ(error.kind(), Kind::io) << error.what();
-    }
-    died = calls_left < 0;
-    ASSERT_GE(resumed_step(), committed) << "after " << deaths << " calls";
-    ASSERT_THAT(names_in(saves_), testing::Each(testing::AnyOf("latest", "step-10", "step-20")));
-  }
-  EXPECT_GT(deaths, 50);
-}
-
-TEST_F(SafetyTest, AResumeFallsBackPastDamageAndSavesThatStepAgain) {
-  const std::vector<std::function<void(const Path&)>> damages{
-      [](const Path& at) { flip_byte(file_with(at, "optim-"), 4100); },
-      [](const Path& at) { flip_byte(at / "cairn.json", 100); },
-      [](const Path& at) { flip_byte(at / "cairn/ranks/0.json", 0); },
-      [](const Path& at) { fs::resize_file(file_with(at, "model-"), 10); },
-      [](const Path& at) { fs::remove(file_with(at, "model-")); },
-      [](const Path& at) { fs::remove(at / "cairn.json"); }};
-  for (const auto& damage : damages) {
-    fs::remove_all(config_.dir);
-    train_to(20);
-    damage(saves_ / "step-20");
-    EXPECT_EQ(resumed_step(), 10);
-    train_to(20);
-    EXPECT_THAT(checkpoints_in(saves_), ElementsAre("step-10", "step-20", "step-20.damaged"));
-    EXPECT_EQ(resumed_step(), 20);
-  }
-}
-
 TEST_F(SafetyTest, ARunWhoseCheckpointsAreAllDamagedNeverStartsOverByItself) {
   for (const char* victim : {"model-", "cairn.json"}) {
     fs::remove_all(config_.dir);

@@ -10,6 +10,7 @@
 #include "config/check_config.h"
 #include "config/name_template.h"
 #include "config/table.h"
+#include "group/stall_guard.h"
 #include "group/together.h"
 
 namespace cairn {
@@ -86,6 +87,8 @@ Engine::Engine(Config config, const Mesh& mesh, Group& step_group, Group& commit
     context_.folder = &folder_.emplace(context_.storage, config_, context_.dir, surroundings_.patience);
   });
   if (lanes_.empty()) return;
+  // Longer than the timeout, so that a rank which only waits for a stuck one gives up first, and names it.
+  const StallGuard guard(2 * config_.timeout);
   check_shared_folder(step_group, context_.storage, context_.dir / config_.streams[0].id, context_.token,
                       std::min(surroundings_.patience, config_.timeout / 2));
 }
