@@ -52,8 +52,11 @@ std::vector<Piece> parse(const std::string& pattern, const std::vector<std::stri
 
 std::string user_name() {
   if (const char* name = std::getenv("USER"); name != nullptr && *name != '\0') return name;
-  const passwd* entry = getpwuid(getuid());
-  return entry != nullptr ? entry->pw_name : std::to_string(getuid());
+  passwd entry{};
+  passwd* found = nullptr;
+  std::vector<char> strings(size_t{1} << 16);
+  getpwuid_r(getuid(), &entry, strings.data(), strings.size(), &found);
+  return found != nullptr ? found->pw_name : std::to_string(getuid());
 }
 
 }  // namespace
