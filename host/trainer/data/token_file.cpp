@@ -74,7 +74,7 @@ void TokenFile::tidy_text() {
   std::string_view text = view();
   if (text.starts_with(kMark)) text.remove_prefix(kMark.size());
   bytes_ = text.size();
-  mapping_ = {mapping_, text.data()};
+  mapping_ = {mapping_, std::to_address(text.begin())};
   if (text.find("\r\n") == std::string_view::npos || !is_utf8(text)) return;
 
   const auto tidy = std::make_shared<std::string>();
