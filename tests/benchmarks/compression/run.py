@@ -28,6 +28,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--cairn", type=Path, required=True, help="the program, for the fine-tune")
     parser.add_argument("--only", choices=("speed", "delta"))
     parser.add_argument("--threads", type=int, nargs="+", default=(1, 2))
+    parser.add_argument("--dtype", choices=sorted({dtype for _, dtype in CASES}), help="time only this one")
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--cpu-time", action="store_true", help="for tuning one thread on a busy machine")
     return parser.parse_args()
@@ -98,7 +99,7 @@ def main() -> None:
     if arguments.only != "delta":
         print_heading("Model", "dtype", "Threads", "Codec", "Size", "Compress, GB/s", "Decompress, GB/s")
         for model, dtype in CASES:
-            for threads in arguments.threads:
+            for threads in arguments.threads if arguments.dtype in (None, dtype) else ():
                 in_own_process(compare_speed, arguments, model, dtype, threads)
     if arguments.only != "speed":
         models = fine_tune(arguments.cairn, arguments.work / "fine-tune", steps=50, every=10)

@@ -23,7 +23,7 @@ CONTENDERS: dict[str, Callable[[State, Path], BackgroundSaver]] = {
     "Cairn, async": functools.partial(CairnInBackground, mode="async"),
     "DCP async": functools.partial(DcpInBackground, overlap=False, process=False, threads=4),
     "DCP async, staged by a thread": functools.partial(DcpInBackground, overlap=True, process=False),
-    "DCP async, and written by a process": functools.partial(DcpInBackground, overlap=True, process=True),
+    "DCP async, written by a process": functools.partial(DcpInBackground, overlap=True, process=True),
 }
 
 
