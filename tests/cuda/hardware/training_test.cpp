@@ -55,14 +55,14 @@ TEST_P(GpuTrainingTest, MovesBetweenCpusAndGpus) {
 
 INSTANTIATE_TEST_SUITE_P(
     On, GpuTrainingTest,
-    testing::Values(GpuRun{"OneGpu", 1, {}},
-                    GpuRun{"OneGpuZero3Bf16", 1,
-                           {"train.strategy=zero3", "train.precision=bf16", "model.architecture=llama",
-                            "model.kv_heads=2"}},
-                    GpuRun{"TwoGpusDdp", 2, {"checkpoint.state.plugin=ddp_full"}},
-                    GpuRun{"TwoGpusZero1Gathered", 2, {"train.strategy=zero1", "checkpoint.state.plugin=ddp_full"}},
-                    GpuRun{"TwoGpusZero3Bf16", 2,
-                           {"train.strategy=zero3", "train.precision=bf16", "model.architecture=llama"}}),
+    testing::Values(
+        GpuRun{"OneGpu", 1, {}},
+        GpuRun{"OneGpuZero3Bf16",
+               1,
+               {"train.strategy=zero3", "train.precision=bf16", "model.architecture=llama", "model.kv_heads=2"}},
+        GpuRun{"TwoGpusDdp", 2, {"checkpoint.state.plugin=ddp_full"}},
+        GpuRun{"TwoGpusZero1Gathered", 2, {"train.strategy=zero1", "checkpoint.state.plugin=ddp_full"}},
+        GpuRun{"TwoGpusZero3Bf16", 2, {"train.strategy=zero3", "train.precision=bf16", "model.architecture=llama"}}),
     [](const auto& info) { return info.param.name; });
 
 }  // namespace
