@@ -9,5 +9,5 @@ add_dependencies(cairn_input_test cairn_template)
 
 if(CAIRN_WITH_TORCH)
   cairn_add_test(cairn_terminal_test terminal_test.cpp)
-  target_link_libraries(cairn_terminal_test PRIVATE cairn_round_trip cairn_test_process)
+  target_link_libraries(cairn_terminal_test PRIVATE cairn_plugin_common cairn_round_trip cairn_test_process)
 endif()
