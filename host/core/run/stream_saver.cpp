@@ -91,8 +91,8 @@ void StreamSaver::wait_for_last_save() {
   const int64_t step = save_->occasion.progress.step;
   const double start = steady_seconds();
   settle();
-  log::warning("{} is due more often than it can be saved: training waited {:.2f} s for the save of step {}",
-               stream_.id, steady_seconds() - start, step);
+  log::info("{} is due more often than it can be saved: training waited {:.2f} s for the save of step {}", stream_.id,
+            steady_seconds() - start, step);
 }
 
 std::unique_ptr<StreamSaver::Save> StreamSaver::take_snapshot(const Occasion& occasion) {
