@@ -3,6 +3,7 @@
 TOOLCHAIN ?= $(CURDIR)/.toolchain
 CUDA_TOOLCHAIN ?= $(CURDIR)/.toolchain-cuda
 JOBS ?= $(shell nproc)
+SANITIZERS ?= asan tsan
 FUZZERS ?= safetensors index manifest containers text
 FUZZ_SECONDS ?= 600
 
@@ -66,10 +67,10 @@ soak: configure
 	$(CLUSTER_TESTS) --gtest_filter='*KillTest*'
 
 sanitize: toolchain
-	for preset in asan tsan; do \
+	for preset in $(SANITIZERS); do \
 	  cmake --preset $$preset --log-level=ERROR >/dev/null && \
 	  cmake --build --preset $$preset -j $(JOBS) && \
-	  ctest --preset $$preset -j $(JOBS) -E "$$(grep -v '^#' tests/not_sanitized.txt | paste -sd'|')" || exit; \
+	  ctest --preset $$preset -j $(JOBS) -E "$$(grep -v '^#' tests/not_sanitized.txt | paste -sd'|')$(SKIP:%=|%)" || exit; \
 	done
 
 fuzz: toolchain
