@@ -19,7 +19,7 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   // Of a flag that is given twice, the last counts.
   static std::vector<std::string> words{**argv, "-rss_limit_mb=1024", "-timeout=60",
                                         "-max_len=" + std::to_string(longest),
-                                        "-dict=" CAIRN_SOURCE_DIR "/tests/fuzz/words.dict"};
+                                        std::string("-dict=") + CAIRN_SOURCE_DIR + "/tests/fuzz/words.dict"};
   words.insert(words.end(), *argv + 1, *argv + *argc);
   const auto is_file = [](const char* word) { return std::filesystem::is_regular_file(word); };
   if (std::none_of(*argv + 1, *argv + *argc, is_file)) words.push_back(folder.path());

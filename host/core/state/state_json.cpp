@@ -176,7 +176,7 @@ std::vector<Declaration> decode_declarations(std::string_view text) {
 }
 
 int64_t integer_from_json(const Json& json, int64_t least, int64_t most) {
-  const bool is_int64 = json.is_number_integer() && !(json.is_number_unsigned() && json.get<uint64_t>() > INT64_MAX);
+  const bool is_int64 = json.is_number_integer() && (!json.is_number_unsigned() || json.get<uint64_t>() <= INT64_MAX);
   if (is_int64 && json.get<int64_t>() >= least && json.get<int64_t>() <= most) return json;
   fail(Kind::damaged, "it has {} where a whole number from {} to {} belongs",
        json.is_number() ? json.dump() : json.type_name(), least, most);

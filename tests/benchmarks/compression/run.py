@@ -29,7 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--only", choices=("speed", "delta"))
     parser.add_argument("--threads", type=int, nargs="+", default=(1, 2))
     parser.add_argument("--dtype", choices=sorted({dtype for _, dtype in CASES}), help="time only this one")
-    parser.add_argument("--repeats", type=int, default=5)
+    parser.add_argument("--repeats", type=int, default=9)
     parser.add_argument("--cpu-time", action="store_true", help="for tuning one thread on a busy machine")
     return parser.parse_args()
 
