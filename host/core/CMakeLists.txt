@@ -80,10 +80,14 @@ add_library(cairn_core SHARED
   storage/read_ahead.cpp
   storage/storage.cpp)
 set_target_properties(cairn_core PROPERTIES OUTPUT_NAME cairn-core)
-target_include_directories(cairn_core PUBLIC .)
+target_include_directories(cairn_core PUBLIC include PRIVATE .)
 target_compile_definitions(cairn_core PRIVATE CAIRN_PLUGIN_SUBDIR="${CAIRN_PLUGIN_SUBDIR}")
-target_link_libraries(cairn_core
-  PUBLIC cairn::plugin_api cairn_xxh3 fmt::fmt Threads::Threads
-  PRIVATE Boost::headers hwy::hwy nlohmann_json::nlohmann_json spdlog::spdlog
-          tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
+set(used_by_private_headers cairn::plugin_api cairn_xxh3 fmt::fmt Threads::Threads)
+target_link_libraries(cairn_core PRIVATE ${used_by_private_headers}
+  Boost::headers hwy::hwy nlohmann_json::nlohmann_json spdlog::spdlog tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
 add_dependencies(cairn_core cairn_plugins)
+
+# The core with its private headers, for the other layers and the tests.
+add_library(cairn_core_private INTERFACE)
+target_include_directories(cairn_core_private INTERFACE .)
+target_link_libraries(cairn_core_private INTERFACE cairn_core ${used_by_private_headers})

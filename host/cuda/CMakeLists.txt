@@ -5,4 +5,4 @@ add_library(cairn_cuda STATIC
   cuda/pinning.cpp)
 target_include_directories(cairn_cuda PUBLIC .)
 target_include_directories(cairn_cuda SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
-target_link_libraries(cairn_cuda PUBLIC cairn_core)
+target_link_libraries(cairn_cuda PUBLIC cairn_core_private)

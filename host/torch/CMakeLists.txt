@@ -15,10 +15,15 @@ add_library(cairn SHARED
   tracking/stock.cpp
   tracking/tensor_memory.cpp)
 add_library(cairn::cairn ALIAS cairn)
-target_include_directories(cairn PUBLIC .)
+target_include_directories(cairn PUBLIC include PRIVATE .)
 target_compile_features(cairn PUBLIC cxx_std_20)
-target_link_libraries(cairn PUBLIC cairn_core torch)
+target_link_libraries(cairn PUBLIC cairn_core torch PRIVATE cairn_core_private)
 cairn_use_torch(cairn)
+
+# The library with its private headers, for the trainer and the tests.
+add_library(cairn_private INTERFACE)
+target_include_directories(cairn_private INTERFACE .)
+target_link_libraries(cairn_private INTERFACE cairn cairn_core_private)
 
 # A LibTorch for CPUs makes no CUDA tensors, so its users are spared the CUDA runtime.
 if(TARGET torch_cuda)

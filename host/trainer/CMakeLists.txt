@@ -17,7 +17,7 @@ add_library(cairn_trainer_base STATIC
   parallel/gpu_choice.cpp)
 target_include_directories(cairn_trainer_base PUBLIC .)
 target_link_libraries(cairn_trainer_base
-  PUBLIC cairn_core
+  PUBLIC cairn_core_private
   PRIVATE cairn_external::xxhash nlohmann_json::nlohmann_json)
 
 add_library(cairn_trainer STATIC
@@ -30,5 +30,5 @@ add_library(cairn_trainer STATIC
   parallel/group.cpp
   parallel/parallel_model.cpp
   trainer.cpp)
-target_link_libraries(cairn_trainer PUBLIC cairn_trainer_base PRIVATE cairn::cairn)
+target_link_libraries(cairn_trainer PUBLIC cairn_trainer_base PRIVATE cairn_private)
 cairn_use_torch(cairn_trainer)

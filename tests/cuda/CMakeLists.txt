@@ -18,7 +18,7 @@ cairn_add_test(cairn_gpu_test)
 target_link_libraries(cairn_gpu_test PRIVATE cairn_gpu_cases cairn_gpu_presence cairn_gpu_support CUDA::cudart)
 if(TARGET torch_cuda)
   target_sources(cairn_gpu_test PRIVATE hardware/library_test.cpp hardware/training_test.cpp)
-  target_link_libraries(cairn_gpu_test PRIVATE cairn cairn_test_training)
+  target_link_libraries(cairn_gpu_test PRIVATE cairn_private cairn_test_training)
 endif()
 
 add_executable(cairn_copy_rate hardware/copy_rate.cpp)

@@ -13,5 +13,5 @@ cairn_add_test(end_to_end_test
   launcher_test.cpp
   layout_test.cpp
   resume_test.cpp)
-target_link_libraries(end_to_end_test PRIVATE cairn_core cairn_test_training nlohmann_json::nlohmann_json)
+target_link_libraries(end_to_end_test PRIVATE cairn_core_private cairn_test_training nlohmann_json::nlohmann_json)
 add_dependencies(end_to_end_test cairn_template)

@@ -1,5 +1,5 @@
 cairn_add_test(examples_test actor_critic_test.cpp fixture.cpp hybrid_test.cpp)
-target_link_libraries(examples_test PRIVATE cairn_core cairn_test_process nlohmann_json::nlohmann_json)
+target_link_libraries(examples_test PRIVATE cairn_core_private cairn_test_process nlohmann_json::nlohmann_json)
 add_dependencies(examples_test example_actor_critic example_hybrid)
 
 include(../support/ExtractCode.cmake)

@@ -1,5 +1,5 @@
 add_library(cairn_thread_ranks STATIC thread_ranks.cpp)
-target_link_libraries(cairn_thread_ranks PUBLIC cairn)
+target_link_libraries(cairn_thread_ranks PUBLIC cairn_private)
 cairn_use_torch(cairn_thread_ranks)
 
 cairn_add_test(cairn_ranks_test agreement_test.cpp layouts_test.cpp)
