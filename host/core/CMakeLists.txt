@@ -25,6 +25,8 @@ add_library(cairn_core SHARED
   conformance/faulty_storage.cpp
   conformance/pattern.cpp
   conformance/suite.cpp
+  dry_run/overlay.cpp
+  dry_run/pretend.cpp
   group/doubling.cpp
   group/group.cpp
   group/stall_guard.cpp

@@ -108,4 +108,6 @@ const std::filesystem::path& Checkpointer::dir() const { return parts_->engine.d
 
 bool Checkpointer::resumable() const { return parts_->engine.resumable(); }
 
+std::vector<std::string> Checkpointer::saving() const { return parts_->engine.saving(); }
+
 }  // namespace cairn

@@ -119,7 +119,8 @@ float Job::weight() const {
 
 std::vector<std::string> checkpoints_in(const Path& folder) {
   std::vector<std::string> names = names_in(folder);
-  std::erase_if(names, [](const std::string& name) { return name.starts_with('.') || name == "latest"; });
+  std::erase_if(names,
+                [](const std::string& name) { return name.starts_with('.') || name == "latest" || name == "best"; });
   return names;
 }
 

@@ -99,7 +99,8 @@ std::vector<int64_t> TrainingTest::samples(const std::string& dir) const {
 std::vector<std::string> TrainingTest::checkpoints(const std::string& stream_dir) const {
   if (!exists(folder_ / stream_dir)) return {};
   std::vector<std::string> names = names_in(folder_ / stream_dir);
-  std::erase_if(names, [](const std::string& name) { return name == "latest" || name.starts_with('.'); });
+  std::erase_if(names,
+                [](const std::string& name) { return name == "latest" || name == "best" || name.starts_with('.'); });
   return names;
 }
 

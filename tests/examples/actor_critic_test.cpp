@@ -70,7 +70,7 @@ TEST_F(ActorCritic, LearnsAndKeepsItsBestAndLastEpisodes) {
   }
   EXPECT_GT(rewards[best - 1], 190);
   ASSERT_LT(best, 55) << "the best must not be among the last two, which are kept anyway";
-  const std::vector<std::string> kept{episode_name(best), "episode_55", "episode_60", "latest"};
+  const std::vector<std::string> kept{"best", episode_name(best), "episode_55", "episode_60", "latest"};
   EXPECT_THAT(names_in(folder_ / "run/agent"), UnorderedElementsAreArray(kept));
   const nlohmann::json manifest = inspect("run/agent/" + episode_name(best));
   EXPECT_EQ(manifest.at("episode"), best);

@@ -59,7 +59,7 @@ TEST_F(LibraryGuide, AStreamInCodeExportsOneModel) {
   }
   checkpoints.finish();
 
-  EXPECT_THAT(names_in("runs/agent/policy"), ElementsAre("episode_150", "episode_50", "latest"));
+  EXPECT_THAT(names_in("runs/agent/policy"), ElementsAre("best", "episode_150", "episode_50", "latest"));
   torch::nn::Linear exported(4, 2);
   load_for_inference(*exported, "runs/agent/policy/episode_50");
   EXPECT_TRUE(exported->weight.equal(actor->weight.to(torch::kBFloat16).to(torch::kFloat)));

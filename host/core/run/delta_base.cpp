@@ -24,8 +24,8 @@ DeltaBase choose(SaveContext& context, const Stream& stream, const BaseChoice& c
     Need need = base->need(base->weights_hash(), parent);
     return {std::move(base), std::move(need)};
   }
-  const auto last = context.folder->last_full(stream, step);
-  if (!last || (choice.full_every > 0 && last->deltas + 1 >= choice.full_every)) return {};
+  const auto last = last_full_base(context, stream, choice, step);
+  if (!last) return {};
   auto base = std::make_unique<Base>(context.storage, context.plugins, last->path, catalog);
   Need need = base->need(base->checkpoint().manifest().value().content, parent);
   need.position = last->deltas + 1;
@@ -33,6 +33,14 @@ DeltaBase choose(SaveContext& context, const Stream& stream, const BaseChoice& c
 }
 
 }  // namespace
+
+std::optional<RunFolder::LastFull> last_full_base(const SaveContext& context, const Stream& stream,
+                                                  const BaseChoice& choice, int64_t step) {
+  if (choice.kind != BaseChoice::Kind::last_full) return std::nullopt;
+  auto last = context.folder->last_full(stream, step);
+  if (last && choice.full_every > 0 && last->deltas + 1 >= choice.full_every) last.reset();
+  return last;
+}
 
 void check_base_folder(SaveContext& context, const BaseChoice& choice, const Catalog& catalog) {
   if (choice.kind != BaseChoice::Kind::folder) return;

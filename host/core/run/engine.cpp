@@ -10,6 +10,7 @@
 #include "config/check_config.h"
 #include "config/name_template.h"
 #include "config/table.h"
+#include "dry_run/overlay.h"
 #include "group/stall_guard.h"
 #include "group/together.h"
 
@@ -68,12 +69,25 @@ Engine::Engine(Config config, const Mesh& mesh, Group& step_group, Group& commit
                Surroundings surroundings)
     : config_(std::move(config)),
       surroundings_(std::move(surroundings)),
+      overlay_(config_.dry_run ? make_overlay() : nullptr),
       plugins_(config_.plugin_dirs),
-      context_{surroundings_.storage, plugins_, step_group, commit_group, mesh, tracked, config_.timeout} {
+      context_{overlay_ ? *overlay_ : surroundings_.storage,
+               plugins_,
+               step_group,
+               commit_group,
+               mesh,
+               tracked,
+               config_.timeout,
+               config_.dry_run} {
   if (config_.handle_signals) signals_.emplace();
   together(step_group, [&] {
     config_ = checked(std::move(config_));
     check_mesh(mesh, step_group.size());
+    if (config_.dry_run) {
+      if (step_group.size() > 1) fail(Kind::usage, "a dry run takes one rank, which stands for any number");
+      // Its steps take no time.
+      for (Stream& stream : config_.streams) stream.every.seconds = stream.every.overhead = 0;
+    }
     for (const Stream& stream : config_.streams)
       lanes_.emplace_back(context_, stream, plugin_for(config_, stream, plugins_));
   });
@@ -104,6 +118,14 @@ bool Engine::resumable() const {
   return std::ranges::any_of(lanes_, [&](const Lane& lane) {
     return started_ ? lane.saver.complete() : lane.saver.resumable() && lane.saver.covers_tracked();
   });
+}
+
+std::vector<std::string> Engine::saving() const {
+  std::vector<std::string> streams;
+  for (const Lane& lane : lanes_) {
+    if (lane.saver.saving()) streams.push_back(lane.saver.stream().id);
+  }
+  return streams;
 }
 
 void Engine::require_started(std::string_view call) const {

@@ -38,6 +38,7 @@ class Engine {
   Progress progress() const { return progress_; }
   const Path& dir() const { return context_.dir; }
   bool resumable() const;
+  std::vector<std::string> saving() const;
 
  private:
   struct Lane {
@@ -72,6 +73,7 @@ class Engine {
 
   Config config_;
   Surroundings surroundings_;
+  std::unique_ptr<Storage> overlay_;  ///< in a dry run
   std::optional<SignalWatch> signals_;
   PluginPath plugins_;
   std::optional<RunFolder> folder_;

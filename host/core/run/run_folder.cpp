@@ -76,7 +76,8 @@ void RunFolder::begin(RunRecord record, int64_t step, std::string resumed_from) 
   write_run_record(storage_, path_, record_);
   for (const Stream& stream : config_.streams) {
     const std::vector<Summary> own = own_checkpoints(stream);
-    point_latest_at(stream, own.empty() ? "" : own.back().name);
+    point_link(stream, "latest", own.empty() ? "" : own.back().name);
+    point_best(stream, own);
   }
 }
 
@@ -118,18 +119,19 @@ bool RunFolder::is_needed(const Listed& checkpoint, const std::vector<Listed>& o
          std::ranges::any_of(others, [&](const Listed& other) { return is_base_of(storage_, checkpoint, other); });
 }
 
-Path RunFolder::commit_save(const Stream& stream, const Path& staging, Manifest& manifest, bool scheduled) {
+RunFolder::Committed RunFolder::commit_save(const Stream& stream, const Path& staging, Manifest& manifest,
+                                            bool scheduled) {
   manifest.run = record_.id;
   manifest.stream = stream.id;
   manifest.sequence = ++sequence_;
   manifest.lineage = record_.lineage;
   manifest.resumed_from = resumed_from_;
-  Path destination = make_room(stream, manifest, scheduled);
-  commit(storage_, staging, manifest, destination);
-  point_latest_at(stream, manifest.name);
+  Committed committed{make_room(stream, manifest, scheduled)};
+  commit(storage_, staging, manifest, committed.path);
+  point_link(stream, "latest", manifest.name);
   // The checkpoint is safe by now, so what fails here must not make its save look failed.
-  try_to("prune", [&] { prune(stream, manifest); });
-  return destination;
+  try_to("prune", [&] { prune(stream, manifest, committed.pruned); });
+  return committed;
 }
 
 /// Gives the path to commit to, where nothing is left but what may be replaced.
@@ -168,32 +170,39 @@ Path RunFolder::make_room(const Stream& stream, const Manifest& manifest, bool s
   }
 }
 
-void RunFolder::point_latest_at(const Stream& stream, const std::string& name) {
-  try_to("update the link `latest`", [&] {
-    const Path link = path_ / stream.id / "latest";
+/// With no `name`, removes the link.
+void RunFolder::point_link(const Stream& stream, const std::string& link_name, const std::string& name) {
+  try_to("update the link `" + link_name + "`", [&] {
+    const Path link = path_ / stream.id / link_name;
     const Storage::Type type = storage_.status(link, Storage::Links::keep).type;
+    if (name.empty()) return type == Storage::Type::link ? storage_.remove(link) : void();
     if (type != Storage::Type::none && type != Storage::Type::link) fail(Kind::io, "{} is no link", link.string());
-    if (name.empty()) return remove_tree(storage_, link);
-    const Path draft = staging_path(link.parent_path(), "latest");
+    const Path draft = staging_path(link.parent_path(), link_name);
     try {
       remove_tree(storage_, draft);
       storage_.make_link(name, draft);
       storage_.rename(draft, link);
     } catch (const Error&) {
-      // Better none than one that passes an older checkpoint off as the latest.
+      // Better none than one that passes another checkpoint off as this one.
       remove_tree(storage_, link);
       throw;
     }
   });
 }
 
-void RunFolder::prune(const Stream& stream, const Summary& newest) {
+void RunFolder::point_best(const Stream& stream, const std::vector<Summary>& own) {
+  const std::vector<size_t> best = best_of(own, stream.keep);
+  point_link(stream, "best", best.empty() ? "" : own[best[0]].name);
+}
+
+void RunFolder::prune(const Stream& stream, const Summary& newest, std::vector<Path>& pruned) {
   if (keeps_all(stream.keep)) return;
   if (stream.keep.best > 0 && !newest.metrics.contains(stream.keep.metric)) {
     log::warning("{}/{} has no metric '{}', so it cannot be among the best", stream.id, newest.name,
                  stream.keep.metric);
   }
   const std::vector<Summary> own = own_checkpoints(stream);
+  if (stream.keep.best > 0) point_best(stream, own);
   const std::vector<size_t> doomed = to_prune(own, stream.keep);
   if (doomed.empty()) return;
   // Newest first, so that a base is free to go once its last delta has gone.
@@ -204,6 +213,7 @@ void RunFolder::prune(const Stream& stream, const Summary& newest) {
     // One that it had replaced, and that could not be deleted then, must not come back in its place.
     recover_replacement(storage_, checkpoint.path);
     discard(storage_, checkpoint.path);
+    pruned.push_back(checkpoint.path);
     std::erase_if(remaining, [&](const Listed& other) { return other.path == checkpoint.path; });
   }
 }

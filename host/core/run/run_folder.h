@@ -32,16 +32,21 @@ class RunFolder {
   /// Keeps a checkpoint that this job will make deltas of from being pruned or replaced.
   void pin(const Path& base) { pinned_.insert(storage_.resolve(base)); }
 
-  /// Names and commits a save, points `latest` at it and prunes. Gives its path.
-  Path commit_save(const Stream& stream, const Path& staging, Manifest& manifest, bool scheduled);
+  struct Committed {
+    Path path;
+    std::vector<Path> pruned;
+  };
+  /// Names and commits a save, updates the links `latest` and `best`, and prunes.
+  Committed commit_save(const Stream& stream, const Path& staging, Manifest& manifest, bool scheduled);
 
  private:
   /// The stream's sound checkpoints in the current lineage that it committed itself, oldest first.
   std::vector<Summary> own_checkpoints(const Stream& stream) const;
   bool is_needed(const Listed& checkpoint, const std::vector<Listed>& others) const;
   Path make_room(const Stream& stream, const Manifest& manifest, bool scheduled);
-  void point_latest_at(const Stream& stream, const std::string& name);
-  void prune(const Stream& stream, const Summary& newest);
+  void point_link(const Stream& stream, const std::string& link_name, const std::string& name);
+  void point_best(const Stream& stream, const std::vector<Summary>& own);
+  void prune(const Stream& stream, const Summary& newest, std::vector<Path>& pruned);
 
   Storage& storage_;
   const Config& config_;

@@ -18,6 +18,7 @@ struct SaveContext {
   Mesh mesh;
   Tracked& tracked;
   double timeout = 0;
+  bool dry_run = false;
   Path dir;
   std::string token;                  ///< the same on every rank, and different for each job
   RunFolder* folder = nullptr;        ///< on rank 0

@@ -11,6 +11,7 @@
 #include "checkpoint/assemble.h"
 #include "checkpoint/commit.h"
 #include "checkpoint/host_files.h"
+#include "dry_run/pretend.h"
 #include "group/stall_guard.h"
 #include "save/write_items.h"
 #include "state/state_json.h"
@@ -72,11 +73,18 @@ std::vector<Attachment> StreamSaver::attachments() const {
 }
 
 void StreamSaver::begin(const Occasion& occasion) {
+  if (context_.dry_run) {
+    context_.saved.push_back(pretend_to_save(context_, stream_, base_choice(), *plan_.value().stored, occasion));
+    saved_step_ = occasion.progress.step;
+    return;
+  }
   const double asked = steady_seconds();
   wait_for_last_save();
+  saving_ = true;
   try {
     save_ = take_snapshot(occasion);
   } catch (const Error& error) {
+    saving_ = false;
     return raise_or_log(occasion, error);
   }
   saved_step_ = occasion.progress.step;
@@ -121,7 +129,9 @@ void StreamSaver::in_background(Save& save) {
     const std::vector<std::string> reports = gather(group, encode_report(report));
     on_leader(group, context_.timeout, [&] { commit_reports(save, reports); });
     save.committed = true;
+    saving_ = false;
   } catch (const Error& error) {
+    saving_ = false;
     if (group.leads()) {
       const StallGuard guard(context_.timeout);
       abandon(context_.storage, save.staging);
@@ -203,9 +213,9 @@ void StreamSaver::commit_reports(Save& save, const std::vector<std::string>& rep
   std::vector<Report> decoded(reports.size());
   std::ranges::transform(reports, decoded.begin(), decode_report);
   assemble(context_.storage, save.staging, *plugin_, *plan_->view, std::move(decoded), save.attachments, manifest);
-  const Path path = context_.folder->commit_save(stream_, save.staging, manifest, occasion.scheduled);
-  SaveStats saved{stream_.id,     occasion.progress.step, path,
-                  manifest.bytes, save.blocked,           steady_seconds() - save.began};
+  const auto [path, pruned] = context_.folder->commit_save(stream_, save.staging, manifest, occasion.scheduled);
+  SaveStats saved{stream_.id,   occasion.progress.step,        path,  manifest.bytes,
+                  save.blocked, steady_seconds() - save.began, pruned};
   if (occasion.mode == SaveMode::sync) saved.blocked_seconds = steady_seconds() - save.asked;
   log::info("saved {} ({} in {:.2f} s, {}/s; training waited {:.3f} s)", path.string(), format_size(saved.bytes),
             saved.commit_seconds, format_size(static_cast<uint64_t>(saved.bytes_per_second())), saved.blocked_seconds);

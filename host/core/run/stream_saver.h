@@ -56,6 +56,8 @@ class StreamSaver {
   void reject(const Error& reason);
 
   bool in_flight() const;
+  /// From the snapshot until the commit or the failure. For any thread.
+  bool saving() const { return saving_; }
   /// The save cannot succeed, so settle() will throw.
   bool failed() const;
   /// Waits for the save, if there is one, and throws its failure. It must not await validation.
@@ -105,6 +107,7 @@ class StreamSaver {
   std::unique_ptr<Save> save_;
   int64_t saves_begun_ = 0;
   std::optional<int64_t> saved_step_;
+  std::atomic<bool> saving_ = false;
 };
 
 }  // namespace cairn

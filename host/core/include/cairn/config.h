@@ -79,6 +79,9 @@ struct Config {
   std::vector<std::filesystem::path> plugin_dirs;
   Resume resume;
   std::vector<Stream> streams;
+  /// Checks and loads as usual, but only pretends to save, and changes nothing on disk. For one rank, and no key of
+  /// the file. on_saved() tells of all saves but those by the clock, with the size of their tensors.
+  bool dry_run = false;
   /// Where each key came from, for messages: "checkpoint.a.plugin" -> "run.toml:12".
   std::map<std::string, std::string> origins;
 

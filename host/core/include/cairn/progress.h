@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <vector>
 
 namespace cairn {
 
@@ -47,6 +48,8 @@ struct SaveStats {
   uint64_t bytes = 0;
   double blocked_seconds = 0;  ///< how long training waited, for the save before too
   double commit_seconds = 0;   ///< from the start of the snapshot to the commit
+  /// The checkpoints that `keep` let go after this commit.
+  std::vector<std::filesystem::path> pruned;
 
   double bytes_per_second() const { return static_cast<double>(bytes) / commit_seconds; }
 };

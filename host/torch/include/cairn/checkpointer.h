@@ -8,6 +8,7 @@
 #include <string>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "cairn/config.h"
 #include "cairn/error.h"
@@ -106,6 +107,8 @@ class Checkpointer {
   const std::filesystem::path& dir() const;
   /// Whether some stream stores all that is tracked, so that a stopped run can go on.
   bool resumable() const;
+  /// The streams that have a save in flight. Unlike the other calls, any thread may make this one.
+  std::vector<std::string> saving() const;
 
  private:
   void track_described(const std::string& name, std::function<void(State&)> describe);
