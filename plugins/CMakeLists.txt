@@ -24,13 +24,16 @@ set_target_properties(cairn_plugin_common PROPERTIES CXX_VISIBILITY_PRESET hidde
 # Apart from the rest, so that only the plugins that compress need Highway.
 add_library(cairn_planes STATIC
   common/planes/chunk.cpp
+  common/planes/codes.cpp
   common/planes/decoder.cpp
+  common/planes/elements.cpp
   common/planes/encoder.cpp
   common/planes/grouping.cpp
-  common/planes/kernels.cpp
   common/planes/plane.cpp
   common/planes/stream.cpp
   common/planes/table.cpp)
+# Highway includes each of these in itself, once for each instruction set.
+set_source_files_properties(common/planes/codes.cpp common/planes/elements.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(cairn_planes
   PUBLIC cairn_plugin_common
   PRIVATE cairn_xxh3 cairn_external::zstd hwy::hwy)

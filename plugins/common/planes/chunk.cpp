@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "common/planes/kernels.h"
+#include "common/planes/elements.h"
 #include "xxh3.h"
 
 namespace cairn::plugin::planes {
@@ -60,39 +60,46 @@ void decode_unsplit(Form form, Input& input, std::span<uint8_t> plain, Xxh3& che
   checksum.add(plain.data(), plain.size());
 }
 
-/// Joins the readers' next tiles into `elements`, and gives the number of bytes.
-size_t join_tiles(std::span<PlaneReader> readers, Form form, size_t bytes_left, uint8_t* elements) {
-  const size_t count = std::min(kTileSize, bytes_left / readers.size());
-  std::array<const uint8_t*, kMaxPlanes> tiles{};
+using Tiles = std::array<const uint8_t*, kMaxPlanes>;
+
+Tiles next_tiles(std::span<PlaneReader> readers, size_t count) {
+  Tiles tiles{};
   for (size_t i = 0; i < readers.size(); ++i) tiles[i] = readers[i].next_tile(count);
-  join(tiles.data(), count, readers.size(), rotates(form), elements);
-  return count * readers.size();
+  return tiles;
 }
 
-/// Elements are joined and hashed in the first-level cache. Each tile is streamed out at once, so that main
-/// memory works while the next is unpacked.
+/// Elements are joined and hashed in the first-level cache, and streamed out a tile at a time, so that main memory
+/// works meanwhile. A tile goes out only once the next is unpacked, whose stores would otherwise queue behind it.
 void decode_whole(std::span<PlaneReader> readers, uint8_t* joined, std::span<uint8_t> plain, Xxh3& checksum) {
-  constexpr size_t kBatchSize = 16 << 10;
+  constexpr size_t kBatchSize = 32 << 10;
+  const size_t width = readers.size();
+  const size_t past_line = reinterpret_cast<uintptr_t>(plain.data()) % kCacheLine;
   for (size_t start = 0; start < plain.size(); start += kBatchSize) {
     const std::span batch = plain.subspan(start, std::min(kBatchSize, plain.size() - start));
-    const size_t past_line = reinterpret_cast<uintptr_t>(batch.data()) % kCacheLine;
-    for (size_t filled = 0, streamed = 0; filled < batch.size();) {
-      filled += join_tiles(readers, Form::whole, batch.size() - filled, joined + filled);
-      const size_t end = filled == batch.size() ? filled : filled - past_line;
+    size_t streamed = 0;
+    const auto stream_up_to = [&](size_t end) {
       stream_out(joined + streamed, end - streamed, batch.data() + streamed);
       streamed = end;
+    };
+    for (size_t filled = 0; filled < batch.size(); filled += kTileSize * width) {
+      const size_t count = std::min(kTileSize, (batch.size() - filled) / width);
+      const Tiles tiles = next_tiles(readers, count);
+      if (filled > 0) stream_up_to(filled - past_line);
+      join(tiles.data(), count, width, rotates(Form::whole), joined + filled);
     }
+    stream_up_to(batch.size());
     checksum.add(joined, batch.size());
   }
   finish_streaming();
 }
 
 void decode_differences(std::span<PlaneReader> readers, uint8_t* joined, std::span<uint8_t> plain, Xxh3& checksum) {
-  while (!plain.empty()) {
-    const size_t size = join_tiles(readers, Form::difference, plain.size(), joined);
-    add(joined, size / readers.size(), readers.size(), plain.data());
-    checksum.add(plain.data(), size);
-    plain = plain.subspan(size);
+  const size_t width = readers.size();
+  for (size_t start = 0; start < plain.size(); start += kTileSize * width) {
+    const size_t count = std::min(kTileSize, (plain.size() - start) / width);
+    join(next_tiles(readers, count).data(), count, width, rotates(Form::difference), joined);
+    add(joined, count, width, &plain[start]);
+    checksum.add(&plain[start], count * width);
   }
 }
 

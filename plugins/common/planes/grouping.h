@@ -6,7 +6,7 @@
 
 #include <optional>
 
-#include "common/planes/kernels.h"
+#include "common/planes/codes.h"
 #include "common/planes/sample.h"
 
 namespace cairn::plugin::planes {

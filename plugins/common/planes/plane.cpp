@@ -124,7 +124,6 @@ void PlaneReader::open(Input& input, size_t count) {
   } else if (coding_ == kGrouped) {
     Groups groups{.marker = input.number<uint8_t>()};
     for (uint8_t& even : groups.evens) even = input.number<uint8_t>();
-    lowest_ = 0;
     marker_ = groups.marker;
     evens_ = EvensByPlace(groups);
     places_ = reinterpret_cast<const uint8_t*>(input.bytes(places_size(count)).data());
@@ -147,10 +146,11 @@ const uint8_t* PlaneReader::next_tile(size_t count) {
   if (coding_ == kConstant) return tile_.data();
   if (coding_ == kBytes) return std::exchange(codes_, codes_ + count);
 
-  unpack_codes(codes_, padded(count), lowest_, code_bits(), tile_.data());
-  codes_ += padded(count) * code_bits() / 8;
+  const uint8_t* codes = std::exchange(codes_, codes_ + (padded(count) * code_bits() / 8));
   if (coding_ == kGrouped) {
-    ungroup(std::exchange(places_, places_ + places_size(count)), padded(count), evens_, tile_.data());
+    ungroup(codes, std::exchange(places_, places_ + places_size(count)), padded(count), evens_, tile_.data());
+  } else {
+    unpack_codes(codes, padded(count), lowest_, code_bits(), tile_.data());
   }
   const size_t needed = scatter_escapes(escapes_.data(), escapes_.size(), marker_, tile_.data(), padded(count));
   if (needed > escapes_.size()) throw Malformed("a plane has too few escapes");

@@ -4,8 +4,8 @@
 #include <array>
 #include <cstdint>
 
+#include "common/planes/codes.h"
 #include "common/planes/contents.h"
-#include "common/planes/kernels.h"
 #include "common/planes/stream.h"
 
 namespace cairn::plugin::planes {

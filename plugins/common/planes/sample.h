@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "common/planes/kernels.h"
+#include "common/planes/codes.h"
 
 namespace cairn::plugin::planes {
 

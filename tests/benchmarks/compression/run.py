@@ -29,7 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--only", choices=("speed", "delta"))
     parser.add_argument("--threads", type=int, nargs="+", default=(1, 2))
     parser.add_argument("--dtype", choices=sorted({dtype for _, dtype in CASES}), help="time only this one")
-    parser.add_argument("--repeats", type=int, default=9)
+    parser.add_argument("--repeats", type=int, default=15)
     parser.add_argument("--cpu-time", action="store_true", help="for tuning one thread on a busy machine")
     return parser.parse_args()
 
@@ -72,12 +72,15 @@ def compare_speed(arguments: argparse.Namespace, model: str, dtype: str, threads
         "ZipNN": ZipNN(dtype, threads, clock),
         "zstd": Cairn(arguments.codecs, "zstd", clock),
     }
-    # Taking turns spreads any drift in the machine's speed evenly.
+    # Taking turns, and comparing within each turn, cancels most drift in the machine's speed.
     rounds = [{name: round_trip(each, plain) for name, each in contenders.items()} for _ in range(arguments.repeats)]
-    medians = {name: [statistics.median(turn[name][i] for turn in rounds) for i in range(3)] for name in contenders}
-    for name, (share, *speeds) in medians.items():
-        cells = (f"{speed:.2f} ({speed / peer:.2f}x)" for speed, peer in zip(speeds, medians["ZipNN"][1:], strict=True))
-        print_row(model.split("/")[1], dtype, threads, name, f"{share:.2%}", *cells)
+    for name in contenders:
+        cells = []
+        for way in (1, 2):
+            speed = statistics.median(turn[name][way] for turn in rounds)
+            ratio = statistics.median(turn[name][way] / turn["ZipNN"][way] for turn in rounds)
+            cells.append(f"{speed:.2f} ({ratio:.2f}x)")
+        print_row(model.split("/")[1], dtype, threads, name, f"{rounds[0][name][0]:.2%}", *cells)
 
 
 def compare_delta(arguments: argparse.Namespace, step: int, folder: Path, base_folder: Path) -> None:
