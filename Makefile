@@ -70,7 +70,7 @@ sanitize: toolchain
 	for preset in $(SANITIZERS); do \
 	  cmake --preset $$preset --log-level=ERROR >/dev/null && \
 	  cmake --build --preset $$preset -j $(JOBS) && \
-	  ctest --preset $$preset -j $(JOBS) -E "$$(grep -v '^#' tests/not_sanitized.txt | paste -sd'|')$(SKIP:%=|%)" || exit; \
+	  ctest --preset $$preset -j $(JOBS) -E "$$(grep -v '^#' tests/not_sanitized.txt | paste -sd'|')" || exit; \
 	done
 
 fuzz: toolchain
