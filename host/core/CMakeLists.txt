@@ -1,9 +1,12 @@
 add_library(cairn_core SHARED
   base/checksum.cpp
   base/copy.cpp
+  base/environment.cpp
   base/fail.cpp
+  base/json.cpp
   base/log.cpp
   base/pages.cpp
+  base/quantity.cpp
   base/text.cpp
   base/thread_pool.cpp
   base/unicode.cpp
@@ -15,16 +18,22 @@ add_library(cairn_core SHARED
   checkpoint/leftovers.cpp
   checkpoint/listing.cpp
   checkpoint/manifest.cpp
+  checkpoint/report.cpp
+  checkpoint/sealed.cpp
   checkpoint/stored_items.cpp
+  checkpoint/summary.cpp
   checkpoint/verify.cpp
   config/check_config.cpp
+  config/document.cpp
   config/name_template.cpp
   config/read_config.cpp
   config/table.cpp
   conformance/checks.cpp
   conformance/faulty_storage.cpp
   conformance/pattern.cpp
+  conformance/samples.cpp
   conformance/suite.cpp
+  conformance/trial.cpp
   dry_run/overlay.cpp
   dry_run/pretend.cpp
   group/doubling.cpp
@@ -66,6 +75,7 @@ add_library(cairn_core SHARED
   save/staging.cpp
   save/streamer.cpp
   save/write_items.cpp
+  state/build_catalog.cpp
   state/cast.cpp
   state/catalog.cpp
   state/declaration.cpp

@@ -73,6 +73,14 @@ class Walker {
   std::vector<std::unordered_set<std::string>> keys_;  // of each open container
 };
 
+std::string indented_object(const JsonMembers& members, std::string_view indent) {
+  std::string text = "{";
+  for (const auto& [name, json] : members) {
+    text.append(text.size() == 1 ? "\n  " : ",\n  ").append(indent).append(json_string(name)).append(": ").append(json);
+  }
+  return std::move(text.append("\n").append(indent).append("}"));
+}
+
 }  // namespace
 
 std::string json_string(std::string_view text) {
@@ -98,6 +106,21 @@ std::string json_array(const Shape& numbers) {
   return text + ']';
 }
 
+std::string json_object(const JsonMembers& members) { return indented_object(members, "  "); }
+
+std::string json_file(const JsonMembers& members) {
+  std::string text = indented_object(members, "") + '\n';
+  check_readable(text);
+  return text;
+}
+
+void check_readable(std::string_view text) {
+  if (text.size() <= kMaxJsonSize && !json_excess(text)) return;
+  throw Error(CAIRN_INVALID,
+              "a header or index would be too large to read back; track fewer tensors in each model, or give them "
+              "shorter names");
+}
+
 void walk_json(std::string_view text, const std::string& origin,
                const std::function<void(const JsonPath&, const JsonValue&)>& visit) {
   // The library would take a NUL for the end, and ignore whatever follows.
@@ -107,12 +130,11 @@ void walk_json(std::string_view text, const std::string& origin,
   Json::sax_parse(text, &walker);
 }
 
-std::string with_members(std::string_view text, const std::string& origin,
-                         const std::map<std::string, std::string>& members) {
+std::string with_members(std::string_view text, const std::string& origin, const JsonMembers& members) {
   // Printing recurses, so the depth must be known to be sane first.
   walk_json(text, origin, [](const JsonPath&, const JsonValue&) {});
   Json object = Json::parse(text);
-  for (const auto& [key, value] : members) object[key] = Json::parse(std::string_view(value));
+  for (const auto& [key, value] : members) object[std::string(key)] = Json::parse(std::string_view(value));
   return object.dump(2) + '\n';
 }
 

@@ -18,6 +18,16 @@ std::string json_string(std::string_view text);
 /// As in [2,3].
 std::string json_array(const Shape& numbers);
 
+/// By name. Each is JSON already.
+using JsonMembers = std::map<std::string_view, std::string>;
+
+/// A line for each member, indented to be a member of json_file itself.
+std::string json_object(const JsonMembers& members);
+/// A line for each member. Throws as check_readable does.
+std::string json_file(const JsonMembers& members);
+/// For writers. Throws CAIRN_INVALID for the text of a header or index that a reader would refuse.
+void check_readable(std::string_view text);
+
 struct JsonValue {
   enum Kind { kObject, kArray, kText, kCount, kNull, kOther };
 
@@ -36,7 +46,6 @@ void walk_json(std::string_view text, const std::string& origin,
 
 /// The object `text`, indented and sorted, with `members` (whose values are JSON) added or replaced.
 /// Throws as walk_json does.
-std::string with_members(std::string_view text, const std::string& origin,
-                         const std::map<std::string, std::string>& members);
+std::string with_members(std::string_view text, const std::string& origin, const JsonMembers& members);
 
 }  // namespace cairn::plugin

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <span>
@@ -97,6 +98,9 @@ class TensorFile {
   const StoredTensor& at(const std::string& key) const;
   /// The same, unless it also has this dtype and shape.
   const StoredTensor& at(const std::string& key, Dtype dtype, const Shape& shape) const;
+
+  /// Frees the metadata, and each tensor whose key is not `wanted`.
+  void keep_only(const std::function<bool(const std::string& key)>& wanted);
 
  private:
   std::unique_ptr<Decoder> decoder_;

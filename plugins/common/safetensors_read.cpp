@@ -164,4 +164,9 @@ const StoredTensor& TensorFile::at(const std::string& key, Dtype dtype, const Sh
   return tensor;
 }
 
+void TensorFile::keep_only(const std::function<bool(const std::string& key)>& wanted) {
+  metadata_.clear();
+  std::erase_if(tensors_, [&](const auto& tensor) { return !wanted(tensor.first); });
+}
+
 }  // namespace cairn::plugin

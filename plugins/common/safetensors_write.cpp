@@ -58,6 +58,7 @@ std::string encode_header(std::span<const Entry> entries) {
   }
   json += '}';
   json.resize(padded(sizeof(uint64_t) + json.size()) - sizeof(uint64_t), ' ');
+  check_readable(json);
 
   std::string header;
   append_little_endian<uint64_t>(header, json.size());

@@ -72,7 +72,7 @@ void write_shards(const Save& save, const DescribeItem& describe, const CreateFi
     file.header_size = header.size();
     const std::unique_ptr<Encoder> encoder = create(save, file);
     encoder->append(header);
-    for (; first < end; ++first) save.stream(first, [&](Bytes bytes) { encoder->append(bytes); });
+    for (; first < end; ++first) save.for_each_piece(first, [&](Bytes bytes) { encoder->append(bytes); });
     encoder->close();
   }
 }

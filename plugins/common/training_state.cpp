@@ -1,5 +1,8 @@
 #include "common/training_state.h"
 
+#include <map>
+#include <utility>
+
 namespace cairn::plugin {
 
 std::string file_stem(const Tensor& tensor) {
@@ -34,16 +37,18 @@ Catalog required_catalog(const Open& open) {
   throw Error(CAIRN_INVALID, open.source().path() + " has no cairn.json; name a whole checkpoint's folder");
 }
 
-Ties::Ties(const Catalog& catalog) {
+DescribeItem noting_ties(const Catalog& catalog, DescribeItem describe) {
+  std::multimap<uint64_t, std::string> other_keys;
   for (uint64_t index = 0; index < catalog.size(); ++index) {
     const Tensor& tensor = catalog[index];
-    if (is_tied(tensor)) other_keys_.emplace(tensor.tied_to, tensor.key);
+    if (is_tied(tensor)) other_keys.emplace(tensor.tied_to, tensor.key);
   }
-}
-
-void Ties::note(uint64_t tensor, Entry& entry) const {
-  const auto [first, end] = other_keys_.equal_range(tensor);
-  for (auto tie = first; tie != end; ++tie) entry.notes.emplace_back("tied:" + tie->second, entry.key);
+  return [describe = std::move(describe), other_keys = std::move(other_keys)](const Item& item) {
+    Entry entry = describe(item);
+    const auto [first, end] = other_keys.equal_range(item.tensor);
+    for (auto tie = first; tie != end; ++tie) entry.notes.emplace_back("tied:" + tie->second, entry.key);
+    return entry;
+  };
 }
 
 }  // namespace cairn::plugin

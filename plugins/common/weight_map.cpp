@@ -20,22 +20,16 @@ bool stays_inside(std::string_view name) {
 }  // namespace
 
 std::string encode_weight_map(const Catalog& catalog, std::span<const Shard> shards) {
-  std::map<std::string_view, std::string_view> files;
+  JsonMembers files;
   uint64_t total_size = 0;
   for (const Shard& shard : shards) {
     for (const Item& item : shard.items) {
-      files[catalog[item.tensor].key] = std::string_view(shard.file).substr(after_folder(shard.file));
+      files[catalog[item.tensor].key] = json_string(std::string_view(shard.file).substr(after_folder(shard.file)));
       total_size += item.byte_count();
     }
   }
-
-  std::string json = "{\n  \"metadata\": {\n    \"total_size\": " + std::to_string(total_size) + "\n  },\n";
-  json += "  \"weight_map\": {";
-  for (const auto& [key, file] : files) {
-    json.append(json.back() == '{' ? "\n    " : ",\n    ").append(json_string(key));
-    json.append(": ").append(json_string(file));
-  }
-  return json + "\n  }\n}\n";
+  return json_file(
+      {{"metadata", json_object({{"total_size", std::to_string(total_size)}})}, {"weight_map", json_object(files)}});
 }
 
 WeightMap read_weight_map(const Source& source, const std::string& index) {

@@ -34,9 +34,11 @@ const TensorFile& WholeTensorFolder::file_of(const std::string& key) {
     throw Error(CAIRN_DAMAGED, index_ + " does not list the tensor '" + key + "'; use another checkpoint");
   }
   const std::string& name = listed->second;
-  auto opened = opened_.find(name);
-  if (opened == opened_.end()) opened = opened_.emplace(name, TensorFile(open_(name))).first;
-  return opened->second;
+  if (const auto opened = opened_.find(name); opened != opened_.end()) return opened->second;
+  TensorFile file(open_(name));
+  // The limits are for one header, and a folder may have any number of them, each compressed to next to nothing.
+  file.keep_only([&](const std::string& held) { return files_.contains(held) && files_.at(held) == name; });
+  return opened_.emplace(name, std::move(file)).first->second;
 }
 
 void read_whole_tensors(Host host, Requests requests, const std::function<WholeTensorFolder::Found(uint64_t)>& find) {

@@ -48,11 +48,7 @@ class FirstReplica {
 };
 
 DescribeItem describer(const Catalog& catalog) {
-  return [catalog, ties = Ties(catalog)](const Item& item) {
-    Entry entry = whole_entry(catalog, item);
-    ties.note(item.tensor, entry);
-    return entry;
-  };
+  return noting_ties(catalog, [catalog](const Item& item) { return whole_entry(catalog, item); });
 }
 
 class Reader {
@@ -83,16 +79,9 @@ class DdpFull {
                               .version = CAIRN_VERSION,
                               .description = "Whole tensors in safetensors files, each written once",
                               .resumable = true};
-  static constexpr std::array kOptions{
-      kMaxShardSizeOption,
-      text_option("writers", "all", "Balance the tensors over their holders, or write from data-parallel rank 0",
-                  "all|rank0"),
-  };
+  static constexpr std::array kOptions = WriterOptions::kDeclared;
 
-  DdpFull(Host host, const Options& options)
-      : host_(host),
-        max_shard_size_(options.size("max_shard_size")),
-        first_replica_only_(options.text("writers") == "rank0") {}
+  DdpFull(Host host, const Options& options) : host_(host), options_(options) {}
 
   void plan(const Plan& plan) const {
     const Layout layout = lay_out(plan.catalog());
@@ -127,7 +116,8 @@ class DdpFull {
     for (uint64_t i = 0; i < catalog.size(); ++i) {
       if (is_tied(catalog[i])) continue;
       const cairn_ranks& holders = catalog[i].holders;
-      jobs[i] = {Item::whole(catalog, i).byte_count(), first_replica_only_ ? first_replica.among(holders) : holders};
+      jobs[i] = {Item::whole(catalog, i).byte_count(),
+                 options_.first_replica_only ? first_replica.among(holders) : holders};
     }
     return balance(jobs);
   }
@@ -143,7 +133,8 @@ class DdpFull {
     for (auto& [stem, by_writer] : items) {
       std::vector<Shard> shards;
       for (auto& [writer, own] : by_writer) {
-        std::ranges::move(cut_into_shards(std::move(own), describe, max_shard_size_), std::back_inserter(shards));
+        std::ranges::move(cut_into_shards(std::move(own), describe, options_.max_shard_size),
+                          std::back_inserter(shards));
       }
       number_shards(shards, stem);
       const char* model = catalog[shards.front().items.front().tensor].model;
@@ -153,8 +144,7 @@ class DdpFull {
   }
 
   Host host_;
-  uint64_t max_shard_size_;
-  bool first_replica_only_;
+  WriterOptions options_;
 };
 
 }  // namespace

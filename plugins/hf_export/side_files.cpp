@@ -87,7 +87,7 @@ bool has_tied_head(const Catalog& catalog, const std::string& model) {
 }
 
 std::string true_config(Host host, const Catalog& catalog, const ModelLayout& layout, Bytes config) {
-  std::map<std::string, std::string> members;
+  JsonMembers members;
   // transformers 5 reads the first, and earlier versions the second.
   if (const auto dtype = main_dtype(layout)) members["dtype"] = members["torch_dtype"] = json_string(*dtype);
   if (has_tied_head(catalog, layout.model)) members["tie_word_embeddings"] = "true";

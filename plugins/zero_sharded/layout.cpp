@@ -33,7 +33,8 @@ Entry slice_entry(const Tensor& tensor, const Slice& slice) {
   std::string place = R"({"shape":)" + json_array(shape_of(tensor));
   place.append(R"(,"offset":)").append(json_array(slice.offset));
   place.append(R"(,"extent":)").append(json_array(slice.extent));
-  place.append(R"(,"range":)").append(json_array({slice.begin, slice.end})).append("}");
+  place.append(R"(,"begin":)").append(std::to_string(slice.begin));
+  place.append(R"(,"end":)").append(std::to_string(slice.end)).append("}");
   const bool is_whole_box = slice.count() == element_count(slice.extent);
   return {.key = tensor.key,
           .dtype = tensor.dtype,
@@ -77,12 +78,9 @@ std::vector<Turn> balanced_turns(const Catalog& catalog, std::span<const uint64_
 }
 
 std::string encode_index(const Turns& turns) {
-  std::string json = "{\n  \"replica\": {";
-  for (const auto& [key, turn] : turns) {
-    json.append(json.back() == '{' ? "\n    " : ",\n    ").append(json_string(key));
-    json.append(": ").append(std::to_string(turn));
-  }
-  return json + "\n  }\n}\n";
+  JsonMembers members;
+  for (const auto& [key, turn] : turns) members.emplace(key, std::to_string(turn));
+  return json_file({{"replica", json_object(members)}});
 }
 
 Turns read_index(const Source& source, const std::string& index) {

@@ -15,11 +15,7 @@ namespace cairn::plugin::zero_sharded {
 namespace {
 
 DescribeItem describer(const Catalog& catalog) {
-  return [catalog, ties = Ties(catalog)](const Item& item) {
-    Entry entry = slice_entry(catalog[item.tensor], item.slice);
-    ties.note(item.tensor, entry);
-    return entry;
-  };
+  return noting_ties(catalog, [catalog](const Item& item) { return slice_entry(catalog[item.tensor], item.slice); });
 }
 
 class ZeroSharded {
@@ -28,21 +24,14 @@ class ZeroSharded {
                               .version = CAIRN_VERSION,
                               .description = "Each rank's own slices in safetensors files, replicated ones once",
                               .resumable = true};
-  static constexpr std::array kOptions{
-      kMaxShardSizeOption,
-      text_option("writers", "all", "Balance replicated slices over their replicas, or write each from its first",
-                  "all|rank0"),
-  };
+  static constexpr std::array kOptions = WriterOptions::kDeclared;
 
-  ZeroSharded(Host host, const Options& options)
-      : host_(host),
-        max_shard_size_(options.size("max_shard_size")),
-        first_replica_only_(options.text("writers") == "rank0") {}
+  ZeroSharded(Host host, const Options& options) : host_(host), options_(options) {}
 
   void plan(const Plan& plan) const {
     const DescribeItem describe = describer(plan.catalog());
     for (auto& [stem, items] : own_items(plan.catalog(), plan.rank())) {
-      std::vector<Shard> shards = cut_into_shards(std::move(items), describe, max_shard_size_);
+      std::vector<Shard> shards = cut_into_shards(std::move(items), describe, options_.max_shard_size);
       for (size_t i = 0; i < shards.size(); ++i) {
         shards[i].file = shard_file(stem, plan.rank(), i);
         plan_shard(plan, shards[i]);
@@ -65,7 +54,7 @@ class ZeroSharded {
 
  private:
   std::vector<Turn> choose_turns(const Catalog& catalog, std::span<const uint64_t> tensors) const {
-    return first_replica_only_ ? std::vector<Turn>(catalog.size(), 0) : balanced_turns(catalog, tensors);
+    return options_.first_replica_only ? std::vector<Turn>(catalog.size(), 0) : balanced_turns(catalog, tensors);
   }
 
   /// By file stem.
@@ -83,8 +72,7 @@ class ZeroSharded {
   }
 
   Host host_;
-  uint64_t max_shard_size_;
-  bool first_replica_only_;
+  WriterOptions options_;
 };
 
 }  // namespace

@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "benchmarks/benchmarks.h"
-#include "checkpoint/manifest.h"
+#include "checkpoint/report.h"
 #include "group/group.h"
 #include "save/coverage.h"
 #include "save/routes.h"

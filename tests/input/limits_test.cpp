@@ -9,9 +9,12 @@
 #include <ctime>
 #include <numeric>
 
+#include "common/json.h"
 #include "common/planes/table.h"
 #include "common/seek_table.h"
+#include "common/whole_tensors.h"
 #include "input/forged.h"
+#include "plugins/in_memory.h"
 #include "xxh3.h"
 
 namespace cairn::test {
@@ -176,6 +179,26 @@ TEST(Limits, NoCompressedFileIsWrittenThatWouldBeRefused) {
   EXPECT_NO_THROW(plugin::encode_seek_table(index));
   index.add_frame(1, 1);
   EXPECT_THROW(plugin::encode_seek_table(index), plugin::Error);
+}
+
+TEST(Limits, NorAnyHeaderOrIndex) {
+  using testing::HasSubstr;
+  const std::string too_deep = std::string(kMaxJsonDepth, '[') + std::string(kMaxJsonDepth, ']');
+  const auto refuses = testing::ThrowsMessage<plugin::Error>(HasSubstr("too large to read back"));
+  EXPECT_THAT([&] { plugin::json_file({{"a", too_deep}}); }, refuses);
+  EXPECT_THAT([] { plugin::check_readable(std::string(kMaxJsonSize + 1, ' ')); }, refuses);
+  const plugin::Entry too_many{"a", kFloat32, Shape(kMaxEntries + 1, 0)};
+  EXPECT_THAT([&] { plugin::encode_header({&too_many, 1}); }, refuses);
+}
+
+TEST(Limits, OfManyHeadersAFolderKeepsOnlyWhatItsIndexLists) {
+  const std::string shard = safetensors_bytes(R"({"__metadata__":{"a":"b"},)" + kEmptyTensor +
+                                              R"("u":{"dtype":"U8","shape":[0],"data_offsets":[0,0]}})");
+  plugin::WholeTensorFolder folder("index", {{"t", "first"}, {"u", "second"}},
+                                   [&](const std::string&) { return std::make_unique<plugin::MemoryDecoder>(shard); });
+  const plugin::TensorFile& first = *folder.find("t").file;
+  EXPECT_THAT(keys_of(first.tensors()), testing::ElementsAre("t"));
+  EXPECT_THAT(first.metadata(), testing::IsEmpty());
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "base/text.h"
+#include "checkpoint/verify.h"
 #include "input/forged.h"
 #include "offline/convert.h"
 #include "plugin_api/libraries.h"
@@ -79,6 +80,21 @@ TEST(Links, NorThroughOneToAFolder) {
   EXPECT_THAT(failure_to_load(checkpoint.path()), AllOf(StartsWith("usage"), HasSubstr("outside its folder")));
 }
 
+TEST(Links, VerifyRefusesThoseThatALoadDoes) {
+  for (const char* name : {"cairn.json", "default/model-00001-of-00001.safetensors"}) {
+    const Forged checkpoint;
+    const Folder elsewhere;
+    fs::rename(checkpoint / name, elsewhere / "file");
+    fs::create_symlink(elsewhere / "file", checkpoint / name);
+    Storage& storage = Storage::local();
+    const auto refused = AllOf(StartsWith("usage"), HasSubstr(name), HasSubstr("outside its folder"));
+    EXPECT_THAT(failure_to_load(checkpoint.path()), refused);
+    EXPECT_THAT(failure_of([&] { find_damage(storage, checkpoint.path(), read_manifest(storage, checkpoint.path())); }),
+                refused);
+    EXPECT_THAT(failure_of([&] { spot_check(storage, checkpoint.path()); }), refused);
+  }
+}
+
 TEST(Links, MayStayInsideOrLeadToTheFolder) {
   const Folder folder(Texts{{"model/.git/annex/0a1b", file_with_tensor("w")}});
   fs::create_symlink(".git/annex/0a1b", folder / "model/model.safetensors");
@@ -106,6 +122,7 @@ TEST(Printable, EscapesWhatATerminalActsOnAndKeepsOtherText) {
   EXPECT_EQ(printable(std::string("\x1b[2J\r\n\0\x7f", 8)), R"(\x1b[2J\x0d\x0a\x00\x7f)");
   EXPECT_EQ(printable("\xc2\x9b \x9b \xc3"), R"(\xc2\x9b \x9b \xc3)");
   EXPECT_EQ(printable(std::string{'\xe2', '\x80', '\xae'}), R"(\xe2\x80\xae)");
+  EXPECT_EQ(printable("\u061c\u200e\u200f"), R"(\xd8\x9c\xe2\x80\x8e\xe2\x80\x8f)");
   EXPECT_EQ(printable_lines("a\n\tb\n"), "a\n\\x09b\n");
 }
 

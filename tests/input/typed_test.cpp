@@ -1,8 +1,11 @@
 // Configs as people save and type them.
 #include <gmock/gmock.h>
+#include <pwd.h>
+#include <unistd.h>
 
 #include <cstdlib>
 
+#include "base/environment.h"
 #include "base/text.h"
 #include "config/name_template.h"
 #include "plugin/options.h"
@@ -42,21 +45,58 @@ TEST(Typed, ATildeIsTheHomeFolderInEveryPath) {
   EXPECT_THAT(config.plugin_dirs, testing::ElementsAre(home.path()));
   EXPECT_EQ(config.resume.from, home / "old");
   EXPECT_EQ(failure_of([] { plugin_of("hf_export", {{"tokenizer", "~/base/"}}); }), "");
+  setenv("CAIRN_TEST_PATH", "~/a::b", 1);
+  EXPECT_THAT(folders_in("CAIRN_TEST_PATH"), testing::ElementsAre(home / "a", "b"));
+}
+
+TEST(Typed, AByteOrderMarkAndWindowsLineEndsChangeNothing) {
+  const Config config = config_from("\xEF\xBB\xBF[run]\r\ndir = 'runs/é/' # mine\r\nseed = 1e3\r\n");
+  EXPECT_EQ(config.dir, "runs/é/");
+  EXPECT_EQ(config.seed, 1000);
+}
+
+TEST(Typed, ALargeFileNamedForTheConfigIsNotReadWhole) {
+  const Folder folder(Texts{{"corpus.txt", ""}});
+  std::filesystem::resize_file(folder / "corpus.txt", uint64_t{1} << 36);
+  EXPECT_THAT(failure_of([&] { Config::load(folder / "corpus.txt"); }), HasSubstr("limit of 10 MB for a config"));
+}
+
+TEST(Typed, WhatOnlyAShellExpandsNeverBecomesTheRunFolder) {
+  for (const char* dir : {"/scratch/$USER/runs", "${SCRATCH}/runs"}) {
+    EXPECT_THAT(failure_of([&] { run_folder_of({.dir = dir}); }), HasSubstr("has a shell variable"));
+  }
+  EXPECT_THAT(failure_of([] { run_folder_of({.dir = "~ada/runs"}); }), HasSubstr("not this user's home"));
+  EXPECT_EQ(run_folder_of({.dir = "5$/a~$"}), "5$/a~$");
+}
+
+TEST(Typed, WithNoHomeVariableATildeIsStillTheUsersHome) {
+  setenv("HOME", "", 1);
+  const passwd* user = getpwuid(getuid());
+  EXPECT_EQ(expand_home("~/runs"), std::string(user != nullptr ? user->pw_dir : "~") + "/runs");
+}
+
+TEST(Typed, ACheckpointCannotTakeTheNameOfALink) {
+  for (const char* name : {"latest", "best"}) {
+    EXPECT_THAT(failure_of([&] { check_name_template(name, {}); }), HasSubstr("not 'latest' or 'best'"));
+  }
 }
 
 TEST(Typed, OptionsTakeAnyCaseSpacedUnitsAndWholeFloats) {
   EXPECT_EQ(export_option("dtype", "BF16").text, "bf16");
   EXPECT_EQ(export_option("dtype", "BFloat16").text, "bfloat16");
-  for (const Value& size : {Value("2 GB"), Value("2gb"), Value(" 2 G "), Value(2e9), Value(int64_t{2'000'000'000})}) {
+  for (const Value& size :
+       {Value("2 GB"), Value("2gb"), Value(" 2 G "), Value("2\u00a0GB"), Value(2e9), Value(int64_t{2'000'000'000})}) {
     EXPECT_EQ(export_option("max_shard_size", size).integer, 2'000'000'000);
   }
   for (const Value& count : {Value("1e3"), Value(1e3)}) EXPECT_EQ(export_option("full_every", count).integer, 1000);
   EXPECT_THAT(failure_of([] { export_option("full_every", "2.5"); }), HasSubstr("must be a whole number"));
-  EXPECT_THAT(failure_of([] { export_option("max_shard_size", "1,5 GB"); }), HasSubstr("must be a size"));
+  for (const Value& size : {Value("1,5 GB"), Value("1.5"), Value(1.5)}) {
+    EXPECT_THAT(failure_of([&] { export_option("max_shard_size", size); }), HasSubstr("must be a size"));
+  }
 }
 
 TEST(Typed, ATimeHasUnitsAndFitsAClock) {
-  for (const char* time : {"'10m'", "'10 Minutes'", "'600'", "600", "6e2"}) {
+  for (const char* time : {"'10m'", "'10 Minutes'", "'10 mins'", "'600'", "600", "6e2"}) {
     EXPECT_EQ(config_from(std::string("run.timeout = ") + time).timeout, 600) << time;
   }
   for (const char* time : {"'1e308 days'", "1e300", "'1h30m'", "'10:00'"}) {

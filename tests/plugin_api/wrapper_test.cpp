@@ -154,7 +154,7 @@ TEST(Wrapper, AnExceptionReleasesTheLoan) {
     const auto consume = [&](Bytes /*bytes*/) {
       if (!watched.lent.expired()) throw std::domain_error("while it is lent");
     };
-    EXPECT_THROW(save.stream(0, consume), std::domain_error);
+    EXPECT_THROW(save.for_each_piece(0, consume), std::domain_error);
     EXPECT_TRUE(watched.lent.expired());
   };
   const Folder folder;

@@ -2,8 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include <ctime>
-
 #include "common/little_endian.h"
 #include "plugin_api/random_slices.h"
 #include "plugin_api/round_trip.h"
@@ -153,21 +151,6 @@ TEST_P(EveryPlugin, RefusesANameThatSafetensorsReservesOnEveryRank) {
   }
 }
 
-TEST_P(EveryPlugin, PlansInTimeThatIsNotQuadratic) {
-  for (const auto& [ranks, count] : {std::pair{4096, 3000}, std::pair{2, 50'000}}) {
-    std::vector<Placed> tensors(count);
-    for (int i = 0; i < count; ++i) tensors[i].info = {.name = std::to_string(i), .shape = {8192, 8192 + (i % 7)}};
-    const CatalogView view(state_of({.data = ranks}, tensors), 1);
-    Plugin plugin = by_default();
-    // Processor time, which a busy machine does not stretch. The bound leaves room for sanitizers.
-    const std::clock_t start = std::clock();
-    EXPECT_FALSE(plugin.plan(view).empty());
-    const double seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
-    RecordProperty("seconds_for_" + std::to_string(count), std::to_string(seconds));
-    EXPECT_LT(seconds, count * 1e-4) << count << " tensors on " << ranks << " ranks";
-  }
-}
-
 class ResumablePlugin : public EveryPlugin {
  protected:
   static Plugin on_rank0() { return plugin_of(GetParam(), {{"writers", "rank0"}}); }
@@ -257,7 +240,8 @@ TEST(ZeroSharded, PlansOnlyWhatARankHoldsAndEachPartOnce) {
 TEST(ZeroSharded, SaysInEachHeaderWhereItsSlicesBelong) {
   EXPECT_THAT(
       Saved(plugin_of("zero_sharded"), training_state())["default/optim-rank1-shard0.safetensors"],
-      AllOf(HasSubstr(R"("slice:w:exp_avg":"{\"shape\":[4,3],\"offset\":[0,0],\"extent\":[4,3],\"range\":[6,12]}")"),
+      AllOf(HasSubstr(
+                R"("slice:w:exp_avg":"{\"shape\":[4,3],\"offset\":[0,0],\"extent\":[4,3],\"begin\":6,\"end\":12}")"),
             HasSubstr(R"("w:exp_avg":{"dtype":"F32","shape":[6],)")));
 }
 

@@ -4,9 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <array>
-#include <charconv>
-#include <cmath>
 #include <numeric>
 #include <span>
 
@@ -31,25 +28,6 @@ size_t edit_distance(std::string_view a, std::string_view b) {
     previous.swap(current);
   }
   return previous.back();
-}
-
-struct Unit {
-  std::string_view spellings;
-  double factor;
-};
-
-std::optional<double> parse_quantity(std::string_view text, std::span<const Unit> units) {
-  text.remove_prefix(std::min(text.find_first_not_of(' '), text.size()));
-  double number = 0;
-  const char* const end = std::to_address(text.end());
-  const auto [rest, error] = std::from_chars(std::to_address(text.begin()), end, number);
-  if (error != std::errc() || !std::isfinite(number) || number < 0) return std::nullopt;
-  std::string suffix = lowercase({rest, end});
-  std::erase(suffix, ' ');
-  for (const Unit& unit : units) {
-    if (std::ranges::count(split(unit.spellings, '|'), suffix) > 0) return number * unit.factor;
-  }
-  return std::nullopt;
 }
 
 }  // namespace
@@ -105,43 +83,6 @@ std::string lowercase(std::string_view text) {
 
 std::string count_of(uint64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-std::optional<int64_t> whole_number(double number) {
-  if (number != std::trunc(number) || std::abs(number) > 0x1p62) return std::nullopt;
-  return static_cast<int64_t>(number);
-}
-
-std::optional<int64_t> parse_size(std::string_view text) {
-  constexpr std::array<Unit, 9> kUnits{{{"|b", 1},
-                                        {"k|kb", 1e3},
-                                        {"m|mb", 1e6},
-                                        {"g|gb", 1e9},
-                                        {"t|tb", 1e12},
-                                        {"ki|kib", 0x1p10},
-                                        {"mi|mib", 0x1p20},
-                                        {"gi|gib", 0x1p30},
-                                        {"ti|tib", 0x1p40}}};
-  const auto bytes = parse_quantity(text, kUnits);
-  if (!bytes || *bytes > 0x1p62) return std::nullopt;
-  return std::llround(*bytes);
-}
-
-std::optional<double> parse_duration(std::string_view text) {
-  constexpr std::array<Unit, 4> kUnits{
-      {{"|s|sec|second|seconds", 1}, {"m|min|minute|minutes", 60}, {"h|hour|hours", 3600}, {"d|day|days", 86400}}};
-  const auto seconds = parse_quantity(text, kUnits);
-  return seconds <= kLongestDuration ? seconds : std::nullopt;
-}
-
-std::string format_size(uint64_t bytes) {
-  if (bytes < 1000) return fmt::format("{} B", bytes);
-  auto size = static_cast<double>(bytes);
-  for (const char* unit : {"kB", "MB", "GB", "TB", "PB"}) {
-    size /= 1000;
-    if (size < 999.5) return fmt::format("{:.3g} {}", size, unit);
-  }
-  return fmt::format("{:.0f} PB", size);
 }
 
 std::string format_shape(const std::vector<int64_t>& shape) { return fmt::format("[{}]", fmt::join(shape, ", ")); }

@@ -37,6 +37,10 @@ std::optional<std::string> encoding_problem(std::string_view text);
 /// "1 rank", "2 ranks".
 std::string count_of(uint64_t count, std::string_view noun);
 
+/// Each takes only text that is all one finite number, with no spaces around it.
+std::optional<int64_t> parse_integer(std::string_view text);
+std::optional<double> parse_number(std::string_view text);
+
 /// The integer that a number such as 1e3 or 768.0 stands for, if it is one.
 std::optional<int64_t> whole_number(double number);
 

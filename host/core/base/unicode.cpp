@@ -22,8 +22,8 @@ std::optional<utf::code_point> take_character(std::string_view& text) {
 
 /// The two sets of control codes, and the marks that break lines or reorder text.
 bool acts_on_a_terminal(utf::code_point point) {
-  return point < 0x20 || (point >= 0x7f && point < 0xa0) || (point >= 0x2028 && point <= 0x202e) ||
-         (point >= 0x2066 && point <= 0x2069);
+  return point < 0x20 || (point >= 0x7f && point < 0xa0) || point == 0x61c || point == 0x200e || point == 0x200f ||
+         (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
 }
 
 size_t valid_prefix_size(std::string_view text) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "checkpoint/manifest.h"
+#include "checkpoint/report.h"
 #include "plugin/plugin.h"
 
 namespace cairn {

@@ -1,9 +1,9 @@
 #include "checkpoint/base.h"
 
-#include <cstdlib>
 #include <set>
 
 #include "base/checksum.h"
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/text.h"
 #include "checkpoint/stored_items.h"
@@ -40,9 +40,7 @@ std::vector<Path> places_to_look(Storage& storage, const Path& delta, const Need
       if (sibling.summary && sibling.summary->content == need.hash) places.push_back(sibling.path);
     }
   }
-  for (const std::string& folder : split(text_or_empty(std::getenv("CAIRN_BASE_PATH")), ':')) {
-    if (!folder.empty()) places.push_back(normal_path(folder));
-  }
+  for (const Path& folder : folders_in("CAIRN_BASE_PATH")) places.push_back(normal_path(folder));
   return places;
 }
 
@@ -107,7 +105,7 @@ std::optional<size_t> Base::find(const Range& tensor) const {
   const auto found = lookup_.find(tensor.model, tensor.name);
   if (!found) return std::nullopt;
   const TensorInfo& stored = checkpoint_.catalog()[*found];
-  const bool castable = stored.dtype == tensor.dtype || (is_castable(stored.dtype) && is_castable(tensor.dtype));
+  const bool castable = can_cast(stored.dtype, tensor.dtype);
   return is_model_state(stored.role) && castable && stored.shape == tensor.shape ? found : std::nullopt;
 }
 

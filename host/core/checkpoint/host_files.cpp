@@ -4,7 +4,6 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "cairn/limits.hpp"
 #include "plugin/reader.h"
 #include "state/state_json.h"
 
@@ -26,7 +25,7 @@ std::string read_whole(const FolderReader& folder, const std::string& name) {
 
 void write_rank_values(FolderWriter& folder, int rank, const Values& values) {
   const std::string text = encode_values(values);
-  if (text.size() > kMaxWholeFileSize || json_excess(text)) {
+  if (!is_within_limits(text)) {
     fail(Kind::usage, "rank {}'s values would be too large to read back. Track large ones as tensors.", rank);
   }
   folder.write(rank_file(rank), text);
@@ -35,13 +34,9 @@ void write_rank_values(FolderWriter& folder, int rank, const Values& values) {
 std::optional<Values> read_rank_values(const FolderReader& folder, int rank) {
   if (!folder.size(rank_file(rank))) return std::nullopt;
   const std::string text = read_whole(folder, rank_file(rank));
-  try {
-    return decode_values(text);
-  } catch (const std::bad_alloc&) {
-    throw;
-  } catch (const std::exception& error) {
-    fail(Kind::damaged, "{} does not hold values: {}", (folder.path() / rank_file(rank)).string(), error.what());
-  }
+  Values values;
+  decode_file(folder.path() / rank_file(rank), [&] { values = decode_values(text); });
+  return values;
 }
 
 void write_attachments(FolderWriter& folder, const std::vector<Attachment>& attachments) {

@@ -2,28 +2,35 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <unordered_set>
 
 #include "base/checksum.h"
 #include "base/fail.h"
 #include "base/text.h"
 #include "cairn/limits.hpp"
+#include "checkpoint/sealed.h"
 #include "plugin/folder_tables.h"
 #include "state/state_json.h"
+#include "storage/links.h"
 
 namespace cairn {
 namespace {
 
-// The checksum covers all that follows its line, and the summary has the next line to itself.
-constexpr std::string_view kBeforeChecksum = "{\"checksum\": \"";
-constexpr std::string_view kAfterChecksum = "\",\n";
-constexpr std::string_view kBeforeSummary = "\"summary\": ";
-constexpr size_t kBodyStart = kBeforeChecksum.size() + kHexDigits + kAfterChecksum.size();
+std::vector<uint64_t> blocks_from_hex(std::string_view digits) {
+  std::vector<uint64_t> blocks;
+  for (size_t i = 0; i < digits.size(); i += kHexDigits) {
+    const auto block = from_hex(digits.substr(i, kHexDigits));
+    if (!block) fail(Kind::damaged, "it has a checksum that is not {} hex digits", kHexDigits);
+    blocks.push_back(*block);
+  }
+  return blocks;
+}
 
-/// Paths are any bytes, and JSON is UTF-8.
-Json path_to_json(const std::string& path) { return value_to_json(path); }
-std::string path_from_json(const Json& json) { return std::get<std::string>(value_from_json(json)); }
+Summary decode_summary(std::string_view members) {
+  return summary_from_json(parse_json(take_member(members, "summary")));
+}
 
-uint64_t amount_from_json(const Json& json) { return static_cast<uint64_t>(integer_from_json(json)); }
+}  // namespace
 
 Json files_to_json(const std::vector<FileRecord>& files) {
   Json json = Json::array();
@@ -37,123 +44,21 @@ Json files_to_json(const std::vector<FileRecord>& files) {
 
 std::vector<FileRecord> files_from_json(const Json& json) {
   std::vector<FileRecord> files;
+  std::unordered_set<std::string_view> names;
   for (const Json& entry : json) {
-    FileRecord& file =
-        files.emplace_back(FileRecord{entry.at("name"), amount_from_json(entry.at("size")),
-                                      static_cast<int>(integer_from_json(entry.at("rank"), 0, kMaxEntries))});
-    const std::string_view blocks = entry.at("blocks").get_ref<const std::string&>();
-    if (file.name.size() > kMaxNameSize)
+    const std::string& name = entry.at("name").get_ref<const std::string&>();
+    if (name.size() > kMaxNameSize)
       fail(Kind::damaged, "a file's name is longer than the limit of {} bytes", kMaxNameSize);
-    if (!is_inner_name(file.name)) fail(Kind::damaged, "it names '{}', outside the checkpoint", printable(file.name));
-    if (blocks.size() != block_count(file.size) * kHexDigits) fail(Kind::damaged, "{} lacks checksums", file.name);
-    for (size_t i = 0; i < blocks.size(); i += kHexDigits) {
-      file.blocks.push_back(from_hex(blocks.substr(i, kHexDigits)).value());
+    if (!is_inner_name(name)) fail(Kind::damaged, "it names '{}', outside the checkpoint", printable(name));
+    if (!names.insert(name).second) fail(Kind::damaged, "it lists '{}' twice", printable(name));
+    const auto size = static_cast<uint64_t>(integer_from_json(entry.at("size")));
+    files.push_back({name, size, static_cast<int>(integer_from_json(entry.at("rank"), 0, kMaxEntries)),
+                     blocks_from_hex(entry.at("blocks").get_ref<const std::string&>())});
+    if (files.back().blocks.size() != block_count(size)) {
+      fail(Kind::damaged, "it does not have one checksum for each block of '{}'", printable(name));
     }
   }
   return files;
-}
-
-Summary summary_from_json(const Json& json) {
-  const auto counter = [&](const char* name) { return integer_from_json(json.at(name)); };
-  Summary summary{.plugin = json.at("plugin"),
-                  .plugin_version = json.at("plugin_version"),
-                  .run = json.at("run"),
-                  .stream = json.at("stream"),
-                  .name = path_from_json(json.at("name")),
-                  .sequence = counter("sequence"),
-                  .created = json.at("created"),
-                  .progress = {counter("step"), counter("epoch"), counter("epoch_step"), counter("episode")},
-                  .finite = json.at("finite"),
-                  .resumable = json.at("resumable"),
-                  .complete = json.at("complete"),
-                  .lineage = lineage_from_json(json.at("lineage")),
-                  .resumed_from = path_from_json(json.at("resumed_from")),
-                  .bytes = amount_from_json(json.at("bytes")),
-                  .content = json.at("content")};
-  for (const Json& need : json.at("needs")) {
-    summary.base = {need.at("hash"), path_from_json(need.at("path")), path_from_json(need.at("relative")),
-                    amount_from_json(need.at("position"))};
-  }
-  for (const auto& [name, value] : values_from_json(json.at("metrics")))
-    summary.metrics[name] = std::get<double>(value);
-  return summary;
-}
-
-/// Verifies the text, reads its summary, and calls `read_rest` unless it is of a newer version.
-template <typename ReadRest>
-Summary decode(std::string_view text, const Path& path, ReadRest read_rest) {
-  const std::string_view body = text.substr(std::min(kBodyStart, text.size()));
-  if (!text.starts_with(std::string(kBeforeChecksum) + to_hex(checksum(body)) + std::string(kAfterChecksum))) {
-    fail(Kind::damaged, "{} is damaged: it does not match its checksum", path.string());
-  }
-  int64_t version = 0;
-  try {
-    const Json json = parse_json(body.substr(0, body.find(",\n")).substr(kBeforeSummary.size()));
-    version = integer_from_json(json.at("format"), 1);
-    if (version <= kFormatVersion) {
-      read_rest();
-      return summary_from_json(json);
-    }
-  } catch (const std::bad_alloc&) {
-    throw;
-  } catch (const std::exception& error) {
-    fail(Kind::damaged, "{} is not a valid manifest: {}", path.string(), error.what());
-  }
-  fail(Kind::failed, "{} has format version {}, and this Cairn reads up to {}. Use a newer Cairn.", path.string(),
-       version, kFormatVersion);
-}
-
-}  // namespace
-
-Json lineage_to_json(const Lineage& lineage) {
-  Json forks = Json::array();
-  for (const auto& [branch, step] : lineage.forks) forks.push_back({{"branch", branch}, {"step", step}});
-  return {{"branch", lineage.branch},
-          {"forks", std::move(forks)},
-          {"seed", path_to_json(lineage.seed)},
-          {"seed_relative", path_to_json(lineage.seed_relative)},
-          {"seed_mode", lineage.seed_mode == LoadMode::train ? "train" : "weights"}};
-}
-
-Lineage lineage_from_json(const Json& json) {
-  Lineage lineage{.branch = integer_from_json(json.at("branch")),
-                  .seed = path_from_json(json.at("seed")),
-                  .seed_relative = path_from_json(json.at("seed_relative")),
-                  .seed_mode = json.at("seed_mode") == "train" ? LoadMode::train : LoadMode::weights};
-  for (const Json& fork : json.at("forks"))
-    lineage.forks.push_back({integer_from_json(fork.at("branch")), integer_from_json(fork.at("step"))});
-  return lineage;
-}
-
-Json summary_to_json(const Summary& summary) {
-  Json needs = Json::array();
-  if (const auto& base = summary.base) {
-    needs.push_back({{"hash", base->hash},
-                     {"path", path_to_json(base->path)},
-                     {"relative", path_to_json(base->relative)},
-                     {"position", base->position}});
-  }
-  return {{"format", kFormatVersion},
-          {"plugin", summary.plugin},
-          {"plugin_version", summary.plugin_version},
-          {"run", summary.run},
-          {"stream", summary.stream},
-          {"name", path_to_json(summary.name)},
-          {"sequence", summary.sequence},
-          {"created", summary.created},
-          {"step", summary.progress.step},
-          {"epoch", summary.progress.epoch},
-          {"epoch_step", summary.progress.epoch_step},
-          {"episode", summary.progress.episode},
-          {"metrics", values_to_json({summary.metrics.begin(), summary.metrics.end()})},
-          {"finite", summary.finite},
-          {"resumable", summary.resumable},
-          {"complete", summary.complete},
-          {"lineage", lineage_to_json(summary.lineage)},
-          {"resumed_from", path_to_json(summary.resumed_from)},
-          {"bytes", summary.bytes},
-          {"content", summary.content},
-          {"needs", std::move(needs)}};
 }
 
 std::string content_hash(std::vector<FileRecord> files) {
@@ -167,12 +72,11 @@ std::string content_hash(std::vector<FileRecord> files) {
 }
 
 std::string encode_manifest(const Manifest& manifest) {
-  std::string body = std::string(kBeforeSummary) + summary_to_json(manifest).dump();
-  body += ",\n\"values\": " + values_to_json(manifest.values).dump();
-  body += ",\n\"catalog\": " + catalog_to_json(*manifest.catalog).dump();
-  body += ",\n\"files\": " + files_to_json(manifest.files).dump() + "}\n";
-  std::string text = std::string(kBeforeChecksum) + to_hex(checksum(body)) + std::string(kAfterChecksum) + body;
-  if (text.size() > kMaxWholeFileSize || json_excess(text)) {
+  std::string text = seal(kManifestFormat, {{"summary", summary_to_json(manifest).dump()},
+                                            {"values", values_to_json(manifest.values).dump()},
+                                            {"catalog", catalog_to_json(*manifest.catalog).dump()},
+                                            {"files", files_to_json(manifest.files).dump()}});
+  if (!is_within_limits(text)) {
     fail(Kind::usage,
          "the manifest would be too large to read back. Track large values as tensors, and place "
          "tensors with `split` and `flat` rather than `box`.");
@@ -182,7 +86,8 @@ std::string encode_manifest(const Manifest& manifest) {
 
 Manifest decode_manifest(std::string_view text, const Path& path) {
   Manifest manifest;
-  static_cast<Summary&>(manifest) = decode(text, path, [&] {
+  unseal(text, path, kManifestFormat, [&](std::string_view members) {
+    static_cast<Summary&>(manifest) = decode_summary(members);
     const Json json = parse_json(text);
     manifest.catalog = std::make_shared<Catalog>(catalog_from_json(json.at("catalog")));
     manifest.values = values_from_json(json.at("values"));
@@ -193,28 +98,20 @@ Manifest decode_manifest(std::string_view text, const Path& path) {
 
 Summary read_summary(Storage& storage, const Path& checkpoint) {
   const Path path = checkpoint / kManifestName;
-  return decode(read_text(storage, path, kMaxWholeFileSize), path, [] {});
+  Summary summary;
+  unseal(read_text(storage, path, kMaxWholeFileSize), path, kManifestFormat,
+         [&](std::string_view members) { summary = decode_summary(members); });
+  return summary;
 }
 
 Manifest read_manifest(Storage& storage, const Path& checkpoint) {
+  refuse_link_outside(checkpoint, std::string(kManifestName));
   const Path path = checkpoint / kManifestName;
   return decode_manifest(read_text(storage, path, kMaxWholeFileSize), path);
 }
 
 bool is_checkpoint(Storage& storage, const Path& folder) {
   return exists(storage, folder / kManifestName) || exists(storage, folder / kHostFolder / "ranks");
-}
-
-std::string encode_report(const Report& report) {
-  const Json json{files_to_json(report.files), value_to_json(report.result), values_to_json(report.values),
-                  report.finite};
-  return json.dump();
-}
-
-Report decode_report(std::string_view text) {
-  const Json json = Json::parse(text);
-  return {files_from_json(json[0]), std::get<std::string>(value_from_json(json[1])), values_from_json(json[2]),
-          json[3]};
 }
 
 }  // namespace cairn

@@ -6,16 +6,33 @@
 #include "base/log.h"
 #include "plugin/folder_tables.h"
 #include "storage/folder_reader.h"
+#include "storage/links.h"
 
 namespace cairn {
 
-std::vector<std::string> find_damage(Storage& storage, const Path& checkpoint, const Manifest& manifest) {
+namespace {
+
+void verify_range(const FolderReader& folder, const std::string& name, uint64_t offset, uint64_t count) {
+  refuse_link_outside(folder.path(), name);
+  const cairn_range range{offset, count, nullptr};
+  folder.read(name, {&range, 1});
+}
+
+}  // namespace
+
+std::vector<std::string> find_damage(Storage& storage, const Path& checkpoint, const Manifest& manifest,
+                                     const std::function<void(uint64_t bytes)>& on_read) {
+  constexpr uint64_t kStretchSize = 64 * kChunkSize;
   const FolderReader folder(storage, checkpoint, manifest.files);
   std::vector<std::string> damage;
   for (const FileRecord& file : manifest.files) {
     try {
-      const cairn_range whole{0, file.size, nullptr};
-      folder.read(file.name, {&whole, 1});
+      // An empty file is read once too, to see that it is there.
+      for (uint64_t offset = 0; offset == 0 || offset < file.size; offset += kStretchSize) {
+        const uint64_t count = std::min(kStretchSize, file.size - offset);
+        verify_range(folder, file.name, offset, count);
+        if (on_read) on_read(count);
+      }
     } catch (const Error& error) {
       if (error.kind() != Kind::damaged) throw;
       damage.emplace_back(error.what());
@@ -36,8 +53,7 @@ void spot_check(Storage& storage, const Path& checkpoint) {
   const Manifest manifest = read_manifest(storage, checkpoint);
   const auto largest = std::ranges::max_element(manifest.files, {}, &FileRecord::size);
   if (largest == manifest.files.end() || largest->size == 0) return;
-  const cairn_range last_byte{largest->size - 1, 1, nullptr};
-  FolderReader(storage, checkpoint, manifest.files).read(largest->name, {&last_byte, 1});
+  verify_range(FolderReader(storage, checkpoint, manifest.files), largest->name, largest->size - 1, 1);
 }
 
 void read_twice_if_damaged(const std::function<void()>& read) {

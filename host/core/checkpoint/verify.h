@@ -7,8 +7,10 @@
 
 namespace cairn {
 
-/// Reads every byte, and gives a message for each file that is damaged or missing.
-std::vector<std::string> find_damage(Storage& storage, const Path& checkpoint, const Manifest& manifest);
+/// Reads every byte, and gives a message for each file that is damaged or missing. It tells `on_read` of each
+/// stretch of bytes that was sound.
+std::vector<std::string> find_damage(Storage& storage, const Path& checkpoint, const Manifest& manifest,
+                                     const std::function<void(uint64_t bytes)>& on_read = {});
 
 /// Whether the folder has the name that its manifest was written for, with or without a suffix after a dot.
 bool has_its_name(const Path& checkpoint, const Summary& summary);

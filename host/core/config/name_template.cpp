@@ -1,17 +1,14 @@
 #include "config/name_template.h"
 
 #include <fmt/format.h>
-#include <pwd.h>
-#include <unistd.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <set>
 
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/text.h"
 #include "checkpoint/listing.h"
-#include "config/table.h"
 
 namespace cairn {
 namespace {
@@ -39,24 +36,23 @@ std::vector<Piece> parse(const std::string& pattern, const std::vector<std::stri
       fail(Kind::usage, "has the unknown field {{{}}}. {}", piece.field, suggestion(piece.field, fields));
     }
     if (parts.size() > 1) {
-      const std::string& width = parts[1];
-      if (parts.size() > 2 || width.empty() || width.size() > 3 ||
-          width.find_first_not_of("0123456789") != std::string::npos || std::stoi(width) > 20) {
+      const int64_t width = parts.size() == 2 ? parse_integer(parts[1]).value_or(-1) : -1;
+      if (width < 0 || width > 20) {
         fail(Kind::usage, "has a bad width. To pad a number with zeros, write {{step:06}}.");
       }
-      piece.width = std::stoi(width);
+      piece.width = static_cast<int>(width);
     }
     at = close + 1;
   }
 }
 
-std::string user_name() {
-  if (const char* name = std::getenv("USER"); name != nullptr && *name != '\0') return name;
-  passwd entry{};
-  passwd* found = nullptr;
-  std::vector<char> strings(size_t{1} << 16);
-  getpwuid_r(getuid(), &entry, strings.data(), strings.size(), &found);
-  return found != nullptr ? found->pw_name : std::to_string(getuid());
+/// Taken as it stands, "/scratch/$USER" would make a folder that nobody looks in.
+void refuse_shell_variable(const std::string& folder) {
+  for (size_t at = 0; (at = folder.find('$', at)) != std::string::npos;) {
+    const char next = folder[++at];
+    if (next != '{' && (next < 'A' || next > 'Z')) continue;
+    fail(Kind::usage, "has a shell variable, which Cairn does not expand. Use ~ or {{user}}, or write the path out.");
+  }
 }
 
 }  // namespace
@@ -78,9 +74,10 @@ void check_name_template(const std::string& pattern, const Every& every) {
   const std::string example = checkpoint_name(pattern, {});
   const std::string damaged = "." + std::string(kDamagedSuffix);
   if (!is_inner_name(example) || example.starts_with('.') || example.find('/') != std::string::npos ||
-      example == "latest" || example.find(damaged) != std::string::npos || example.size() > 128) {
+      example == "latest" || example == "best" || example.find(damaged) != std::string::npos || example.size() > 128) {
     fail(Kind::usage,
-         "must make a folder name of up to 128 bytes: not 'latest', and without '/', '{}' or a leading '.'", damaged);
+         "must make a folder name of up to 128 bytes: not 'latest' or 'best', and without '/', '{}' or a leading '.'",
+         damaged);
   }
   std::set<std::string> fields;
   for (const Piece& piece : parse(pattern, kCounters)) {
@@ -99,6 +96,7 @@ void check_name_template(const std::string& pattern, const Every& every) {
 }
 
 std::filesystem::path run_folder_of(const Config& config) {
+  refuse_shell_variable(config.dir);
   const std::map<std::string, std::string> values{
       {"user", user_name()}, {"experiment", config.experiment}, {"trial", config.trial}};
   std::string folder;
@@ -108,7 +106,10 @@ std::filesystem::path run_folder_of(const Config& config) {
     if (values.at(field).empty()) fail(Kind::usage, "uses {{{0}}}, so run.{0} must be set", field);
     folder += values.at(field);
   }
-  return expand_home(folder);
+  std::filesystem::path path = expand_home(folder);
+  if (path.native().starts_with('~'))
+    fail(Kind::usage, "starts with a ~ that is not this user's home. Write the path out.");
+  return path;
 }
 
 }  // namespace cairn

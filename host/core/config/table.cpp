@@ -1,22 +1,18 @@
 #include "config/table.h"
 
 #include <fmt/format.h>
-#include <toml++/toml.h>
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
-#include <cstring>
-#include <fstream>
 #include <sstream>
 
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/text.h"
+#include "config/document.h"
 
 namespace cairn {
 namespace {
-
-constexpr std::string_view kOverride = "--set ";
 
 bool is_override(const toml::source_region& source) { return source.path && source.path->starts_with(kOverride); }
 
@@ -32,57 +28,6 @@ std::string written(const toml::node& node) {
   std::ostringstream out;
   node.visit([&](const auto& value) { out << value; });
   return out.str();
-}
-
-toml::table parse_file(const std::filesystem::path& file) {
-  std::error_code error;
-  const auto status = std::filesystem::status(file, error);
-  if (error) fail(Kind::usage, "cannot read the config {}: {}", file.string(), error.message());
-  if (is_directory(status)) fail(Kind::usage, "{} is a folder. Name a TOML config file.", file.string());
-  const std::ifstream in(file, std::ios::binary);
-  if (!in) fail(Kind::usage, "cannot read the config {}: {}", file.string(), std::strerror(errno));
-  std::ostringstream text;
-  text << in.rdbuf();
-  if (const auto problem = encoding_problem(text.view())) fail(Kind::usage, "{} {}", file.string(), *problem);
-  try {
-    return toml::parse(text.view(), file.string());
-  } catch (const toml::parse_error& problem) {
-    fail(Kind::usage, "{}:{}: not valid TOML: {}", file.string(), problem.source().begin.line, problem.description());
-  }
-}
-
-toml::table parse_override(const std::string& assignment) {
-  const std::string origin = std::string(kOverride) + assignment;
-  const size_t equals = assignment.find('=');
-  if (equals == std::string::npos) fail(Kind::usage, "{}: write KEY=VALUE, as in train.steps=100", origin);
-  std::ostringstream quoted;
-  quoted << toml::value(assignment.substr(equals + 1));
-  const bool structured = assignment.find_first_of("{[", equals) == equals + 1;
-  std::string problem;
-  for (const std::string& value : {assignment.substr(equals + 1), quoted.str()}) {
-    try {
-      return toml::parse(assignment.substr(0, equals + 1) + value, std::string_view(origin));
-    } catch (const toml::parse_error& error) {
-      problem = error.description();
-      // "{ steps = }" is a broken table, but "{user}/runs" is a bare string.
-      if (structured && value.find('=') != std::string::npos) break;
-    }
-  }
-  fail(Kind::usage, "{}: not valid TOML: {}", origin, problem);
-}
-
-/// Dotted keys reach into tables, whereas a value written as a table replaces the one that was there.
-void merge(toml::table& into, toml::table& from) {
-  for (auto&& [key, node] : from) {
-    toml::table* existing = into.get_as<toml::table>(key.str());
-    toml::table* table = node.as_table();
-    if (existing != nullptr && table != nullptr && !table->is_inline()) {
-      merge(*existing, *table);
-    } else {
-      into.erase(key.str());
-      node.visit([&, &key = key](auto& value) { into.insert(key, std::move(value)); });
-    }
-  }
 }
 
 }  // namespace
@@ -112,11 +57,7 @@ struct Table::Node {
 };
 
 Table Table::load(const std::filesystem::path& file, const std::vector<std::string>& overrides) {
-  auto document = std::make_shared<toml::table>(parse_file(file));
-  for (const std::string& assignment : overrides) {
-    toml::table changes = parse_override(assignment);
-    merge(*document, changes);
-  }
+  const auto document = std::make_shared<const toml::table>(read_document(file, overrides));
   return Table(std::make_shared<Node>(Node{document, document.get(), "", file.string()}));
 }
 
@@ -243,12 +184,6 @@ std::map<std::string, std::string> Table::origins() const {
 
 void Table::reject(const std::string& key, const std::string& problem) const {
   fail(Kind::usage, "{}: {}{} {}", node_->origin_of_key(key), node_->prefix, key, problem);
-}
-
-std::filesystem::path expand_home(const std::string& path) {
-  const char* home = std::getenv("HOME");
-  if (home == nullptr || (path != "~" && !path.starts_with("~/"))) return path;
-  return home + path.substr(1);
 }
 
 }  // namespace cairn

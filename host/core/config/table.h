@@ -62,7 +62,4 @@ class Table {
   std::shared_ptr<const Node> node_;
 };
 
-/// Replaces a leading ~ with the home folder.
-std::filesystem::path expand_home(const std::string& path);
-
 }  // namespace cairn

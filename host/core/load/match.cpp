@@ -3,18 +3,13 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
+#include "state/cast.h"
 
 namespace cairn {
 namespace {
 
-bool is_integral(Dtype dtype) {
-  return dtype.code == CAIRN_INT || dtype.code == CAIRN_UINT || dtype.code == CAIRN_BOOL;
-}
-
 /// Integers or 8-bit floats where wider floats belong are quantized, and mean nothing without their scales.
-bool can_cast(Dtype from, Dtype to) {
-  return from == to || (is_castable(from) && is_castable(to)) || (is_integral(from) && is_integral(to));
-}
+bool can_load(Dtype from, Dtype to) { return can_cast(from, to) || (is_integral(from) && is_integral(to)); }
 
 class Matcher {
  public:
@@ -36,7 +31,7 @@ class Matcher {
       return match_.problems.push_back(fmt::format("{} has the shape {}, but is stored as {}", info.title(),
                                                    format_shape(info.shape), format_shape(stored.shape)));
     }
-    if (!can_cast(stored.dtype, info.dtype)) {
+    if (!can_load(stored.dtype, info.dtype)) {
       return match_.problems.push_back(
           fmt::format("{} is {}, but is stored as {}", info.title(), dtype_name(info.dtype), dtype_name(stored.dtype)));
     }

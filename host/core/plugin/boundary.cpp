@@ -1,11 +1,11 @@
 #include "plugin/boundary.h"
 
-#include <cstdio>
 #include <utility>
 
 #include "base/activity.h"
 #include "base/fail.h"
 #include "base/text.h"
+#include "cairn/plugin/error.hpp"
 
 namespace cairn {
 namespace {
@@ -27,6 +27,10 @@ cairn_status status_of(Kind kind) {
 
 }  // namespace
 
+void set_message(cairn_message* message, std::string_view text) noexcept {
+  if (message != nullptr) plugin::detail::set_message(message, text);
+}
+
 cairn_status Boundary::serve(cairn_message* message, const std::function<void()>& body) noexcept {
   ++activity();
   try {
@@ -35,7 +39,7 @@ cairn_status Boundary::serve(cairn_message* message, const std::function<void()>
   } catch (const std::exception& exception) {
     const auto* error = dynamic_cast<const Error*>(&exception);
     const Kind kind = error != nullptr ? error->kind() : Kind::failed;
-    if (message != nullptr) std::snprintf(message->text, sizeof message->text, "%s", exception.what());
+    set_message(message, exception.what());
     const std::scoped_lock lock(mutex_);
     if (!failure_) failure_.emplace(kind, exception.what());
     return status_of(kind);

@@ -44,6 +44,9 @@ Struct widened(const Struct* given) {
   return copy;
 }
 
+/// Cuts text that is too long between two characters. `message` may be null.
+void set_message(cairn_message* message, std::string_view text) noexcept;
+
 inline std::string text_or_empty(const char* text) { return text != nullptr ? text : ""; }
 
 }  // namespace cairn

@@ -1,7 +1,5 @@
 #include "plugin/folder_tables.h"
 
-#include <cstdio>
-
 #include "base/fail.h"
 #include "storage/links.h"
 
@@ -50,7 +48,7 @@ cairn_status SourceTable::file_size(void* context, const char* name, uint64_t* s
   if (status != CAIRN_OK) return status;
   *size = found.value_or(0);
   if (found) return CAIRN_OK;
-  if (message != nullptr) std::snprintf(message->text, sizeof message->text, "%s/%s is missing", self.abi_.path, name);
+  set_message(message, (self.folder_.path() / name).string() + " is missing");
   return CAIRN_NOT_FOUND;
 }
 

@@ -1,13 +1,11 @@
 #include "plugin/host_table.h"
 
-#include <cstdio>
-
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
 #include "cairn/slice.hpp"
-#include "config/table.h"
 #include "plugin/folder_tables.h"
 #include "plugin/plugin.h"
 
@@ -30,7 +28,7 @@ cairn_status run_loop(cairn_message* message, Loop loop) {
     if (message != nullptr) *message = stopped.message;
     return stopped.status;
   } catch (const std::exception& error) {
-    if (message != nullptr) std::snprintf(message->text, sizeof message->text, "%s", error.what());
+    set_message(message, error.what());
     return CAIRN_FAILED;
   }
 }
@@ -77,7 +75,7 @@ cairn_status with_folder(const char* path, cairn_status (*visit)(void*, const ca
 const void* extension(const char* id) {
   static constexpr cairn_bases kBases{sizeof(cairn_bases), base_of_save, SourceTable::base_of};
   static constexpr cairn_folders kFolders{sizeof(cairn_folders), with_folder};
-  if (std::string_view(id) == CAIRN_EXTENSION_BASE) return &kBases;
+  if (std::string_view(id) == CAIRN_EXTENSION_BASES) return &kBases;
   return std::string_view(id) == CAIRN_EXTENSION_FOLDERS ? &kFolders : nullptr;
 }
 

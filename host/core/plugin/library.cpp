@@ -5,8 +5,8 @@
 #include <boost/dll/runtime_symbol_info.hpp>
 #include <boost/dll/shared_library.hpp>
 #include <cstddef>
-#include <cstdlib>
 
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/text.h"
 #include "plugin/boundary.h"
@@ -19,8 +19,6 @@ constexpr std::string_view kPrefix = "libcairn_";
 constexpr std::string_view kSuffix = ".so";
 constexpr size_t kLongestPluginName = 200;
 
-std::string file_name_of(const std::string& name) { return std::string(kPrefix) + name + std::string(kSuffix); }
-
 std::shared_ptr<boost::dll::shared_library> open_library(const Path& file) {
   namespace mode = boost::dll::load_mode;
   try {
@@ -31,6 +29,8 @@ std::shared_ptr<boost::dll::shared_library> open_library(const Path& file) {
 }
 
 }  // namespace
+
+std::string plugin_file_name(const std::string& name) { return std::string(kPrefix) + name + std::string(kSuffix); }
 
 Library::Library(const Path& file) : file_(normal_path(file)) {
   const auto library = open_library(file_);
@@ -47,7 +47,9 @@ Library::Library(const Path& file) : file_(normal_path(file)) {
   }
   table_ = widened(table);
   for (uint32_t i = 0; table_.options != nullptr && i < table_.option_count; ++i) {
-    options_.push_back(table_.options[i] != nullptr ? widened(table_.options[i]) : cairn_option{});
+    cairn_option& option =
+        options_.emplace_back(table_.options[i] != nullptr ? widened(table_.options[i]) : cairn_option{});
+    if (option.type > CAIRN_OPTION_SIZE) option.type = CAIRN_OPTION_TEXT;
   }
   check_table();
 }
@@ -63,16 +65,13 @@ void Library::check_table() const {
           "`open`, `read` or `close`, though it claims to be readable");
   require(options_.size() == table_.option_count, "`options`");
   for (const cairn_option& option : options_) {
-    require(option.name != nullptr && option.default_value != nullptr && option.type <= CAIRN_OPTION_SIZE,
-            "an option's name or default, or a type for it that this Cairn knows");
+    require(option.name != nullptr && option.default_value != nullptr, "an option's name or default");
   }
 }
 
 PluginPath::PluginPath(const std::vector<Path>& dirs) {
   for (const Path& dir : dirs) dirs_.push_back(normal_path(dir));
-  for (const std::string& dir : split(text_or_empty(std::getenv("CAIRN_PLUGIN_PATH")), ':')) {
-    if (!dir.empty()) dirs_.push_back(normal_path(dir));
-  }
+  for (const Path& dir : folders_in("CAIRN_PLUGIN_PATH")) dirs_.push_back(normal_path(dir));
   dirs_.push_back(normal_path(boost::dll::this_line_location().parent_path() / CAIRN_PLUGIN_SUBDIR));
 }
 
@@ -100,22 +99,22 @@ std::shared_ptr<const Library> PluginPath::load(const std::string& name) {
   // The name may come from a manifest, which must not be able to point at code.
   if (name.find('/') != std::string::npos || name.size() > kLongestPluginName || printable(name) != name) {
     fail(Kind::usage, "'{}' is no plugin name. Put the library's folder in plugins.dirs, and give NAME for {}.",
-         printable(name.substr(0, kLongestPluginName)), file_name_of("NAME"));
+         printable(name.substr(0, kLongestPluginName)), plugin_file_name("NAME"));
   }
   std::vector<std::string> searched;
   for (const Path& dir : dirs_) {
-    const Path file = dir / file_name_of(name);
+    const Path file = dir / plugin_file_name(name);
     searched.push_back(dir.string() + (is_folder(Storage::local(), dir) ? "" : " (no such folder)"));
     if (!exists(Storage::local(), file)) continue;
     auto library = std::make_shared<const Library>(file);
     if (library->name() != name) {
       fail(Kind::usage, "{} holds the plugin '{}'. Rename the file to {}.", file.string(), library->name(),
-           file_name_of(library->name()));
+           plugin_file_name(library->name()));
     }
     return loaded_[name] = std::move(library);
   }
   fail(Kind::usage, "there is no plugin '{}'. {} Searched for {} in: {}", name, suggestion(name, names()),
-       file_name_of(name), join(searched));
+       plugin_file_name(name), join(searched));
 }
 
 }  // namespace cairn

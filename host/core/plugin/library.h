@@ -12,6 +12,9 @@
 
 namespace cairn {
 
+/// libcairn_NAME.so.
+std::string plugin_file_name(const std::string& name);
+
 /// A loaded plugin whose table has been checked.
 class Library {
  public:

@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
 
 #include "base/fail.h"
 #include "base/text.h"
@@ -12,20 +10,15 @@
 namespace cairn {
 namespace {
 
-bool has_range(const cairn_option& option) { return option.minimum != 0 || option.maximum != 0; }
-
-template <typename Number>
-std::optional<Number> parse(const std::string& text) {
-  Number number{};
-  const char* const end = text.data() + text.size();
-  const auto parsed = std::from_chars(text.data(), end, number);
-  return parsed.ec == std::errc() && parsed.ptr == end ? std::optional(number) : std::nullopt;
+bool has_range(const cairn_option& option) {
+  const std::pair range(option.minimum, option.maximum);
+  return range != std::pair<int64_t, int64_t>(0, 0) && range != std::pair(INT64_MIN, INT64_MAX);
 }
 
 /// Takes "1e3" too.
 std::optional<int64_t> parse_whole(const std::string& text) {
-  if (const auto integer = parse<int64_t>(text)) return integer;
-  const auto number = parse<double>(text);
+  if (const auto integer = parse_integer(text)) return integer;
+  const auto number = parse_number(text);
   return number ? whole_number(*number) : std::nullopt;
 }
 
@@ -39,8 +32,8 @@ std::optional<int64_t> read_integer(const cairn_option& option, const std::strin
 
 std::optional<OptionValue> read(const cairn_option& option, const std::string& text) {
   if (option.type == CAIRN_OPTION_NUMBER) {
-    const auto number = parse<double>(text);
-    return number && std::isfinite(*number) ? std::optional(OptionValue{.number = *number}) : std::nullopt;
+    const auto number = parse_number(text);
+    return number ? std::optional(OptionValue{.number = *number, .text = text}) : std::nullopt;
   }
   if (option.type == CAIRN_OPTION_TEXT) {
     if (option.choices == nullptr) return OptionValue{.text = text};
@@ -51,7 +44,7 @@ std::optional<OptionValue> read(const cairn_option& option, const std::string& t
   }
   const auto integer = read_integer(option, text);
   if (!integer || (has_range(option) && (*integer < option.minimum || *integer > option.maximum))) return std::nullopt;
-  return OptionValue{.integer = *integer};
+  return OptionValue{.integer = *integer, .text = text};
 }
 
 }  // namespace

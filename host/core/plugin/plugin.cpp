@@ -2,13 +2,14 @@
 
 #include <unordered_map>
 
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/text.h"
 #include "cairn/limits.hpp"
-#include "config/table.h"
 #include "plugin/folder_tables.h"
 #include "plugin/host_table.h"
 #include "plugin/pointer_array.h"
+#include "state/cast.h"
 
 namespace cairn {
 namespace {
@@ -27,8 +28,7 @@ struct Planning {
     Item item{given.tensor, Slice::from_abi(given.slice, tensor.shape.size()), given.dtype, text_or_empty(given.label)};
     if (tensor.tied()) fail(Kind::failed, "{} planned {}, which is tied and has no data", plugin, tensor.title());
     if (!item.slice.fits(tensor.shape)) fail(Kind::failed, "{} planned a slice outside {}", plugin, tensor.title());
-    const bool may_cast = !library.resumable() && is_castable(tensor.dtype) && is_castable(item.dtype);
-    if (item.dtype != tensor.dtype && !may_cast) {
+    if (library.resumable() ? item.dtype != tensor.dtype : !can_cast(tensor.dtype, item.dtype)) {
       fail(Kind::failed, "{} planned {} in a dtype that it may not be cast to", plugin, tensor.title());
     }
     items.push_back(std::move(item));
@@ -64,6 +64,13 @@ struct Saving {
     if (const auto found = lent.find(data); found != lent.end()) lent.erase(found);
   }
 };
+
+/// All zero if the plugin does not have it.
+template <typename Extension>
+Extension extension_of(const Library& library, const char* id) {
+  const void* table = library.table().extension != nullptr ? library.table().extension(id) : nullptr;
+  return table != nullptr ? widened(static_cast<const Extension*>(table)) : Extension{};
+}
 
 cairn_status add_item(void* context, const cairn_item* item, cairn_message* message) {
   auto& planning = *static_cast<Planning*>(context);
@@ -165,26 +172,26 @@ bool Plugin::recognizes(const FolderReader& folder) {
   return recognized != 0;
 }
 
-const void* Plugin::extension(const char* id) const {
-  return library_->table().extension != nullptr ? library_->table().extension(id) : nullptr;
-}
-
 BaseChoice Plugin::ask_for_base() const {
-  const auto* delta = static_cast<const cairn_delta*>(extension(CAIRN_EXTENSION_DELTA));
+  const auto delta = extension_of<cairn_delta>(*library_, CAIRN_EXTENSION_DELTA);
   // A run's recovery must never hang on a second folder.
-  if (delta == nullptr || library_->resumable()) return {};
+  if (delta.choose_base == nullptr || library_->resumable()) return {};
   cairn_base_choice choice{sizeof(cairn_base_choice)};
-  delta->choose_base(instance_, &choice);
+  delta.choose_base(instance_, &choice);
   if (choice.kind > CAIRN_BASE_LAST_FULL) return {};
   return {static_cast<BaseChoice::Kind>(choice.kind), expand_home(text_or_empty(choice.folder)), choice.full_every};
+}
+
+bool Plugin::can_unpack() const {
+  return extension_of<cairn_unpack>(*library_, CAIRN_EXTENSION_UNPACK).unpack != nullptr;
 }
 
 void Plugin::unpack(const FolderReader& source, FolderWriter& destination, BaseWeights* base) {
   Boundary boundary(library_->name());
   const SourceTable from(source, boundary, base);
   const SinkTable to(destination, boundary);
-  const auto* table = static_cast<const cairn_unpack*>(extension(CAIRN_EXTENSION_UNPACK));
-  boundary.call([&](cairn_message* message) { return table->unpack(instance_, from.abi(), to.abi(), message); });
+  const auto table = extension_of<cairn_unpack>(*library_, CAIRN_EXTENSION_UNPACK);
+  boundary.call([&](cairn_message* message) { return table.unpack(instance_, from.abi(), to.abi(), message); });
 }
 
 }  // namespace cairn

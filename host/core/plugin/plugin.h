@@ -66,11 +66,10 @@ class Plugin {
                 const std::vector<Attachment>& attachments, FolderWriter& folder);
 
   bool recognizes(const FolderReader& folder);
-  bool can_unpack() const { return extension(CAIRN_EXTENSION_UNPACK) != nullptr; }
+  bool can_unpack() const;
   void unpack(const FolderReader& source, FolderWriter& destination, BaseWeights* base = nullptr);
 
  private:
-  const void* extension(const char* id) const;
   BaseChoice ask_for_base() const;
 
   std::shared_ptr<const Library> library_;

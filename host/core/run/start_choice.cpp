@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include "base/checksum.h"
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"

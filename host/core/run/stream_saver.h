@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "cairn/error.h"
+#include "checkpoint/report.h"
 #include "group/together.h"
 #include "run/delta_base.h"
 #include "save/snapshot.h"

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "checkpoint/manifest.h"
+#include "checkpoint/report.h"
 #include "group/together.h"
 #include "plugin/plugin.h"
 

@@ -116,7 +116,7 @@ std::optional<double> element_value(const std::byte* element, Dtype dtype) {
     cast(element, dtype, reinterpret_cast<std::byte*>(&value), kFloat64, 1);
     return value;
   }
-  if (dtype.code != CAIRN_INT && dtype.code != CAIRN_UINT && dtype.code != CAIRN_BOOL) return std::nullopt;
+  if (!is_integral(dtype)) return std::nullopt;
   uint64_t bits = 0;
   std::memcpy(&bits, element, element_size(dtype));
   if (dtype.code != CAIRN_INT) return static_cast<double>(bits);

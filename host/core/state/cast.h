@@ -7,7 +7,12 @@
 
 namespace cairn {
 
-/// Copies elements. The dtypes are equal, or both castable; rounding is PyTorch's.
+constexpr bool can_cast(Dtype from, Dtype to) { return from == to || (is_castable(from) && is_castable(to)); }
+constexpr bool is_integral(Dtype dtype) {
+  return dtype.code == CAIRN_INT || dtype.code == CAIRN_UINT || dtype.code == CAIRN_BOOL;
+}
+
+/// Copies elements between dtypes for which can_cast holds. Rounding is PyTorch's.
 void cast(const std::byte* source, Dtype from, std::byte* destination, Dtype to, size_t count);
 
 /// True for a dtype that is not castable.

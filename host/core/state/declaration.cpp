@@ -74,14 +74,15 @@ bool Rule::fits(const Shape& shape) const {
   return !stacked || (!shape.empty() && !split && !flat && !slice);
 }
 
-Slice Rule::box(const Shape& shape, const Mesh& mesh, int tensor_coordinate) const {
+Slice Rule::box(const Shape& shape, const Mesh& mesh, int column) const {
   if (slice) return *slice;
+  if (stacked) return row_of(shape, column);
   Slice box = Slice::whole(shape);
   if (!split) return box;
   const int64_t size = shape[*split] / mesh.tensor;
   const int64_t longer = shape[*split] % mesh.tensor;
-  box.offset[*split] = (tensor_coordinate * size) + std::min<int64_t>(tensor_coordinate, longer);
-  box.extent[*split] = size + (tensor_coordinate < longer ? 1 : 0);
+  box.offset[*split] = (column * size) + std::min<int64_t>(column, longer);
+  box.extent[*split] = size + (column < longer ? 1 : 0);
   box.end = element_count(box.extent);
   return box;
 }

@@ -69,8 +69,8 @@ struct Rule {
   static Rule of(const Placement& placement, const TensorInfo& tensor, const Mesh& mesh);
 
   bool fits(const Shape& shape) const;
-  /// What `split` or `slice` leaves to a rank.
-  Slice box(const Shape& shape, const Mesh& mesh, int tensor_coordinate) const;
+  /// What all but `flat` leaves to a rank. `column` is its `tensor` coordinate, or its row if `stacked`.
+  Slice box(const Shape& shape, const Mesh& mesh, int column) const;
   /// How many of a box's elements each `sharding` coordinate has room for.
   int64_t shard_size(const Slice& box, const Mesh& mesh) const;
   /// What `flat` leaves of a box to a rank.

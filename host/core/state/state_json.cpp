@@ -114,7 +114,8 @@ Catalog catalog_from_json(const Json& json) {
   const Mesh mesh{axis("data"), axis("tensor"), axis("pipeline"), axis("sharding")};
   check_mesh(mesh, small_from_json(json.at("world_size")));
   std::vector<RankList> rank_sets;
-  for (const Json& ranks : json.at("rank_sets")) rank_sets.push_back(list_from_json<uint32_t>(ranks, mesh.size() - 1));
+  // After a conversion, `rows` still names the ranks of the run that saved them, which may have had more.
+  for (const Json& ranks : json.at("rank_sets")) rank_sets.push_back(list_from_json<uint32_t>(ranks, kMaxEntries - 1));
   std::vector<Catalog::Entry> entries;
   for (const Json& tensor : json.at("tensors")) {
     Catalog::Entry& entry = entries.emplace_back(Catalog::Entry{info_from_json(tensor)});
@@ -128,7 +129,8 @@ Catalog catalog_from_json(const Json& json) {
 Json value_to_json(const Value& value) {
   // JSON has neither NaN and infinity nor arbitrary bytes.
   if (const auto* number = std::get_if<double>(&value); number != nullptr && !std::isfinite(*number)) {
-    return {{"float", std::to_string(*number)}};
+    const char* const infinity = *number > 0 ? "inf" : "-inf";
+    return {{"float", std::isnan(*number) ? "nan" : infinity}};
   }
   if (const auto* text = std::get_if<std::string>(&value); text != nullptr && !is_utf8(*text)) {
     return {{"hex", boost::algorithm::hex_lower(*text)}};
@@ -141,13 +143,25 @@ Value value_from_json(const Json& json) {
   if (json.is_number_integer()) return integer_from_json(json, INT64_MIN, INT64_MAX);
   if (json.is_number()) return json.get<double>();
   if (json.is_string()) return json.get<std::string>();
-  if (json.contains("float")) return std::stod(json["float"].get<std::string>());
-  return boost::algorithm::unhex(json.at("hex").get<std::string>());
+  if (json.contains("hex")) return boost::algorithm::unhex(json["hex"].get<std::string>());
+  const std::string word = json.is_object() ? json.value("float", "") : "";
+  if (word == "nan") return std::nan("");
+  if (word == "inf" || word == "-inf") return word == "inf" ? HUGE_VAL : -HUGE_VAL;
+  fail(Kind::damaged, "it has {} where a value belongs", json.dump());
+}
+
+std::string bytes_from_json(const Json& json) {
+  Value value = value_from_json(json);
+  if (auto* bytes = std::get_if<std::string>(&value)) return std::move(*bytes);
+  fail(Kind::damaged, "it has {} where text belongs", json.dump());
 }
 
 Json values_to_json(const Values& values) {
   Json json = Json::object();
-  for (const auto& [name, value] : values) json[name] = value_to_json(value);
+  for (const auto& [name, value] : values) {
+    if (!is_utf8(name)) fail(Kind::usage, "the value or metric '{}' needs a name that is UTF-8 text", name);
+    json[name] = value_to_json(value);
+  }
   return json;
 }
 
@@ -173,18 +187,6 @@ std::vector<Declaration> decode_declarations(std::string_view text) {
   for (const Json& pair : Json::from_cbor(text))
     declarations.push_back({info_from_json(pair[0]), rule_from_json(pair[1])});
   return declarations;
-}
-
-int64_t integer_from_json(const Json& json, int64_t least, int64_t most) {
-  const bool is_int64 = json.is_number_integer() && (!json.is_number_unsigned() || json.get<uint64_t>() <= INT64_MAX);
-  if (is_int64 && json.get<int64_t>() >= least && json.get<int64_t>() <= most) return json;
-  fail(Kind::damaged, "it has {} where a whole number from {} to {} belongs",
-       json.is_number() ? json.dump() : json.type_name(), least, most);
-}
-
-Json parse_json(std::string_view text) {
-  if (const auto excess = json_excess(text)) fail(Kind::damaged, "it {}", *excess);
-  return Json::parse(text);
 }
 
 }  // namespace cairn

@@ -23,6 +23,7 @@ typedef struct cairn_unpack {
  * base, records its content hash, finds it again for a load, and keeps it from being pruned. */
 #define CAIRN_EXTENSION_DELTA "cairn.delta/1"
 
+/* A host treats a kind that it does not know as CAIRN_BASE_NONE. */
 enum {
   CAIRN_BASE_NONE = 0,
   CAIRN_BASE_FOLDER = 1,   /* a model folder or checkpoint */
@@ -47,7 +48,8 @@ typedef struct cairn_delta {
 
 /* ---- Offered by the host --------------------------------------------------------------------- */
 
-#define CAIRN_EXTENSION_BASE "cairn.base/1"
+/* For reading the base that CAIRN_EXTENSION_DELTA has asked for. The table is cairn_bases. */
+#define CAIRN_EXTENSION_BASES "cairn.bases/1"
 
 /* Names a tensor as the checkpoint being written or read has it. The host finds its counterpart in the
  * base, and casts that to `dtype`. */

@@ -9,7 +9,8 @@
  *
  * Rules that hold throughout:
  * - A struct that starts with `size` grows only at its end, and a field beyond `size` counts as
- *   zero. Whoever fills one sets `size` to its sizeof. Other structs never change.
+ *   zero. Whoever fills one sets `size` to its sizeof. Other structs never change. To run in older
+ *   hosts, look at `size` before you use a field that a later minor version has added.
  * - Pointers are borrowed for the length of the call, unless a comment says otherwise. Neither side
  *   frees the other's memory, and no exception crosses.
  * - A function that fails returns a status other than CAIRN_OK and fills `message`. When a host
@@ -32,6 +33,7 @@ extern "C" {
 
 /* ---- Errors ---------------------------------------------------------------------------------- */
 
+/* Treat a status that you do not know as CAIRN_FAILED. */
 typedef int32_t cairn_status;
 enum {
   CAIRN_OK = 0,
@@ -132,8 +134,8 @@ typedef struct cairn_catalog {
   uint64_t tensor_count;
   const cairn_tensor* const* tensors;
   void* context;
-  /* Calls `visit` for each part of a tensor that may overlap `wanted`, and stops at a failure. With
-   * this, a reader knows which ranks' files to open. */
+  /* Calls `visit` for each part of a tensor that may overlap `wanted` (null for all of it), and stops
+   * at a failure. With this, a reader knows which ranks' files to open. */
   cairn_status (*parts)(void* context, uint64_t tensor, const cairn_slice* wanted,
                         cairn_status (*visit)(void* user, const cairn_part* part), void* user);
 } cairn_catalog;
@@ -201,7 +203,7 @@ typedef struct cairn_source {
    * ask for many in one call. A range beyond the end of the file is CAIRN_DAMAGED. */
   cairn_status (*read)(void* context, const char* name, const cairn_range* ranges, uint64_t count,
                        cairn_message* message);
-  /* Calls `visit` with each file's name, in order, and stops at a failure. */
+  /* Calls `visit` with each file's name but the host's, in order, and stops at a failure. */
   cairn_status (*list)(void* context, cairn_status (*visit)(void* user, const char* name), void* user,
                        cairn_message* message);
 } cairn_source;
@@ -297,6 +299,7 @@ typedef struct cairn_request {
 
 /* ---- Options --------------------------------------------------------------------------------- */
 
+/* A host treats a type that it does not know as CAIRN_OPTION_TEXT. */
 enum {
   CAIRN_OPTION_FLAG = 0,    /* in `integer`, as 0 or 1 */
   CAIRN_OPTION_INTEGER = 1, /* in `integer` */
@@ -320,11 +323,12 @@ typedef struct cairn_value {
   uint32_t size;
   int64_t integer;
   double number;
-  const char* text;
+  const char* text; /* for every type: the value as it was given, or the choice that it matches */
 } cairn_value;
 
 /* ---- The plugin ------------------------------------------------------------------------------ */
 
+/* Bits of `capabilities`. A host ignores those that it does not know. */
 enum {
   CAIRN_READABLE = 1, /* has `open`, `read` and `close` */
   CAIRN_RESUMABLE = 2 /* is readable, and stores every tensor in its own dtype */

@@ -55,7 +55,7 @@ class Base {
  private:
   template <typename Lookup, typename Owner>
   static std::optional<Base> find(Host host, Lookup lookup, const Owner& owner) {
-    const auto* bases = host.extension<cairn_bases>(CAIRN_EXTENSION_BASE);
+    const auto* bases = host.extension<cairn_bases>(CAIRN_EXTENSION_BASES);
     const cairn_base* base = bases == nullptr ? nullptr : (bases->*lookup)(&owner.abi());
     if (base == nullptr) return std::nullopt;
     return Base(*base);

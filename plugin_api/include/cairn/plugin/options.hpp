@@ -17,7 +17,7 @@ constexpr cairn_option flag_option(const char* name, const char* default_value, 
 }
 
 constexpr cairn_option integer_option(const char* name, const char* default_value, const char* help,
-                                      int64_t minimum = 0, int64_t maximum = 0) {
+                                      int64_t minimum = INT64_MIN, int64_t maximum = INT64_MAX) {
   return {sizeof(cairn_option), CAIRN_OPTION_INTEGER, name, default_value, help, nullptr, minimum, maximum};
 }
 

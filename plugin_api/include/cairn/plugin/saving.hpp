@@ -84,7 +84,7 @@ class Save {
 
   /// Passes all of an item to consume(Bytes), in order and a few MiB at a time.
   template <typename Consume>
-  void stream(uint64_t index, Consume consume) const {
+  void for_each_piece(uint64_t index, Consume consume) const {
     constexpr uint64_t kStep = uint64_t{8} << 20;
     const uint64_t total = item(index).byte_count();
     for (uint64_t offset = 0; offset < total; offset += kStep) {

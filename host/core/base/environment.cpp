@@ -1,0 +1,45 @@
+#include "base/environment.h"
+
+#include <pwd.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "base/text.h"
+
+namespace cairn {
+namespace {
+
+std::string value_of_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+/// Schedulers and containers start jobs with few variables set, and then the list of users may know.
+std::string of_this_user(const char* variable, char* passwd::* field, const std::string& fallback) {
+  if (std::string value = value_of_variable(variable); !value.empty()) return value;
+  passwd entry{};
+  passwd* found = nullptr;
+  std::vector<char> strings(size_t{1} << 16);
+  getpwuid_r(getuid(), &entry, strings.data(), strings.size(), &found);
+  return found != nullptr ? found->*field : fallback;
+}
+
+}  // namespace
+
+std::string user_name() { return of_this_user("USER", &passwd::pw_name, std::to_string(getuid())); }
+
+std::filesystem::path expand_home(const std::string& path) {
+  if (path != "~" && !path.starts_with("~/")) return path;
+  return of_this_user("HOME", &passwd::pw_dir, "~") + path.substr(1);
+}
+
+std::vector<std::filesystem::path> folders_in(const char* variable) {
+  std::vector<std::filesystem::path> folders;
+  for (const std::string& folder : split(value_of_variable(variable), ':')) {
+    if (!folder.empty()) folders.push_back(expand_home(folder));
+  }
+  return folders;
+}
+
+}  // namespace cairn

@@ -1,0 +1,18 @@
+// What the process's environment says of its user.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+namespace cairn {
+
+std::string user_name();
+
+/// Replaces a leading ~ with the home folder.
+std::filesystem::path expand_home(const std::string& path);
+
+/// Those that an environment variable lists, with colons between them.
+std::vector<std::filesystem::path> folders_in(const char* variable);
+
+}  // namespace cairn

@@ -1,0 +1,91 @@
+#include "checkpoint/summary.h"
+
+#include <nlohmann/json.hpp>
+
+#include "base/fail.h"
+#include "state/state_json.h"
+
+namespace cairn {
+
+// Paths are written as values, since they are any bytes and JSON is UTF-8.
+
+Json lineage_to_json(const Lineage& lineage) {
+  Json forks = Json::array();
+  for (const auto& [branch, step] : lineage.forks) forks.push_back({{"branch", branch}, {"step", step}});
+  return {{"branch", lineage.branch},
+          {"forks", std::move(forks)},
+          {"seed", value_to_json(lineage.seed)},
+          {"seed_relative", value_to_json(lineage.seed_relative)},
+          {"seed_mode", lineage.seed_mode == LoadMode::train ? "train" : "weights"}};
+}
+
+Lineage lineage_from_json(const Json& json) {
+  Lineage lineage{.branch = integer_from_json(json.at("branch")),
+                  .seed = bytes_from_json(json.at("seed")),
+                  .seed_relative = bytes_from_json(json.at("seed_relative")),
+                  .seed_mode = json.at("seed_mode") == "train" ? LoadMode::train : LoadMode::weights};
+  for (const Json& fork : json.at("forks"))
+    lineage.forks.push_back({integer_from_json(fork.at("branch")), integer_from_json(fork.at("step"))});
+  return lineage;
+}
+
+Json summary_to_json(const Summary& summary) {
+  Json needs = Json::array();
+  if (const auto& base = summary.base) {
+    needs.push_back({{"hash", base->hash},
+                     {"path", value_to_json(base->path)},
+                     {"relative", value_to_json(base->relative)},
+                     {"position", base->position}});
+  }
+  return {{"plugin", summary.plugin},
+          {"plugin_version", summary.plugin_version},
+          {"run", summary.run},
+          {"stream", summary.stream},
+          {"name", value_to_json(summary.name)},
+          {"sequence", summary.sequence},
+          {"created", summary.created},
+          {"step", summary.progress.step},
+          {"epoch", summary.progress.epoch},
+          {"epoch_step", summary.progress.epoch_step},
+          {"episode", summary.progress.episode},
+          {"metrics", values_to_json({summary.metrics.begin(), summary.metrics.end()})},
+          {"finite", summary.finite},
+          {"resumable", summary.resumable},
+          {"complete", summary.complete},
+          {"lineage", lineage_to_json(summary.lineage)},
+          {"resumed_from", value_to_json(summary.resumed_from)},
+          {"bytes", summary.bytes},
+          {"content", summary.content},
+          {"needs", std::move(needs)}};
+}
+
+Summary summary_from_json(const Json& json) {
+  const auto counter = [&](const char* name) { return integer_from_json(json.at(name)); };
+  Summary summary{.plugin = json.at("plugin"),
+                  .plugin_version = json.at("plugin_version"),
+                  .run = json.at("run"),
+                  .stream = json.at("stream"),
+                  .name = bytes_from_json(json.at("name")),
+                  .sequence = counter("sequence"),
+                  .created = json.at("created"),
+                  .progress = {counter("step"), counter("epoch"), counter("epoch_step"), counter("episode")},
+                  .finite = json.at("finite"),
+                  .resumable = json.at("resumable"),
+                  .complete = json.at("complete"),
+                  .lineage = lineage_from_json(json.at("lineage")),
+                  .resumed_from = bytes_from_json(json.at("resumed_from")),
+                  .bytes = static_cast<uint64_t>(counter("bytes")),
+                  .content = json.at("content")};
+  for (const Json& need : json.at("needs")) {
+    if (summary.base) fail(Kind::damaged, "it needs more than one base");
+    summary.base = {need.at("hash"), bytes_from_json(need.at("path")), bytes_from_json(need.at("relative")),
+                    static_cast<uint64_t>(integer_from_json(need.at("position")))};
+  }
+  for (const auto& [name, value] : values_from_json(json.at("metrics"))) {
+    if (!std::holds_alternative<double>(value)) fail(Kind::damaged, "its metric '{}' is not a float", name);
+    summary.metrics[name] = std::get<double>(value);
+  }
+  return summary;
+}
+
+}  // namespace cairn
