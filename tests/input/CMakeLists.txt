@@ -2,6 +2,7 @@ cairn_add_test(cairn_input_test
   limits_test.cpp
   manifest_test.cpp
   names_test.cpp
+  run_record_test.cpp
   tiling_test.cpp
   typed_test.cpp)
 target_link_libraries(cairn_input_test PRIVATE cairn_planes cairn_round_trip cairn_xxh3)

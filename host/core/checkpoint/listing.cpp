@@ -4,10 +4,10 @@
 #include <nlohmann/json.hpp>
 #include <ranges>
 
-#include "base/checksum.h"
 #include "base/fail.h"
 #include "base/text.h"
 #include "checkpoint/commit.h"
+#include "checkpoint/sealed.h"
 #include "checkpoint/verify.h"
 #include "state/state_json.h"
 
@@ -15,6 +15,7 @@ namespace cairn {
 namespace {
 
 constexpr std::string_view kRunRecordName = "cairn-run.json";
+constexpr int kRunRecordFormat = 1;
 
 /// A checkpoint that a crash has left aside for one that never came is still the one that counts.
 bool is_hidden(Storage& storage, const Path& folder, const std::string& name) {
@@ -49,22 +50,18 @@ std::vector<Listed> list_below(Storage& storage, const Path& folder, int depth) 
   return listed;
 }
 
-std::string record_text(const Json& json) { return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"; }
-
-/// A wrong digit in it could make a run disown its checkpoints, or go back to an abandoned branch.
-RunRecord decode_run_record(const std::string& text) {
-  try {
-    Json json = parse_json(text);
-    const std::string expected = json.at("checksum");
-    json.erase("checksum");
-    if (to_hex(checksum(record_text(json))) != expected) fail(Kind::damaged, "it does not match its checksum");
-    RunRecord record{
-        json.at("run"), lineage_from_json(json.at("lineage")), json.at("earlier_damage"), {}, json.at("seed_sequence")};
+/// It is sealed, since a wrong digit in it could make a run disown its checkpoints, or go back to an abandoned branch.
+RunRecord decode_run_record(const std::string& text, const Path& path) {
+  RunRecord record;
+  unseal(text, path, kRunRecordFormat, [&](std::string_view /*members*/) {
+    const Json json = parse_json(text);
+    record = {.id = json.at("run"),
+              .lineage = lineage_from_json(json.at("lineage")),
+              .seed_sequence = integer_from_json(json.at("seed_sequence"))};
     for (const Json& branch : json.at("earlier")) record.earlier.push_back(lineage_from_json(branch));
-    return record;
-  } catch (const std::exception& error) {
-    throw Error(Kind::damaged, error.what());
-  }
+    for (const Json& name : json.at("earlier_damage")) record.earlier_damage.push_back(bytes_from_json(name));
+  });
+  return record;
 }
 
 [[noreturn]] void fail_missing(Storage& storage, const Path& path) {
@@ -110,24 +107,25 @@ std::optional<RunRecord> read_run_record(Storage& storage, const Path& run_folde
   }
   try {
     RunRecord record;
-    read_twice_if_damaged([&] { record = decode_run_record(read_text(storage, path, 64 * kBlockSize)); });
+    read_twice_if_damaged([&] { record = decode_run_record(read_text(storage, path, 64 * kBlockSize), path); });
     return record;
   } catch (const Error& error) {
     if (error.kind() != Kind::damaged) throw;
-    fail(Kind::failed, "{} is damaged ({}). Delete it, and the run goes on from its newest checkpoint.", path.string(),
-         error.what());
+    fail(Kind::failed, "{}. Delete it, and the run goes on from its newest checkpoint.", error.what());
   }
 }
 
 void write_run_record(Storage& storage, const Path& run_folder, const RunRecord& record) {
-  Json json{{"run", record.id},
-            {"lineage", lineage_to_json(record.lineage)},
-            {"earlier_damage", record.earlier_damage},
-            {"earlier", Json::array()},
-            {"seed_sequence", record.seed_sequence}};
-  for (const Lineage& branch : record.earlier) json["earlier"].push_back(lineage_to_json(branch));
-  json["checksum"] = to_hex(checksum(record_text(json)));
-  replace_text(storage, run_folder / kRunRecordName, record_text(json));
+  Json earlier = Json::array();
+  for (const Lineage& branch : record.earlier) earlier.push_back(lineage_to_json(branch));
+  Json earlier_damage = Json::array();
+  for (const std::string& name : record.earlier_damage) earlier_damage.push_back(value_to_json(name));
+  replace_text(storage, run_folder / kRunRecordName,
+               seal(kRunRecordFormat, {{"run", Json(record.id).dump()},
+                                       {"lineage", lineage_to_json(record.lineage).dump()},
+                                       {"seed_sequence", std::to_string(record.seed_sequence)},
+                                       {"earlier", earlier.dump()},
+                                       {"earlier_damage", earlier_damage.dump()}}));
 }
 
 std::optional<RunRecord> find_run_record(Storage& storage, const Path& folder, const std::vector<Listed>& listed) {
