@@ -3,25 +3,29 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/${CAIRN_PLUGIN_SUB
 add_library(cairn_plugin_common STATIC
   common/balance.cpp
   common/encoding.cpp
-  common/frames.cpp
   common/json.cpp
   common/read_batch.cpp
   common/safetensors_read.cpp
   common/safetensors_write.cpp
-  common/seek_table.cpp
   common/shards.cpp
   common/training_state.cpp
   common/weight_map.cpp
-  common/whole_tensors.cpp
-  common/zstd_decoder.cpp
-  common/zstd_encoder.cpp)
+  common/whole_tensors.cpp)
 target_include_directories(cairn_plugin_common PUBLIC .)
 target_link_libraries(cairn_plugin_common
   PUBLIC cairn::plugin_api
-  PRIVATE cairn_external::zstd nlohmann_json::nlohmann_json)
+  PRIVATE nlohmann_json::nlohmann_json)
 set_target_properties(cairn_plugin_common PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
-# Apart from the rest, so that only the plugins that compress need Highway.
+# These two are apart from the rest, so that only the plugins that compress need zstd and Highway.
+add_library(cairn_frames STATIC
+  common/frames.cpp
+  common/seek_table.cpp
+  common/zstd_decoder.cpp
+  common/zstd_encoder.cpp)
+target_link_libraries(cairn_frames PUBLIC cairn_plugin_common PRIVATE cairn_external::zstd)
+set_target_properties(cairn_frames PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
 add_library(cairn_planes STATIC
   common/planes/chunk.cpp
   common/planes/codes.cpp
@@ -35,7 +39,7 @@ add_library(cairn_planes STATIC
 # Highway includes each of these in itself, once for each instruction set.
 set_source_files_properties(common/planes/codes.cpp common/planes/elements.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(cairn_planes
-  PUBLIC cairn_plugin_common
+  PUBLIC cairn_frames
   PRIVATE cairn_xxh3 cairn_external::zstd hwy::hwy)
 set_target_properties(cairn_planes PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 

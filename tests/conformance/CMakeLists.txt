@@ -10,7 +10,7 @@ add_custom_target(cairn_broken_plugins)
 add_dependencies(cairn_broken_plugins cairn_no_entry)
 foreach(name IN ITEMS
     wrong_bytes overruns one_world_size skips_scalars refuses_empty plans_gap plans_overlap ignores_write_error
-    ignores_read_error leaves_file_open writes_outside writes_manifest crashes exits lacks_read next_major next_minor)
+    ignores_read_error leaves_file_open writes_outside writes_manifest crashes exits lacks_read next_major)
   string(TOUPPER ${name} fault)
   cairn_add_plugin(${name} broken.c $<TARGET_OBJECTS:cairn_sound_template>)
   target_compile_definitions(cairn_${name} PRIVATE FAULT=${fault} NAME="${name}")
@@ -20,4 +20,4 @@ endforeach()
 # The suite forks, so no test in this program may start a thread, as making a cairn::Plugin does.
 cairn_add_test(cairn_conformance_test loading_test.cpp suite_test.cpp)
 target_link_libraries(cairn_conformance_test PRIVATE cairn_core_private)
-add_dependencies(cairn_conformance_test cairn_broken_plugins cairn_packed cairn_template)
+add_dependencies(cairn_conformance_test cairn_abi_plugins cairn_broken_plugins cairn_packed cairn_template)

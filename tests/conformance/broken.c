@@ -1,7 +1,6 @@
 /* The template plugin with one fault. It is built once for each, with FAULT and NAME defined. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "cairn/plugin.h"
 
@@ -21,8 +20,7 @@ enum fault {
   CRASHES,
   EXITS,
   LACKS_READ,
-  NEXT_MAJOR,
-  NEXT_MINOR /* no fault: a host must accept it */
+  NEXT_MAJOR
 };
 
 const cairn_plugin* template_entry(void);
@@ -106,21 +104,13 @@ static cairn_status read_requests(void* reader, const cairn_request* const* requ
 /* ---- The table ------------------------------------------------------------------------------- */
 
 const cairn_plugin* cairn_plugin_entry(void) {
-  static struct {
-    cairn_plugin known;
-    unsigned char added_later[256];
-  } table;
-  table.known = *template_entry();
-  table.known.name = NAME;
-  table.known.plan = plan_items;
-  table.known.save = save_items;
-  table.known.open = open_reader;
-  table.known.read = has(LACKS_READ) ? NULL : read_requests;
-  if (has(NEXT_MAJOR)) ++table.known.abi_major;
-  if (has(NEXT_MINOR)) {
-    ++table.known.abi_minor;
-    table.known.size = sizeof table;
-    memset(table.added_later, 0xff, sizeof table.added_later);
-  }
-  return &table.known;
+  static cairn_plugin table;
+  table = *template_entry();
+  table.name = NAME;
+  table.plan = plan_items;
+  table.save = save_items;
+  table.open = open_reader;
+  table.read = has(LACKS_READ) ? NULL : read_requests;
+  if (has(NEXT_MAJOR)) ++table.abi_major;
+  return &table;
 }

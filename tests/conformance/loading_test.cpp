@@ -74,14 +74,6 @@ TEST_F(Loading, AnotherMajorVersionMustBeRebuilt) {
               AllOf(HasSubstr("built for plugin ABI 2.0, but this Cairn has ABI 1.0"), HasSubstr("Rebuild")));
 }
 
-TEST_F(Loading, ANewerMinorVersionWithALongerTableLoads) {
-  const auto library = PluginPath({kBroken}).load("next_minor");
-  EXPECT_GT(library->table().size, sizeof(cairn_plugin));
-  EXPECT_EQ(library->table().abi_minor, CAIRN_ABI_MINOR + 1);
-  EXPECT_TRUE(library->resumable());
-  EXPECT_STREQ(library->options().at(0).name, "chunk_size");
-}
-
 TEST_F(Loading, AFileUnderAnotherNameMustBeRenamed) {
   std::filesystem::copy_file(kStartingPoints / file_of("template"), scratch / file_of("mine"));
   EXPECT_THAT(refusal_to_load("mine", {scratch.path()}),

@@ -46,7 +46,9 @@ class SoundPlugin : public testing::TestWithParam<Sound> {};
 INSTANTIATE_TEST_SUITE_P(Conformance, SoundPlugin,
                          testing::Values(Sound{"ddp_full", kShipped}, Sound{"zero_sharded", kShipped},
                                          Sound{"hf_export", kShipped}, Sound{"template", kStartingPoints},
-                                         Sound{"packed", kStartingPoints}, Sound{"next_minor", kBroken}));
+                                         Sound{"packed", kStartingPoints}, Sound{"frozen_slices", kOtherVersions},
+                                         Sound{"frozen_deltas", kOtherVersions}, Sound{"newer_slices", kOtherVersions},
+                                         Sound{"newer_deltas", kOtherVersions}));
 
 TEST_P(SoundPlugin, PassesEveryCheck) {
   const Verdict verdict = verdict_on(GetParam().folder / file_of(GetParam().plugin));

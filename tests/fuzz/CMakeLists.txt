@@ -1,4 +1,5 @@
-foreach(target IN ITEMS cairn_core cairn_plugin_common cairn_planes cairn_ddp_full cairn_zero_sharded cairn_hf_export)
+foreach(target IN ITEMS cairn_core cairn_plugin_common cairn_frames cairn_planes
+    cairn_ddp_full cairn_zero_sharded cairn_hf_export)
   if(CAIRN_BUILD_FUZZERS)
     target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
   endif()

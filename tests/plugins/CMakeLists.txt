@@ -2,9 +2,11 @@ cairn_add_test(cairn_plugins_test common_test.cpp formats_test.cpp hf_export_tes
 target_link_libraries(cairn_plugins_test PRIVATE
   cairn_external::xxhash cairn_external::zstd cairn_planes cairn_round_trip hwy::hwy)
 
+set(hf_export_may_need "zstd|xxhash|hwy")
 foreach(name IN ITEMS ddp_full zero_sharded hf_export)
-  add_test(NAME Linkage.ExportsOneSymbolAndNeedsNoLibTorch/${name} COMMAND "${CMAKE_COMMAND}"
+  add_test(NAME Linkage.ExportsOneSymbolAndNeedsOnlyWhatItMay/${name} COMMAND "${CMAKE_COMMAND}"
     "-DLIBRARY=$<TARGET_FILE:cairn_${name}>" "-DNM=${CMAKE_NM}" "-DREADELF=${CMAKE_READELF}"
+    "-DMAY_NEED=${${name}_may_need}"
     -P "${PROJECT_SOURCE_DIR}/tests/plugin_api/check_linkage.cmake")
 endforeach()
 

@@ -1,0 +1,2 @@
+/* The headers as strict C11. */
+#include "pins.h"
