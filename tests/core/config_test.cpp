@@ -127,6 +127,8 @@ TEST(NameTemplate, MustTellScheduledSavesApart) {
       {".{step}", {}, false},
       {"latest", {}, false},
       {"{step", {}, false},
+      {std::string(141, 'x') + "{step}", {}, true},
+      {std::string(142, 'x') + "{step}", {}, false},
       {"{step:x}", {}, false}};
   for (const auto& [pattern, every, sound] : cases) {
     const auto check = [&] { check_name_template(pattern, every); };

@@ -38,7 +38,7 @@ void check_templates(const std::string& pattern) {
   const std::string last = checkpoint_name(pattern, {INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX});
   require(first != checkpoint_name(pattern, {2, 0, 2, 0}), "each step has a name of its own");
   for (const std::string& name : {first, last}) {
-    require(name.size() < 255 && name[0] != '.' && name.find_first_of("/\0", 0, 2) == std::string::npos,
+    require(name.size() <= 160 && name[0] != '.' && name.find_first_of("/\0", 0, 2) == std::string::npos,
             "a name is that of one visible folder");
   }
 }

@@ -71,12 +71,14 @@ std::string checkpoint_name(const std::string& pattern, const Progress& progress
 }
 
 void check_name_template(const std::string& pattern, const Every& every) {
-  const std::string example = checkpoint_name(pattern, {});
+  // The longest that it can become must leave room for a hidden prefix, within a filesystem's 255 bytes.
+  const std::string example = checkpoint_name(pattern, {INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX});
   const std::string damaged = "." + std::string(kDamagedSuffix);
   if (!is_inner_name(example) || example.starts_with('.') || example.find('/') != std::string::npos ||
-      example == "latest" || example == "best" || example.find(damaged) != std::string::npos || example.size() > 128) {
+      example == "latest" || example == "best" || example.find(damaged) != std::string::npos || example.size() > 160) {
     fail(Kind::usage,
-         "must make a folder name of up to 128 bytes: not 'latest' or 'best', and without '/', '{}' or a leading '.'",
+         "must make a folder name of up to 160 bytes, counting 19 for each number: not 'latest' or 'best', and without "
+         "'/', '{}' or a leading '.'",
          damaged);
   }
   std::set<std::string> fields;
