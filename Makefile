@@ -2,6 +2,7 @@
 
 TOOLCHAIN ?= $(CURDIR)/.toolchain
 CUDA_TOOLCHAIN ?= $(CURDIR)/.toolchain-cuda
+PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 SANITIZERS ?= asan tsan
 FUZZERS ?= safetensors index manifest containers text
@@ -16,17 +17,20 @@ export CCACHE_SLOPPINESS := pch_defines,time_macros
 SOURCE_DIRS := packaging plugin_api plugins host tests
 C_FILES = $(shell find $(SOURCE_DIRS) -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 
-.PHONY: build demo test test-hub bench bench-scale bench-compression lint format toolchain configure clean
-.PHONY: sanitize fuzz
-.PHONY: build-cuda test-gpu
-.PHONY: test-cluster soak
-.PHONY: test-faults
+.PHONY: build demo install package test test-hub test-faults build-cuda test-gpu test-cluster soak sanitize fuzz \
+  bench bench-scale bench-compression lint format toolchain configure clean
 
 build: configure
 	cmake --build build -j $(JOBS) --target $(or $(TARGET),cairn_cli)
 
 demo: build
 	configs/demo.sh
+
+install: build
+	cmake --install build --prefix "$(PREFIX)"
+
+package: build
+	cpack --config build/CPackConfig.cmake -B build
 
 test: configure
 	cmake --build build -j $(JOBS)
@@ -105,11 +109,15 @@ format: toolchain
 	clang-format -i $(C_FILES)
 	ruff format
 
+# The tools that these need come only from conda-forge.
+sanitize fuzz bench lint format: ENVIRONMENT = packaging/environment.yml
+
 toolchain:
-	@packaging/bootstrap.sh "$(TOOLCHAIN)"
+	@packaging/bootstrap.sh "$(TOOLCHAIN)" $(ENVIRONMENT)
 
 configure: toolchain
-	@test -f build/build.ninja || cmake --preset default --log-level=ERROR
+	@test build/build.ninja -nt "$(TOOLCHAIN)"/cairn-* || \
+	  cmake --preset $$(test -d "$(TOOLCHAIN)/conda-meta" && echo default || echo pypi) --fresh --log-level=ERROR
 
 clean:
 	rm -rf build

@@ -1,30 +1,87 @@
 #!/bin/sh
-# bootstrap.sh FOLDER [ENVIRONMENT_FILE] creates a pinned conda-forge environment, unless it is there already.
+# bootstrap.sh FOLDER [ENVIRONMENT_FILE] installs a pinned toolchain in FOLDER, unless it is there already.
+# It comes from conda-forge. Without a conda tool it comes from apt and PyPI, unless an environment file is named.
 set -eu
 
 prefix=$1
-spec=${2:-$(dirname "$0")/environment.yml}
-# Copied last, so that an interrupted install is never taken for a finished one.
-installed=$prefix/cairn-environment.yml
+environment=${2:-}
+here=$(dirname "$0")
+conda_spec=${environment:-$here/environment.yml}
+# Each is written last, so that an interrupted install is never taken for a finished one.
+conda_record=$prefix/cairn-environment.yml
+pypi_record=$prefix/cairn-packages.txt
 
-cmp -s "$spec" "$installed" && exit 0
+pypi_spec() { cat "$here/debian-packages.txt" "$here/requirements.txt"; }
+
+fail() {
+  printf '%s\n' "$@" >&2
+  exit 1
+}
+
+remove_old_toolchain() {
+  if [ -d "$prefix/conda-meta" ] || [ -f "$pypi_record" ]; then
+    rm -rf "$prefix"
+  elif [ -n "$(ls -A "$prefix" 2>/dev/null)" ]; then
+    fail "$prefix holds files but no toolchain. Move it, or set TOOLCHAIN to another folder."
+  fi
+}
+
+from_conda() {
+  remove_old_toolchain
+  echo "Installing the packages of $conda_spec into $prefix with $tool"
+  CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$tool" env create --quiet --prefix "$prefix" --file "$conda_spec"
+  cp "$conda_spec" "$conda_record"
+}
+
+listed_in() { sed 's/#.*//' "$here/$1" | xargs; }
+
+from_apt() {
+  as_root=
+  if [ "$(id -u)" -ne 0 ]; then
+    command -v sudo >/dev/null || fail "That needs root, and there is no sudo. Have them installed, and run make again."
+    as_root=sudo
+  fi
+  $as_root apt-get update -qq
+  $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$@" ||
+    fail "apt could not install them. Debian has them from version 12, and Ubuntu from 24.04." \
+      "On an older system, install micromamba."
+}
+
+from_apt_and_pypi() {
+  command -v apt-get >/dev/null ||
+    fail "Cairn sets itself up with micromamba, mamba or conda, or else with apt, and found none of them." \
+      "Install micromamba, or build with plain CMake as docs/building.md describes."
+  missing=
+  for package in $(listed_in debian-packages.txt); do
+    dpkg-query --show --showformat='${db:Status-Status}\n' "$package" 2>/dev/null | grep -qx installed ||
+      missing="$missing $package"
+  done
+
+  echo "There is no micromamba, mamba or conda, so this will install:"
+  [ -z "$missing" ] || echo "  with apt, as root, for the whole system:$missing"
+  echo "  with pip, into $prefix (a download of 3 GB, and 6 GB on disk): $(listed_in requirements.txt)"
+
+  # shellcheck disable=SC2086 # one word for each package
+  [ -z "$missing" ] || from_apt $missing
+  remove_old_toolchain
+  # Empty, the record marks the folder as one that this script may replace.
+  mkdir -p "$prefix" && : >"$pypi_record"
+  /usr/bin/python3 -m venv "$prefix"
+  "$prefix/bin/pip" install --quiet --requirement "$here/requirements.txt"
+  ln -sr "$prefix"/lib/python3*/site-packages/torch "$prefix/libtorch"
+  pypi_spec >"$pypi_record"
+}
+
+cmp -s "$conda_spec" "$conda_record" && exit 0
+[ -z "$environment" ] && pypi_spec | cmp -s - "$pypi_record" && exit 0
 
 for tool in "${MAMBA_EXE:-}" micromamba mamba "${CONDA_EXE:-}" conda ""; do
   [ -n "$tool" ] && command -v "$tool" >/dev/null && break
 done
-if [ -z "$tool" ]; then
-  echo "Cairn sets itself up with micromamba, mamba or conda, and found none of them." >&2
-  echo "Install one, or build with plain CMake as docs/building.md describes." >&2
-  exit 1
+if [ -n "$tool" ]; then
+  from_conda
+elif [ -n "$environment" ] || [ -d "$prefix/conda-meta" ]; then
+  fail "Installing $conda_spec into $prefix needs micromamba, mamba or conda, and none of them is in PATH."
+else
+  from_apt_and_pypi
 fi
-
-if [ -d "$prefix/conda-meta" ]; then
-  rm -rf "$prefix"
-elif [ -n "$(ls -A "$prefix" 2>/dev/null)" ]; then
-  echo "$prefix holds files but no conda environment. Move it, or set TOOLCHAIN to another folder." >&2
-  exit 1
-fi
-
-echo "Installing the packages of $spec into $prefix with $tool"
-CONDA_ALWAYS_YES=true MAMBA_ALWAYS_YES=true "$tool" env create --quiet --prefix "$prefix" --file "$spec"
-cp "$spec" "$installed"

@@ -1,6 +1,5 @@
-# This folder stands alone: a plugin's own project can add_subdirectory() it and needs nothing else.
 add_library(cairn_plugin_api INTERFACE)
 add_library(cairn::plugin_api ALIAS cairn_plugin_api)
-target_include_directories(cairn_plugin_api INTERFACE "${CMAKE_CURRENT_SOURCE_DIR}/include")
+target_include_directories(cairn_plugin_api INTERFACE "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>")
 
 include("${CMAKE_CURRENT_SOURCE_DIR}/cmake/CairnPlugin.cmake")

@@ -18,7 +18,7 @@ foreach(folder IN ITEMS support plugin_api plugins conformance core abi faults i
 endforeach()
 
 if(CAIRN_WITH_TORCH)
-  foreach(folder IN ITEMS torch trainer end_to_end cluster examples interop benchmarks)
+  foreach(folder IN ITEMS torch trainer end_to_end cluster examples interop package benchmarks)
     add_subdirectory(${folder})
   endforeach()
 endif()

@@ -15,9 +15,10 @@ add_library(cairn SHARED
   tracking/stock.cpp
   tracking/tensor_memory.cpp)
 add_library(cairn::cairn ALIAS cairn)
-target_include_directories(cairn PUBLIC include PRIVATE .)
+set_target_properties(cairn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+target_include_directories(cairn PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" PRIVATE .)
 target_compile_features(cairn PUBLIC cxx_std_20)
-target_link_libraries(cairn PUBLIC cairn_core torch PRIVATE cairn_core_private)
+target_link_libraries(cairn PUBLIC cairn_core cairn::libtorch PRIVATE cairn_core_private)
 cairn_use_torch(cairn)
 
 # The library with its private headers, for the trainer and the tests.
@@ -31,8 +32,7 @@ if(TARGET torch_cuda)
   target_compile_definitions(cairn PRIVATE CAIRN_TORCH_HAS_CUDA)
 endif()
 
-find_path(GLOO_INCLUDE_DIR gloo/context.h PATHS ${TORCH_INCLUDE_DIRS} NO_DEFAULT_PATH)
-if(NOT GLOO_INCLUDE_DIR)
+if(NOT EXISTS "${CAIRN_LIBTORCH}/include/gloo/context.h")
   set_source_files_properties(distributed/gloo.cpp PROPERTIES
     INCLUDE_DIRECTORIES "${CMAKE_CURRENT_SOURCE_DIR}/distributed/missing_headers")
 endif()

@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+. "$(dirname "$0")/fixture.sh"
+unpack cairn
+
+"$CMAKE" -S "$tests/project" -B build -C "$BUILD_DIR/tests/package/like_this_build.cmake" "-Dcairn_ROOT=$package"
+"$CMAKE" --build build
+expect_resume build/counter
