@@ -51,6 +51,7 @@ cairn_add_plugin(zero_sharded
   zero_sharded/reader.cpp)
 cairn_add_plugin(hf_export
   hf_export/compression.cpp
+  hf_export/config_json.cpp
   hf_export/layout.cpp
   hf_export/plugin.cpp
   hf_export/reader.cpp

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "hf_export/compression.h"
+#include "hf_export/config_json.h"
 #include "hf_export/layout.h"
 #include "hf_export/side_files.h"
 

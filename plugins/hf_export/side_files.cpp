@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <iterator>
-#include <string_view>
 
-#include "common/json.h"
+#include "cairn/limits.hpp"
 #include "hf_export/compression.h"
+#include "hf_export/config_json.h"
 
 namespace cairn::plugin::hf_export {
 namespace {
@@ -64,43 +64,6 @@ SideFiles side_files_in(Host host, const std::string& folder) {
 
 bool is_weights_file(const std::string& name) { return name == kIndexFile || plain_name(name).has_value(); }
 
-/// The floating-point dtype that most elements have. Norms, for one, are often kept wider than the rest.
-std::optional<std::string_view> main_dtype(const ModelLayout& layout) {
-  std::map<std::string_view, int64_t> elements;
-  for (const Shard& shard : layout.shards) {
-    for (const Item& item : shard.items) {
-      if (is_castable(item.dtype)) elements[dtype_name(item.dtype)] += item.slice.count();
-    }
-  }
-  if (elements.empty()) return std::nullopt;
-  return std::ranges::max_element(elements, {}, [](const auto& dtype) { return dtype.second; })->first;
-}
-
-/// Of two tied tensors, the one that the module registered first is stored, and that may be the head.
-bool has_tied_head(const Catalog& catalog, const std::string& model) {
-  const auto is_head = [](const Tensor& tensor) { return std::string_view(tensor.key) == "lm_head.weight"; };
-  for (uint64_t i = 0; i < catalog.size(); ++i) {
-    const Tensor& tensor = catalog[i];
-    if (is_tied(tensor) && tensor.model == model && (is_head(tensor) || is_head(catalog[tensor.tied_to]))) return true;
-  }
-  return false;
-}
-
-std::string true_config(Host host, const Catalog& catalog, const ModelLayout& layout, Bytes config) {
-  JsonMembers members;
-  // transformers 5 reads the first, and earlier versions the second.
-  if (const auto dtype = main_dtype(layout)) members["dtype"] = members["torch_dtype"] = json_string(*dtype);
-  if (has_tied_head(catalog, layout.model)) members["tie_word_embeddings"] = "true";
-  try {
-    return with_members(config, kConfigFile, members);
-  } catch (const Error&) {
-    // Python reads more than JSON, such as Infinity. The weights are too dear to lose over this.
-    host.warn("the config.json of the model '" + layout.model +
-              "' is not a strict JSON object, so it is exported as it is; check that it names the right dtype");
-    return std::string(config);
-  }
-}
-
 }  // namespace
 
 SideFiles read_side_files(Host host, const std::string& base_model, const std::string& tokenizer,
@@ -154,25 +117,6 @@ void report_side_files(const Open& open, const Folders& folders) {
     for (const auto& [model, folder] : folders) {
       if (file.compare(0, name_start, folder) == 0 && !is_weights_file(name)) open.add_attachment(model, name, file);
     }
-  }
-}
-
-void refuse_quantized(const Source& source, const std::string& folder) {
-  const std::string name = folder + kConfigFile;
-  if (!source.find(name)) return;
-  const std::string config = source.contents(name, kMaxJsonSize);
-  bool is_quantized = false;
-  try {
-    walk_json(config, name, [&](const JsonPath& at, const JsonValue& value) {
-      if (at.size() == 1 && at[0] == "quantization_config" && value.kind != JsonValue::kNull) is_quantized = true;
-    });
-  } catch (const Error&) {
-    // The weights can be read without a valid config, and whoever does need it will say what is wrong.
-    is_quantized = config.find(R"("quantization_config")") != std::string::npos;
-  }
-  if (is_quantized) {
-    throw Error(CAIRN_INVALID, source.path(name) + " says that the weights are quantized, and Cairn cannot " +
-                                   "dequantize them; use the model's original weights");
   }
 }
 

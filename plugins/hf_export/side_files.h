@@ -25,7 +25,4 @@ void write_side_files(Host host, const Finalize& finalize, const ModelLayout& la
 /// Tells the host of the side files in these folders.
 void report_side_files(const Open& open, const Folders& folders);
 
-/// Throws if a folder's config.json says that its weights are quantized.
-void refuse_quantized(const Source& source, const std::string& folder);
-
 }  // namespace cairn::plugin::hf_export

@@ -117,7 +117,13 @@ const std::vector<Excess> kExcesses{
        f.edit(R"("tensors":[)", R"("tensors":[)" + repeated("[" + repeated("{},", 1000) + "{}],", 15'000));
      }},
     {"ManifestDimensions", "limit of 64 dimensions",
-     [](const Forged& f) { f.edit("[4,2]", "[" + repeated("1,", 64) + "1]"); }},
+     [](const Forged& f) {
+       f.edit("[4,2]", "[" + repeated("1,", 64) + "1]");
+       // Parsing these first would take more memory than there is.
+       f.edit(R"("tensors":[)", R"("tensors":[)" + repeated(kListedTensor, kMaxEntries - 2));
+     }},
+    {"DimensionsUnderAnEscapedKey", "limit of 64 dimensions",
+     [](const Forged& f) { f.edit(R"("shape":[4,2])", R"("\u0073hape":[)" + repeated("1,", 64) + "1]"); }},
     {"TensorName", "longer than the limit of 4096",
      [](const Forged& f) { f.edit(R"("name":"w")", R"("name":")" + std::string(kMaxNameSize + 1, '.') + '"'); }},
     {"FileName", "longer than the limit of 4096",
@@ -169,6 +175,9 @@ TEST(Limits, JsonMayReachThemAndWhatIsInStringsDoesNotCount) {
   EXPECT_NE(json_excess(std::string(65, '[')), std::nullopt);
   EXPECT_EQ(json_excess("[" + repeated("0,", kMaxEntries - 1) + "0]"), std::nullopt);
   EXPECT_NE(json_excess("[" + repeated("0,", kMaxEntries) + "0]"), std::nullopt);
+  EXPECT_EQ(json_excess(R"({"shape": [)" + repeated("1,", 63) + "1]}"), std::nullopt);
+  EXPECT_NE(json_excess(R"({"shape": [)" + repeated("1,", 64) + "1]}"), std::nullopt);
+  EXPECT_EQ(json_excess(R"(["shape", [)" + repeated("1,", 64) + "1]]"), std::nullopt);
   EXPECT_EQ(json_excess(R"(["\")" + std::string(99, '[') + "\"]"), std::nullopt);
   EXPECT_NE(json_excess(R"(["\\",)" + std::string(99, '[')), std::nullopt);
 }
@@ -187,7 +196,7 @@ TEST(Limits, NorAnyHeaderOrIndex) {
   const auto refuses = testing::ThrowsMessage<plugin::Error>(HasSubstr("too large to read back"));
   EXPECT_THAT([&] { plugin::json_file({{"a", too_deep}}); }, refuses);
   EXPECT_THAT([] { plugin::check_readable(std::string(kMaxJsonSize + 1, ' ')); }, refuses);
-  const plugin::Entry too_many{"a", kFloat32, Shape(kMaxEntries + 1, 0)};
+  const plugin::Entry too_many{"a", kFloat32, Shape(kMaxDimensions + 1, 0)};
   EXPECT_THAT([&] { plugin::encode_header({&too_many, 1}); }, refuses);
 }
 

@@ -1,4 +1,11 @@
-cairn_add_test(cairn_plugins_test common_test.cpp formats_test.cpp hf_export_test.cpp planes_test.cpp)
+cairn_add_test(cairn_plugins_test
+  formats_test.cpp
+  hf_export_test.cpp
+  planes_test.cpp
+  read_batch_test.cpp
+  safetensors_test.cpp
+  seekable_zstd_test.cpp
+  shards_test.cpp)
 target_link_libraries(cairn_plugins_test PRIVATE
   cairn_external::xxhash cairn_external::zstd cairn_planes cairn_round_trip hwy::hwy)
 

@@ -25,25 +25,35 @@ inline constexpr size_t kMaxJsonValues = 20'000'000;
 /// Which limit `text` is past, as the rest of a sentence about it. One quick pass that allocates nothing, for
 /// use before a parser, which takes far more time and memory. Text that is not JSON is left to that parser.
 inline std::optional<std::string> json_excess(std::string_view text) {
-  std::array<size_t, kMaxJsonDepth + 1> commas{};  // of each open list or object
+  struct Open {
+    size_t commas = 0;
+    bool is_shape = false;
+  };
+  std::array<Open, kMaxJsonDepth + 1> open{};  // lists and objects
+  std::string_view key;
   size_t depth = 0;
   size_t values = 0;
   for (size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
     if (c == '"') {
-      for (++i; i < text.size() && text[i] != '"'; ++i) {
+      const size_t start = ++i;
+      for (; i < text.size() && text[i] != '"'; ++i) {
         if (text[i] == '\\') ++i;
       }
+      key = text.substr(start, i - start);
     } else if (c == ']' || c == '}') {
       if (depth > 0) --depth;
     } else if (c == '[' || c == '{' || c == ',') {
       if (++values > kMaxJsonValues) return "has more than the limit of " + std::to_string(kMaxJsonValues) + " values";
       if (c != ',') {
         if (depth == kMaxJsonDepth) return "is nested deeper than the limit of " + std::to_string(kMaxJsonDepth);
-        commas[++depth] = 0;
-      } else if (++commas[depth] == kMaxEntries) {
+        open[++depth] = {.is_shape = c == '[' && key == "shape"};
+      } else if (++open[depth].commas == kMaxEntries) {
         return "lists more than the limit of " + std::to_string(kMaxEntries) + " tensors or other entries";
+      } else if (open[depth].is_shape && open[depth].commas == kMaxDimensions) {
+        return "has a shape of more than the limit of " + std::to_string(kMaxDimensions) + " dimensions";
       }
+      key = {};
     }
   }
   return std::nullopt;
