@@ -11,5 +11,7 @@ add_library(library_guide OBJECT library_guide_test.cpp)
 target_include_directories(library_guide PRIVATE "${CMAKE_CURRENT_BINARY_DIR}")
 target_link_libraries(library_guide PRIVATE cairn::cairn cairn_test_support)
 cairn_use_torch(library_guide)
+# A user who names only some fields of a struct must get no warning, or each new field would bring more.
+target_compile_options(library_guide PRIVATE -Wmissing-field-initializers -Werror=missing-field-initializers)
 cairn_add_test(library_guide_test)
 target_link_libraries(library_guide_test PRIVATE library_guide cairn_test_process)

@@ -27,7 +27,7 @@ enum class Prefer : uint8_t { lowest, highest };
 struct Keep {
   int64_t last = 0;
   int64_t best = 0;
-  std::string metric;
+  std::string metric{};
   Prefer prefer = Prefer::lowest;
   int64_t every_steps = 0;
 };
@@ -46,15 +46,15 @@ enum class OnError : uint8_t {
 
 /// One series of checkpoints, in the run folder's subfolder `id`: a `[checkpoint.ID]` table.
 struct Stream {
-  std::string id;
-  std::string plugin;
-  Every every;
-  Keep keep;
+  std::string id{};
+  std::string plugin{};
+  Every every{};
+  Keep keep{};
   std::string name = "step-{step}";
   SaveMode mode = SaveMode::async;
-  int priority = 0;                 ///< lower saves first within a step
-  std::vector<std::string> models;  ///< empty means all that is tracked
-  std::map<std::string, Value> options;
+  int priority = 0;                   ///< lower saves first within a step
+  std::vector<std::string> models{};  ///< empty means all that is tracked
+  std::map<std::string, Value> options{};
   int64_t staging_limit = 0;  ///< bytes of snapshot on each rank; 0 means as many as it writes
   OnError on_error = OnError::stop;
 };
@@ -69,21 +69,21 @@ struct Resume {
 };
 
 struct Config {
-  std::string dir;  ///< the run folder; may use {user}, {experiment} and {trial}
-  std::string experiment;
-  std::string trial;
+  std::string dir{};  ///< the run folder; may use {user}, {experiment} and {trial}
+  std::string experiment{};
+  std::string trial{};
   int64_t seed = 0;             ///< seeds ranks that a checkpoint has no random state for
   bool overwrite = false;       ///< another run's checkpoints may be replaced
   bool handle_signals = false;  ///< SIGTERM, SIGINT and SIGUSR1 stop the run with a checkpoint
   double timeout = 600;         ///< seconds without progress after which ranks give up on each other
-  std::vector<std::filesystem::path> plugin_dirs;
-  Resume resume;
-  std::vector<Stream> streams;
-  /// Checks and loads as usual, but only pretends to save, and changes nothing on disk. For one rank, and no key of
-  /// the file. on_saved() tells of all saves but those by the clock, with the size of their tensors.
+  std::vector<std::filesystem::path> plugin_dirs{};
+  Resume resume{};
+  std::vector<Stream> streams{};
+  /// Checks and loads as usual, on one rank, but only pretends to save and changes nothing on disk. on_saved() tells
+  /// of every save but those by the clock, with the size of its tensors. A config file has no key for this.
   bool dry_run = false;
-  /// Where each key came from, for messages: "checkpoint.a.plugin" -> "run.toml:12".
-  std::map<std::string, std::string> origins;
+  /// Where load() found each key, for messages alone: "checkpoint.a.plugin" -> "run.toml:12".
+  std::map<std::string, std::string> origins{};
 
   /// Reads the tables `run`, `plugins`, `resume` and `checkpoint`. Others are the caller's own.
   /// Each override is "KEY=VALUE", as for `cairn train --set`.

@@ -2,7 +2,9 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace cairn {
@@ -51,25 +53,28 @@ struct Placement {
 
   /// A box, and the elements [begin, end) of it in row-major order. With no `end`, up to its last.
   struct Box {
-    std::vector<int64_t> offset;
-    std::vector<int64_t> extent;
+    std::vector<int64_t> offset{};
+    std::vector<int64_t> extent{};
     int64_t begin = 0;
-    std::optional<int64_t> end;
+    std::optional<int64_t> end{};
     bool operator==(const Box&) const = default;
   };
 
   /// Of the whole tensor. Needed with `split`, `flat` or `box`.
-  std::optional<std::vector<int64_t>> shape;
+  std::optional<std::vector<int64_t>> shape{};
   /// The dimension that is cut among the mesh's `tensor` ranks, as torch::tensor_split cuts it.
-  std::optional<int> split;
+  std::optional<int> split{};
   /// Cuts the tensor, or what `split` leaves of it, among the mesh's `sharding` ranks.
-  std::optional<Flat> flat;
+  std::optional<Flat> flat{};
   /// This rank's slice outright, for layouts that `split` and `flat` cannot describe.
-  std::optional<Box> box;
+  std::optional<Box> box{};
   /// Every rank has its own values, in the same shape. A rank that is new to a run takes the first's.
   bool per_rank = false;
 
   bool operator==(const Placement&) const = default;
 };
+
+/// Placements by parameter or buffer name. Parameters not named are replicated; buffers are per rank.
+using Layout = std::map<std::string, Placement>;
 
 }  // namespace cairn

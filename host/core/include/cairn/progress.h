@@ -23,14 +23,14 @@ struct Progress {
 
 /// Where a run starts.
 struct Start : Progress {
-  std::filesystem::path checkpoint;  ///< what was loaded; empty if nothing was
+  std::filesystem::path checkpoint{};  ///< what was loaded; empty if nothing was
 };
 
 /// A step that has just ended. Where ranks differ, rank 0's counts, but any rank can stop the run.
 struct Step {
   bool ends_epoch = false;
   bool ends_episode = false;
-  Metrics metrics;    ///< recorded in this step's checkpoints, for `keep.best`
+  Metrics metrics{};  ///< recorded in this step's checkpoints, for `keep.best`
   bool stop = false;  ///< stop here, with a checkpoint to resume from
 };
 
@@ -42,16 +42,16 @@ struct StepResult {
 
 /// A checkpoint that has been committed, and what it cost. The times are rank 0's.
 struct SaveStats {
-  std::string stream;
+  std::string stream{};
   int64_t step = 0;
-  std::filesystem::path path;
+  std::filesystem::path path{};
   uint64_t bytes = 0;
   double blocked_seconds = 0;  ///< how long training waited, for the save before too
   double commit_seconds = 0;   ///< from the start of the snapshot to the commit
   /// The checkpoints that `keep` let go after this commit.
-  std::vector<std::filesystem::path> pruned;
+  std::vector<std::filesystem::path> pruned{};
 
-  double bytes_per_second() const { return static_cast<double>(bytes) / commit_seconds; }
+  double bytes_per_second() const { return commit_seconds > 0 ? static_cast<double>(bytes) / commit_seconds : 0; }
 };
 
 /// The exit status for a run that a signal stopped and that should be started again (EX_TEMPFAIL).

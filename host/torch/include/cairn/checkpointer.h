@@ -1,9 +1,11 @@
 // Cairn in your own training loop. docs/library.md is the guide.
+//
+// A later version may add fields to any struct and values to any enum. So set fields by name, as in
+// `Step{.stop = true}`, and give a switch a default.
 #pragma once
 
 #include <filesystem>
 #include <functional>
-#include <map>
 #include <memory>
 #include <string>
 #include <type_traits>
@@ -12,6 +14,7 @@
 
 #include "cairn/config.h"
 #include "cairn/error.h"
+#include "cairn/layout.h"
 #include "cairn/progress.h"
 #include "cairn/ranks.h"
 #include "cairn/state.h"
@@ -25,9 +28,6 @@ class Optimizer;
 }  // namespace torch::optim
 
 namespace cairn {
-
-/// Placements by parameter or buffer name. Parameters not named are replicated; buffers are per rank.
-using Layout = std::map<std::string, Placement>;
 
 /// Refers to a module, whether that is given as itself, in a shared_ptr or in a holder (torch::nn::Linear).
 class ModuleRef {
@@ -44,9 +44,9 @@ class ModuleRef {
   std::shared_ptr<torch::nn::Module> module_;
 };
 
-/// Saves and restores what it tracks. Call track(), then resume(), then before_update() and end_step()
-/// in each step, then finish(). All but track(), attach(), export_names() and on_saved() are collective: every rank
-/// makes the same calls in the same order, from one thread. Failures throw cairn::Error, on every rank.
+/// Saves and restores what it tracks. After track(), call resume(), then before_update() and end_step()
+/// in each step, then finish(). The constructor, load_weights() and save() are collective, as those four are: every
+/// rank makes the same calls in the same order, from one thread. Failures throw cairn::Error, on every rank.
 ///
 /// Whatever is tracked by reference must outlive the last call. The destructor does not touch it.
 class Checkpointer {
@@ -54,6 +54,7 @@ class Checkpointer {
   /// Checks the config, loads its plugins and locks the run folder.
   explicit Checkpointer(Config config, const Ranks& ranks = {});
   explicit Checkpointer(const std::filesystem::path& config_file, const Ranks& ranks = {});
+  /// One that has been moved from can only be assigned to or destroyed.
   Checkpointer(Checkpointer&&) noexcept;
   Checkpointer& operator=(Checkpointer&&) noexcept;
   /// Waits for saves in flight, but commits no overlapped snapshot that before_update() has not seen.

@@ -1,6 +1,7 @@
 // Turns "connection closed by peer" into the rank that is at fault.
 #pragma once
 
+#include <cstddef>
 #include <functional>
 #include <memory>
 #include <string>

@@ -15,11 +15,11 @@ namespace cairn {
 
 /// The default is one process alone.
 struct Ranks {
-  c10::intrusive_ptr<c10d::Store> store;
+  c10::intrusive_ptr<c10d::Store> store{};
   int rank = 0;
   int world_size = 1;
   /// Without one, every rank is a data-parallel replica.
-  std::optional<Mesh> mesh;
+  std::optional<Mesh> mesh{};
   /// Gloo listens on loopback only. Otherwise it uses GLOO_SOCKET_IFNAME, or the host name's address.
   bool loopback = false;
 

@@ -21,7 +21,6 @@ enum class Scope : uint8_t {
 /// them, so they must stay valid until the Checkpointer's call returns.
 class State {
  public:
-  State() = default;
   State(const State&) = delete;
   State& operator=(const State&) = delete;
   virtual ~State() = default;
@@ -51,6 +50,11 @@ class State {
                       const std::optional<Placement>& placement = {}) = 0;
   /// Says that this rank's part of a parameter is in `tensor`, not in the module, as under ZeRO-3.
   virtual void shard(const at::Tensor& parameter, const at::Tensor& tensor, const Placement& placement) = 0;
+
+ private:
+  // Only Cairn implements it, so that it can gain functions.
+  friend class Describer;
+  State() = default;
 };
 
 /// A custom optimizer, scheduler or data loader, or anything else with state.
