@@ -21,6 +21,7 @@ add_library(cairn_core SHARED
   checkpoint/report.cpp
   checkpoint/sealed.cpp
   checkpoint/stored_items.cpp
+  checkpoint/stream_links.cpp
   checkpoint/summary.cpp
   checkpoint/verify.cpp
   config/check_config.cpp
@@ -35,7 +36,6 @@ add_library(cairn_core SHARED
   conformance/suite.cpp
   conformance/trial.cpp
   dry_run/overlay.cpp
-  dry_run/pretend.cpp
   group/doubling.cpp
   group/group.cpp
   group/stall_guard.cpp
@@ -55,25 +55,31 @@ add_library(cairn_core SHARED
   plugin/options.cpp
   plugin/plugin.cpp
   plugin/reader.cpp
+  run/background_save.cpp
   run/ballot.cpp
+  run/branches.cpp
   run/delta_base.cpp
   run/engine.cpp
+  run/folder_lock.cpp
+  run/pretend.cpp
   run/retention.cpp
   run/run_folder.cpp
+  run/scheduler.cpp
   run/signals.cpp
   run/start.cpp
   run/start_choice.cpp
+  run/startup_checks.cpp
   run/stream_saver.cpp
   run/trigger.cpp
   save/coverage.cpp
   save/gather.cpp
+  save/live_reader.cpp
   save/live_tensors.cpp
   save/moves.cpp
   save/plan.cpp
   save/routes.cpp
   save/snapshot.cpp
   save/staging.cpp
-  save/streamer.cpp
   save/write_items.cpp
   state/build_catalog.cpp
   state/cast.cpp

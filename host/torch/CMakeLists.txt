@@ -13,7 +13,8 @@ add_library(cairn SHARED
   tracking/random_state.cpp
   tracking/registry.cpp
   tracking/stock.cpp
-  tracking/tensor_memory.cpp)
+  tracking/tensor_memory.cpp
+  tracking/value_describer.cpp)
 add_library(cairn::cairn ALIAS cairn)
 set_target_properties(cairn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 target_include_directories(cairn PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" PRIVATE .)

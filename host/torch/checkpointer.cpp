@@ -1,7 +1,6 @@
 #include "cairn/checkpointer.h"
 
 #include "base/fail.h"
-#include "config/check_config.h"
 #include "distributed/gloo_group.h"
 #include "run/engine.h"
 #include "tracking/registry.h"
@@ -11,7 +10,7 @@ namespace {
 
 Describe describe_stateful(Stateful& object, bool is_optimizer) {
   return [&object, is_optimizer](Describer& describer) {
-    if (is_optimizer) describer.optimizer("custom");
+    if (is_optimizer) describer.values().optimizer("custom");
     object.describe(describer);
     Description& description = describer.description();
     if (description.stored == nullptr) return;
@@ -22,7 +21,8 @@ Describe describe_stateful(Stateful& object, bool is_optimizer) {
 }  // namespace
 
 struct Checkpointer::Parts {
-  Parts(const Config& config, const Ranks& ranks, const Mesh& mesh)
+  // The config is checked before anything connects, since connecting uses its timeout.
+  Parts(const CheckedConfig& config, const Ranks& ranks, const Mesh& mesh)
       : step_group(connect_group(ranks, "cairn/steps", config.timeout)),
         commit_group(connect_group(ranks, "cairn/commits", config.timeout)),
         registry(mesh, ranks.rank, config.seed),
@@ -39,10 +39,8 @@ struct Checkpointer::Parts {
   Engine engine;
 };
 
-// The config is checked before anything connects, since connecting uses its timeout.
 Checkpointer::Checkpointer(Config config, const Ranks& ranks)
-    : parts_(std::make_unique<Parts>(checked(std::move(config)), ranks,
-                                     ranks.mesh.value_or(Mesh{.data = ranks.world_size}))) {}
+    : parts_(std::make_unique<Parts>(std::move(config), ranks, ranks.mesh.value_or(Mesh{.data = ranks.world_size}))) {}
 
 Checkpointer::Checkpointer(const std::filesystem::path& config_file, const Ranks& ranks)
     : Checkpointer(Config::load(config_file), ranks) {}

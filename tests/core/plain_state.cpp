@@ -81,8 +81,12 @@ LocalState PlainState::capture(const std::vector<std::string>& names) {
 }
 
 Restore PlainState::prepare(const std::vector<std::string>& names, const Stored& stored) {
-  Restore restore{.tensors = capture(names).tensors, .apply = [] {}};
-  if (stored.mode == LoadMode::weights) {
+  return restore_of(capture(names), stored.mode);
+}
+
+Restore restore_of(LocalState state, LoadMode mode) {
+  Restore restore{.tensors = std::move(state.tensors), .apply = [] {}};
+  if (mode == LoadMode::weights) {
     std::erase_if(restore.tensors, [](const LocalTensor& tensor) { return !is_model_state(tensor.info.role); });
   }
   return restore;

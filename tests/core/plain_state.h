@@ -38,6 +38,9 @@ class PlainState final : public Tracked {
   int rank_;
 };
 
+/// A load of the tensors that `mode` is about, and of no values.
+Restore restore_of(LocalState state, LoadMode mode);
+
 Stream stream_of(const std::string& id, const std::string& plugin, const Every& every = {});
 
 /// One rank, with a weight and a slot whose first elements are the number of the last step.

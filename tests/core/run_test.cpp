@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "core/plain_state.h"
+#include "core/thread_group.h"
 #include "support/errors.h"
 
 namespace cairn::test {
@@ -68,6 +69,20 @@ TEST_F(RunTest, WeightsThatDivergeDoNotEvictTheLastFiniteCheckpoint) {
   job.train_to(200);
   job.engine.finish();
   EXPECT_THAT(saved(), ElementsAre("step-200", "step-50"));
+}
+
+TEST_F(RunTest, AStreamThatTurnsToExportsKeepsItsLastResumableCheckpoint) {
+  stream().keep.last = 1;
+  train_to(50);
+  stream().plugin = "hf_export";
+  {
+    Job job(config_);
+    job.engine.resume();
+    job.engine.save("");
+    job.train_to(150);
+  }
+  EXPECT_THAT(saved(), ElementsAre("step-150", "step-50"));
+  EXPECT_EQ(train_to(50), 50);
 }
 
 TEST_F(RunTest, AnUnscheduledSaveGetsItsStepAppendedOnAClash) {
@@ -189,6 +204,33 @@ TEST_F(RunTest, TheOriginalCommandGoesOnFromARollback) {
   EXPECT_EQ(train_to(150), 150);
 }
 
+TEST_F(RunTest, GoingBackToAnEarlierSeedDoesNotGoOnFromAnotherOnesWeights) {
+  train_to(100);
+  config_.dir = folder_ / "tuned";
+  for (const int seed : {50, 100, 50}) {
+    config_.resume = {.from = saves_ / ("step-" + std::to_string(seed)), .mode = LoadMode::weights};
+    Job job(config_);
+    EXPECT_EQ(job.engine.resume().step, 0);
+    EXPECT_EQ(job.weight(), seed);
+    job.train_to(50);
+  }
+}
+
+TEST_F(RunTest, AutoLoadsTheSeedOfARunThatHasNotSavedYet) {
+  train_to(100);
+  for (const auto& [mode, step] : {std::pair(LoadMode::train, 100), std::pair(LoadMode::weights, 0)}) {
+    config_.dir = folder_ / ("from-" + std::to_string(step));
+    config_.resume = {.from = saves_ / "step-100", .mode = mode};
+    train_to(10);
+    config_.resume = {};
+    Job job(config_);
+    EXPECT_EQ(job.engine.resume().step, step);
+    EXPECT_EQ(job.weight(), 100);
+  }
+  fs::remove_all(saves_);
+  EXPECT_THAT([&] { train_to(10); }, Fails(Kind::usage, "began from", "step-100", "resume.from = \"none\""));
+}
+
 TEST_F(RunTest, ASeedInTheRunsOwnFolderIsFoundAgainAfterACrash) {
   train_to(100);
   config_.resume = {.from = saves_ / "latest", .mode = LoadMode::weights};
@@ -246,6 +288,32 @@ TEST_F(RunTest, OneJobAtATimeHoldsTheFolder) {
     EXPECT_THAT([&] { Job(config_, {.patience = 0}); }, Fails(Kind::failed, "another job is using"));
   }
   EXPECT_EQ(train_to(1), 0);
+}
+
+TEST_F(RunTest, AJobCommitsNothingOnceAnotherHasGotPastItsLock) {
+  Job first(config_);
+  first.engine.resume();
+  first.train_to(50);
+  first.engine.save("");
+  fs::remove(folder_ / "run/.cairn-lock");
+  train_to(100);
+
+  first.train_to(99);
+  EXPECT_THAT([&] { first.engine.finish(); }, Fails(Kind::failed, "another job has taken over"));
+  EXPECT_THAT(names_in(saves_), ElementsAre("latest", "step-100", "step-50"));
+}
+
+TEST_F(RunTest, RanksThatDoNotShareSomeStreamsFolderAreToldAtStartup) {
+  config_.streams.push_back(stream_of("b", "ddp_full"));
+  fs::create_directories(folder_ / "local/b");
+  fs::create_directory_symlink(saves_, folder_ / "local/a");
+  const std::vector<std::string> errors = run_ranks(2, [&](Group& steps, Group& commits) {
+    Config config = config_;
+    if (!steps.leads()) config.dir = folder_ / "local";
+    PlainState state;
+    const Engine engine(config, {.data = 2}, steps, commits, state, {.patience = 0});
+  });
+  EXPECT_THAT(errors, testing::Each(testing::ContainsRegex("rank 1 does not see the same .*/b ")));
 }
 
 TEST_F(RunTest, CallsOutOfOrderAreErrors) {

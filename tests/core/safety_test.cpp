@@ -6,6 +6,7 @@
 
 #include "conformance/faulty_storage.h"
 #include "core/plain_state.h"
+#include "core/thread_group.h"
 #include "support/errors.h"
 
 namespace cairn::test {
@@ -149,6 +150,54 @@ TEST_F(SafetyTest, ARunWhoseCheckpointsAreAllDamagedNeverStartsOverByItself) {
     Job(afresh).engine.resume();
     EXPECT_EQ(resumed_step(), 0);
   }
+}
+
+TEST_F(SafetyTest, APartialFallbackKeepsNothingOfTheDamagedCheckpoint) {
+  train_to(10);
+  config_.resume.partial = true;
+  const TensorInfo added{.model = "default", .name = "added", .shape = {1}};
+  {
+    Job job(config_);
+    job.state.add(added);
+    job.engine.resume();
+    job.train_to(20);
+  }
+  flip_byte(file_with(saves_ / "step-20", "optim-"), 4100);
+  const auto resume = [&] {
+    Job job(config_);
+    job.state.add(added);
+    return job.engine.resume().step;
+  };
+  EXPECT_THAT(resume, Fails(Kind::failed, "step-10 fits only in part", "Start the run again"));
+  EXPECT_EQ(resume(), 10);
+}
+
+TEST_F(SafetyTest, AStepThatFailsBeforeItIsCountedIsNotSavedAsTheOneBefore) {
+  config_.streams.push_back({.id = "deltas", .plugin = "hf_export", .options = {{"delta", "base_model"}}});
+  Job job(config_);
+  job.engine.resume();
+  job.update();
+  EXPECT_THAT([&] { job.engine.end_step({}); }, Fails(Kind::usage, "a delta needs a base"));
+  EXPECT_THAT([&] { job.engine.finish(); }, Fails(Kind::usage, "ahead of the step count"));
+  EXPECT_THAT(names_in(saves_), ElementsAre());
+}
+
+TEST_F(SafetyTest, ALoadGivesUpOnAnAttachmentThatNeverArrives) {
+  train_to(10);
+  std::latch given_up(1);
+  FaultyStorage stuck([&](std::string_view operation, const Path& path) {
+    if (operation == "read" && path.filename() == "config.json") given_up.wait();
+  });
+  const std::vector<std::string> errors = run_ranks(2, [&](Group& steps, Group& commits) {
+    const Mesh mesh{.data = 2};
+    PlainState state(mesh, steps.rank());
+    state.add({.model = "default", .name = "w", .shape = {300}});
+    Engine engine(Config{.timeout = 1}, mesh, steps, commits, state, {stuck});
+    if (steps.leads()) return engine.load_weights(saves_ / "step-10", "");
+    EXPECT_THAT([&] { engine.load_weights(saves_ / "step-10", ""); }, Fails(Kind::io, "rank 0 made no progress"));
+    given_up.count_down();
+  });
+  EXPECT_THAT(errors[0], testing::HasSubstr("rank 0 made no progress"));
 }
 
 TEST_F(SafetyTest, ANamedCheckpointNeverFallsBack) {

@@ -88,7 +88,7 @@ TEST_F(StagingTest, AnyLimitGivesTheStateOfOneStepInEveryModeAndLayout) {
   }
 }
 
-TEST_F(StagingTest, ACastIsTheSameWhetherStagedOrStreamed) {
+TEST_F(StagingTest, ACastIsTheSameWhetherStagedOrReadLive) {
   stream().plugin = "hf_export";
   stream().options = {{"dtype", "fp16"}, {"compression", "none"}};
   ASSERT_THAT(save_one_step({}), Each(""));
@@ -137,7 +137,7 @@ TEST_F(StagingTest, ARankWithNothingToWriteWaitsInBeforeUpdateForOneThatStreams)
   EXPECT_THAT(run_ranks(2, train), Each(""));
 }
 
-TEST_F(StagingTest, TrainingWaitsForWhatIsStreamedButNotForWhatIsStaged) {
+TEST_F(StagingTest, TrainingWaitsForWhatIsReadLiveButNotForWhatIsStaged) {
   // Of the job's two tensors, the slot's 1200 bytes are written last.
   stream().plugin = "zero_sharded";
   stream().every.steps = 10;
@@ -195,7 +195,7 @@ TEST_F(SnapshotTest, StagesAsMuchAsTheLimitAllowsAndNothingForABlockingSave) {
   EXPECT_EQ(staged_bytes(SaveMode::sync, 0), 0);
 }
 
-TEST_F(SnapshotTest, BytesAreNotStreamedOnceTrainingHasGoneOn) {
+TEST_F(SnapshotTest, BytesAreNotReadLiveOnceTrainingHasGoneOn) {
   Snapshot snapshot(group_, plan_, tensors_, {SaveMode::async, 64}, area_);
   for (size_t item = 0; item < plan_.items.size(); ++item) {
     if (plan_.items[item].bytes() > 0) snapshot.acquire(item, 0, plan_.items[item].bytes());

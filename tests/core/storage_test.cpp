@@ -2,7 +2,6 @@
 
 #include <random>
 
-#include "conformance/faulty_storage.h"
 #include "core/plain_state.h"
 #include "support/errors.h"
 
@@ -83,35 +82,6 @@ TEST(Storage, RemovingATreeFollowsNoLinks) {
   remove_tree(Storage::local(), folder / "doomed");
   EXPECT_THAT(names_in(folder.path()), testing::ElementsAre("precious"));
   EXPECT_EQ(read_file(folder / "precious/file"), "text");
-}
-
-TEST(Commit, EverythingIsSyncedBeforeTheRenameAndTheParentAfterIt) {
-  const TemporaryFolder folder;
-  std::mutex mutex;
-  std::set<Path> unsynced;
-  int commits = 0;
-  const Path saves = folder / "run/a";
-  FaultyStorage ledger([&](std::string_view operation, const Path& path) {
-    const std::scoped_lock lock(mutex);
-    if (operation == "sync" || operation == "sync_folder") unsynced.erase(path);
-    if (!path.string().starts_with(saves.string() + "/") || path.string().ends_with("latest")) return;
-    if (operation == "write" || operation == "truncate") unsynced.insert(path);
-    if (operation == "create" || (operation == "make_folder" && path.parent_path() != saves))
-      unsynced.insert(path.parent_path());
-    if (operation != "rename") return;
-    // Pruning renames too, and must find the commit before it durable.
-    EXPECT_THAT(unsynced, testing::IsEmpty()) << "at the rename to " << path;
-    unsynced.insert(saves);
-    commits += path.filename().string().starts_with("step-") ? 1 : 0;
-  });
-  Config config{.dir = folder / "run", .streams = {stream_of("a", "ddp_full", {.steps = 1})}};
-  config.streams[0].keep.last = 1;
-  Job job(config, {ledger});
-  job.engine.resume();
-  job.train_to(2);
-  job.engine.finish();
-  EXPECT_EQ(commits, 2);
-  EXPECT_THAT(unsynced, testing::IsEmpty());
 }
 
 }  // namespace

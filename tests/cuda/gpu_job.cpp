@@ -112,11 +112,7 @@ LocalState GpuJob::capture(const std::vector<std::string>& names) {
 }
 
 Restore GpuJob::prepare(const std::vector<std::string>& names, const Stored& stored) {
-  Restore restore{.tensors = capture(names).tensors, .apply = [] {}};
-  if (stored.mode == LoadMode::weights) {
-    std::erase_if(restore.tensors, [](const LocalTensor& tensor) { return !is_model_state(tensor.info.role); });
-  }
-  return restore;
+  return restore_of(capture(names), stored.mode);
 }
 
 }  // namespace cairn::test

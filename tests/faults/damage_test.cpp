@@ -190,6 +190,15 @@ TEST_F(DamageTest, AResumeOutlastsAnyOneGarbledRead) {
   EXPECT_GT(garbled, 10);
 }
 
+TEST_F(DamageTest, AMachineThatGarblesAllThatItReadsSetsNothingAside) {
+  Mount mount(disk_, [](const Call& call) {
+    const bool garbles = call.rank == 1 && call.operation == "read" && call.path.extension() == ".safetensors";
+    return garbles ? Fate::botched : Fate::done;
+  });
+  EXPECT_THAT(resume(mount), Each(AllOf(HasSubstr("rank 1: "), HasSubstr("nothing is set aside"))));
+  EXPECT_THAT(mount.disk().list(saves_), ElementsAre("latest", "step-0", "step-1"));
+}
+
 TEST_F(DamageTest, AnotherModelSetsNothingAside) {
   Mount mount(disk_);
   Job job(config_, {mount.storage()});

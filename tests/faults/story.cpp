@@ -75,7 +75,7 @@ Story going_on(const Setting& setting) {
   return story;
 }
 
-Story streaming(const Setting& setting) {
+Story little_staging(const Setting& setting) {
   Config config = setting.config();
   config.streams[0].staging_limit = 64;
   return run_of(setting, config, {.job = 2, .saves_at_start = false}, after(first_run(setting)));

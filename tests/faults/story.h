@@ -29,7 +29,7 @@ Story second_run(const Setting& setting);
 /// Trains for three steps with on_error = "continue".
 Story going_on(const Setting& setting);
 /// Saves with too little room for a snapshot, so that training waits while the rest is written.
-Story streaming(const Setting& setting);
+Story little_staging(const Setting& setting);
 /// Starts from step 0 by name, so that step 1 is abandoned and has to make way.
 Story rollback(const Setting& setting);
 /// Finds step 1 damaged, falls back, and saves it again.

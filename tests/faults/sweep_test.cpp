@@ -22,7 +22,7 @@ std::vector<SweepCase> every_story() {
   add("first_run", first_run, settings({1, 2}, {"zero_sharded"}));
   add("second_run", second_run, settings({1, 2}));
   add("going_on", going_on, settings({1, 2}, {"ddp_full", "delta_of_last_full"}));
-  add("streaming", streaming, settings({2}, {"ddp_full", "export_plain"}));
+  add("little_staging", little_staging, settings({2}, {"ddp_full", "export_plain"}));
   add("rollback", rollback, settings({1}, {"ddp_full"}));
   add("fallback", fallback, settings({1, 2}, {"zero_sharded"}));
   for (const int death : {0, 1, 2}) {

@@ -26,7 +26,7 @@ class AgreementTest : public testing::Test {
       PlainState state(mesh, rank);
       state.add({.model = "net", .name = "w", .shape = {10}}, {.shape = Shape{10}, .flat = Placement::Flat{}});
       Engine engine(config_, mesh, *groups[rank].steps, *groups[rank].commits, state,
-                    rank == 1 ? second : Surroundings{.clock = [this] { return now_; }});
+                    rank == 1 ? second : Surroundings{.clock = [this] { return now_.load(); }});
       body(rank, engine);
     });
   }
@@ -34,7 +34,7 @@ class AgreementTest : public testing::Test {
   TemporaryFolder folder_;
   Path saves_ = folder_ / "run/a";
   Config config_{.dir = folder_ / "run", .streams = {stream_of("a", "zero_sharded")}};
-  double now_ = 0;  // rank 0's
+  std::atomic<double> now_ = 0;  // rank 0's
 };
 
 TEST_F(AgreementTest, RankZerosClockAndEpisodesDecide) {

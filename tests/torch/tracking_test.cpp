@@ -1,6 +1,7 @@
 #include <cmath>
 #include <torch/csrc/distributed/c10d/HashStore.hpp>
 
+#include "cairn/limits.hpp"
 #include "checkpoint/manifest.h"
 #include "network.h"
 #include "offline/convert.h"
@@ -285,6 +286,8 @@ TEST_F(LibraryTest, MisuseIsRefusedWhereItHappens) {
   checkpoints.track("net", network);
   EXPECT_THAT([&] { checkpoints.track("net", network); }, Fails(Kind::usage, "tracked already"));
   EXPECT_THAT([&] { checkpoints.attach("net", "../config.json", ""); }, Fails(Kind::usage, "plain file name"));
+  EXPECT_THAT([&] { checkpoints.attach("net", "huge.bin", std::string(kMaxWholeFileSize + 1, 'x')); },
+              Fails(Kind::usage, "could not be read back"));
   checkpoints.resume();
   EXPECT_THAT([&] { checkpoints.track("late", network); }, Fails(Kind::usage, "before resume()"));
 }

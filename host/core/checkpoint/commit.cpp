@@ -1,7 +1,8 @@
 #include "checkpoint/commit.h"
 
+#include <fmt/chrono.h>
+
 #include <algorithm>
-#include <array>
 #include <ctime>
 
 #include "base/checksum.h"
@@ -12,13 +13,6 @@
 
 namespace cairn {
 namespace {
-
-std::string time_now() {
-  const std::time_t now = std::time(nullptr);
-  std::tm utc{};
-  std::array<char, 32> text{};
-  return {text.data(), std::strftime(text.data(), text.size(), "%FT%TZ", gmtime_r(&now, &utc))};
-}
 
 /// The ranks wrote through handles and mounts of their own, which need not lead here any more.
 void require_files(Storage& storage, const Path& staging, const std::vector<FileRecord>& files) {
@@ -63,7 +57,7 @@ Path trash_path(const Path& parent) { return parent / (std::string(kTrashPrefix)
 
 void commit(Storage& storage, const Path& staging, Manifest& manifest, const Path& destination) {
   manifest.name = destination.filename();
-  manifest.created = time_now();
+  manifest.created = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
   manifest.content = content_hash(manifest.files);
   manifest.bytes = 0;
   for (const FileRecord& file : manifest.files) manifest.bytes += file.size;

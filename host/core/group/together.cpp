@@ -20,17 +20,6 @@ namespace {
 /// Seconds that work which has been given up for stuck still has to return.
 constexpr double kLastChance = 5;
 
-std::optional<Error> failure_of(const std::function<void()>& work) {
-  try {
-    work();
-    return std::nullopt;
-  } catch (const Error& error) {
-    return error;
-  } catch (const std::exception& error) {
-    return Error(Kind::failed, error.what());
-  }
-}
-
 /// Throws the first rank's failure everywhere. Being cancelled is only ever a consequence, so it comes last.
 void share(Group& group, const std::optional<Error>& mine) {
   if (!any_rank(group, mine.has_value())) return;
@@ -114,6 +103,17 @@ void work_in_touch(Group& group, double timeout, Stalls stalls, const std::funct
 }
 
 }  // namespace
+
+std::optional<Error> failure_of(const std::function<void()>& work) {
+  try {
+    work();
+    return std::nullopt;
+  } catch (const Error& error) {
+    return error;
+  } catch (const std::exception& error) {
+    return Error(Kind::failed, error.what());
+  }
+}
 
 void together(Group& group, const std::function<void()>& work) { share(group, failure_of(work)); }
 

@@ -3,10 +3,15 @@
 
 #include <atomic>
 #include <functional>
+#include <optional>
 
+#include "cairn/error.h"
 #include "group/group.h"
 
 namespace cairn {
+
+/// What `work` throws, if anything, as an Error.
+std::optional<Error> failure_of(const std::function<void()>& work);
 
 /// For work that is brief. It must make no calls on the group.
 void together(Group& group, const std::function<void()>& work);

@@ -36,6 +36,7 @@ class Load {
 
   void open() {
     checkpoint_.emplace(loader_.storage, loader_.plugins, path_);
+    if (group_.leads()) stored_attachments_ = checkpoint_->attachments();
     if (mode_ == LoadMode::weights) return;
     if (!checkpoint_->resumable()) {
       fail(Kind::usage,
@@ -48,6 +49,7 @@ class Load {
     rank_values_ = own ? *own : read_rank_values(checkpoint_->folder(), 0).value_or(Values());
   }
 
+  /// Reads nothing, since no timeout covers it.
   void prepare(const std::string& model, bool any_name_will_do) {
     const std::vector<std::string> names = model.empty() ? std::vector<std::string>() : std::vector{model};
     const std::vector<std::string> models = model.empty() ? loader_.tracked.models() : names;
@@ -61,8 +63,7 @@ class Load {
     for (const Match::Read& read : match_.reads) devices.insert(restore_.tensors[read.local].memory->device());
     devices.erase(nullptr);
     for (const std::shared_ptr<Device>& device : devices) device->follow_training();
-    if (!group_.leads()) return;
-    for (const Attachment& attachment : checkpoint_->attachments()) {
+    for (const Attachment& attachment : stored_attachments_) {
       for (const std::string& ours : models) {
         if (lookup_->stored_model(ours) == attachment.model)
           attachments_.push_back({ours, attachment.name, attachment.contents});
@@ -154,7 +155,8 @@ class Load {
   bool new_rank_ = false;
   Restore restore_;
   Match match_;
-  std::vector<Attachment> attachments_;
+  std::vector<Attachment> stored_attachments_;  ///< on rank 0
+  std::vector<Attachment> attachments_;         ///< those of the models that are loaded, under their names here
 };
 
 }  // namespace

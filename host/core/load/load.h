@@ -21,8 +21,8 @@ struct Loader {
   double timeout = 0;
   bool partial = false;
 
-  /// Into one model, or into everything.  Every mismatch is
-  /// listed in one error before any tensor is changed. Collective.
+  /// Into one model, or into everything. Every mismatch is listed in one error before any tensor is changed.
+  /// Collective.
   Loaded load(const Path& path, LoadMode mode, const std::string& model = {}) const;
 };
 

@@ -1,6 +1,7 @@
 #include "run/retention.h"
 
 #include <algorithm>
+#include <span>
 
 namespace cairn {
 
@@ -21,17 +22,15 @@ std::vector<size_t> to_prune(const std::vector<Summary>& checkpoints, const Keep
   if (keeps_all(keep)) return {};
   const std::vector<size_t> best = best_of(checkpoints, keep);
   std::vector<size_t> doomed;
-  int64_t newer = 0;
-  bool newer_is_finite = false;
-  for (size_t i = checkpoints.size(); i-- > 0; ++newer) {
+  for (size_t i = 0; i < checkpoints.size(); ++i) {
     const Summary& checkpoint = checkpoints[i];
-    const bool kept = newer < std::max<int64_t>(keep.last, 1) || (checkpoint.finite && !newer_is_finite) ||
+    const std::span<const Summary> newer = std::span(checkpoints).subspan(i + 1);
+    const bool kept = std::ssize(newer) < keep.last ||
                       (keep.every_steps > 0 && checkpoint.progress.step % keep.every_steps == 0) ||
-                      std::ranges::count(best, i) > 0;
+                      std::ranges::count(best, i) > 0 ||
+                      std::ranges::none_of(newer, [&](const Summary& other) { return supersedes(other, checkpoint); });
     if (!kept) doomed.push_back(i);
-    newer_is_finite = newer_is_finite || checkpoint.finite;
   }
-  std::ranges::reverse(doomed);
   return doomed;
 }
 

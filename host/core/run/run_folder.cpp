@@ -2,14 +2,13 @@
 
 #include <algorithm>
 #include <ranges>
-#include <thread>
 
-#include "base/clock.h"
 #include "base/fail.h"
 #include "base/log.h"
 #include "checkpoint/base.h"
 #include "checkpoint/commit.h"
 #include "checkpoint/leftovers.h"
+#include "checkpoint/stream_links.h"
 #include "checkpoint/verify.h"
 #include "config/check_config.h"
 #include "config/name_template.h"
@@ -17,16 +16,6 @@
 
 namespace cairn {
 namespace {
-
-/// A job that has just been killed may take a moment to let go.
-std::unique_ptr<File> lock_folder(Storage& storage, const Path& folder, double patience) {
-  for (const double start = steady_seconds();; std::this_thread::sleep_for(std::chrono::milliseconds(50))) {
-    if (auto lock = storage.try_lock(folder / ".cairn-lock")) return lock;
-    if (steady_seconds() - start >= patience) {
-      fail(Kind::failed, "another job is using {}. Stop it, or give this run another run.dir.", folder.string());
-    }
-  }
-}
 
 /// Also in the folders of streams that the config no longer has.
 void recover_streams(Storage& storage, const Config& config, const Path& run) {
@@ -46,7 +35,7 @@ RunFolder::RunFolder(Storage& storage, const Config& config, Path path, double l
     : storage_(storage), config_(config), path_(std::move(path)) {
   try {
     make_folders(storage_, path_);
-    lock_ = lock_folder(storage_, path_, lock_patience);
+    lock_.emplace(storage_, path_, lock_patience);
     // Ahead of all else that is written, since what a killed save has left may be what fills the disk.
     recover_streams(storage_, config_, path_);
     for (const Stream& stream : config_.streams) {
@@ -73,10 +62,11 @@ void RunFolder::begin(RunRecord record, int64_t step, std::string resumed_from) 
   resumed_from_ = std::move(resumed_from);
   for (const Listed& one : list()) sequence_ = std::max(sequence_, one.summary ? one.summary->sequence : 0);
   start_sequence_ = sequence_;
+  lock_->claim();
   write_run_record(storage_, path_, record_);
   for (const Stream& stream : config_.streams) {
     const std::vector<Summary> own = own_checkpoints(stream);
-    point_link(stream, "latest", own.empty() ? "" : own.back().name);
+    point_link(storage_, path_ / stream.id / "latest", own.empty() ? "" : own.back().name);
     point_best(stream, own);
   }
 }
@@ -121,6 +111,7 @@ bool RunFolder::is_needed(const Listed& checkpoint, const std::vector<Listed>& o
 
 RunFolder::Committed RunFolder::commit_save(const Stream& stream, const Path& staging, Manifest& manifest,
                                             bool scheduled) {
+  lock_->check_claim();
   manifest.run = record_.id;
   manifest.stream = stream.id;
   manifest.sequence = ++sequence_;
@@ -128,7 +119,7 @@ RunFolder::Committed RunFolder::commit_save(const Stream& stream, const Path& st
   manifest.resumed_from = resumed_from_;
   Committed committed{make_room(stream, manifest, scheduled)};
   commit(storage_, staging, manifest, committed.path);
-  point_link(stream, "latest", manifest.name);
+  point_link(storage_, path_ / stream.id / "latest", manifest.name);
   // The checkpoint is safe by now, so what fails here must not make its save look failed.
   try_to("prune", [&] { prune(stream, manifest, committed.pruned); });
   return committed;
@@ -166,33 +157,13 @@ Path RunFolder::make_room(const Stream& stream, const Manifest& manifest, bool s
     // A scheduled save past the step that the run resumed from is doing again what a crash undid.
     const bool is_own = there.stream == stream.id && there.name == path.filename();
     const bool redone = scheduled && there.progress.step > start_step_ && there.sequence <= start_sequence_;
-    if (is_own && (there.progress.step == progress.step || redone)) return replace();
+    if (is_own && (there.progress.step == progress.step || redone) && supersedes(manifest, there)) return replace();
   }
-}
-
-/// With no `name`, removes the link.
-void RunFolder::point_link(const Stream& stream, const std::string& link_name, const std::string& name) {
-  try_to("update the link `" + link_name + "`", [&] {
-    const Path link = path_ / stream.id / link_name;
-    const Storage::Type type = storage_.status(link, Storage::Links::keep).type;
-    if (name.empty()) return type == Storage::Type::link ? storage_.remove(link) : void();
-    if (type != Storage::Type::none && type != Storage::Type::link) fail(Kind::io, "{} is no link", link.string());
-    const Path draft = staging_path(link.parent_path(), link_name);
-    try {
-      remove_tree(storage_, draft);
-      storage_.make_link(name, draft);
-      storage_.rename(draft, link);
-    } catch (const Error&) {
-      // Better none than one that passes another checkpoint off as this one.
-      remove_tree(storage_, link);
-      throw;
-    }
-  });
 }
 
 void RunFolder::point_best(const Stream& stream, const std::vector<Summary>& own) {
   const std::vector<size_t> best = best_of(own, stream.keep);
-  point_link(stream, "best", best.empty() ? "" : own[best[0]].name);
+  point_link(storage_, path_ / stream.id / "best", best.empty() ? "" : own[best[0]].name);
 }
 
 void RunFolder::prune(const Stream& stream, const Summary& newest, std::vector<Path>& pruned) {

@@ -4,6 +4,7 @@
 
 #include "cairn/config.h"
 #include "checkpoint/listing.h"
+#include "run/folder_lock.h"
 
 namespace cairn {
 
@@ -44,14 +45,13 @@ class RunFolder {
   std::vector<Summary> own_checkpoints(const Stream& stream) const;
   bool is_needed(const Listed& checkpoint, const std::vector<Listed>& others) const;
   Path make_room(const Stream& stream, const Manifest& manifest, bool scheduled);
-  void point_link(const Stream& stream, const std::string& link_name, const std::string& name);
   void point_best(const Stream& stream, const std::vector<Summary>& own);
   void prune(const Stream& stream, const Summary& newest, std::vector<Path>& pruned);
 
   Storage& storage_;
   const Config& config_;
   Path path_;
-  std::unique_ptr<File> lock_;
+  std::optional<FolderLock> lock_;
   RunRecord record_;
   int64_t start_step_ = 0;
   int64_t start_sequence_ = 0;

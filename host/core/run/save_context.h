@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/clock.h"
 #include "base/thread_pool.h"
 #include "cairn/progress.h"
 #include "group/group.h"
@@ -17,6 +18,7 @@ struct SaveContext {
   Group& commit_group;  ///< for the background thread
   Mesh mesh;
   Tracked& tracked;
+  Clock clock;
   double timeout = 0;
   bool dry_run = false;
   Path dir;
@@ -28,6 +30,16 @@ struct SaveContext {
   std::vector<SaveStats> saved;  ///< on rank 0: the commits that the loop has not been told of
   /// One thread, so that every rank commits in the same order.
   ThreadPool background{1};
+};
+
+/// Why and how a save is made.
+struct Occasion {
+  Progress progress;
+  Metrics metrics;
+  Values values;  ///< Cairn's own
+  SaveMode mode = SaveMode::sync;
+  bool scheduled = false;
+  bool required = false;  ///< its failure is raised whatever `on_error` says
 };
 
 }  // namespace cairn

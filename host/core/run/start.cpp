@@ -1,11 +1,9 @@
 #include "run/start.h"
 
 #include <algorithm>
-#include <thread>
+#include <utility>
 
-#include "base/clock.h"
 #include "base/fail.h"
-#include "checkpoint/commit.h"
 #include "checkpoint/verify.h"
 #include "group/together.h"
 
@@ -24,41 +22,62 @@ std::optional<Attempt> next_attempt(const Loader& loader, StartChoice* choice) {
   return Attempt{path, weights ? LoadMode::weights : LoadMode::train, named};
 }
 
-}  // namespace
+/// Stops at the first damaged file, and tries first any that `complaint` names.
+bool has_damage(Storage& storage, const Path& checkpoint, const std::string& complaint) {
+  Manifest manifest;
+  try {
+    manifest = read_manifest(storage, checkpoint);
+  } catch (const Error& error) {
+    if (error.kind() != Kind::damaged) throw;
+    return true;
+  }
+  std::vector<FileRecord> files = std::exchange(manifest.files, {});
+  std::ranges::stable_partition(files,
+                                [&](const FileRecord& file) { return complaint.find(file.name) != std::string::npos; });
+  return std::ranges::any_of(files, [&](const FileRecord& file) {
+    manifest.files = {file};
+    return !find_damage(storage, checkpoint, manifest).empty();
+  });
+}
 
-void check_shared_folder(Group& group, Storage& storage, const Path& folder, const std::string& token,
-                         double patience) {
-  if (group.size() == 1) return;
-  const Path mark = staging_path(folder, token);
-  together(group, [&] {
-    if (group.leads()) storage.make_folder(mark);
-  });
-  bool seen = false;
-  together(group, [&] {
-    // A network filesystem may take a moment to show it.
-    for (const double start = steady_seconds(); !exists(storage, mark) && steady_seconds() - start < patience;) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(50));
-    }
-    seen = exists(storage, mark);
-  });
-  const std::vector<uint64_t> sees = all_gather(group, seen ? 1 : 0);
-  if (group.leads()) abandon(storage, mark);
-  if (const auto blind = std::ranges::find(sees, 0); blind != sees.end()) {
-    fail(Kind::usage, "rank {} does not see the same {} as rank 0. Put run.dir on a filesystem that all ranks share.",
-         blind - sees.begin(), folder.string());
+/// One faulty machine or plugin would otherwise have every checkpoint of the run set aside, one after another.
+void confirm_damage(Storage& storage, const Path& checkpoint, const std::string& complaint) {
+  if (has_damage(storage, checkpoint, complaint)) return;
+  fail(
+      Kind::failed,
+      "{}\nBut rank 0 finds all of {} as it was written, so nothing is set aside. Suspect the machine that read it, or "
+      "its plugin. To go on from an older checkpoint, name that in resume.from.",
+      complaint, checkpoint.string());
+}
+
+/// A damaged checkpoint has filled some tensors, and a partial load after it might leave those as they are.
+Loaded load_as_fallback(Loader loader, const Attempt& attempt) {
+  const bool partial = std::exchange(loader.partial, false);
+  try {
+    return loader.load(attempt.path, attempt.mode);
+  } catch (const Error& error) {
+    if (error.kind() != Kind::mismatch || !partial) throw;
+    fail(Kind::failed, "{} fits only in part, and a damaged checkpoint may have filled the rest. Start the run again.",
+         attempt.path.string());
   }
 }
+
+}  // namespace
 
 Started start_run(const Loader& loader, RunFolder* folder, StartChoice* choice) {
   std::optional<Attempt> attempt;
   Loaded loaded;
-  while ((attempt = next_attempt(loader, choice))) {
+  for (bool fell_back = false; (attempt = next_attempt(loader, choice)); fell_back = true) {
     try {
-      read_twice_if_damaged([&] { loaded = loader.load(attempt->path, attempt->mode); });
+      read_twice_if_damaged(
+          [&] { loaded = fell_back ? load_as_fallback(loader, *attempt) : loader.load(attempt->path, attempt->mode); });
       break;
     } catch (const Error& error) {
       if (error.kind() != Kind::damaged || attempt->named) throw;
-      on_leader(loader.group, loader.timeout, [&] { folder->set_aside_damaged(attempt->path, error.what()); });
+      on_leader(loader.group, loader.timeout, [&] {
+        confirm_damage(loader.storage, attempt->path, error.what());
+        folder->set_aside_damaged(attempt->path, error.what());
+      });
     }
   }
   on_leader(loader.group, loader.timeout, [&] { choice->settle(attempt, loaded.manifest); });

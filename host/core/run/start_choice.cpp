@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "base/checksum.h"
 #include "base/environment.h"
@@ -11,19 +12,9 @@
 #include "checkpoint/verify.h"
 #include "config/check_config.h"
 #include "config/table.h"
+#include "run/branches.h"
 
 namespace cairn {
-namespace {
-
-std::string short_name(const Listed& listed) { return listed.stream() + "/" + listed.path.filename().string(); }
-
-/// Whether the manifest says what the folder was. Another stream's may have taken its place.
-bool is_identified(const Listed& listed) {
-  if (!listed.summary) return false;
-  return !listed.set_aside() || listed.summary->stream.empty() || listed.summary->stream == listed.stream();
-}
-
-}  // namespace
 
 StartChoice::StartChoice(Storage& storage, const Config& config, RunFolder* folder,
                          std::set<std::string> lesser_streams)
@@ -33,11 +24,9 @@ StartChoice::StartChoice(Storage& storage, const Config& config, RunFolder* fold
   const bool afresh = config_.resume.from == "none";
   const auto record = afresh ? std::nullopt : read_run_record(storage_, folder_->path(), listed_);
   record_ = record.value_or(RunRecord{unique_token()});
-  own_seed_ = is_named() && is_seed_of(record_.lineage);
-  const bool seeded_before =
-      own_seed_ ||
-      (is_named() && std::ranges::any_of(record_.earlier, [&](const Lineage& branch) { return is_seed_of(branch); }));
-  continues_ = is_named() ? seeded_before && !config_.resume.branch : !afresh;
+  if (is_named()) seeded_ = seeded_by(config_.resume, folder_->path());
+  own_seed_ = is_named() && have_same_seed(record_.lineage, seeded_);
+  continues_ = is_named() ? descends_from(record_, seeded_) && !config_.resume.branch : !afresh;
   if (afresh && !listed_.empty() && !config_.overwrite) {
     fail(Kind::usage,
          "{} is \"none\", but {} holds an earlier run's checkpoints, such as {}. Choose another run.dir, resume with "
@@ -52,52 +41,37 @@ bool StartChoice::is_in_a_stream(const Listed& one) const {
   return std::ranges::count(config_.streams, one.stream(), &Stream::id) > 0;
 }
 
-bool StartChoice::is_seed_of(const Lineage& lineage) const {
-  // Either spelling will do, so that the run folder can move with its seed or without it.
-  const Lineage mine = new_branch(std::nullopt);
-  return lineage.seed_mode == mine.seed_mode &&
-         (lineage.seed == mine.seed || lineage.seed_relative == mine.seed_relative);
-}
-
-Lineage StartChoice::new_branch(const std::optional<Manifest>& loaded) const {
-  Lineage lineage{.branch = record_.lineage.branch + 1};
-  for (const Listed& one : listed_) {
-    if (one.summary) lineage.branch = std::max(lineage.branch, one.summary->lineage.branch + 1);
-  }
-  if (!is_named()) return lineage;
-  const Path seed = normal_path(expand_home(config_.resume.from));
-  lineage.seed = seed;
-  lineage.seed_relative = seed.lexically_relative(normal_path(folder_->path()));
-  lineage.seed_mode = config_.resume.mode;
-  if (loaded && record_.owns(*loaded) && config_.resume.mode == LoadMode::train) {
-    for (const auto& [branch, step] : loaded->lineage.forks) {
-      lineage.forks.push_back({branch, std::min(step, loaded->progress.step)});
-    }
-    lineage.forks.push_back({loaded->lineage.branch, loaded->progress.step});
-  }
-  return lineage;
-}
-
 std::optional<StartChoice::Attempt> StartChoice::next() {
-  if (continues_) {
-    set_aside_bad_manifests();
-    if (auto attempt = newest_resumable()) return attempt;
-    refuse_to_start_over();
-  }
-  return is_named() ? std::optional(named_attempt()) : std::nullopt;
+  if (!continues_) return is_named() ? std::optional(named_attempt()) : std::nullopt;
+  set_aside_bad_manifests();
+  if (auto attempt = newest_resumable()) return attempt;
+  refuse_to_start_over();
+  return record_.lineage.seed.empty() ? std::nullopt : std::optional(seed_attempt());
 }
 
 StartChoice::Attempt StartChoice::named_attempt() const {
   Attempt attempt{.mode = config_.resume.mode, .named = true};
-  // In the run's own folder, `latest` and the seed's name may have come to mean something else.
-  for (const Listed& one : listed_) {
-    const bool is_seed = continues_ && own_seed_ && one.sound() && record_.owns(*one.summary) &&
-                         one.summary->sequence == record_.seed_sequence;
-    if (is_seed && record_.seed_sequence > 0) return {one.path, attempt.mode, true};
-  }
   check_key(config_, "resume.from", ": ",
             [&] { attempt.path = resolve_checkpoint(storage_, expand_home(config_.resume.from)); });
   return attempt;
+}
+
+/// Until a branch has a checkpoint, its seed is all that it can go on from.
+StartChoice::Attempt StartChoice::seed_attempt() const {
+  const Lineage& lineage = record_.lineage;
+  // In the run's own folder, `latest` and the seed's name may have come to mean something else.
+  for (const Listed& one : listed_) {
+    const bool is_seed = one.sound() && record_.owns(*one.summary) && one.summary->sequence == record_.seed_sequence;
+    if (is_seed && record_.seed_sequence > 0) return {one.path, lineage.seed_mode, true};
+  }
+  if (own_seed_) return named_attempt();
+  for (const Path& seed : {Path(lineage.seed), normal_path(folder_->path() / lineage.seed_relative)}) {
+    if (is_folder(storage_, seed)) return {resolve_checkpoint(storage_, seed), lineage.seed_mode, true};
+  }
+  fail(Kind::usage,
+       "the run in {} began from {}, which is gone, and has no checkpoint of its own yet. Name a checkpoint in "
+       "resume.from, or start over with resume.from = \"none\".",
+       folder_->path().string(), lineage.seed);
 }
 
 /// A manifest that was written elsewhere is in a user's copy, or else has been swapped in. Only the files tell which.
@@ -167,14 +141,9 @@ void StartChoice::refuse_clash(int64_t start_step) const {
 
 void StartChoice::open_branch(const std::optional<Manifest>& loaded) {
   set_aside_bad_manifests();
-  const RunRecord before = record_;
-  if (!before.lineage.seed.empty() && !own_seed_) record_.earlier.push_back(before.lineage);
-  record_.lineage = new_branch(loaded);
-  record_.seed_sequence = loaded && record_.owns(*loaded) && !loaded->stream.empty() ? loaded->sequence : 0;
-  record_.earlier_damage.clear();
+  const RunRecord before = std::exchange(record_, branched(record_, seeded_, loaded, listed_));
   std::vector<std::string> abandoned;
   for (const Listed& one : listed_) {
-    if (!is_identified(one)) record_.earlier_damage.push_back(short_name(one));
     if (one.sound() && before.follows(*one.summary) && !record_.follows(*one.summary))
       abandoned.push_back(short_name(one));
   }

@@ -12,7 +12,7 @@ class StartChoice {
   struct Attempt {
     Path path;
     LoadMode mode = LoadMode::train;
-    bool named = false;  ///< by `resume.from`, so that there is no falling back from it
+    bool named = false;  ///< by `resume.from`, now or earlier, so that there is no falling back from it
   };
 
   /// A run with no streams may have no folder. `lesser_streams` do not hold the complete state.
@@ -31,8 +31,6 @@ class StartChoice {
  private:
   bool is_named() const;
   bool is_in_a_stream(const Listed& one) const;
-  bool is_seed_of(const Lineage& lineage) const;
-  Lineage new_branch(const std::optional<Manifest>& loaded) const;
   std::optional<Attempt> newest_resumable();
   void refuse_to_start_over() const;
   void refuse_clash(int64_t start_step) const;
@@ -40,6 +38,7 @@ class StartChoice {
   std::string misplaced_manifest(const Listed& one) const;
   void set_aside_bad_manifests();
   Attempt named_attempt() const;
+  Attempt seed_attempt() const;
 
   Storage& storage_;
   const Config& config_;
@@ -47,6 +46,7 @@ class StartChoice {
   std::set<std::string> lesser_streams_;
   std::vector<Listed> listed_;
   RunRecord record_;
+  Lineage seeded_;  ///< by `resume.from`, if that names a checkpoint
   bool continues_ = false;
   bool own_seed_ = false;  ///< the current branch began with this very `resume.from`
 };

@@ -1,25 +1,11 @@
 #pragma once
 
-#include <future>
+#include <utility>
 
-#include "base/clock.h"
 #include "cairn/error.h"
-#include "checkpoint/report.h"
-#include "group/together.h"
-#include "run/delta_base.h"
-#include "save/snapshot.h"
+#include "run/background_save.h"
 
 namespace cairn {
-
-/// Why and how a save is made.
-struct Occasion {
-  Progress progress;
-  Metrics metrics;
-  Values values;  ///< Cairn's own
-  SaveMode mode = SaveMode::sync;
-  bool scheduled = false;
-  bool required = false;  ///< its failure is raised whatever `on_error` says
-};
 
 /// Makes one stream's saves, one at a time. Its calls come from the training thread.
 class StreamSaver {
@@ -52,7 +38,7 @@ class StreamSaver {
   /// reject(). The saves begun before this one must have had one or the other. validate() is collective.
   bool awaits_validation() const { return save_ && !save_->judged; }
   /// Whether validate() must come before this step's call returns. The same on every rank.
-  bool holds_training() const { return awaits_validation() && save_->snapshot->holds_training(); }
+  bool holds_training() const { return awaits_validation() && save_->order.snapshot->holds_training(); }
   void validate();
   void reject(const Error& reason);
 
@@ -63,6 +49,11 @@ class StreamSaver {
   bool failed() const;
   /// Waits for the save, if there is one, and throws its failure. It must not await validation.
   void settle();
+  /// The same, for a save that training is meant to wait for.
+  void wait_for_commit();
+
+  /// The seconds that training has waited for this stream since the last call.
+  double take_blocked() { return std::exchange(blocked_, 0); }
 
   /// The step of the last save that has succeeded or still may.
   std::optional<int64_t> saved_step() const { return saved_step_; }
@@ -70,17 +61,11 @@ class StreamSaver {
 
  private:
   struct Save {
-    Occasion occasion;
-    Path staging;
-    LocalState state;  ///< only its values, once the snapshot is taken
-    std::vector<Attachment> attachments;
-    std::optional<Snapshot> snapshot;
-    DeltaBase delta;
+    SaveOrder order;
     double asked = 0;    ///< when it was due
     double began = 0;    ///< when the save before it was done
     double blocked = 0;  ///< final once the verdict is in
     std::promise<void> verdict;
-    std::future<void> awaited_verdict = verdict.get_future();
     bool judged = false;
     bool rejected = false;
     bool committed = false;
@@ -92,12 +77,9 @@ class StreamSaver {
   void wait_for_last_save();
   std::unique_ptr<Save> take_snapshot(const Occasion& occasion);
   void in_background(Save& save);
+  void tell_of_commit(const Save& save, SaveStats saved);
   void raise_or_log(const Occasion& occasion, const Error& error) const;
-  Report write_with_base(Save& save);
-  void await_verdict(Save& save) const;
-  Report write_together(Save& save);
-  Report write(Save& save, bool with_values, const Cancelled& cancelled);
-  void commit_reports(Save& save, const std::vector<std::string>& reports);
+  double count_blocked(double since);
 
   SaveContext& context_;
   const Stream& stream_;
@@ -108,6 +90,7 @@ class StreamSaver {
   std::unique_ptr<Save> save_;
   int64_t saves_begun_ = 0;
   std::optional<int64_t> saved_step_;
+  double blocked_ = 0;
   std::atomic<bool> saving_ = false;
 };
 

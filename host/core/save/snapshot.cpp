@@ -46,7 +46,7 @@ Snapshot::Snapshot(Group& group, const Plan& plan, const std::vector<LocalTensor
     layout_ = lay_out_staging(plan, *tensors_, terms.mode, terms.staging_limit);
     area.pages.reserve(layout_.size, tensors_->devices());
   });
-  agree_on_streaming(terms);
+  agree_on_live_reads(terms);
   gather_items(group, plan, layout_.staged, packing_without_throwing(),
                [&](size_t /*range*/, const Plan::Move& move) { return staged(move.item, move.to); });
 
@@ -72,17 +72,17 @@ Snapshot::Snapshot(Group& group, const Plan& plan, const std::vector<LocalTensor
 
 Snapshot::~Snapshot() { landed_.wait(); }
 
-void Snapshot::agree_on_streaming(const Terms& terms) {
-  const bool streams = layout_.streamed_bytes > 0;
+void Snapshot::agree_on_live_reads(const Terms& terms) {
+  const bool reads_live = layout_.live_bytes > 0;
   const bool waits_for_all = terms.mode == SaveMode::sync || terms.read_again;
-  streamer_.emplace(plan_, *tensors_, streams && waits_for_all ? UINT64_MAX : layout_.streamed_bytes);
-  std::array<uint64_t, 3> counts{streams, layout_.streams_gathered, layout_.streams_unsteady};
+  live_reader_.emplace(plan_, *tensors_, reads_live && waits_for_all ? UINT64_MAX : layout_.live_bytes);
+  std::array<uint64_t, 3> counts{reads_live, layout_.live_gathered, layout_.live_unsteady};
   if (terms.mode == SaveMode::sync || terms.staging_limit > 0) group_.sum(counts);
-  const auto [streaming, gathering, unsteady] = counts;
-  streams_ = streaming > 0;
-  streams_gathers_ = gathering > 0;
+  const auto [reading, gathering, unsteady] = counts;
+  reads_live_ = reading > 0;
+  gathers_live_ = gathering > 0;
   holds_training_ =
-      terms.mode == SaveMode::overlap ? gathering + unsteady > 0 : streams_ || terms.mode == SaveMode::sync;
+      terms.mode == SaveMode::overlap ? gathering + unsteady > 0 : reads_live_ || terms.mode == SaveMode::sync;
 }
 
 void Snapshot::keeping_failure(const std::function<void()>& work) {
@@ -114,7 +114,7 @@ void Snapshot::hold_devices() const {
 }
 
 void Snapshot::finish() {
-  if (streams_) streamer_->serve(group_, packing_without_throwing(), streams_gathers_);
+  if (reads_live_) live_reader_->serve(group_, packing_without_throwing(), gathers_live_);
   if (failure_) std::rethrow_exception(failure_);
   await(overlapped_);
   hold_devices();
@@ -126,21 +126,16 @@ void Snapshot::finish() {
   }
 }
 
-void Snapshot::drop(const Error& reason) {
-  streamer_->revoke(reason);
-  dropped_ = true;
-}
-
 std::shared_ptr<const std::byte> Snapshot::acquire(size_t item, uint64_t offset, uint64_t count) {
-  if (dropped_) streamer_->throw_if_revoked();
+  live_reader_->throw_if_revoked();
   const uint64_t size = element_size(plan_.items[item].dtype);
   const auto begin = static_cast<int64_t>(offset / size);
   const auto end = static_cast<int64_t>((offset + count) / size);
   const int64_t cut = std::clamp(layout_.places[item].first, begin, end);
-  if (cut == end) return streamer_->acquire({item, begin, end}, {});
+  if (cut == end) return live_reader_->acquire({item, begin, end}, {});
   await(landed_);
   if (cut == begin) return {std::shared_ptr<void>(), staged(item, begin)};
-  return streamer_->acquire({item, begin, cut}, {staged(item, cut), (end - cut) * size});
+  return live_reader_->acquire({item, begin, cut}, {staged(item, cut), (end - cut) * size});
 }
 
 }  // namespace cairn

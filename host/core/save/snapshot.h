@@ -1,15 +1,14 @@
 #pragma once
 
-#include <atomic>
 #include <future>
 
+#include "save/live_reader.h"
 #include "save/staging.h"
-#include "save/streamer.h"
 
 namespace cairn {
 
 /// The bytes of a rank's items as they were at one step. They are staged, as far as the mode and the limit
-/// allow, and streamed from the tensors otherwise.
+/// allow, and otherwise read live from the tensors.
 class Snapshot final : public ItemSource {
  public:
   struct Terms {
@@ -27,20 +26,20 @@ class Snapshot final : public ItemSource {
 
   /// Whether finish() cannot wait for the next update. The same on every rank.
   bool holds_training() const { return holds_training_; }
-  /// Returns once the tensors may change. If it throws, the snapshot may be torn. If any rank streams, it is
+  /// Returns once the tensors may change. If it throws, the snapshot may be torn. If any rank reads live, it is
   /// collective, and the plugin must be running or about to.
   void finish();
   /// For a snapshot that will not be committed, so need not be written: acquire() now throws `reason`.
-  void drop(const Error& reason);
+  void drop(const Error& reason) { live_reader_->revoke(reason); }
 
   // For the background.
 
   std::shared_ptr<const std::byte> acquire(size_t item, uint64_t offset, uint64_t count) override;
   /// The writing is over on every rank, or has failed.
-  void close() { streamer_->close(); }
+  void close() { live_reader_->close(); }
 
  private:
-  void agree_on_streaming(const Terms& terms);
+  void agree_on_live_reads(const Terms& terms);
   void stage(const std::vector<Plan::Move>& moves);
   std::byte* staged(size_t item, int64_t element) const;
   void keeping_failure(const std::function<void()>& work);
@@ -52,13 +51,12 @@ class Snapshot final : public ItemSource {
   StagingArea& area_;
   std::optional<LiveTensors> tensors_;
   StagingLayout layout_;
-  std::optional<Streamer> streamer_;
+  std::optional<LiveReader> live_reader_;
   // Each of these three is true on all ranks if it is on any.
-  bool streams_ = false;
-  bool streams_gathers_ = false;
+  bool reads_live_ = false;
+  bool gathers_live_ = false;
   bool holds_training_ = false;
   std::exception_ptr failure_;
-  std::atomic<bool> dropped_ = false;
   std::shared_future<void> overlapped_;  ///< the steady tensors have been copied, or queued on their devices
   std::shared_future<void> landed_;      ///< all that is staged can be read
 };

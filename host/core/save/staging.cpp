@@ -9,7 +9,7 @@ namespace {
 
 constexpr uint64_t kItemAlignment = 64;
 constexpr uint64_t kSyncStagingLimit = uint64_t{64} << 20;
-/// Streaming a gathered item takes a round of messages, which costs more than moving this many bytes.
+/// Reading a gathered item live takes a round of messages, which costs more than moving this many bytes.
 constexpr uint64_t kSmallItem = uint64_t{1} << 20;
 
 struct Origin {
@@ -47,14 +47,14 @@ StagingLayout lay_out_staging(const Plan& plan, const LiveTensors& tensors, Save
 
   StagingLayout layout;
   for (size_t item = 0; item < items.size(); ++item) {
-    const uint64_t streamed = items[item].bytes() - staged[item];
-    const auto first = static_cast<int64_t>(streamed / element_size(items[item].dtype));
+    const uint64_t live = items[item].bytes() - staged[item];
+    const auto first = static_cast<int64_t>(live / element_size(items[item].dtype));
     layout.places.push_back({first, layout.size});
     if (staged[item] > 0) layout.staged.push_back({item, first, items[item].slice.count()});
     layout.size += round_up(staged[item], kItemAlignment);
-    layout.streamed_bytes += streamed;
-    layout.streams_gathered |= streamed > 0 && origins[item].gathered;
-    layout.streams_unsteady |= streamed > 0 && origins[item].unsteady;
+    layout.live_bytes += live;
+    layout.live_gathered |= live > 0 && origins[item].gathered;
+    layout.live_unsteady |= live > 0 && origins[item].unsteady;
   }
   return layout;
 }

@@ -15,7 +15,7 @@ struct StagingArea {
   ThreadPool overlap{1};
 };
 
-/// The end of each item is staged. What comes before that is streamed: read from the tensors as the plugin asks.
+/// The end of each item is staged. What comes before that is read live: from the tensors as the plugin asks.
 struct StagingLayout {
   struct Place {
     int64_t first = 0;    ///< the first element that is staged
@@ -25,9 +25,9 @@ struct StagingLayout {
   std::vector<Place> places;  ///< for each item
   std::vector<ItemRange> staged;
   uint64_t size = 0;
-  uint64_t streamed_bytes = 0;
-  bool streams_gathered = false;  ///< from other ranks
-  bool streams_unsteady = false;  ///< from tensors that cannot be read during the next step
+  uint64_t live_bytes = 0;
+  bool live_gathered = false;  ///< from other ranks
+  bool live_unsteady = false;  ///< from tensors that cannot be read during the next step
 };
 
 /// Stages at most `limit` bytes, or all for 0. It takes the last ones that the plugin will write, so that training

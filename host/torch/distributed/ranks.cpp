@@ -1,11 +1,11 @@
 #include "cairn/ranks.h"
 
-#include <charconv>
 #include <cstdlib>
 #include <limits>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
 #include "base/fail.h"
+#include "base/text.h"
 #include "distributed/attempt.h"
 #include "distributed/store_calls.h"
 
@@ -19,16 +19,14 @@ std::string variable(const char* name) {
 
 int integer_variable(const char* name, int least, int most = std::numeric_limits<int>::max()) {
   const std::string text = variable(name);
-  const char* const end = text.data() + text.size();
-  int value = 0;
-  const auto parsed = std::from_chars(text.data(), end, value);
-  if (parsed.ec != std::errc() || parsed.ptr != end || value < least || value > most) {
+  const auto value = parse_integer(text);
+  if (!value || *value < least || *value > most) {
     fail(Kind::usage,
          "the environment variable {} must be a number from {} to {}, not '{}'. Start ranks with torchrun, or unset "
          "WORLD_SIZE to run alone.",
          name, least, most, text);
   }
-  return value;
+  return static_cast<int>(*value);
 }
 
 }  // namespace

@@ -8,13 +8,12 @@
 #include <thread>
 #include <torch/csrc/distributed/c10d/Store.hpp>
 
+#include "base/eventually.h"
 #include "base/fail.h"
 
 namespace cairn {
 
 using StorePointer = c10::intrusive_ptr<c10d::Store>;
-
-inline constexpr double kLongestPause = 0.1;
 
 inline std::chrono::milliseconds milliseconds(double seconds) {
   return std::chrono::milliseconds(static_cast<int64_t>(seconds * 1000));
@@ -29,19 +28,7 @@ inline std::string gist(const std::exception& error) {
   return std::string(message.substr(0, std::min(message.find('\n'), message.find(". "))));
 }
 
-// These two add up their pauses and do not read the clock, so a job that was suspended blames nobody for it.
-
-/// Whether `has_happened` comes true within `timeout` seconds.
-template <typename Condition>
-bool eventually(double timeout, Condition has_happened) {
-  for (double pause = 0.001; !has_happened(); pause = std::min(2 * pause, kLongestPause)) {
-    if (timeout <= 0) return false;
-    std::this_thread::sleep_for(milliseconds(pause));
-    timeout -= pause;
-  }
-  return true;
-}
-
+/// Like eventually(), for a future.
 template <typename Future>
 bool is_ready_within(double timeout, const Future& future) {
   while (future.wait_for(milliseconds(kLongestPause)) != std::future_status::ready) {

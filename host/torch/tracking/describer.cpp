@@ -1,10 +1,8 @@
 #include "tracking/describer.h"
 
-#include <fmt/format.h>
 #include <torch/nn/modules/embedding.h>
 
 #include "base/fail.h"
-#include "base/log.h"
 #include "base/text.h"
 #include "state/lookup.h"
 #include "tracking/tensor_memory.h"
@@ -25,10 +23,6 @@ template <typename Embedding>
 const void* renormed_weight(const torch::nn::Module& module) {
   const auto* embedding = module.as<Embedding>();
   return embedding != nullptr && embedding->options.max_norm() ? embedding->weight.unsafeGetTensorImpl() : nullptr;
-}
-
-std::string format_value(const Value& value) {
-  return std::visit([](const auto& plain) { return fmt::to_string(plain); }, value);
 }
 
 }  // namespace
@@ -102,54 +96,6 @@ LocalTensor Describer::declare(const Entry& entry) const {
   local.memory = memory_of(data.tensor);
   local.steady = data.steady && !data.renormed;
   return local;
-}
-
-void Describer::store(const std::string& name, Value value, Scope scope) {
-  Values& values = scope == Scope::global ? description_.state.values : description_.state.rank_values;
-  if (!is_utf8(name)) fail(Kind::usage, "the value {} needs a name that is UTF-8 text", key(name));
-  if (!values.emplace(key(name), std::move(value)).second) fail(Kind::usage, "two values are named {}", key(name));
-}
-
-template <typename T>
-void Describer::bind(const std::string& name, T& value, Scope scope) {
-  store(name, value, scope);
-  if (description_.stored == nullptr || description_.weights_only()) return;
-  const Values& values = scope == Scope::global ? description_.stored->values : description_.stored->rank_values;
-  const auto found = values.find(key(name));
-  if (found == values.end() || !std::holds_alternative<T>(found->second)) {
-    description_.problems.push_back("the value " + key(name) +
-                                    (found == values.end() ? " is missing" : " is stored as another type"));
-    return;
-  }
-  description_.restorers.emplace_back([&value, stored = std::get<T>(found->second)] { value = stored; });
-}
-
-template void Describer::bind(const std::string&, bool&, Scope);
-template void Describer::bind(const std::string&, int64_t&, Scope);
-template void Describer::bind(const std::string&, double&, Scope);
-template void Describer::bind(const std::string&, std::string&, Scope);
-
-void Describer::setting(const std::string& name, const Value& value) {
-  store(name, value, Scope::global);
-  if (description_.stored == nullptr) return;
-  const auto before = description_.stored->values.find(key(name));
-  if (before != description_.stored->values.end()) log_change(name, before->second, value);
-}
-
-void Describer::log_change(const std::string& name, const Value& before, const Value& now) const {
-  if (before == now || description_.rank != 0) return;
-  description_.restorers.emplace_back([title = key(name), before, now] {
-    log::warning("{} has changed from {} to {} since the checkpoint; going on with the new value", title,
-                 format_value(before), format_value(now));
-  });
-}
-
-void Describer::optimizer(const std::string& kind) {
-  const std::string name = "cairn.optimizer";
-  setting(name, kind);
-  if (description_.stored == nullptr || description_.weights_only()) return;
-  if (!description_.stored->values.contains(key(name)))
-    description_.problems.push_back("the optimizer of " + model_ + " is missing");
 }
 
 void Describer::tensor(const std::string& name, at::Tensor& tensor, const Placement& placement) {

@@ -4,40 +4,28 @@
 #include <unordered_map>
 
 #include "cairn/checkpointer.h"
-#include "state/tracked.h"
+#include "tracking/value_describer.h"
 
 namespace cairn {
 
 using ExportName = std::function<std::string(const std::string&)>;
 
-/// What describing some objects has gathered, for a save or for a load.
-struct Description {
-  Mesh mesh;
-  int rank = 0;
-  const Stored* stored = nullptr;  ///< null for a save
-
-  LocalState state;
-  std::vector<std::string> problems;
-  std::vector<std::function<void()>> restorers;  ///< to run, in order, once the tensors are filled
-
-  bool weights_only() const { return stored != nullptr && stored->mode == LoadMode::weights; }
-};
-
 /// Adds one tracked object to a Description.
 class Describer final : public State {
  public:
-  Describer(Description& description, std::string model) : description_(description), model_(std::move(model)) {}
+  Describer(Description& description, std::string model)
+      : description_(description), model_(std::move(model)), values_(description, model_) {}
 
   /// Comes first, so that an optimizer can then refer to its parameters.
   void module(const torch::nn::Module& module, const Layout& layout);
   /// Comes last. `export_name` may be empty.
   void finish(const ExportName& export_name);
 
-  void value(const std::string& name, bool& value, Scope scope) override { bind(name, value, scope); }
-  void value(const std::string& name, int64_t& value, Scope scope) override { bind(name, value, scope); }
-  void value(const std::string& name, double& value, Scope scope) override { bind(name, value, scope); }
-  void value(const std::string& name, std::string& value, Scope scope) override { bind(name, value, scope); }
-  void setting(const std::string& name, const Value& value) override;
+  void value(const std::string& name, bool& value, Scope scope) override { values_.bind(name, value, scope); }
+  void value(const std::string& name, int64_t& value, Scope scope) override { values_.bind(name, value, scope); }
+  void value(const std::string& name, double& value, Scope scope) override { values_.bind(name, value, scope); }
+  void value(const std::string& name, std::string& value, Scope scope) override { values_.bind(name, value, scope); }
+  void setting(const std::string& name, const Value& value) override { values_.setting(name, value); }
   void tensor(const std::string& name, at::Tensor& tensor, const Placement& placement) override;
   void slot(const at::Tensor& parameter, const std::string& name, at::Tensor& tensor,
             const std::optional<Placement>& placement) override;
@@ -45,8 +33,6 @@ class Describer final : public State {
               const std::optional<Placement>& placement) override;
   void shard(const at::Tensor& parameter, const at::Tensor& tensor, const Placement& placement) override;
 
-  /// Records that the model has an optimizer. A load requires that it had one.
-  void optimizer(const std::string& kind);
   /// Says that an optimizer updates the parameter, and gives its name.
   const std::string& owned(const at::Tensor& parameter);
   /// What the checkpoint being loaded calls a parameter. Empty if it has none such.
@@ -54,8 +40,7 @@ class Describer final : public State {
   bool is_per_rank(const at::Tensor& parameter) { return entry_of(parameter).placement.per_rank; }
 
   Description& description() { return description_; }
-  std::string key(const std::string& name) const { return model_ + "/" + name; }
-  void log_change(const std::string& name, const Value& before, const Value& now) const;
+  ValueDescriber& values() { return values_; }
 
  private:
   struct Entry {
@@ -69,9 +54,6 @@ class Describer final : public State {
     Shape shape() const { return placement.shape ? *placement.shape : tensor.sizes().vec(); }
   };
 
-  template <typename T>
-  void bind(const std::string& name, T& value, Scope scope);
-  void store(const std::string& name, Value value, Scope scope);
   Entry& add(const std::string& name, const std::string& slot, Role role, const at::Tensor& tensor,
              Placement placement);
   Entry& entry_of(const at::Tensor& parameter);
@@ -81,6 +63,7 @@ class Describer final : public State {
 
   Description& description_;
   std::string model_;
+  ValueDescriber values_;
   std::deque<Entry> entries_;
   std::unordered_map<const void*, Entry*> parameters_;
 };

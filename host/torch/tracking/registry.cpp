@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "cairn/limits.hpp"
 #include "plugin/reader.h"
 #include "tracking/random_state.h"
 
@@ -35,6 +36,10 @@ void Registry::attach(Attachment attachment) {
   model(attachment.model);
   if (!is_attachment_name(attachment.name))
     fail(Kind::usage, "an attachment needs a plain file name, not '{}'", attachment.name);
+  if (attachment.contents.size() > kMaxWholeFileSize) {
+    fail(Kind::usage, "the attachment {} has more than {}, and could not be read back. Track it as a tensor.",
+         attachment.name, format_size(kMaxWholeFileSize));
+  }
   put_attachment(attachments_, std::move(attachment));
 }
 

@@ -1,90 +1,13 @@
 #include "tracking/stock.h"
 
-#include <torch/optim.h>
-
 #include "base/fail.h"
 #include "base/text.h"
+#include "tracking/stock_traits.h"
 
 namespace cairn {
 namespace {
 
 namespace optim = torch::optim;
-
-// For each optimizer: `options` visits its hyperparameters, and `slots` its tensors, each with whether
-// step() takes it for granted once a parameter has any state.
-
-struct Sgd {
-  using Options = optim::SGDOptions;
-  using ParamState = optim::SGDParamState;
-  static constexpr const char* kName = "SGD";
-
-  static void options(Options& o, const auto& visit) {
-    visit("lr", o.lr());
-    visit("momentum", o.momentum());
-    visit("dampening", o.dampening());
-    visit("weight_decay", o.weight_decay());
-    visit("nesterov", o.nesterov());
-  }
-  static void slots(ParamState& s, const Options& /*o*/, const auto& visit) {
-    visit("momentum_buffer", s.momentum_buffer(), true);
-  }
-};
-
-template <typename OptionsType, typename StateType>
-struct AdamFamily {
-  using Options = OptionsType;
-  using ParamState = StateType;
-  static constexpr const char* kName = std::is_same_v<Options, optim::AdamOptions> ? "Adam" : "AdamW";
-
-  static void options(Options& o, const auto& visit) {
-    visit("lr", o.lr());
-    visit("beta1", std::get<0>(o.betas()));
-    visit("beta2", std::get<1>(o.betas()));
-    visit("eps", o.eps());
-    visit("weight_decay", o.weight_decay());
-    visit("amsgrad", o.amsgrad());
-  }
-  static void slots(ParamState& s, const Options& o, const auto& visit) {
-    visit("exp_avg", s.exp_avg(), true);
-    visit("exp_avg_sq", s.exp_avg_sq(), true);
-    visit("max_exp_avg_sq", s.max_exp_avg_sq(), o.amsgrad());
-  }
-};
-
-struct Rmsprop {
-  using Options = optim::RMSpropOptions;
-  using ParamState = optim::RMSpropParamState;
-  static constexpr const char* kName = "RMSprop";
-
-  static void options(Options& o, const auto& visit) {
-    visit("lr", o.lr());
-    visit("alpha", o.alpha());
-    visit("eps", o.eps());
-    visit("weight_decay", o.weight_decay());
-    visit("momentum", o.momentum());
-    visit("centered", o.centered());
-  }
-  static void slots(ParamState& s, const Options& o, const auto& visit) {
-    visit("square_avg", s.square_avg(), true);
-    visit("momentum_buffer", s.momentum_buffer(), o.momentum() > 0);
-    visit("grad_avg", s.grad_avg(), o.centered());
-  }
-};
-
-struct Adagrad {
-  using Options = optim::AdagradOptions;
-  using ParamState = optim::AdagradParamState;
-  static constexpr const char* kName = "Adagrad";
-
-  static void options(Options& o, const auto& visit) {
-    visit("lr", o.lr());
-    visit("lr_decay", o.lr_decay());
-    visit("weight_decay", o.weight_decay());
-    visit("initial_accumulator_value", o.initial_accumulator_value());
-    visit("eps", o.eps());
-  }
-  static void slots(ParamState& s, const Options& /*o*/, const auto& visit) { visit("sum", s.sum(), true); }
-};
 
 template <typename Traits>
 class Adapter {
@@ -96,7 +19,7 @@ class Adapter {
 
   void operator()(Describer& describer) const {
     note_new_groups();
-    describer.optimizer(Traits::kName);
+    describer.values().optimizer(Traits::kName);
     const std::map<std::string, std::string> stored_groups = groups_by_parameter(describer);
     for (size_t index = 0; index < optimizer_->param_groups().size(); ++index) {
       optim::OptimizerParamGroup& group = optimizer_->param_groups()[index];
@@ -118,7 +41,7 @@ class Adapter {
  private:
   using Options = typename Traits::Options;
   using ParamState = typename Traits::ParamState;
-  static constexpr bool kCountsSteps = !std::is_same_v<Traits, Sgd>;
+  static constexpr bool kCountsSteps = !std::is_same_v<Traits, stock::Sgd>;
   static constexpr std::string_view kGroups = "cairn.group/";
   static constexpr std::string_view kMembers = "/parameters";
 
@@ -139,7 +62,7 @@ class Adapter {
   static void store_options(Describer& describer, const std::vector<std::string>& names, Options& current,
                             Options& configured) {
     Values& values = describer.description().state.values;
-    const std::string group = describer.key(std::string(kGroups) + names[0]);
+    const std::string group = describer.values().key(std::string(kGroups) + names[0]);
     values[group + std::string(kMembers)] = join(names, "\n");
     Traits::options(current, [&](const std::string& name, auto value) { values[group + "/" + name] = value; });
     Traits::options(configured,
@@ -149,7 +72,7 @@ class Adapter {
   static std::map<std::string, std::string> groups_by_parameter(Describer& describer) {
     std::map<std::string, std::string> groups;
     if (describer.description().stored == nullptr) return groups;
-    const std::string prefix = describer.key(std::string(kGroups));
+    const std::string prefix = describer.values().key(std::string(kGroups));
     for (const auto& [key, value] : describer.description().stored->values) {
       if (!key.starts_with(prefix) || !key.ends_with(kMembers)) continue;
       for (const std::string& name : split(std::get<std::string>(value), '\n'))
@@ -166,7 +89,7 @@ class Adapter {
     Traits::options(current, [&]<typename T>(const std::string& name, T& value) {
       const auto before = stored.find(group + "/configured_" + name);
       if (before == stored.end()) return;
-      if (before->second != now[name]) return describer.log_change(name, before->second, now[name]);
+      if (before->second != now[name]) return describer.values().log_change(name, before->second, now[name]);
       describer.description().restorers.emplace_back(
           [&value, saved = std::get<T>(stored.at(group + "/" + name))] { value = saved; });
     });
@@ -196,7 +119,7 @@ class Adapter {
     });
     double initial = 0;
     // Adagrad makes its state in its constructor, whereas the others wait for the first gradient.
-    if constexpr (std::is_same_v<Traits, Adagrad>) {
+    if constexpr (std::is_same_v<Traits, stock::Adagrad>) {
       initial = options.initial_accumulator_value();
     } else if (!present) {
       optimizer.state().erase(parameter.unsafeGetTensorImpl());
@@ -221,15 +144,15 @@ struct SchedulerAccess : optim::LRScheduler {
 }  // namespace
 
 Describe describe_stock_optimizer(optim::Optimizer& optimizer) {
-  if (dynamic_cast<optim::SGD*>(&optimizer) != nullptr) return Adapter<Sgd>(optimizer);
+  if (dynamic_cast<optim::SGD*>(&optimizer) != nullptr) return Adapter<stock::Sgd>(optimizer);
   if (dynamic_cast<optim::Adam*>(&optimizer) != nullptr) {
-    return Adapter<AdamFamily<optim::AdamOptions, optim::AdamParamState>>(optimizer);
+    return Adapter<stock::AdamFamily<optim::AdamOptions, optim::AdamParamState>>(optimizer);
   }
   if (dynamic_cast<optim::AdamW*>(&optimizer) != nullptr) {
-    return Adapter<AdamFamily<optim::AdamWOptions, optim::AdamWParamState>>(optimizer);
+    return Adapter<stock::AdamFamily<optim::AdamWOptions, optim::AdamWParamState>>(optimizer);
   }
-  if (dynamic_cast<optim::RMSprop*>(&optimizer) != nullptr) return Adapter<Rmsprop>(optimizer);
-  if (dynamic_cast<optim::Adagrad*>(&optimizer) != nullptr) return Adapter<Adagrad>(optimizer);
+  if (dynamic_cast<optim::RMSprop*>(&optimizer) != nullptr) return Adapter<stock::Rmsprop>(optimizer);
+  if (dynamic_cast<optim::Adagrad*>(&optimizer) != nullptr) return Adapter<stock::Adagrad>(optimizer);
   fail(Kind::usage,
        "Cairn knows the state of SGD, Adam, AdamW, RMSprop and Adagrad, but not of {}. Describe it in a "
        "cairn::Stateful, and track that.",

@@ -9,10 +9,10 @@
 namespace cairn {
 
 /// Gives a plugin what was not staged, straight from the tensors, while the training thread keeps them unchanged.
-class Streamer {
+class LiveReader {
  public:
   /// Training may go on once `bytes` have been read, or at close().
-  Streamer(const Plan& plan, LiveTensors& tensors, uint64_t bytes) : plan_(plan), tensors_(tensors), unread_(bytes) {}
+  LiveReader(const Plan& plan, LiveTensors& tensors, uint64_t bytes) : plan_(plan), tensors_(tensors), unread_(bytes) {}
 
   // For the plugin's threads.
 

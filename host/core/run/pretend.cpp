@@ -1,15 +1,17 @@
-#include "dry_run/pretend.h"
+#include "run/pretend.h"
 
 #include "base/checksum.h"
 #include "checkpoint/commit.h"
+#include "run/delta_base.h"
 
 namespace cairn {
 
 SaveStats pretend_to_save(SaveContext& context, const Stream& stream, const BaseChoice& choice, const Catalog& stored,
-                          const Occasion& occasion) {
+                          bool complete, const Occasion& occasion) {
   Manifest manifest;
   manifest.progress = occasion.progress;
   manifest.metrics = occasion.metrics;
+  manifest.complete = complete;
   manifest.catalog = std::make_shared<Catalog>();
   if (const auto base = last_full_base(context, stream, choice, occasion.progress.step)) {
     manifest.base = Need{.hash = read_summary(context.storage, base->path).content, .position = base->deltas + 1};

@@ -1,4 +1,4 @@
-#include "save/streamer.h"
+#include "save/live_reader.h"
 
 #include <algorithm>
 #include <array>
@@ -10,7 +10,7 @@
 
 namespace cairn {
 
-std::shared_ptr<void> Streamer::begin_reading(uint64_t bytes) {
+std::shared_ptr<void> LiveReader::begin_reading(uint64_t bytes) {
   std::unique_lock lock(mutex_);
   if (bytes > unread_) {
     fail(Kind::failed, "the plugin asked for some bytes twice, which staging_limit does not allow. Raise the limit.");
@@ -26,7 +26,7 @@ std::shared_ptr<void> Streamer::begin_reading(uint64_t bytes) {
           }};
 }
 
-std::shared_ptr<const std::byte> Streamer::acquire(const ItemRange& range, std::span<const std::byte> rest) {
+std::shared_ptr<const std::byte> LiveReader::acquire(const ItemRange& range, std::span<const std::byte> rest) {
   const uint64_t size = element_size(plan_.items[range.item].dtype);
   int64_t missing = range.end - range.begin;
   const uint64_t bytes = missing * size;
@@ -47,7 +47,7 @@ std::shared_ptr<const std::byte> Streamer::acquire(const ItemRange& range, std::
   return {pieced, pieced.get()};
 }
 
-void Streamer::fetch(Request request) {
+void LiveReader::fetch(Request request) {
   std::unique_lock lock(mutex_);
   requests_.push_back(&request);
   changed_.notify_all();
@@ -56,18 +56,18 @@ void Streamer::fetch(Request request) {
   if (!request.answered) throw Error(revoked_.value());
 }
 
-void Streamer::throw_if_revoked() {
+void LiveReader::throw_if_revoked() {
   const std::scoped_lock lock(mutex_);
   if (revoked_) throw Error(*revoked_);
 }
 
-void Streamer::close() {
+void LiveReader::close() {
   const std::scoped_lock lock(mutex_);
   closed_ = true;
   changed_.notify_all();
 }
 
-void Streamer::serve(Group& group, const Pack& pack, bool gathers) {
+void LiveReader::serve(Group& group, const Pack& pack, bool gathers) {
   // Other ranks may be waiting for this one's elements, so then it does not wait long for a request of its own.
   const std::chrono::milliseconds beat(gathers ? 1 : 100);
   while (true) {
@@ -78,7 +78,9 @@ void Streamer::serve(Group& group, const Pack& pack, bool gathers) {
     lock.unlock();
     group.sum(counts);
     const auto [asked, unfinished, closed] = counts;
-    if (unfinished == 0 || closed > 0) break;
+    if (unfinished == 0) return;
+    // The ranks finish writing together, so if the plugin is still reading, the save has failed elsewhere.
+    if (closed > 0) return revoke(Error(Kind::cancelled, "the save failed on another rank"));
     if (asked == 0) continue;
     answer(group, pack, requests);
     ++activity();
@@ -86,11 +88,9 @@ void Streamer::serve(Group& group, const Pack& pack, bool gathers) {
     for (Request* request : requests) request->answered = true;
     changed_.notify_all();
   }
-  // The ranks finish writing together, so if the plugin is still reading, the save has failed elsewhere.
-  revoke(Error(Kind::cancelled, "the save failed on another rank"));
 }
 
-void Streamer::answer(Group& group, const Pack& pack, const std::vector<Request*>& requests) const {
+void LiveReader::answer(Group& group, const Pack& pack, const std::vector<Request*>& requests) const {
   std::vector<ItemRange> ranges(requests.size());
   std::ranges::transform(requests, ranges.begin(), &Request::range);
   gather_items(group, plan_, ranges, pack, [&](size_t range, const Plan::Move& move) {
@@ -98,7 +98,7 @@ void Streamer::answer(Group& group, const Pack& pack, const std::vector<Request*
   });
 }
 
-void Streamer::revoke(const Error& reason) {
+void LiveReader::revoke(const Error& reason) {
   std::unique_lock lock(mutex_);
   revoked_ = reason;
   changed_.notify_all();

@@ -1,0 +1,130 @@
+#include "run/background_save.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/fail.h"
+#include "base/log.h"
+#include "checkpoint/assemble.h"
+#include "checkpoint/commit.h"
+#include "checkpoint/host_files.h"
+#include "group/stall_guard.h"
+#include "group/together.h"
+#include "run/delta_base.h"
+#include "save/write_items.h"
+#include "state/state_json.h"
+
+namespace cairn {
+namespace {
+
+class BackgroundSave {
+ public:
+  BackgroundSave(SaveContext& context, SaveOrder& order)
+      : context_(context), group_(context.commit_group), order_(order) {}
+
+  Report write() {
+    // However the writing ends, the training thread must not go on waiting for it.
+    const std::unique_ptr<Snapshot, void (*)(Snapshot*)> closer(order_.snapshot.get(),
+                                                                [](Snapshot* it) { it->close(); });
+    DeltaBase delta = open_base(context_, order_.stream, order_.plugin.base_choice(), *order_.plan.stored, step());
+    try {
+      need_ = std::move(delta.need);
+      return write_on_every_rank(delta.base.get());
+    } catch (const Error& error) {
+      // The base is all that a save reads, and its damage need not cost this save too.
+      if (error.kind() != Kind::damaged || !delta.base) throw;
+      need_.reset();
+      on_leader(group_, context_.timeout, [&] {
+        log::warning("{} saves step {} in full: {}", order_.stream.id, step(), error.what());
+        remove_tree(context_.storage, order_.staging);
+      });
+      return write_on_every_rank(nullptr);
+    }
+  }
+
+  void await_verdict() {
+    // A rank that is unwinding must not wait here for others, whose training may be waiting for it.
+    wait_together(group_, context_.timeout, [&](const Cancelled& cancelled) {
+      while (order_.verdict.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
+        if (cancelled) fail(Kind::cancelled, "another rank has dropped its snapshot");
+      }
+      order_.verdict.get();
+    });
+  }
+
+  /// On rank 0.
+  SaveStats commit(const std::vector<std::string>& encoded_reports) {
+    std::vector<Report> reports(encoded_reports.size());
+    std::ranges::transform(encoded_reports, reports.begin(), decode_report);
+    Manifest manifest = start_manifest();
+    assemble(context_.storage, order_.staging, order_.plugin, *order_.plan.view, std::move(reports), order_.attachments,
+             manifest);
+    auto [path, pruned] =
+        context_.folder->commit_save(order_.stream, order_.staging, manifest, order_.occasion.scheduled);
+    return {.stream = order_.stream.id,
+            .step = step(),
+            .path = std::move(path),
+            .bytes = manifest.bytes,
+            .pruned = std::move(pruned)};
+  }
+
+ private:
+  int64_t step() const { return order_.occasion.progress.step; }
+  bool resumable() const { return order_.plugin.library().resumable(); }
+
+  Report write_on_every_rank(Base* base) {
+    // Most ranks have the same values, so only one of each kind sends them.
+    const bool with_values = resumable() && first_with(group_, encode_values(order_.state.values));
+    Report report;
+    together_patiently(group_, context_.timeout, [&](const Cancelled& cancelled) {
+      FolderWriter folder(context_.storage, order_.staging, group_.rank());
+      const Plan& plan = order_.plan;
+      report = write_items(order_.plugin, *plan.view, plan.items, *order_.snapshot, folder, base, cancelled);
+      if (resumable()) write_rank_values(folder, group_.rank(), order_.state.rank_values);
+      if (with_values) report.values = order_.state.values;
+      report.files = folder.finish();
+    });
+    return report;
+  }
+
+  Manifest start_manifest() const {
+    const Occasion& occasion = order_.occasion;
+    Manifest manifest;
+    manifest.progress = occasion.progress;
+    manifest.metrics = occasion.metrics;
+    manifest.finite =
+        std::ranges::all_of(occasion.metrics, [](const auto& metric) { return std::isfinite(metric.second); });
+    manifest.resumable = resumable();
+    manifest.complete = order_.complete;
+    manifest.catalog = order_.plan.stored;
+    manifest.base = need_;
+    if (resumable()) manifest.values = occasion.values;
+    return manifest;
+  }
+
+  SaveContext& context_;
+  Group& group_;
+  SaveOrder& order_;
+  std::optional<Need> need_;  ///< on rank 0, for a delta
+};
+
+}  // namespace
+
+void write_and_commit(SaveContext& context, SaveOrder& order, const std::function<void(SaveStats)>& on_commit) {
+  Group& group = context.commit_group;
+  try {
+    BackgroundSave save(context, order);
+    const Report report = save.write();
+    save.await_verdict();
+    const std::vector<std::string> reports = gather(group, encode_report(report));
+    on_leader(group, context.timeout, [&] { on_commit(save.commit(reports)); });
+  } catch (const Error&) {
+    if (group.leads()) {
+      const StallGuard guard(context.timeout);
+      abandon(context.storage, order.staging);
+    }
+    throw;
+  }
+}
+
+}  // namespace cairn

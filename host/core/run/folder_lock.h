@@ -1,0 +1,30 @@
+#pragma once
+
+#include "storage/storage.h"
+
+namespace cairn {
+
+/// Keeps a run folder to one job at a time, with a lock that dies with its holder.
+///
+/// A second job gets past that if the lock's file is deleted, or where locks do not reach other hosts. So each job
+/// also leaves a claim, and the earlier one finds out that it has been displaced.
+class FolderLock {
+ public:
+  /// Waits `patience` seconds, since a job that has just been killed may take a moment to let go.
+  FolderLock(Storage& storage, Path folder, double patience);
+
+  /// Displaces any other job. For one that is sure to start.
+  void claim();
+  /// Throws if another job has claimed the folder since.
+  void check_claim() const;
+
+ private:
+  std::vector<std::string> claims() const;
+
+  Storage& storage_;
+  Path folder_;
+  Path claim_;
+  std::unique_ptr<File> lock_;
+};
+
+}  // namespace cairn
