@@ -13,7 +13,7 @@ using Kind = Error::Kind;
 
 template <typename... Arguments>
 [[noreturn]] void fail(Kind kind, fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-  fail_formatted(kind, format.get(), fmt::make_format_args(arguments...));
+  fail_formatted(kind, format, fmt::make_format_args(arguments...));
 }
 
 }  // namespace cairn

@@ -14,22 +14,22 @@ void write(Level level, fmt::string_view format, fmt::format_args arguments);
 
 template <typename... Arguments>
 void debug(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-  write(Level::debug, format.get(), fmt::make_format_args(arguments...));
+  write(Level::debug, format, fmt::make_format_args(arguments...));
 }
 
 template <typename... Arguments>
 void info(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-  write(Level::info, format.get(), fmt::make_format_args(arguments...));
+  write(Level::info, format, fmt::make_format_args(arguments...));
 }
 
 template <typename... Arguments>
 void warning(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-  write(Level::warning, format.get(), fmt::make_format_args(arguments...));
+  write(Level::warning, format, fmt::make_format_args(arguments...));
 }
 
 template <typename... Arguments>
 void error(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
-  write(Level::error, format.get(), fmt::make_format_args(arguments...));
+  write(Level::error, format, fmt::make_format_args(arguments...));
 }
 
 }  // namespace cairn::log
