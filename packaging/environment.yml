@@ -30,6 +30,7 @@ dependencies:
   - pytorch=2.14.1=cpu_mkl*
   - transformers=5.9.0
   - safetensors=0.7.0
+  - python-xxhash=3.6.0
   - pytest=9.1.1
   - compiler-rt=22.1.0
   - matplotlib-base=3.11.2

@@ -1,4 +1,4 @@
-// Whole tensors, each written once, with an index for each model. docs/plugins.md has the layout.
+// Whole tensors, each written once, with an index for each model. docs/formats.md has the layout.
 
 #include "cairn/plugin.hpp"
 

@@ -1,4 +1,4 @@
-// Weights as a Hugging Face model folder. docs/plugins.md has the layout.
+// Weights as a Hugging Face model folder. docs/formats.md has the layout.
 
 #include "cairn/plugin.hpp"
 

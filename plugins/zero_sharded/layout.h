@@ -1,4 +1,4 @@
-// What zero_sharded's writer and reader agree on. docs/plugins.md has the layout.
+// What zero_sharded's writer and reader agree on. docs/formats.md has the layout.
 #pragma once
 
 #include <cstdint>

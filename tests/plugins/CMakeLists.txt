@@ -17,9 +17,9 @@ foreach(name IN ITEMS ddp_full zero_sharded hf_export)
     -P "${PROJECT_SOURCE_DIR}/tests/plugin_api/check_linkage.cmake")
 endforeach()
 
-# Python's own libraries, running the readers that docs/plugins.md shows, judge the files.
+# Python's own libraries, running the reader that docs/formats.md shows, judge the files.
 include(../support/ExtractCode.cmake)
-cairn_extract_code("${PROJECT_SOURCE_DIR}/docs/plugins.md" python documented_readers.py)
+cairn_extract_code("${PROJECT_SOURCE_DIR}/docs/formats.md" python documented_reader.py)
 add_executable(cairn_write_samples write_samples.cpp)
 target_link_libraries(cairn_write_samples PRIVATE cairn_round_trip)
 target_compile_options(cairn_write_samples PRIVATE -O0)

@@ -1,12 +1,17 @@
-"""Python's safetensors and the stock zstd read what the plugins write, as docs/plugins.md says they do."""
+"""Python's safetensors and the stock zstd read what the plugins write, as docs/formats.md says they do."""
 
 import os
+import shutil
 import subprocess
+import zlib
+from pathlib import Path
 
 import pytest
 import torch
-from documented_readers import load_ddp_full, load_zero_sharded
+from documented_reader import load, verified_manifest
 from safetensors.torch import load_file
+
+GOLDEN = Path(__file__).parents[1] / "golden/1.0"
 
 
 @pytest.fixture(scope="module")
@@ -24,15 +29,31 @@ def assert_is_the_truth(state, samples):
         assert tensor.dtype == getattr(torch, key, torch.float32)
 
 
-def test_ddp_full_is_a_state_dict(samples):
-    assert_is_the_truth(load_ddp_full(samples / "ddp_full/default"), samples)
+@pytest.mark.parametrize("plugin", ["ddp_full", "zero_sharded"])
+def test_a_resumable_checkpoint_gives_whole_tensors(samples, plugin):
+    assert_is_the_truth(load(samples / plugin), samples)
 
 
-def test_zero_sharded_slices_reassemble(samples):
-    assert_is_the_truth(load_zero_sharded(samples / "zero_sharded/default"), samples)
+@pytest.mark.parametrize("checkpoint", ["gpt2/ddp_full/step-12", "llama/zero_sharded/step-12", "llama/none/step-12"])
+def test_a_golden_checkpoint_gives_what_it_did_when_it_was_made(checkpoint):
+    lines = [line.split() for line in (GOLDEN / "expected.txt").read_text().splitlines()]
+    expected = {line[1]: int(line[-1], 16) for line in lines if line[0] == checkpoint}
+    state = load(GOLDEN / checkpoint)
+    del state["lm_head.weight"]
+    assert {key: zlib.crc32(tensor.flatten().view(torch.uint8).numpy()) for key, tensor in state.items()} == expected
+
+
+@pytest.mark.parametrize("name", ["cairn.json", "default/index.json"])
+def test_a_changed_file_is_named(samples, tmp_path, name):
+    copy = shutil.copytree(samples / "ddp_full", tmp_path / "copy")
+    (copy / name).write_bytes((copy / name).read_bytes() + b" ")
+    with pytest.raises(ValueError, match=name):
+        verified_manifest(copy)
 
 
 def test_the_stock_zstd_unpacks_an_export(samples):
+    with pytest.raises(ValueError, match="cairn unpack"):
+        load(samples / "hf_export")
     subprocess.run(["zstd", "-d", samples / "hf_export/model.safetensors.zst"], check=True)
     state = load_file(samples / "hf_export/model.safetensors")
     assert "tied" not in state

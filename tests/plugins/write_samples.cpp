@@ -24,6 +24,7 @@ void write_samples(const Path& folder) {
   }
   for (const char* plugin : {"ddp_full", "zero_sharded", "hf_export"}) {
     const Saved saved(plugin_of(plugin), state);
+    write_file(saved / "cairn.json", encode_manifest(saved.manifest));
     std::filesystem::copy(saved.path(), folder / plugin, std::filesystem::copy_options::recursive);
   }
 }

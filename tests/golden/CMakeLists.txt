@@ -1,0 +1,16 @@
+add_library(cairn_golden STATIC golden.cpp)
+target_link_libraries(cairn_golden PUBLIC cairn_core_private cairn_test_support PRIVATE Boost::headers)
+target_compile_options(cairn_golden PRIVATE -O0)
+
+cairn_add_test(cairn_golden_test load_test.cpp)
+target_link_libraries(cairn_golden_test PRIVATE cairn_golden cairn_plain_state)
+
+if(CAIRN_WITH_TORCH)
+  cairn_add_test(cairn_golden_train_test train_test.cpp)
+  target_link_libraries(cairn_golden_train_test PRIVATE cairn_golden cairn_test_process nlohmann_json::nlohmann_json)
+endif()
+
+add_test(NAME Golden.NoFileHasChanged COMMAND sha256sum --check --quiet --strict SHA256SUMS
+  WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/1.0")
+add_test(NAME Python.ReadsTheGoldenPlanesAsDocumented COMMAND Python3::Interpreter -B -m pytest -q
+  "${CMAKE_CURRENT_SOURCE_DIR}/test_planes.py")
