@@ -6,6 +6,7 @@ import struct
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +17,7 @@ PLANE_SIZE = 128 * 1024
 FLOATS = {(4, 16): "bf16", (2, 16): "fp16", (2, 32): "fp32"}
 CODINGS = {0: "constant", 1: "flags", 4: "nibbles", 7: "groups"}
 
-Values = NDArray[np.uint8]
+Values: TypeAlias = NDArray[np.uint8]
 
 
 class Input(io.BytesIO):
@@ -73,7 +74,7 @@ def join_planes(planes: list[Values], base: bytes | None) -> bytes:
     if len(planes) > 1:
         top = elements.view("<u2")[:, -1]
         top[:] = top >> 1 | top << 15
-    return elements.tobytes()
+    return bytes(elements.tobytes())
 
 
 class PlanesFile:
@@ -88,7 +89,10 @@ class PlanesFile:
         self.codings: set[tuple[str, str, str]] = set()
         self._table.text()
         regions = [self._read_region() for _ in range(self._table.number("I"))]
-        self.regions = {name: b"".join(self._read_chunks(*rest, base.get(name, b""))) for name, *rest in regions}
+        self.regions = {
+            name: b"".join(self._read_chunks(code, bits, size, base.get(name, b"")))
+            for name, code, bits, size in regions
+        }
 
     def _read_region(self) -> tuple[str, int, int, int]:
         name, code, bits = self._table.text(), self._table.number("H"), self._table.number("H")
