@@ -11,9 +11,13 @@ namespace {
 using Kind = Error::Kind;
 
 std::string noise(size_t size) {
+  // Of a prime length, so that no two blocks are alike. Drawing every byte would take longer than the tests do.
+  std::string cycle(100'003, '\0');
   std::mt19937 random(size);
-  std::string bytes(size, '\0');
-  for (char& byte : bytes) byte = static_cast<char>(random());
+  for (char& byte : cycle) byte = static_cast<char>(random());
+  std::string bytes;
+  bytes.reserve(size);
+  while (bytes.size() < size) bytes.append(cycle, 0, size - bytes.size());
   return bytes;
 }
 

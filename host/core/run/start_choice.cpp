@@ -11,7 +11,6 @@
 #include "base/text.h"
 #include "checkpoint/verify.h"
 #include "config/check_config.h"
-#include "config/table.h"
 #include "run/branches.h"
 
 namespace cairn {
