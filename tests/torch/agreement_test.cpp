@@ -7,6 +7,7 @@
 #include "cairn/rank_watch.h"
 #include "conformance/faulty_storage.h"
 #include "core/plain_state.h"
+#include "group/together.h"
 #include "support/errors.h"
 #include "thread_ranks.h"
 

@@ -195,7 +195,7 @@ Traffic traffic_of(const Stream& stream, const Mesh& mesh) {
       state.add({.model = "net", .name = std::to_string(i), .shape = shape},
                 {.shape = shape, .split = 0, .flat = Placement::Flat{}});
     }
-    Engine engine({.dir = folder / "run", .streams = {stream}}, mesh, steps, *groups[rank].commits, state);
+    Engine engine(Config{.dir = folder / "run", .streams = {stream}}, mesh, steps, *groups[rank].commits, state);
     engine.resume();
     steps.received = 0;
     engine.finish();
