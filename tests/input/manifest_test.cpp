@@ -51,6 +51,7 @@ TEST(ForgedManifest, EachWayToBeWrongIsToldInAFewPlainWords) {
       {R"("values": {})", R"("values": ")" + std::string(100'000, 'x'), "parse error at line 5"},
       {R"("rank_sets":[[0]])", R"("rank_sets":[[1]])", "a rank outside the mesh"},
       {R"("name":"w")", R"("name":"w","export_name":"\u0000")", "an export name that is UTF-8 text"},
+      {R"("name":"w")", R"("name":"w","slot":"m")", "a weight or buffer, which has no slot"},
       {R"("blocks":")", R"("blocks":"0)", "not 16 hex digits"},
       {R"("blocks":")", R"("blocks":"0123456789abcdef)", "one checksum for each block"},
       {"model-00001-of-00001.safetensors", "index.json", "lists 'default/index.json' twice"}};

@@ -28,6 +28,7 @@ void check_entry(const Catalog::Entry& entry) {
   const auto is_text = [](const std::string& name) { return is_utf8(name) && name.find('\0') == std::string::npos; };
   if (entry.name.empty() || !is_text(key)) refuse("needs a name that is UTF-8 text");
   if (!is_text(entry.export_name)) refuse("needs an export name that is UTF-8 text");
+  if (is_model_state(entry.role) && !entry.slot.empty()) refuse("is a weight or buffer, which has no slot");
   if (dtype_name(entry.dtype).empty()) refuse("has a dtype that Cairn cannot store");
   if (entry.shape.size() > kMaxDimensions)
     refuse(fmt::format("has more than the limit of {} dimensions", kMaxDimensions));
