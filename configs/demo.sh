@@ -2,13 +2,15 @@
 # Trains on two ranks, kills the job, resumes it, and shows that it ends exactly where an uninterrupted
 # run does. Usage: demo.sh [CAIRN [FOLDER]]. It replaces FOLDER's killed, uninterrupted and model.
 set -euo pipefail
-cd "$(dirname "$0")/.."
 
-cairn=${1:-build/bin/cairn}
+configs=$(dirname "$0")
+# Where the program is in a checkout, and in an installed tree.
+PATH=$configs/../build/bin:$configs/../../../bin:$PATH
+cairn=${1:-cairn}
 folder=${2:-runs/demo}
 killed=$folder/killed
 uninterrupted=$folder/uninterrupted
-train=("$cairn" train configs/demo.toml --nproc 2)
+train=("$cairn" train "$configs/demo.toml" --nproc 2 --set data.path="$configs/corpus.txt")
 
 heading() { printf '\n== %s\n' "$*"; }
 
@@ -25,6 +27,7 @@ done
 kill -KILL $job
 wait $job 2>/dev/null || true
 trap - EXIT
+echo
 echo "Killed after step $(wc -l <"$killed/metrics.jsonl"). This is what it left:"
 "$cairn" ls "$killed"
 

@@ -9,11 +9,15 @@
 
 namespace cairn::cli {
 
+struct NoArguments {};
+int init(const NoArguments& arguments);
+
 struct TrainArguments {
   std::filesystem::path config;
   std::optional<int> nproc;
   std::vector<std::string> overrides;
   std::optional<int64_t> stop_after;
+  bool dry_run = false;
 };
 int train(const TrainArguments& arguments);
 
@@ -55,10 +59,11 @@ struct ConvertArguments : UnpackArguments {
 };
 int convert(const ConvertArguments& arguments);
 
-struct PluginsArguments {
-  std::filesystem::path library;  ///< for `check`
+int list_plugins(const NoArguments& arguments);
+
+struct CheckArguments {
+  std::filesystem::path library;
 };
-int list_plugins(const PluginsArguments& arguments);
-int check_plugin(const PluginsArguments& arguments);
+int check_plugin(const CheckArguments& arguments);
 
 }  // namespace cairn::cli

@@ -1,13 +1,9 @@
 #include "offline/convert.h"
 
-#include <fmt/format.h>
-
 #include "base/fail.h"
-#include "base/text.h"
 #include "checkpoint/listing.h"
 #include "commands.h"
 #include "output.h"
-#include "progress_line.h"
 
 namespace cairn::cli {
 namespace {
@@ -25,35 +21,21 @@ std::map<std::string, Value> parse_options(const std::vector<std::string>& assig
   return options;
 }
 
-int report(const Path& destination, const Manifest& manifest) {
-  print_line(fmt::format("wrote {} ({}, {})", destination.string(), count_of(manifest.files.size(), "file"),
-                         format_size(manifest.bytes)));
-  return 0;
-}
-
 }  // namespace
 
 int convert(const ConvertArguments& arguments) {
-  Storage& storage = Storage::local();
-  PluginPath plugins;
-  Plugin plugin(plugins.load(arguments.plugin), parse_options(arguments.options),
-                [](const std::string& option) { return "--option " + option; });
-  Checkpoint source(storage, plugins, resolve_checkpoint(storage, arguments.source));
-  return report(arguments.destination, cairn::convert(storage, plugins, source, plugin, arguments.world_size,
-                                                      {arguments.destination, arguments.overwrite}));
-}
-
-int unpack(const UnpackArguments& arguments) {
-  Storage& storage = Storage::local();
-  PluginPath plugins;
-  Checkpoint source(storage, plugins, resolve_checkpoint(storage, arguments.source));
-  Manifest manifest;
-  {
-    ProgressLine progress("unpacking", source.catalog().bytes());
-    manifest = cairn::unpack(storage, source, {arguments.destination, arguments.overwrite},
-                             [&](uint64_t bytes) { progress.add(bytes); });
-  }
-  return report(arguments.destination, manifest);
+  const auto write = [&] {
+    Meter meter("converting");
+    Storage& storage = Storage::local();
+    PluginPath plugins;
+    Plugin plugin(plugins.load(arguments.plugin), parse_options(arguments.options),
+                  [](const std::string& option) { return "--option " + option; });
+    Checkpoint source(storage, plugins, resolve_checkpoint(storage, arguments.source));
+    return cairn::convert(storage, plugins, source, plugin, arguments.world_size,
+                          {arguments.destination, arguments.overwrite}, &meter);
+  };
+  print_written(arguments.destination, write());
+  return 0;
 }
 
 }  // namespace cairn::cli

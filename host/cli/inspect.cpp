@@ -2,11 +2,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/listing.h"
 #include "commands.h"
-#include "output.h"
+#include "standing.h"
 #include "state/state_json.h"
 
 namespace cairn::cli {
@@ -22,6 +23,22 @@ Manifest describe(const Path& path) {
   manifest.plugin = folder.reader().plugin().library().name();
   manifest.catalog = folder.reader().catalog();
   return manifest;
+}
+
+/// Nothing for a folder from elsewhere. Trouble with its neighbours must not keep a checkpoint from being shown.
+std::optional<Standing> standing_of(const Path& checkpoint) {
+  Storage& storage = Storage::local();
+  if (!is_checkpoint(storage, checkpoint)) return std::nullopt;
+  try {
+    const Path path = normal_path(checkpoint);
+    const Path stream = path.parent_path();
+    const std::vector<Listed> listed = list_stream(storage, stream);
+    const auto own = std::ranges::find(listed, path, &Listed::path);
+    if (own != listed.end()) return standings_in(stream, listed)[own - listed.begin()];
+  } catch (const Error& error) {
+    log::warning("cannot tell where {} stands in its run: {}", checkpoint.string(), error.what());
+  }
+  return std::nullopt;
 }
 
 /// "0-3,6".
@@ -46,16 +63,18 @@ std::string format_layout(const Catalog& catalog, size_t tensor) {
   return (cuts.empty() ? "whole" : join(cuts)) + " on " + format_ranks(catalog.rank_sets()[catalog.holders(tensor)]);
 }
 
-void print_overview(const Path& path, const Manifest& manifest) {
+void print_overview(const Path& path, const Manifest& manifest, const std::optional<Standing>& standing) {
   const Catalog& catalog = *manifest.catalog;
   const Mesh& mesh = catalog.mesh();
   const auto& [step, epoch, epoch_step, episode] = manifest.progress;
   const bool from_elsewhere = manifest.created.empty();
-  std::vector<Row> rows{{"path", path}, {"plugin", manifest.plugin + " " + manifest.plugin_version}};
+  std::vector<Row> rows{{"path", path.string()},
+                        {"status", standing ? standing->to_cell() : Cell("")},
+                        {"plugin", manifest.plugin + " " + manifest.plugin_version}};
   if (!from_elsewhere) {
     rows.insert(
         rows.end(),
-        {{"created", manifest.created},
+        {{"created", format_time(manifest.created)},
          {"counters", fmt::format("step {}, epoch {} (+{} steps), episode {}", step, epoch, epoch_step, episode)},
          {"metrics", format_metrics(manifest.metrics)},
          {"run", manifest.run.empty() ? "" : fmt::format("{}, branch {}", manifest.run, manifest.lineage.branch)},
@@ -63,36 +82,41 @@ void print_overview(const Path& path, const Manifest& manifest) {
          {"delta of", manifest.base ? manifest.base->relative + " (" + manifest.base->hash + ")" : ""},
          {"topology", fmt::format("{}: {} data x {} tensor x {} pipeline x {} sharding", count_of(mesh.size(), "rank"),
                                   mesh.data, mesh.tensor, mesh.pipeline, mesh.sharding)},
-         {"on disk", format_size(manifest.bytes)}});
+         {"on disk", format_size(manifest.bytes)},
+         {"ratio", format_ratio(catalog.bytes(), manifest.bytes)}});
   }
   rows.insert(rows.end(), {{"resumable", manifest.resumable ? "yes" : "no"},
                            {"models", join(catalog.models())},
                            {"tensors", fmt::format("{}, {}", catalog.size(), format_size(catalog.bytes()))}});
-  std::erase_if(rows, [](const Row& row) { return row[1].empty(); });
+  std::erase_if(rows, [](const Row& row) { return row[1].text.empty(); });
   print_table(rows);
 }
 
 void print_contents(const Manifest& manifest) {
   const Catalog& catalog = *manifest.catalog;
-  std::vector<Row> rows{{}, {"TENSOR", "ROLE", "DTYPE", "SHAPE", "SIZE", "HELD"}};
+  std::vector<Row> rows{{"TENSOR", "ROLE", "DTYPE", "SHAPE", Cell::number("SIZE"), "HELD"}};
   for (size_t tensor = 0; tensor < catalog.size(); ++tensor) {
     const TensorInfo& info = catalog[tensor];
     rows.push_back({info.title(), std::string(role_name(info.role)), std::string(dtype_name(info.dtype)),
-                    format_shape(info.shape), format_size(info.bytes()), format_layout(catalog, tensor)});
+                    format_shape(info.shape), Cell::number(format_size(info.bytes())), format_layout(catalog, tensor)});
   }
-  print_table(rows);
+  print_line();
+  print_table(with_heading(rows));
   if (manifest.files.empty()) return;
-  rows = {{}, {"FILE", "SIZE", "WRITTEN BY"}};
+  rows = {{"FILE", Cell::number("SIZE"), "WRITTEN BY"}};
   for (const FileRecord& file : manifest.files) {
-    rows.push_back({file.name, format_size(file.size), fmt::format("rank {}", file.rank)});
+    rows.push_back({file.name, Cell::number(format_size(file.size)), fmt::format("rank {}", file.rank)});
   }
-  print_table(rows);
+  print_line();
+  print_table(with_heading(rows));
 }
 
-Json to_json(const Path& path, const Manifest& manifest) {
+Json to_json(const Path& path, const Manifest& manifest, const std::optional<Standing>& standing) {
   Json json = summary_to_json(manifest);
   json.update(catalog_to_json(*manifest.catalog));
   json["path"] = path.string();
+  if (standing) json.update(standing->to_json());
+  json["tensor_bytes"] = manifest.catalog->bytes();
   json["models"] = manifest.catalog->models();
   json["values"] = values_to_json(manifest.values);
   json["files"] = Json::array();
@@ -108,9 +132,9 @@ int inspect(const InspectArguments& arguments) {
   const Path path = resolve_checkpoint(Storage::local(), arguments.checkpoint);
   const Manifest manifest = describe(path);
   if (arguments.json) {
-    print_json(to_json(path, manifest));
+    print_json(to_json(path, manifest, standing_of(path)));
   } else {
-    print_overview(path, manifest);
+    print_overview(path, manifest, standing_of(path));
     print_contents(manifest);
   }
   return 0;

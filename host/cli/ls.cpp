@@ -1,36 +1,60 @@
+#include <unistd.h>
+
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "checkpoint/listing.h"
 #include "commands.h"
-#include "output.h"
+#include "standing.h"
 
 namespace cairn::cli {
 namespace {
 
-std::string status_of(const Listed& listed, const std::optional<RunRecord>& record) {
-  if (!listed.sound()) return "damaged";
-  if (listed.summary->stream.empty()) return "converted";
-  if (!record->owns(*listed.summary)) return "other run";
-  return record->follows(*listed.summary) ? "committed" : "abandoned";
+/// Nothing if the manifest is damaged, or if a running job has just pruned it.
+std::optional<uint64_t> tensor_bytes_of(const Listed& listed) {
+  try {
+    return read_manifest(Storage::local(), listed.path).catalog->bytes();
+  } catch (const Error& error) {
+    log::debug("{}", error.what());
+    return std::nullopt;
+  }
 }
 
-nlohmann::json to_json(const Listed& listed, const std::string& status) {
+nlohmann::json to_json(const Listed& listed, const Standing& standing) {
   nlohmann::json json = listed.summary ? summary_to_json(*listed.summary)
                                        : nlohmann::json{{"step", nullptr}, {"plugin", nullptr}, {"bytes", nullptr}};
+  json.update(standing.to_json());
   json["path"] = listed.path.string();
-  json["status"] = status;
+  const auto tensor_bytes = tensor_bytes_of(listed);
+  json["tensor_bytes"] = tensor_bytes ? nlohmann::json(*tensor_bytes) : nlohmann::json();
   return json;
 }
 
-Row to_row(const Listed& listed, const std::string& status) {
-  if (!listed.summary) return {listed.path, "", "", "", "", status};
+Row to_row(const Listed& listed, const Standing& standing) {
+  if (!listed.summary) return {listed.path.string(), standing.to_cell()};
   const Summary& summary = *listed.summary;
-  return {
-      listed.path, std::to_string(summary.progress.step), summary.plugin, format_size(summary.bytes), summary.created,
-      status,      format_metrics(summary.metrics)};
+  const auto tensor_bytes = tensor_bytes_of(listed);
+  return {listed.path.string(),
+          standing.to_cell(),
+          Cell::number(std::to_string(summary.progress.step)),
+          summary.plugin,
+          Cell::number(format_size(summary.bytes)),
+          Cell::number(tensor_bytes ? format_ratio(*tensor_bytes, summary.bytes) : ""),
+          format_time(summary.created),
+          format_metrics(summary.metrics)};
+}
+
+/// Rows that wrapped would hide the others' columns, so the last columns give way. `inspect` has them.
+void fit_to_terminal(std::vector<Row>& rows) {
+  constexpr size_t kAlwaysShown = 3;
+  const size_t room = terminal_columns(STDOUT_FILENO).value_or(SIZE_MAX);
+  const std::vector<size_t> widths = column_widths(rows);
+  size_t shown = 0;
+  for (size_t used = 0; shown < widths.size(); used += widths[shown++] + kColumnGap) {
+    if (shown >= kAlwaysShown && used + widths[shown] > room) break;
+  }
+  for (Row& row : rows) row.resize(std::min(row.size(), shown), "");
 }
 
 }  // namespace
@@ -43,20 +67,20 @@ int ls(const ListArguments& arguments) {
     fail(Kind::usage, "{} is one checkpoint. Use `cairn inspect`, or list the folder above it.", folder.string());
   }
   const std::vector<Listed> listed = list_run(storage, folder);
-  const std::optional<RunRecord> record = find_run_record(storage, folder, listed);
+  const std::vector<Standing> standings = standings_in(folder, listed);
 
-  nlohmann::json json = nlohmann::json::array();
-  std::vector<Row> rows{{"PATH", "STEP", "PLUGIN", "SIZE", "CREATED", "STATUS", "METRICS"}};
-  for (const Listed& one : listed) {
-    json.push_back(to_json(one, status_of(one, record)));
-    rows.push_back(to_row(one, status_of(one, record)));
-  }
   if (arguments.json) {
+    nlohmann::json json = nlohmann::json::array();
+    for (size_t i = 0; i < listed.size(); ++i) json.push_back(to_json(listed[i], standings[i]));
     print_json(json);
   } else if (listed.empty()) {
     log::info("{} holds no checkpoints", folder.string());
   } else {
-    print_table(rows);
+    std::vector<Row> rows{{"PATH", "STATUS", Cell::number("STEP"), "PLUGIN", Cell::number("SIZE"),
+                           Cell::number("RATIO"), "CREATED", "METRICS"}};
+    for (size_t i = 0; i < listed.size(); ++i) rows.push_back(to_row(listed[i], standings[i]));
+    fit_to_terminal(rows);
+    print_table(with_heading(std::move(rows)));
   }
   return 0;
 }

@@ -2,123 +2,151 @@
 #include <CLI/CLI.hpp>
 #include <exception>
 #include <functional>
+#include <iostream>
 #include <memory>
 
+#include "base/fail.h"
 #include "base/log.h"
-#include "cairn/error.h"
+#include "base/text.h"
 #include "commands.h"
+#include "config/table.h"
+#include "exit_status.h"
+#include "base/environment.h"
 
 namespace cairn::cli {
 namespace {
 
-constexpr int kExitFailed = 1;
-constexpr int kExitUsage = 2;
 constexpr const char* kCheckpointHelp = "A checkpoint, or a stream folder for its newest";
+
+/// One command's part of the parser, and where its values go.
+template <typename Arguments>
+struct Command {
+  CLI::App& parser;
+  Arguments& arguments;
+
+  /// A shell leaves ~ alone in quotes.
+  void path(const std::string& name, std::filesystem::path& value, const std::string& help) const {
+    const auto assign = [&value](const std::string& text) { value = expand_home(text); };
+    parser.add_option_function<std::string>(name, assign, help)->required()->option_text(" ");
+  }
+
+  void assignments(const std::string& name, std::vector<std::string>& values, const std::string& help) const {
+    parser.add_option(name, values, help + "; may be repeated")->option_text("KEY=VALUE")->allow_extra_args(false);
+  }
+};
 
 class Program {
  public:
   Program() {
-    app_.require_subcommand(1);
+    app_.require_subcommand(0, 1);
     app_.set_version_flag("--version", "cairn " CAIRN_VERSION);
-    add_train();
+    add_training();
     add_viewers();
     add_converters();
     add_plugins();
+    app_.footer("Example: cairn init > run.toml");
   }
 
   int run(int argc, char** argv) {
+    if (argc > 1 && argv[1][0] != '-') require_known_command(argv[1]);
     try {
       app_.parse(argc, argv);
     } catch (const CLI::ParseError& error) {
       return app_.exit(error) == 0 ? 0 : kExitUsage;
     }
-    return chosen_();
+    if (chosen_) return chosen_();
+    std::cerr << app_.help();
+    return kExitUsage;
   }
 
  private:
-  template <typename Arguments>
-  struct Command {
-    CLI::App* options;
-    Arguments* arguments;
-  };
+  void require_known_command(const std::string& word) const {
+    std::vector<std::string> names;
+    for (const CLI::App* command : app_.get_subcommands({})) names.push_back(command->get_name());
+    if (std::ranges::count(names, word) == 0)
+      fail(Kind::usage, "'{}' is no command. {}", word, suggestion(word, names));
+  }
 
   template <typename Arguments>
   Command<Arguments> add(CLI::App& parent, const std::string& name, int (*command)(const Arguments&),
                          const std::string& summary, const std::string& example) {
     const auto arguments = std::make_shared<Arguments>();
-    CLI::App* options = parent.add_subcommand(name, summary)->footer("Example: " + example);
+    CLI::App* parser = parent.add_subcommand(name, summary)->footer("Example: " + example);
     // A subcommand's callback runs before its parent's.
-    options->callback([=, this] {
+    parser->callback([=, this] {
       if (!chosen_) chosen_ = [=] { return command(*arguments); };
     });
-    return {options, arguments.get()};
+    return {*parser, *arguments};
   }
 
-  void add_train() {
-    auto [options, arguments] = add(app_, "train", train, "Train a model, resuming from its newest checkpoint",
-                                    "cairn train run.toml --nproc 2 --set train.steps=500");
-    options->add_option("CONFIG", arguments->config, "The run's TOML file")->required();
-    options->add_option("--nproc", arguments->nproc, "Start this many ranks on this machine")
-        ->check(CLI::Range(1, 1024));
-    options->add_option("--set", arguments->overrides, "Override a config key")
-        ->type_name("KEY=VALUE")
-        ->allow_extra_args(false);
-    options->add_option("--stop-after", arguments->stop_after, "Stop after this step, with a checkpoint to resume from")
-        ->type_name("STEP")
-        ->check(CLI::NonNegativeNumber);
+  void add_training() {
+    add(app_, "init", init, "Print a commented config to start from", "cairn init > run.toml");
+
+    const auto it = add(app_, "train", train, "Train a model, resuming from its newest checkpoint",
+                        "cairn train run.toml --nproc 2 --set train.steps=10");
+    it.path("CONFIG", it.arguments.config, "The run's TOML file");
+    it.parser.add_option("--nproc", it.arguments.nproc, "Start this many ranks on this machine")
+        ->check(CLI::Range(1, 1024))
+        ->option_text("N");
+    it.assignments("--set", it.arguments.overrides, "Override a config key");
+    it.parser.add_option("--stop-after", it.arguments.stop_after, "Stop after this step, with a checkpoint")
+        ->check(CLI::Range(int64_t{0}, Table::kAnyInteger))
+        ->option_text("STEP");
+    it.parser.add_flag("--dry-run", it.arguments.dry_run, "Only check, and show what the run would do");
   }
 
   void add_viewers() {
-    auto listing = add(app_, "ls", ls, "List the checkpoints of a run or a stream, oldest first", "cairn ls runs/demo");
-    listing.options->add_option("DIR", listing.arguments->folder, "A run folder or a stream's")->required();
-    listing.options->add_flag("--json", listing.arguments->json, "Print JSON");
+    const auto listing = add(app_, "ls", ls, "List checkpoints, oldest first", "cairn ls runs/first");
+    listing.path("DIR", listing.arguments.folder, "A run folder or a stream's");
+    listing.parser.add_flag("--json", listing.arguments.json, "Print JSON");
 
-    auto inspecting = add(app_, "inspect", inspect, "Show a checkpoint's counters, topology, tensors and files",
-                          "cairn inspect runs/demo/recovery/latest");
-    inspecting.options->add_option("CHECKPOINT", inspecting.arguments->checkpoint, kCheckpointHelp)->required();
-    inspecting.options->add_flag("--json", inspecting.arguments->json, "Print JSON");
+    const auto inspecting = add(app_, "inspect", inspect, "Show a checkpoint's counters, tensors and files",
+                                "cairn inspect runs/first/recovery");
+    inspecting.path("CHECKPOINT", inspecting.arguments.checkpoint, kCheckpointHelp);
+    inspecting.parser.add_flag("--json", inspecting.arguments.json, "Print JSON");
 
-    auto verifying =
-        add(app_, "verify", verify, "Check every byte of a checkpoint", "cairn verify runs/demo/recovery/latest");
-    verifying.options->add_option("CHECKPOINT", verifying.arguments->checkpoint, kCheckpointHelp)->required();
+    const auto verifying =
+        add(app_, "verify", verify, "Check every byte of a checkpoint", "cairn verify runs/first/recovery");
+    verifying.path("CHECKPOINT", verifying.arguments.checkpoint, kCheckpointHelp);
 
-    auto comparing = add(app_, "diff", diff, "Compare tensors by name, whatever the layout; exits with 0 if equal",
-                         "cairn diff runs/a/recovery/step-200 runs/b/recovery/step-200");
-    comparing.options->add_option("A", comparing.arguments->first, kCheckpointHelp)->required();
-    comparing.options->add_option("B", comparing.arguments->second, kCheckpointHelp)->required();
-    comparing.options->add_flag("--weights", comparing.arguments->weights, "Compare only weights and buffers");
+    const auto comparing = add(app_, "diff", diff, "Compare tensors by name, whatever the layout",
+                               "cairn diff runs/first/recovery runs/first/export --weights");
+    comparing.path("A", comparing.arguments.first, kCheckpointHelp);
+    comparing.path("B", comparing.arguments.second, kCheckpointHelp);
+    comparing.parser.add_flag("--weights", comparing.arguments.weights, "Compare only weights and buffers");
   }
 
-  static void add_source_and_destination(CLI::App& options, UnpackArguments& arguments, const std::string& source) {
-    options.add_option(source, arguments.source, kCheckpointHelp)->required();
-    options.add_option("DST", arguments.destination, "The folder to create")->required();
-    options.add_flag("--overwrite", arguments.overwrite, "Replace a checkpoint that is there");
+  template <typename Arguments>
+  static void add_source_and_destination(const Command<Arguments>& it, const std::string& source) {
+    it.path(source, it.arguments.source, kCheckpointHelp);
+    it.path("DST", it.arguments.destination, "The folder to create");
+    it.parser.add_flag("--overwrite", it.arguments.overwrite, "Replace a checkpoint that is there");
   }
 
   void add_converters() {
-    auto [options, arguments] =
-        add(app_, "convert", convert, "Merge, redistribute or export a checkpoint",
-            "cairn convert runs/demo/recovery/latest model --plugin hf_export --option dtype=bf16");
-    add_source_and_destination(*options, *arguments, "SRC");
-    options->add_option("--plugin", arguments->plugin, "The plugin to write with")->required()->type_name("NAME");
-    options->add_option("--world-size", arguments->world_size, "Write as this many ranks would")
-        ->check(CLI::Range(1, 65536));
-    options->add_option("--option", arguments->options, "Set an option of the plugin")
-        ->type_name("KEY=VALUE")
-        ->allow_extra_args(false);
+    const auto it = add(app_, "convert", convert, "Merge, redistribute or export a checkpoint",
+                        "cairn convert runs/first/recovery merged --plugin ddp_full");
+    add_source_and_destination(it, "SRC");
+    it.parser.add_option("--plugin", it.arguments.plugin, "The plugin to write with; required")
+        ->required()
+        ->option_text("NAME");
+    it.parser.add_option("--world-size", it.arguments.world_size, "Write as this many ranks would")
+        ->check(CLI::Range(1, 65536))
+        ->option_text("N");
+    it.assignments("--option", it.arguments.options, "Set a plugin option");
 
-    auto unpacking = add(app_, "unpack", unpack, "Turn an export into a plain folder that transformers loads",
-                         "cairn unpack runs/demo/export/latest model");
-    add_source_and_destination(*unpacking.options, *unpacking.arguments, "EXPORT");
+    add_source_and_destination(add(app_, "unpack", unpack, "Turn an export into a folder for transformers",
+                                   "cairn unpack runs/first/export model"),
+                               "EXPORT");
   }
 
   void add_plugins() {
-    CLI::App& plugins = *add(app_, "plugins", list_plugins, "List plugins, or check one", "cairn plugins").options;
+    CLI::App& plugins = add(app_, "plugins", list_plugins, "List plugins, or check one", "cairn plugins").parser;
     plugins.require_subcommand(0, 1);
-    add(plugins, "list", list_plugins, "Show each plugin's version, capabilities and options", "cairn plugins list");
-    auto checking = add(plugins, "check", check_plugin, "Run the conformance suite on a plugin",
-                        "cairn plugins check my_plugins/libcairn_mine.so");
-    checking.options->add_option("LIBRARY", checking.arguments->library, "The plugin's file")->required();
+    add(plugins, "list", list_plugins, "Show each plugin and its options", "cairn plugins list");
+    const auto it = add(plugins, "check", check_plugin, "Run the conformance suite on a plugin",
+                        "cairn plugins check my_plugins/libcairn_template.so");
+    it.path("LIBRARY", it.arguments.library, "The plugin's file");
   }
 
   CLI::App app_{"Cairn: checkpointing for LibTorch training", "cairn"};
@@ -131,12 +159,13 @@ class Program {
 int main(int argc, char** argv) {
   using namespace cairn;
   try {
+    log::make_way_for_a_live_line();
     return cli::Program().run(argc, argv);
   } catch (const Error& error) {
     log::error("{}", error.what());
-    return error.kind() == Error::Kind::usage ? cli::kExitUsage : cli::kExitFailed;
+    return exit_status_of(error);
   } catch (const std::exception& error) {
     log::error("{}", error.what());
-    return cli::kExitFailed;
+    return kExitFailed;
   }
 }

@@ -4,6 +4,7 @@
 #include "base/log.h"
 #include "commands.h"
 #include "conformance/suite.h"
+#include "exit_status.h"
 #include "output.h"
 #include "plugin/boundary.h"
 #include "plugin/options.h"
@@ -19,8 +20,10 @@ std::string capabilities_of(const Library& library) {
 void print_plugin(const Library& library) {
   const cairn_plugin& table = library.table();
   print_line(fmt::format("{} {} ({}; ABI {}.{})", library.name(), text_or_empty(table.version),
-                         capabilities_of(library), table.abi_major, table.abi_minor));
-  print_table({{text_or_empty(table.description)}, {library.file()}}, "  ");
+                         capabilities_of(library), table.abi_major, table.abi_minor),
+             Style::bold);
+  print_line("  " + std::string(text_or_empty(table.description)));
+  print_line("  " + library.file().string());
   std::vector<Row> rows;
   for (const cairn_option& option : library.options()) {
     rows.push_back({fmt::format("{} = {}", option.name, option.default_value),
@@ -31,7 +34,7 @@ void print_plugin(const Library& library) {
 
 }  // namespace
 
-int list_plugins(const PluginsArguments& /*arguments*/) {
+int list_plugins(const NoArguments& /*arguments*/) {
   PluginPath plugins;
   for (const std::string& name : plugins.names()) {
     try {
@@ -43,18 +46,19 @@ int list_plugins(const PluginsArguments& /*arguments*/) {
   return 0;
 }
 
-int check_plugin(const PluginsArguments& arguments) {
+int check_plugin(const CheckArguments& arguments) {
   if (!exists(Storage::local(), arguments.library)) {
     fail(Kind::usage, "there is no file {}. `cairn plugins list` shows where plugins are.", arguments.library.string());
   }
   int failed = 0;
   const int checks = check_conformance(arguments.library, [&](const std::string& check, const std::string& failure) {
     failed += failure.empty() ? 0 : 1;
-    print_line(failure.empty() ? "ok    " + check : "FAIL  " + check + ": " + failure);
+    print_line(failure.empty() ? "ok    " + check : "FAIL  " + check + ": " + failure,
+               failure.empty() ? Style::plain : Style::red);
   });
   print_line(failed == 0 ? fmt::format("conforms: all {} checks passed", checks)
                          : fmt::format("does not conform: {} of {} checks failed", failed, checks));
-  return failed == 0 ? 0 : 1;
+  return failed == 0 ? 0 : kExitFailed;
 }
 
 }  // namespace cairn::cli

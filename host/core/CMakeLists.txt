@@ -4,9 +4,11 @@ add_library(cairn_core SHARED
   base/environment.cpp
   base/fail.cpp
   base/json.cpp
+  base/live_line.cpp
   base/log.cpp
   base/pages.cpp
   base/quantity.cpp
+  base/terminal.cpp
   base/text.cpp
   base/thread_pool.cpp
   base/unicode.cpp
@@ -46,6 +48,7 @@ add_library(cairn_core SHARED
   offline/convert.cpp
   offline/diff.cpp
   offline/every_rank.cpp
+  offline/meter.cpp
   plugin/base_table.cpp
   plugin/boundary.cpp
   plugin/catalog_view.cpp

@@ -1,6 +1,7 @@
 # What needs no LibTorch is a library of its own, which builds and is tested in seconds.
 add_library(cairn_trainer_base STATIC
   config/byte_tokenizer.cpp
+  config/config_json.cpp
   config/hugging_face.cpp
   config/model_config.cpp
   config/train_config.cpp
@@ -13,22 +14,27 @@ add_library(cairn_trainer_base STATIC
   launch/resources.cpp
   launch/spawn.cpp
   loop/metrics_file.cpp
+  loop/progress_hook.cpp
   loop/standard_hooks.cpp
   parallel/gpu_choice.cpp)
 target_include_directories(cairn_trainer_base PUBLIC .)
 target_link_libraries(cairn_trainer_base
   PUBLIC cairn_core_private
-  PRIVATE cairn_external::xxhash nlohmann_json::nlohmann_json)
+  PRIVATE Boost::headers cairn_external::xxhash nlohmann_json::nlohmann_json)
 
-add_library(cairn_trainer STATIC
+# The program loads this one by name, and only to train.
+add_library(cairn_trainer SHARED
+  entry_points.cpp
   model/gpt2.cpp
   model/llama.cpp
   model/model.cpp
   parallel/adamw.cpp
+  parallel/collectives.cpp
   parallel/device.cpp
   parallel/flat_block.cpp
-  parallel/group.cpp
   parallel/parallel_model.cpp
+  tracking.cpp
   trainer.cpp)
+set_target_properties(cairn_trainer PROPERTIES OUTPUT_NAME cairn-trainer)
 target_link_libraries(cairn_trainer PUBLIC cairn_trainer_base PRIVATE cairn_private)
 cairn_use_torch(cairn_trainer)

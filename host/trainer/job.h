@@ -25,7 +25,4 @@ struct Job {
   void check_world_size(int world_size) const;
 };
 
-/// Trains as the rank that the environment names, or alone, and gives the exit status.
-int train(const Job& job);
-
 }  // namespace cairn::trainer

@@ -10,8 +10,12 @@ cairn_add_test(end_to_end_test
   bad_input_test.cpp
   commands_test.cpp
   configs_test.cpp
+  dry_run_test.cpp
   launcher_test.cpp
   layout_test.cpp
-  resume_test.cpp)
+  live_line_test.cpp
+  resume_test.cpp
+  screen.cpp
+  usage_test.cpp)
 target_link_libraries(end_to_end_test PRIVATE cairn_core_private cairn_test_training nlohmann_json::nlohmann_json)
 add_dependencies(end_to_end_test cairn_template)

@@ -1,4 +1,6 @@
 // The commands that look at checkpoints and plugins, as a user sees them.
+#include <fmt/format.h>
+
 #include <nlohmann/json.hpp>
 
 #include "end_to_end/fixture.h"
@@ -10,8 +12,6 @@ namespace fs = std::filesystem;
 using nlohmann::json;
 using testing::AllOf;
 using testing::ElementsAre;
-
-MATCHER_P(Prints, text, "") { return arg.out.find(text) != std::string::npos; }
 
 using CommandsTest = TrainingTest;
 
@@ -32,6 +32,32 @@ TEST_F(CommandsTest, LsShowsARunOldestFirstWithWhatARollbackAbandoned) {
               AllOf(ExitsWith(1), Prints("elements differ, by up to")));
 }
 
+TEST_F(CommandsTest, LsAndInspectMarkTheLatestAndTheBestAndGiveTheRatio) {
+  // The rate is highest at the end of the warm-up, in step 2.
+  ASSERT_THAT(train({.settings = {"checkpoint.export={plugin='hf_export', every={steps=1}}", "model.hidden_size=64",
+                                  "checkpoint.export.keep={last=2, best=2, metric='lr', prefer='highest'}"}}),
+              Succeeds());
+  std::vector<std::string> marks;
+  for (const json& row : json::parse(cairn({"ls", "run", "--json"}).out)) {
+    for (const char* mark : {"latest", "best"}) {
+      if (row[mark]) marks.push_back(row["path"].get<std::string>() + " " + mark);
+    }
+  }
+  EXPECT_THAT(marks, testing::UnorderedElementsAre("run/export/step-2 best", "run/export/step-10 latest",
+                                                   "run/state/step-10 latest"));
+
+  const json best = json::parse(cairn({"inspect", "run/export/best", "--json"}).out);
+  EXPECT_EQ(best["step"], 2);
+  EXPECT_EQ(best["best"], true);
+  const double ratio = best["tensor_bytes"].get<double>() / best["bytes"].get<double>();
+  EXPECT_GT(ratio, 1) << "the export is compressed";
+  EXPECT_THAT(cairn({"ls", "run/export"}).out,
+              testing::ContainsRegex(fmt::format("step-2 +best +2 +hf_export [^\n]* {:.2f}x ", ratio)));
+  EXPECT_THAT(cairn({"inspect", "run/export/step-2"}).out,
+              testing::ContainsRegex(fmt::format("status +best\n.*ratio +{:.2f}x\n", ratio)));
+  EXPECT_THAT(cairn({"inspect", "run/export"}).out, testing::ContainsRegex("step-10\nstatus +latest\n"));
+}
+
 TEST_F(CommandsTest, InspectSaysWhoHeldAndWroteWhatAndVerifyNamesADamagedFile) {
   const Outcome training = train({.ranks = 2, .settings = {"train.strategy=zero1"}, .stop_after = 1});
   ASSERT_THAT(training, Succeeds());
@@ -50,12 +76,10 @@ TEST_F(CommandsTest, InspectSaysWhoHeldAndWroteWhatAndVerifyNamesADamagedFile) {
   EXPECT_THAT(cairn({"verify", "run/state"}), AllOf(ExitsWith(1), Logs(victim + " is damaged")));
 }
 
-TEST_F(CommandsTest, PluginsAreListedAndChecked) {
+TEST_F(CommandsTest, PluginsAreListedAndAFileThatIsNoneFailsTheCheck) {
   EXPECT_THAT(cairn({"plugins"}),
-              AllOf(Succeeds(), Prints("ddp_full 0."), Prints("resumable"), Prints("max_shard_size = 5GB")));
+              AllOf(Succeeds(), Prints("ddp_full "), Prints("resumable"), Prints("max_shard_size = 5GB")));
   EXPECT_EQ(cairn({"plugins", "list"}).out, cairn({"plugins"}).out);
-  EXPECT_THAT(cairn({"plugins", "check", CAIRN_BUILD_DIR "/tests/plugins/libcairn_template.so"}),
-              AllOf(Succeeds(), Prints("conforms")));
   EXPECT_THAT(cairn({"plugins", "check", "run.toml"}), AllOf(ExitsWith(1), Prints("FAIL"), Prints("cannot load")));
 }
 

@@ -54,5 +54,6 @@ class TrainingTest : public testing::Test {
 MATCHER_P(ExitsWith, status, "") { return arg.status == status; }
 inline auto Succeeds() { return ExitsWith(0); }
 MATCHER_P(Logs, text, "") { return arg.err.find(text) != std::string::npos; }
+MATCHER_P(Prints, text, "") { return arg.out.find(text) != std::string::npos; }
 
 }  // namespace cairn::test

@@ -10,7 +10,7 @@ trap 'rm -rf "$folder"' EXIT
 
 cat >"$folder/run.toml" <<TOML
 model = { architecture = "llama", layers = 8, hidden_size = 1024, heads = 16 }
-data = { path = "plugin_api/include/cairn/plugin.h", sequence_length = 32, batch_size = $ranks }
+data = { path = "configs/corpus.txt", sequence_length = 32, batch_size = $ranks }
 train = { steps = 3 }
 TOML
 

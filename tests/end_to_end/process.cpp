@@ -2,10 +2,12 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <pty.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <chrono>
 #include <csignal>
 #include <cstdio>
@@ -21,13 +23,10 @@ namespace {
 constexpr std::chrono::seconds kPatience{280};
 constexpr int kPollMilliseconds = 5;
 
-[[noreturn]] void become(const Command& command, const std::filesystem::path& working_dir, int out, int err) {
-  setpgid(0, 0);
+[[noreturn]] void become(const Command& command, const std::filesystem::path& working_dir) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   // A shell starts background jobs with SIGINT ignored, and the tests may be one.
   std::signal(SIGINT, SIG_DFL);
-  dup2(out, STDOUT_FILENO);
-  dup2(err, STDERR_FILENO);
   std::vector<char*> argv;
   for (const std::string& word : command) argv.push_back(const_cast<char*>(word.c_str()));
   argv.push_back(nullptr);
@@ -48,11 +47,23 @@ Process::Process(const Command& command, const std::filesystem::path& working_di
   if (pipe2(out.data(), O_CLOEXEC) != 0 || pipe2(err.data(), O_CLOEXEC) != 0) throw std::runtime_error("no pipe");
   pid_ = fork();
   if (pid_ < 0) throw std::runtime_error("cannot start " + command.front());
-  if (pid_ == 0) become(command, working_dir, out[1], err[1]);
+  if (pid_ == 0) {
+    setpgid(0, 0);
+    dup2(out[1], STDOUT_FILENO);
+    dup2(err[1], STDERR_FILENO);
+    become(command, working_dir);
+  }
   setpgid(pid_, pid_);  // here too, so that the group exists whichever side runs first
   close(out[1]);
   close(err[1]);
   pipes_ = {out[0], err[0]};
+}
+
+Process::Process(const Command& command, const std::filesystem::path& working_dir, Terminal terminal) : pipes_{-1, -1} {
+  const winsize size{.ws_row = 24, .ws_col = static_cast<unsigned short>(terminal.columns)};
+  pid_ = forkpty(&pipes_[1], nullptr, nullptr, &size);
+  if (pid_ < 0) throw std::runtime_error("cannot start " + command.front() + " on a terminal");
+  if (pid_ == 0) become(command, working_dir);
 }
 
 Process::~Process() {
@@ -102,7 +113,8 @@ void Process::read_output() {
     std::array<char, 4096> buffer{};
     const ssize_t size = read(pipes_[index], buffer.data(), buffer.size());
     if (size > 0) (index == 0 ? outcome_.out : outcome_.err).append(buffer.data(), size);
-    if (size == 0) close(std::exchange(pipes_[index], -1));
+    // A terminal that nobody has open any more gives an error.
+    if (size == 0 || (size < 0 && errno == EIO)) close(std::exchange(pipes_[index], -1));
   }
 }
 

@@ -21,12 +21,18 @@ struct Outcome {
 };
 std::ostream& operator<<(std::ostream& stream, const Outcome& outcome);
 
+/// A pseudo-terminal in place of the pipes. All that is written to it goes to Outcome::err.
+struct Terminal {
+  int columns = 0;
+};
+
 /// A running program, which leads a process group of its own as a shell's job does. The group is killed
 /// with this object. A wait throws if it takes minutes.
 class Process {
  public:
   /// A program's name is looked up in PATH. To set variables, run `env`.
   explicit Process(const Command& command, const std::filesystem::path& working_dir = ".");
+  Process(const Command& command, const std::filesystem::path& working_dir, Terminal terminal);
   Process(const Process&) = delete;
   Process& operator=(const Process&) = delete;
   ~Process();

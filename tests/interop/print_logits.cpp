@@ -14,7 +14,7 @@ int main(int argc, char** argv) try {
   std::vector<int64_t> tokens;
   for (int index = 3; index < argc; ++index) tokens.push_back(std::stoll(argv[index]));
 
-  const trainer::Group alone({}, /*timeout=*/0);
+  const trainer::Collectives alone({}, /*timeout=*/0);
   trainer::ParallelModel model({.model = trainer::read_config_json(argv[1])}, alone);
   Checkpointer checkpoints(Config{.dir = "print-logits"});
   checkpoints.track("default", model.module());

@@ -49,15 +49,12 @@ class Cairn:
     def run(self, *arguments):
         return self._output_of([BUILD_DIR / "bin/cairn", *arguments])
 
-    def train_command(self, *settings, ranks=1):
-        launcher = [f"--nproc={ranks}"] if ranks > 1 else []
-        return [BUILD_DIR / "bin/cairn", "train", "run.toml", *launcher, *(f"--set={each}" for each in settings)]
-
     def train(self, *settings, ranks=1):
-        self._output_of(self.train_command(*settings, ranks=ranks))
+        launcher = [f"--nproc={ranks}"] if ranks > 1 else []
+        self.run("train", "run.toml", *launcher, *(f"--set={each}" for each in settings))
 
-    def metrics(self):
-        lines = map(json.loads, (self.folder / "run/metrics.jsonl").read_text().splitlines())
+    def metrics(self, run="run"):
+        lines = map(json.loads, (self.folder / run / "metrics.jsonl").read_text().splitlines())
         return [{key: value for key, value in line.items() if key != "saves"} for line in lines]
 
     def contents(self, folder):

@@ -1,5 +1,6 @@
 """A real model, fine-tuned on real prose, killed, resumed and exported."""
 
+import shlex
 import shutil
 import subprocess
 from array import array
@@ -11,11 +12,11 @@ import pytest
 import torch
 from huggingface_hub import snapshot_download
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
-from programs import SOURCE_DIR
+from programs import BUILD_DIR, SOURCE_DIR
 from safetensors.torch import load_file
 from transformers import AutoTokenizer
 
-STEPS = 8
+RUN, STEPS = "runs/finetune", 8
 
 
 def download(name):
@@ -26,51 +27,48 @@ def download(name):
         pytest.skip(f"the Hugging Face Hub cannot be reached: {error}")
 
 
-def prose():
-    """The licences that Debian ships, or on other systems, Cairn's own documentation."""
-    files = sorted(Path("/usr/share/common-licenses").glob("*GPL-3")) or sorted(SOURCE_DIR.glob("docs/*.md"))
-    return " ".join(word for file in files for word in file.read_text().split())
+def instructions(config):
+    """The commands that the comment at the top of a config gives."""
+    text = "\n".join(line[1:] for line in config.read_text().splitlines() if line.startswith("#     "))
+    return [shlex.split(command) for command in text.replace("\\\n", " ").splitlines()]
 
 
 @pytest.mark.hub
-def test_distilgpt2_is_fine_tuned_killed_resumed_and_exported(cairn):
-    base = download("distilbert/distilgpt2")
-    ids = AutoTokenizer.from_pretrained(base)(prose(), verbose=False).input_ids
-    (cairn.folder / "tokens.bin").write_bytes(array("H", ids).tobytes())
-    settings = [
-        f"model.from={base}",
-        "data={path='tokens.bin', format='uint16', sequence_length=64, batch_size=4}",
-        f"train={{steps={STEPS}, strategy='zero1', log_every=1}}",
-        "optimizer.lr=5e-5",
-        "eval={max_samples=4, every={steps=3}}",
-        "checkpoint.state={plugin='zero_sharded', every={steps=3}, keep={last=1}, mode='sync'}",
-        "checkpoint.export.options.compression=zstd",
-    ]
+def test_the_shipped_config_fine_tunes_distilgpt2_through_a_kill(cairn):
+    download("distilbert/distilgpt2")  # for its skip
+    shutil.copytree(SOURCE_DIR / "configs", cairn.folder / "configs")
+    fetch, tokenize, train, unpack = instructions(cairn.folder / "configs/finetune.toml")
+    subprocess.run(fetch, cwd=cairn.folder, check=True)
+    subprocess.run(tokenize, cwd=cairn.folder, check=True)
+    ids = array("I", (cairn.folder / "runs/tokens.bin").read_bytes()).tolist()
+    text = AutoTokenizer.from_pretrained(cairn.folder / "runs/distilgpt2").decode(ids)
+    assert text == (cairn.folder / "configs/corpus.txt").read_text() + "<|endoftext|>"
 
-    command = cairn.train_command(*settings, ranks=2)
+    # So that step 3 is committed before the kill.
+    command = [BUILD_DIR / "bin/cairn", *train[1:], "--set=checkpoint.recovery.mode=sync"]
     with subprocess.Popen(command, cwd=cairn.folder, stderr=subprocess.PIPE, text=True) as job:
         for line in job.stderr:
             print(line, end="")
             if f"step 4/{STEPS}" in line:
                 job.kill()
     assert job.returncode == -9
-    before = cairn.metrics()
+    before = cairn.metrics(RUN)
 
-    cairn.train(*settings, ranks=2)
-    after = cairn.metrics()
+    cairn.run(*train[1:])
+    after = cairn.metrics(RUN)
     assert after[: len(before)] == before
-    assert (cairn.folder / "run/metrics.dropped.jsonl").read_text().startswith('{"step":4,'), "it did not resume"
+    assert (cairn.folder / RUN / "metrics.dropped.jsonl").read_text().startswith('{"step":4,'), "it did not resume"
     assert after[-1]["eval_loss"] < after[2]["eval_loss"] < 5
 
-    cairn.run("unpack", f"run/export/step-{STEPS}", "model")
-    model = oracle.load(cairn.folder / "model")
-    tokenizer = AutoTokenizer.from_pretrained(cairn.folder / "model")
-    prompt = tokenizer("You may convey verbatim copies of the", return_tensors="pt")
+    cairn.run(*unpack[1:])
+    model = oracle.load(cairn.folder / RUN / "model")
+    tokenizer = AutoTokenizer.from_pretrained(cairn.folder / RUN / "model")
+    prompt = tokenizer("A cairn is a heap of", return_tensors="pt")
     tokens = model.generate(**prompt, min_new_tokens=16, max_new_tokens=16, do_sample=False)[0].tolist()
     print(repr(tokenizer.decode(tokens)))
     assert len(tokens) == prompt.input_ids.numel() + 16
-    assert oracle.logit_error(model, tokens, cairn.logits("model", f"run/state/step-{STEPS}", tokens)) < 1e-4
-    shutil.rmtree(cairn.folder)  # 1.6 GB, which pytest would keep
+    assert oracle.logit_error(model, tokens, cairn.logits(f"{RUN}/model", f"{RUN}/recovery", tokens)) < 1e-4
+    shutil.rmtree(cairn.folder)  # 2 GB, which pytest would keep
 
 
 @pytest.mark.hub

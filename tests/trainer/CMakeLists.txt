@@ -3,5 +3,7 @@ cairn_add_test(trainer_test
   data_test.cpp
   gpu_choice_test.cpp
   loop_test.cpp
+  progress_test.cpp
+  reference_test.cpp
   untidy_test.cpp)
 target_link_libraries(trainer_test PRIVATE cairn_trainer_base nlohmann_json::nlohmann_json)

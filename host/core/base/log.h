@@ -9,6 +9,11 @@ namespace cairn::log {
 
 enum class Level : uint8_t { debug, info, warning, error };
 
+bool shows(Level level);
+
+/// On a terminal, has each line erase what it starts on. That may be the LiveLine of another rank.
+void make_way_for_a_live_line();
+
 /// Control characters are escaped, since names in a checkpoint may come from anyone.
 void write(Level level, fmt::string_view format, fmt::format_args arguments);
 

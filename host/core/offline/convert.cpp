@@ -98,6 +98,21 @@ Redistributed redistribute(const Catalog& source, int world_size, bool for_expor
   return result;
 }
 
+class MeteredItems final : public ItemSource {
+ public:
+  MeteredItems(Checkpoint& source, std::vector<Item> items, Meter* meter)
+      : stored_(source, std::move(items)), meter_(meter) {}
+
+  std::shared_ptr<const std::byte> acquire(size_t item, uint64_t offset, uint64_t count) override {
+    if (meter_ != nullptr) meter_->add(count);
+    return stored_.acquire(item, offset, count);
+  }
+
+ private:
+  StoredItems stored_;
+  Meter* meter_;
+};
+
 std::unique_ptr<Base> base_for(Storage& storage, PluginPath& plugins, const BaseChoice& choice,
                                const Checkpoint& source, const Catalog& catalog) {
   if (choice.kind == BaseChoice::Kind::none) return nullptr;
@@ -121,14 +136,15 @@ void copy_rank_values(Storage& storage, const Checkpoint& source, const Path& st
 }  // namespace
 
 Manifest convert(Storage& storage, PluginPath& plugins, Checkpoint& source, Plugin& plugin, int world_size,
-                 const Destination& destination) {
+                 const Destination& destination, Meter* meter) {
   const Redistributed target = redistribute(source.catalog(), world_size, !plugin.library().resumable());
   const std::unique_ptr<Base> base = base_for(storage, plugins, plugin.base_choice(), source, *target.catalog);
-  const auto stored_items = [&](std::vector<Item> items) {
-    for (Item& item : items) item.tensor = target.source_of[item.tensor];
-    return std::make_unique<StoredItems>(source, std::move(items));
-  };
   return derive(storage, source, base.get(), destination, [&](const Path& staging, Manifest& manifest) {
+    const auto stored_items = [&](std::vector<Item> items) {
+      if (meter != nullptr) meter->expect(manifest.catalog->bytes());
+      for (Item& item : items) item.tensor = target.source_of[item.tensor];
+      return std::make_unique<MeteredItems>(source, std::move(items), meter);
+    };
     if (base) manifest.base = base->need(base->weights_hash(), staging.parent_path());
     write_as_every_rank(storage, staging, plugin, target.catalog, stored_items, source.attachments(), manifest,
                         base.get());

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "checkpoint/checkpoint.h"
+#include "offline/meter.h"
 
 namespace cairn {
 
@@ -12,7 +13,7 @@ struct Destination {
 
 /// Writes `source` through `plugin` as `world_size` ranks would, with optimizer state sharded among them.
 Manifest convert(Storage& storage, PluginPath& plugins, Checkpoint& source, Plugin& plugin, int world_size,
-                 const Destination& destination);
+                 const Destination& destination, Meter* meter = nullptr);
 
 /// Writes the plain form of a compressed export.
 Manifest unpack(Storage& storage, Checkpoint& source, const Destination& destination, const OnWritten& on_written = {});

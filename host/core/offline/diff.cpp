@@ -44,7 +44,7 @@ std::string describe(const TensorInfo& a, const TensorInfo& b, const Distance& d
 }
 
 Distance measure(StoredItems& first, Dtype first_dtype, StoredItems& second, Dtype second_dtype, size_t item,
-                 uint64_t count) {
+                 uint64_t count, Meter* meter) {
   constexpr uint64_t kStride = 1 << 18;
   Distance distance;
   for (uint64_t done = 0; done < count; done += kStride) {
@@ -52,13 +52,14 @@ Distance measure(StoredItems& first, Dtype first_dtype, StoredItems& second, Dty
     const auto a = first.acquire(item, done * element_size(first_dtype), n * element_size(first_dtype));
     const auto b = second.acquire(item, done * element_size(second_dtype), n * element_size(second_dtype));
     distance.add(a.get(), first_dtype, b.get(), second_dtype, n);
+    if (meter != nullptr) meter->add(n * element_size(first_dtype));
   }
   return distance;
 }
 
 }  // namespace
 
-Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only) {
+Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only, Meter* meter) {
   const Catalog& a = first.catalog();
   const Catalog& b = second.catalog();
   const Lookup in_a(a, models_with_weights(b));
@@ -69,6 +70,7 @@ Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only) {
   std::vector<size_t> named;
   std::vector<Item> a_items;
   std::vector<Item> b_items;
+  uint64_t bytes = 0;
   // A name that is only a tie may be left out of a folder from elsewhere, which is no difference.
   for (size_t tensor = 0; tensor < a.size(); ++tensor) {
     const TensorInfo& info = a[tensor];
@@ -83,6 +85,7 @@ Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only) {
           {info.title(), format_shape(info.shape) + " against " + format_shape(b[*other].shape)});
     } else {
       named.push_back(tensor);
+      bytes += a[a.untied(tensor)].bytes();
       a_items.push_back({a.untied(tensor), Slice::whole(info.shape), info.dtype});
       b_items.push_back({*other, Slice::whole(info.shape), b[*other].dtype});
     }
@@ -93,11 +96,12 @@ Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only) {
     comparison.differences.push_back({info.title(), "only in the second"});
   }
 
+  if (meter != nullptr) meter->expect(bytes);
   StoredItems a_bytes(first, a_items);
   StoredItems b_bytes(second, b_items);
   for (size_t i = 0; i < named.size(); ++i) {
     const Distance distance =
-        measure(a_bytes, a_items[i].dtype, b_bytes, b_items[i].dtype, i, a_items[i].slice.count());
+        measure(a_bytes, a_items[i].dtype, b_bytes, b_items[i].dtype, i, a_items[i].slice.count(), meter);
     std::string how = describe(a[named[i]], b[b_items[i].tensor], distance);
     if (!how.empty()) comparison.differences.push_back({a[named[i]].title(), std::move(how)});
   }

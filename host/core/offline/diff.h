@@ -1,6 +1,7 @@
 #pragma once
 
 #include "checkpoint/checkpoint.h"
+#include "offline/meter.h"
 
 namespace cairn {
 
@@ -15,6 +16,6 @@ struct Comparison {
 };
 
 /// Compares tensors by name and bit for bit, whatever their layouts, in bounded memory.
-Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only);
+Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only, Meter* meter = nullptr);
 
 }  // namespace cairn

@@ -1,5 +1,6 @@
 #include "config/byte_tokenizer.h"
 
+#include <boost/locale/encoding_utf.hpp>
 #include <nlohmann/json.hpp>
 
 namespace cairn::trainer {
@@ -13,11 +14,8 @@ Json vocabulary() {
   unsigned next_stand_in = 0x100;
   for (unsigned byte = 0; byte < 256; ++byte) {
     const bool visible = (byte > ' ' && byte < 0x7f) || (byte > 0xa0 && byte != 0xad);
-    const unsigned point = visible ? byte : next_stand_in++;
-    const std::string utf8 = point < 0x80 ? std::string{static_cast<char>(point)}
-                                          : std::string{static_cast<char>(0xc0U | (point >> 6U)),
-                                                        static_cast<char>(0x80U | (point & 0x3fU))};
-    tokens[utf8] = byte;
+    const char32_t point = visible ? byte : next_stand_in++;
+    tokens[boost::locale::conv::utf_to_utf<char>(&point, &point + 1)] = byte;
   }
   return tokens;
 }

@@ -1,4 +1,4 @@
-// All that `cairn train` reads from its TOML file. docs/training.md describes each key.
+// All that `cairn train` reads from its TOML file. docs/config.md describes each key.
 #pragma once
 
 #include <cstdint>

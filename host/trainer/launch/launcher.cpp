@@ -15,16 +15,14 @@
 
 #include "base/log.h"
 #include "cairn/progress.h"
+#include "exit_status.h"
 #include "launch/spawn.h"
 
 namespace cairn::trainer {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using SteadyClock = std::chrono::steady_clock;
 
-constexpr int kExitFailed = 1;
-constexpr int kExitUsage = 2;
-constexpr int kExitSignalBase = 128;
 /// Once a rank has failed, the others get this long to say what they know.
 constexpr std::chrono::seconds kGrace{5};
 
@@ -36,9 +34,9 @@ sigset_t stop_signals() {
 }
 
 /// The next of `signals`, which must be blocked, or -1 if the wait ends without one.
-int await_signal(const sigset_t& signals, std::optional<Clock::time_point> deadline) {
+int await_signal(const sigset_t& signals, std::optional<SteadyClock::time_point> deadline) {
   if (!deadline) return sigwaitinfo(&signals, nullptr);
-  const std::chrono::nanoseconds left = std::max(*deadline - Clock::now(), Clock::duration::zero());
+  const std::chrono::nanoseconds left = std::max(*deadline - SteadyClock::now(), SteadyClock::duration::zero());
   const timespec timeout{.tv_sec = left.count() / std::nano::den, .tv_nsec = left.count() % std::nano::den};
   return sigtimedwait(&signals, nullptr, &timeout);
 }
@@ -60,7 +58,7 @@ class RankProcesses {
   ~RankProcesses() {
     send(SIGKILL);
     // Not for ever: even SIGKILL does not end a process that is stuck in some drivers.
-    for (const auto deadline = Clock::now() + kGrace; !empty() && Clock::now() < deadline;) {
+    for (const auto deadline = SteadyClock::now() + kGrace; !empty() && SteadyClock::now() < deadline;) {
       if (!reap()) std::this_thread::sleep_for(std::chrono::milliseconds(5));
     }
   }
@@ -103,12 +101,12 @@ int report(const std::vector<Exit>& failures) {
   return cause.status;
 }
 
-int supervise(RankProcesses& ranks, const sigset_t& signals, Clock::duration timeout) {
+int supervise(RankProcesses& ranks, const sigset_t& signals, SteadyClock::duration timeout) {
   std::vector<Exit> failures;
-  std::optional<Clock::time_point> deadline;
+  std::optional<SteadyClock::time_point> deadline;
   int status = 0;
   bool interrupted = false;
-  while (!ranks.empty() && (!deadline || Clock::now() < *deadline)) {
+  while (!ranks.empty() && (!deadline || SteadyClock::now() < *deadline)) {
     const int signal = await_signal(signals, deadline);
     if (signal == SIGINT) {
       if (std::exchange(interrupted, true)) return kExitSignalBase + SIGINT;
@@ -122,7 +120,7 @@ int supervise(RankProcesses& ranks, const sigset_t& signals, Clock::duration tim
       status = std::max(status, exit->status);
       if (exit->failed()) failures.push_back(*exit);
       // Once one rank has finished, nobody else is left to notice that another never does.
-      const Clock::time_point limit = Clock::now() + (exit->failed() ? kGrace : timeout + kGrace);
+      const SteadyClock::time_point limit = SteadyClock::now() + (exit->failed() ? kGrace : timeout + kGrace);
       deadline = std::min(deadline.value_or(limit), limit);
     }
   }
@@ -144,7 +142,8 @@ int launch(const std::vector<std::string>& arguments, int world_size, double tim
     const StoreSocket store;
     for (int rank = 0; rank < world_size; ++rank) ranks.add(spawn_rank(arguments, rank, world_size, store), rank);
   }
-  return supervise(ranks, signals, std::chrono::duration_cast<Clock::duration>(std::chrono::duration<double>(timeout)));
+  return supervise(ranks, signals,
+                   std::chrono::duration_cast<SteadyClock::duration>(std::chrono::duration<double>(timeout)));
 }
 
 bool is_launched() { return std::getenv(kLaunchedVariable) != nullptr; }

@@ -8,6 +8,8 @@
 #include <string>
 #include <thread>
 
+#include "base/text.h"
+
 namespace cairn::trainer {
 
 int default_thread_count() {
@@ -16,8 +18,8 @@ int default_thread_count() {
                         ? CPU_COUNT(&allowed)
                         : static_cast<int>(std::thread::hardware_concurrency());
   const char* local_world_size = std::getenv("LOCAL_WORLD_SIZE");
-  const long local_ranks = local_world_size != nullptr ? std::strtol(local_world_size, nullptr, 10) : 1;
-  return static_cast<int>(std::max(1L, cores / std::max(1L, local_ranks)));
+  const int64_t local_ranks = parse_integer(local_world_size != nullptr ? local_world_size : "").value_or(1);
+  return static_cast<int>(std::max<int64_t>(1, cores / std::max<int64_t>(1, local_ranks)));
 }
 
 int64_t peak_memory() {

@@ -15,13 +15,15 @@ void reallocate(const at::Tensor& tensor, size_t bytes) {
 
 }  // namespace
 
-FlatBlock::FlatBlock(const std::vector<Parameter>& parameters, const Group& group, const LoopConfig& config,
+FlatBlock::FlatBlock(const std::vector<Parameter>& parameters, const Collectives& collectives, const LoopConfig& config,
                      uint64_t seed)
-    : group_(group), strategy_(config.strategy), shards_(strategy_ == Strategy::ddp ? 1 : group.size()) {
+    : collectives_(collectives),
+      strategy_(config.strategy),
+      shards_(strategy_ == Strategy::ddp ? 1 : collectives.size()) {
   int64_t size = 0;
   for (const Parameter& parameter : parameters) size += parameter.tensor.numel();
   shard_size_ = (size + shards_ - 1) / shards_;
-  shard_begin_ = shards_ > 1 ? group.rank() * shard_size_ : 0;
+  shard_begin_ = shards_ > 1 ? collectives.rank() * shard_size_ : 0;
   allocate(config.precision == Precision::bf16 ? at::kBFloat16 : at::kFloat);
 
   int64_t offset = 0;
@@ -36,7 +38,7 @@ FlatBlock::FlatBlock(const std::vector<Parameter>& parameters, const Group& grou
 void FlatBlock::allocate(at::ScalarType dtype) {
   const auto shard_of = [&](const at::Tensor& whole) { return whole.narrow(0, shard_begin_, shard_size_); };
   const int64_t padded_size = shard_size_ * shards_;
-  const at::TensorOptions low = at::device(group_.device()).dtype(dtype);
+  const at::TensorOptions low = at::device(collectives_.device()).dtype(dtype);
   const at::TensorOptions full = low.dtype(at::kFloat);
   weights_ = torch::empty({padded_size}, low);
   weight_shard_ = strategy_ == Strategy::zero3 ? torch::zeros({shard_size_}, low) : shard_of(weights_).zero_();
@@ -66,7 +68,7 @@ void FlatBlock::add(const Parameter& parameter, int64_t offset, uint64_t seed) {
 void FlatBlock::gather() {
   if (strategy_ != Strategy::zero3) return;
   reallocate(weights_, weights_.nbytes());
-  group_.all_gather(weights_, weight_shard_);
+  collectives_.all_gather(weights_, weight_shard_);
 }
 
 void FlatBlock::release() {
@@ -82,7 +84,7 @@ void FlatBlock::accumulate_gradients() {
   }
   const at::Tensor whole = gradient_shard_.new_zeros({shard_size_ * shards_});
   move_gradients_into(whole);
-  gradient_shard_.add_(group_.reduce_scatter(whole));
+  gradient_shard_.add_(collectives_.reduce_scatter(whole));
 }
 
 void FlatBlock::move_gradients_into(const at::Tensor& whole) {
@@ -96,13 +98,14 @@ void FlatBlock::move_gradients_into(const at::Tensor& whole) {
 }
 
 void FlatBlock::reduce_gradients() {
-  if (strategy_ == Strategy::ddp) group_.all_reduce(gradients_);
-  if (strategy_ == Strategy::zero1) gradient_shard_.copy_(group_.reduce_scatter(gradients_));
+  if (strategy_ == Strategy::ddp) collectives_.all_reduce(gradients_);
+  if (strategy_ == Strategy::zero1) gradient_shard_.copy_(collectives_.reduce_scatter(gradients_));
 }
 
 double FlatBlock::squared_gradient_norm() const {
   // Replicas share out the sum too, which is quicker and cannot leave them with different results.
-  const at::Tensor term = shards_ > 1 ? gradient_shard_ : gradient_shard_.tensor_split(group_.size())[group_.rank()];
+  const at::Tensor term =
+      shards_ > 1 ? gradient_shard_ : gradient_shard_.tensor_split(collectives_.size())[collectives_.rank()];
   return term.square().sum().item<double>();
 }
 
@@ -110,7 +113,7 @@ void FlatBlock::scale_gradients(double factor) { gradient_shard_.mul_(factor); }
 
 void FlatBlock::publish_weights() {
   if (!master_shard_.is_same(weight_shard_)) weight_shard_.copy_(master_shard_);
-  if (shards_ > 1 && strategy_ != Strategy::zero3) group_.all_gather(weights_, weight_shard_);
+  if (shards_ > 1 && strategy_ != Strategy::zero3) collectives_.all_gather(weights_, weight_shard_);
 }
 
 }  // namespace cairn::trainer

@@ -6,7 +6,7 @@
 #include "cairn/layout.h"
 #include "config/train_config.h"
 #include "model/model.h"
-#include "parallel/group.h"
+#include "parallel/collectives.h"
 
 namespace cairn::trainer {
 
@@ -31,8 +31,9 @@ struct Piece {
 /// Where a strategy has nothing to do, a method does nothing. Treat them all as collective.
 class FlatBlock {
  public:
-  /// Gives the parameters their memory and initial values. `group` must outlive the block.
-  FlatBlock(const std::vector<Parameter>& parameters, const Group& group, const LoopConfig& config, uint64_t seed);
+  /// Gives the parameters their memory and initial values. `collectives` must outlive the block.
+  FlatBlock(const std::vector<Parameter>& parameters, const Collectives& collectives, const LoopConfig& config,
+            uint64_t seed);
 
   /// The parameters may be used only between gather() and release().
   void gather();
@@ -57,7 +58,7 @@ class FlatBlock {
   void add(const Parameter& parameter, int64_t offset, uint64_t seed);
   void move_gradients_into(const at::Tensor& whole);
 
-  const Group& group_;
+  const Collectives& collectives_;
   Strategy strategy_;
   int shards_;
   int64_t shard_size_ = 0;

@@ -1,7 +1,6 @@
 #include "parallel/gpu_choice.h"
 
 #include <algorithm>
-#include <charconv>
 #include <cstdlib>
 
 #include "base/fail.h"
@@ -36,9 +35,8 @@ int64_t local_rank(int rank) {
   const char* const variable = std::getenv("LOCAL_RANK");
   const std::string_view text = variable != nullptr ? variable : "";
   if (text.empty()) return rank;
-  uint16_t number = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (error != std::errc() || end != text.data() + text.size()) {
+  const int64_t number = parse_integer(text).value_or(-1);
+  if (number < 0) {
     fail(Kind::usage, "the environment variable LOCAL_RANK must be this rank's number on its machine, not '{}'", text);
   }
   return number;

@@ -26,14 +26,14 @@ at::Tensor cut(const at::Tensor& hidden) { return hidden.detach().requires_grad_
 
 }  // namespace
 
-ParallelModel::ParallelModel(const TrainConfig& config, const Group& group)
-    : group_(group),
+ParallelModel::ParallelModel(const TrainConfig& config, const Collectives& collectives)
+    : collectives_(collectives),
       // No more than a rank's share of a batch, so that evaluating needs no more memory than training.
-      micro_batch_size_(std::min(config.data.micro_batch_size, (config.data.batch_size - 1) / group.size() + 1)),
+      micro_batch_size_(std::min(config.data.micro_batch_size, (config.data.batch_size - 1) / collectives.size() + 1)),
       model_(make_model(config.model)) {
   const uint64_t seed = config.checkpoints.seed;
-  for (const auto& block : model_->block_parameters()) blocks_.emplace_back(block, group, config.train, seed);
-  blocks_.emplace_back(model_->outer_parameters(), group, config.train, seed);
+  for (const auto& block : model_->block_parameters()) blocks_.emplace_back(block, collectives, config.train, seed);
+  blocks_.emplace_back(model_->outer_parameters(), collectives, config.train, seed);
 }
 
 double ParallelModel::compute_gradients(const Dataset& data, std::span<const int64_t> samples) {
@@ -42,11 +42,11 @@ double ParallelModel::compute_gradients(const Dataset& data, std::span<const int
   // Each token counts the same, however unevenly ranks and micro-batches share the batch.
   const double weight = 1 / static_cast<double>(std::ssize(samples) * data.sequence_length);
   double loss = 0;
-  for (const auto micro_batch : micro_batches(samples, group_.rank(), group_.size(), micro_batch_size_)) {
+  for (const auto micro_batch : micro_batches(samples, collectives_.rank(), collectives_.size(), micro_batch_size_)) {
     loss += forward_backward(load(data, micro_batch, device()), weight);
   }
   for (FlatBlock& block : blocks_) block.reduce_gradients();
-  return group_.sum(loss);
+  return collectives_.sum(loss);
 }
 
 double ParallelModel::forward_backward(const at::Tensor& samples, double weight) {
@@ -86,7 +86,7 @@ double ParallelModel::forward_backward(const at::Tensor& samples, double weight)
 double ParallelModel::clip_gradients(double max_norm) {
   double squared = 0;
   for (const FlatBlock& block : blocks_) squared += block.squared_gradient_norm();
-  const double norm = std::sqrt(group_.sum(squared));
+  const double norm = std::sqrt(collectives_.sum(squared));
   if (max_norm > 0 && norm > max_norm) {
     for (FlatBlock& block : blocks_) block.scale_gradients(max_norm / norm);
   }
@@ -101,11 +101,11 @@ double ParallelModel::evaluate(const Dataset& data) {
   std::vector<int64_t> all(data.size);
   std::iota(all.begin(), all.end(), 0);
   double loss = 0;
-  for (const auto micro_batch : micro_batches(all, group_.rank(), group_.size(), micro_batch_size_)) {
+  for (const auto micro_batch : micro_batches(all, collectives_.rank(), collectives_.size(), micro_batch_size_)) {
     const at::Tensor samples = load(data, micro_batch, device());
     loss += summed_loss(logits(inputs_of(samples)), samples).item<double>();
   }
-  return group_.sum(loss) / static_cast<double>(data.size * data.sequence_length);
+  return collectives_.sum(loss) / static_cast<double>(data.size * data.sequence_length);
 }
 
 at::Tensor ParallelModel::logits(const at::Tensor& tokens) {

@@ -8,8 +8,8 @@
 #include "config/train_config.h"
 #include "data/dataset.h"
 #include "model/model.h"
+#include "parallel/collectives.h"
 #include "parallel/flat_block.h"
-#include "parallel/group.h"
 
 namespace cairn::trainer {
 
@@ -20,8 +20,8 @@ namespace cairn::trainer {
 /// hooks in autograd.
 class ParallelModel {
  public:
-  /// `group` must outlive it.
-  ParallelModel(const TrainConfig& config, const Group& group);
+  /// `collectives` must outlive it.
+  ParallelModel(const TrainConfig& config, const Collectives& collectives);
 
   /// Computes the gradients of the mean loss over a whole batch, of which this rank takes its share.
   /// Gives that loss.
@@ -35,7 +35,7 @@ class ParallelModel {
   double evaluate(const Dataset& data);
   at::Tensor logits(const at::Tensor& tokens);
 
-  at::Device device() const { return group_.device(); }
+  at::Device device() const { return collectives_.device(); }
   Model& module() const { return *model_; }
   /// One for each parameter.
   std::vector<Piece> pieces() const;
@@ -45,7 +45,7 @@ class ParallelModel {
   FlatBlock& outer() { return blocks_.back(); }
   size_t layers() const { return blocks_.size() - 1; }
 
-  const Group& group_;
+  const Collectives& collectives_;
   int64_t micro_batch_size_;
   std::shared_ptr<Model> model_;
   std::vector<FlatBlock> blocks_;  // the model's blocks, and then its outer parameters

@@ -1,4 +1,4 @@
-#include "parallel/group.h"
+#include "parallel/collectives.h"
 
 #include <torch/types.h>
 
@@ -10,7 +10,7 @@
 
 namespace cairn::trainer {
 
-Group::Group(const Ranks& ranks, double timeout, DeviceChoice choice)
+Collectives::Collectives(const Ranks& ranks, double timeout, DeviceChoice choice)
     : rank_(ranks.rank), size_(ranks.world_size), watch_(ranks, timeout) {
   if (size_ > 1) watch_.run([&] { for_tensors_ = for_numbers_ = connect_gloo(ranks, "trainer", timeout); });
   if (choice == DeviceChoice::cpu) return;
@@ -25,7 +25,7 @@ Group::Group(const Ranks& ranks, double timeout, DeviceChoice choice)
   });
 }
 
-Group::~Group() {
+Collectives::~Collectives() {
   if (for_tensors_ == for_numbers_) return;
   try {
     // NCCL's orderly end waits for its collectives, which never finish if a rank is lost.
@@ -35,13 +35,13 @@ Group::~Group() {
   }
 }
 
-double Group::sum(double value) const {
+double Collectives::sum(double value) const {
   std::vector<at::Tensor> total{torch::full({1}, value, at::kDouble)};
   if (for_numbers_) wait(for_numbers_->allreduce(total));
   return total[0].item<double>();
 }
 
-std::vector<int64_t> Group::collect(int64_t value) const {
+std::vector<int64_t> Collectives::collect(int64_t value) const {
   if (!for_numbers_) return {value};
   at::Tensor mine = torch::full({1}, value, at::kLong);
   at::Tensor values = torch::empty({size_}, at::kLong);
@@ -49,12 +49,12 @@ std::vector<int64_t> Group::collect(int64_t value) const {
   return {values.data_ptr<int64_t>(), values.data_ptr<int64_t>() + size_};
 }
 
-void Group::all_reduce(const at::Tensor& whole) const {
+void Collectives::all_reduce(const at::Tensor& whole) const {
   std::vector<at::Tensor> tensors{whole};
   if (for_tensors_) wait(for_tensors_->allreduce(tensors));
 }
 
-at::Tensor Group::reduce_scatter(at::Tensor whole) const {
+at::Tensor Collectives::reduce_scatter(at::Tensor whole) const {
   if (!for_tensors_) return whole;
   if (device_.is_cuda()) {
     at::Tensor shard = whole.new_empty({whole.numel() / size_});
@@ -68,7 +68,7 @@ at::Tensor Group::reduce_scatter(at::Tensor whole) const {
   return received.view({size_, -1}).sum(0);
 }
 
-void Group::all_gather(at::Tensor whole, at::Tensor shard) const {
+void Collectives::all_gather(at::Tensor whole, at::Tensor shard) const {
   if (for_tensors_) {
     wait(for_tensors_->_allgather_base(whole, shard));
   } else {
@@ -76,7 +76,7 @@ void Group::all_gather(at::Tensor whole, at::Tensor shard) const {
   }
 }
 
-void Group::wait(const c10::intrusive_ptr<c10d::Work>& work) const {
+void Collectives::wait(const c10::intrusive_ptr<c10d::Work>& work) const {
   watch_.run([&] { work->wait(); });
 }
 

@@ -10,13 +10,13 @@ namespace cairn::trainer {
 
 /// The collectives that training needs. Each throws cairn::Error if a rank is lost. They block, except that those on
 /// a GPU's tensors hold up its stream instead.
-class Group {
+class Collectives {
  public:
   /// Collective. The ranks settle on CPUs, or each on a GPU of its own. A rank that is alone opens no socket.
-  Group(const Ranks& ranks, double timeout, DeviceChoice choice = DeviceChoice::cpu);
-  Group(const Group&) = delete;
-  Group& operator=(const Group&) = delete;
-  ~Group();
+  Collectives(const Ranks& ranks, double timeout, DeviceChoice choice = DeviceChoice::cpu);
+  Collectives(const Collectives&) = delete;
+  Collectives& operator=(const Collectives&) = delete;
+  ~Collectives();
 
   int rank() const { return rank_; }
   int size() const { return size_; }

@@ -1,0 +1,23 @@
+// Where checkpoints stand in their run, for `ls` and `inspect`.
+#pragma once
+
+#include <nlohmann/json_fwd.hpp>
+
+#include "checkpoint/listing.h"
+#include "output.h"
+
+namespace cairn::cli {
+
+struct Standing {
+  std::string status;   ///< docs/commands.md has the words
+  bool latest = false;  ///< its stream's folder stands for it
+  bool best = false;    ///< its stream's link `best` points at it
+
+  Cell to_cell() const;
+  nlohmann::json to_json() const;
+};
+
+/// One for each of `listed`, which is all that a run's or a stream's folder holds.
+std::vector<Standing> standings_in(const Path& folder, const std::vector<Listed>& listed);
+
+}  // namespace cairn::cli

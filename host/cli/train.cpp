@@ -1,0 +1,58 @@
+#define BOOST_DLL_USE_STD_FS
+
+#include <boost/dll/shared_library.hpp>
+#include <cstdlib>
+
+#include "base/fail.h"
+#include "base/log.h"
+#include "commands.h"
+#include "dry_run.h"
+#include "entry_points.h"
+#include "launch/launcher.h"
+
+namespace cairn::cli {
+namespace {
+
+/// The program's own search path leads to it, as it does to the core.
+const trainer::EntryPoints& load_trainer() {
+  namespace mode = boost::dll::load_mode;
+  try {
+    // Never unloaded, since LibTorch's threads live until the process ends.
+    static const auto* const library =
+        new boost::dll::shared_library(CAIRN_TRAINER_LIBRARY, mode::search_system_folders | mode::rtld_global);
+    return library->get<const trainer::EntryPoints>("cairn_trainer_entry_points");
+  } catch (const std::exception& error) {
+    fail(Kind::failed, "cannot load {}, or the LibTorch that it needs: {}", CAIRN_TRAINER_LIBRARY, error.what());
+  }
+}
+
+/// The same command without --nproc.
+std::vector<std::string> rank_command(const TrainArguments& arguments) {
+  std::vector<std::string> command{"train"};
+  for (const std::string& assignment : arguments.overrides) command.push_back("--set=" + assignment);
+  if (arguments.stop_after) command.push_back("--stop-after=" + std::to_string(*arguments.stop_after));
+  command.insert(command.end(), {"--", arguments.config.string()});
+  return command;
+}
+
+}  // namespace
+
+int train(const TrainArguments& arguments) {
+  // A launcher loads the job too, so that bad input is reported once and before any rank starts.
+  const auto job = trainer::Job::load(arguments.config, arguments.overrides, arguments.stop_after);
+  const int world_size = arguments.nproc.value_or(1);
+  job.check_world_size(world_size);
+  if (arguments.dry_run) {
+    log::info("this is a dry run: whatever the log says is done, nothing changes on disk");
+    print_forecast(job, load_trainer().dry_run(job, world_size));
+    return 0;
+  }
+  if (!arguments.nproc) return load_trainer().train(job);
+
+  if (std::getenv("TORCHELASTIC_RUN_ID") != nullptr) {
+    fail(Kind::usage, "torchrun has already started the ranks. Leave out --nproc.");
+  }
+  return trainer::launch(rank_command(arguments), world_size, job.config.checkpoints.timeout);
+}
+
+}  // namespace cairn::cli

@@ -1,0 +1,99 @@
+#include "config/config_json.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <fstream>
+#include <sstream>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "cairn/limits.hpp"
+#include "config/model_config.h"
+#include "storage/links.h"
+
+namespace cairn::trainer {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::json;
+
+std::string read_file(const fs::path& file) {
+  std::error_code error;
+  const bool regular = is_regular_file(file, error);
+  const std::ifstream in = regular ? std::ifstream(file, std::ios::binary) : std::ifstream();
+  if (!in.is_open()) {
+    const char* cause = exists(file, error)       ? "it is not a readable file"
+                        : is_symlink(file, error) ? "it is a link to a file that is gone"
+                                                  : "there is no such file";
+    fail(Kind::usage, "cannot read {}: {}. model.from needs a complete Hugging Face model folder.", file.string(),
+         cause);
+  }
+  refuse_link_outside(file.parent_path(), file.filename());
+  if (const uint64_t size = file_size(file); size > kMaxJsonSize) {
+    fail(Kind::usage, "{} has {}, more than the limit of {}", file.string(), format_size(size),
+         format_size(kMaxJsonSize));
+  }
+  std::ostringstream contents;
+  contents << in.rdbuf();
+  return std::move(contents).str();
+}
+
+Json read_object(const fs::path& file) {
+  const std::string text = read_file(file);
+  if (const auto problem = encoding_problem(text)) fail(Kind::usage, "{} {}", file.string(), *problem);
+  if (const auto excess = json_excess(text)) fail(Kind::usage, "{} {}", file.string(), *excess);
+  std::string cause = "it is another kind of value";
+  try {
+    if (Json json = Json::parse(text); json.is_object()) return json;
+  } catch (const Json::exception& error) {
+    cause = error.what();
+    cause.erase(0, cause.find("] ") + 2);  // the library's number for it
+  }
+  fail(Kind::usage, "{} is not a valid JSON object: {}", file.string(), cause);
+}
+
+}  // namespace
+
+ConfigJson::ConfigJson(const fs::path& folder) : file_(folder / "config.json"), json_(read_object(file_)) {}
+
+Json ConfigJson::find(const std::string& key, const Json& fallback) const {
+  const Json::json_pointer pointer("/" + key);
+  return json_.contains(pointer) && !json_[pointer].is_null() ? json_[pointer] : fallback;
+}
+
+int64_t ConfigJson::size(const std::string& key, int64_t fallback) const {
+  const Json value = find(key, fallback);
+  const int64_t whole = value.is_number() ? whole_number(value).value_or(0) : 0;
+  if (whole < 1 || whole > kLargestDimension) {
+    reject(key, fmt::format("must be a whole number from 1 to {}", kLargestDimension));
+  }
+  return whole;
+}
+
+double ConfigJson::number(const std::string& key, double fallback, double most) const {
+  const Json value = find(key, fallback);
+  if (!value.is_number() || value < 0 || value > most) {
+    reject(key, most == Table::kAnyNumber ? "must be a number, and not negative"
+                                          : fmt::format("must be a number from 0 to {}", most));
+  }
+  return value;
+}
+
+bool ConfigJson::flag(const std::string& key, bool fallback) const {
+  const Json value = find(key, fallback);
+  if (!value.is_boolean()) reject(key, "must be true or false");
+  return value;
+}
+
+void ConfigJson::require(const std::string& key, const Json& supported, const std::string& what) const {
+  const Json value = find(key);
+  if (value.is_null() || std::find(supported.begin(), supported.end(), value) != supported.end()) return;
+  reject(key, fmt::format("is an unsupported {}. The trainer has only {}.", what, supported.dump()));
+}
+
+void ConfigJson::reject(const std::string& key, const std::string& problem) const {
+  fail(Kind::usage, "{}: {} = {} {}", file_.string(), key, find(key).dump(), problem);
+}
+
+}  // namespace cairn::trainer
