@@ -5,13 +5,13 @@
 #include <iostream>
 #include <memory>
 
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "commands.h"
 #include "config/table.h"
 #include "exit_status.h"
-#include "base/environment.h"
 
 namespace cairn::cli {
 namespace {
