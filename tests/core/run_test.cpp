@@ -53,6 +53,13 @@ TEST_F(RunTest, OnlyTheStreamsOwnCheckpointsArePruned) {
   EXPECT_EQ(read_file(saves_ / "step-100.moved/mine.txt"), "in the way");
 }
 
+TEST_F(RunTest, ALinkNamedBestIsTheUsersUnlessTheStreamKeepsTheBest) {
+  train_to(50);
+  fs::create_directory_symlink("step-50", saves_ / "best");
+  train_to(100);
+  EXPECT_EQ(fs::read_symlink(saves_ / "best"), "step-50");
+}
+
 TEST_F(RunTest, TheBestIsKeptByItsMetric) {
   stream().keep = {.best = 1, .metric = "reward", .prefer = Prefer::highest};
   train_to(250, [](int64_t step) { return Step{.metrics = {{"reward", -std::abs(static_cast<double>(step) - 100)}}}; });
@@ -83,6 +90,20 @@ TEST_F(RunTest, AStreamThatTurnsToExportsKeepsItsLastResumableCheckpoint) {
   }
   EXPECT_THAT(saved(), ElementsAre("step-150", "step-50"));
   EXPECT_EQ(train_to(50), 50);
+}
+
+TEST_F(RunTest, AStreamOfSomeModelsThatTurnsToExportsKeepsItsOptimizerState) {
+  stream().keep.last = 1;
+  stream().models = {"default"};
+  for (const auto& [plugin, end] : {std::pair("ddp_full", 50), std::pair("hf_export", 100)}) {
+    stream().plugin = plugin;
+    Job job(config_);
+    job.state.add({.model = "critic", .name = "w", .shape = {3}});
+    job.engine.resume();
+    job.train_to(end);
+  }
+  EXPECT_THAT(saved(), ElementsAre("step-100", "step-50"));
+  EXPECT_TRUE(read_summary(Storage::local(), saves_ / "step-50").resumable);
 }
 
 TEST_F(RunTest, AnUnscheduledSaveGetsItsStepAppendedOnAClash) {
@@ -231,6 +252,19 @@ TEST_F(RunTest, AutoLoadsTheSeedOfARunThatHasNotSavedYet) {
   EXPECT_THAT([&] { train_to(10); }, Fails(Kind::usage, "began from", "step-100", "resume.from = \"none\""));
 }
 
+TEST_F(RunTest, AnExportThatIsCopiedIntoANewRunFolderDoesNotBringItsSeed) {
+  train_to(50);
+  config_.dir = folder_ / "tuned";
+  config_.resume = {.from = saves_ / "step-50"};
+  config_.streams.push_back(stream_of("export", "hf_export", {.steps = 50}));
+  train_to(100);
+  fs::create_directories(folder_ / "new/initial");
+  fs::copy(folder_ / "tuned/export/step-100", folder_ / "new/initial", fs::copy_options::recursive);
+  config_.dir = folder_ / "new";
+  config_.resume = {};
+  EXPECT_EQ(train_to(1), 0);
+}
+
 TEST_F(RunTest, ASeedInTheRunsOwnFolderIsFoundAgainAfterACrash) {
   train_to(100);
   config_.resume = {.from = saves_ / "latest", .mode = LoadMode::weights};
@@ -299,7 +333,7 @@ TEST_F(RunTest, AJobCommitsNothingOnceAnotherHasGotPastItsLock) {
   train_to(100);
 
   first.train_to(99);
-  EXPECT_THAT([&] { first.engine.finish(); }, Fails(Kind::failed, "another job has taken over"));
+  EXPECT_THAT([&] { first.engine.finish(); }, Fails(Kind::usage, "another job has taken over"));
   EXPECT_THAT(names_in(saves_), ElementsAre("latest", "step-100", "step-50"));
 }
 

@@ -103,7 +103,13 @@ std::optional<RunRecord> read_run_record(Storage& storage, const Path& run_folde
   const Path path = run_folder / kRunRecordName;
   if (!exists(storage, path)) {
     if (listed.empty() || !listed.back().summary) return std::nullopt;
-    return RunRecord{listed.back().summary->run, listed.back().summary->lineage};
+    RunRecord record{listed.back().summary->run, listed.back().summary->lineage};
+    // Exports alone may have been copied here to start from, and where their run began is then beside the point.
+    const auto is_complete = [&](const Listed& one) {
+      return one.summary && one.summary->complete && record.owns(*one.summary);
+    };
+    if (std::ranges::none_of(listed, is_complete)) record.lineage = {record.lineage.branch, record.lineage.forks};
+    return record;
   }
   try {
     RunRecord record;

@@ -35,7 +35,8 @@ void FolderLock::claim() {
 void FolderLock::check_claim() const {
   // Someone who only tidies up must not end the run.
   if (exists(storage_, claim_) || claims().empty()) return;
-  fail(Kind::failed, "another job has taken over {}, so nothing more is committed. Stop this job.", folder_.string());
+  // Of this kind, so that it ends the run whatever `on_error` says.
+  fail(Kind::usage, "another job has taken over {}, so nothing more is committed. Stop this job.", folder_.string());
 }
 
 }  // namespace cairn

@@ -7,10 +7,11 @@
 namespace cairn {
 
 SaveStats pretend_to_save(SaveContext& context, const Stream& stream, const BaseChoice& choice, const Catalog& stored,
-                          bool complete, const Occasion& occasion) {
+                          bool resumable, bool complete, const Occasion& occasion) {
   Manifest manifest;
   manifest.progress = occasion.progress;
   manifest.metrics = occasion.metrics;
+  manifest.resumable = resumable;
   manifest.complete = complete;
   manifest.catalog = std::make_shared<Catalog>();
   if (const auto base = last_full_base(context, stream, choice, occasion.progress.step)) {

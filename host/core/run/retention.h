@@ -9,7 +9,8 @@ namespace cairn {
 
 /// Whether `newer` is good for all that `older` is. A diverged checkpoint is not, nor is one with less of the state.
 inline bool supersedes(const Summary& newer, const Summary& older) {
-  return (newer.finite || !older.finite) && (newer.complete || !older.complete);
+  return (newer.finite || !older.finite) && (newer.resumable || !older.resumable) &&
+         (newer.complete || !older.complete);
 }
 
 // These take a stream's checkpoints oldest first, and give indices into them.

@@ -60,9 +60,9 @@ void RunFolder::begin(RunRecord record, int64_t step, std::string resumed_from) 
   record_ = std::move(record);
   start_step_ = step;
   resumed_from_ = std::move(resumed_from);
+  lock_->claim();
   for (const Listed& one : list()) sequence_ = std::max(sequence_, one.summary ? one.summary->sequence : 0);
   start_sequence_ = sequence_;
-  lock_->claim();
   write_run_record(storage_, path_, record_);
   for (const Stream& stream : config_.streams) {
     const std::vector<Summary> own = own_checkpoints(stream);
@@ -162,6 +162,7 @@ Path RunFolder::make_room(const Stream& stream, const Manifest& manifest, bool s
 }
 
 void RunFolder::point_best(const Stream& stream, const std::vector<Summary>& own) {
+  if (stream.keep.best == 0) return;  // a link of that name is then the user's
   const std::vector<size_t> best = best_of(own, stream.keep);
   point_link(storage_, path_ / stream.id / "best", best.empty() ? "" : own[best[0]].name);
 }
@@ -173,7 +174,7 @@ void RunFolder::prune(const Stream& stream, const Summary& newest, std::vector<P
                  stream.keep.metric);
   }
   const std::vector<Summary> own = own_checkpoints(stream);
-  if (stream.keep.best > 0) point_best(stream, own);
+  point_best(stream, own);
   const std::vector<size_t> doomed = to_prune(own, stream.keep);
   if (doomed.empty()) return;
   // Newest first, so that a base is free to go once its last delta has gone.

@@ -71,7 +71,7 @@ std::vector<Attachment> StreamSaver::attachments() const {
 void StreamSaver::begin(const Occasion& occasion) {
   if (context_.dry_run) {
     context_.saved.push_back(
-        pretend_to_save(context_, stream_, base_choice(), *plan_.value().stored, complete_, occasion));
+        pretend_to_save(context_, stream_, base_choice(), *plan_.value().stored, resumable(), complete_, occasion));
     saved_step_ = occasion.progress.step;
     return;
   }
