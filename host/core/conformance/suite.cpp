@@ -34,7 +34,7 @@ constexpr unsigned kSecondsForACheck = 120;
   _exit(EXIT_SUCCESS);
 }
 
-std::string failure_of(const Check& check, const Path& library, const Path& scratch) {
+std::string failure_in_check(const Check& check, const Path& library, const Path& scratch) {
   const pid_t child = fork();
   if (child < 0) fail(Kind::failed, "cannot start a process: {}", std::strerror(errno));
   if (child == 0) run_as_child(check, library, scratch);
@@ -58,7 +58,7 @@ int check_conformance(const Path& library, const ReportCheck& report) {
   for (const Check& check : conformance_checks()) {
     const Path scratch = std::filesystem::temp_directory_path() / ("cairn-check-" + unique_token());
     make_folders(Storage::local(), scratch);
-    const std::string failure = failure_of(check, library, scratch);
+    const std::string failure = failure_in_check(check, library, scratch);
     remove_tree(Storage::local(), scratch);
     report(check.name, failure);
     // The first check is that the plugin loads at all.
