@@ -13,6 +13,8 @@ if(CAIRN_BUILD_TESTS)
   set(CAIRN_BUILD_PROGRAM ON)
 endif()
 
+# The C++ API keeps source compatibility only: its structs may grow with each minor version.
+set(CAIRN_SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 # The host finds its own plugins relative to its library.
 set(CAIRN_PLUGIN_SUBDIR cairn/plugins)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")

@@ -101,7 +101,7 @@ add_library(cairn_core SHARED
   storage/read_ahead.cpp
   storage/storage.cpp)
 set_target_properties(cairn_core PROPERTIES
-  OUTPUT_NAME cairn-core VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+  OUTPUT_NAME cairn-core VERSION ${PROJECT_VERSION} SOVERSION ${CAIRN_SOVERSION})
 target_include_directories(cairn_core PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" PRIVATE .)
 target_compile_definitions(cairn_core PRIVATE CAIRN_PLUGIN_SUBDIR="${CAIRN_PLUGIN_SUBDIR}")
 set(used_by_private_headers cairn::plugin_api cairn_xxh3 fmt::fmt Threads::Threads)

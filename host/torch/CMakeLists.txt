@@ -16,7 +16,7 @@ add_library(cairn SHARED
   tracking/tensor_memory.cpp
   tracking/value_describer.cpp)
 add_library(cairn::cairn ALIAS cairn)
-set_target_properties(cairn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+set_target_properties(cairn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${CAIRN_SOVERSION})
 target_include_directories(cairn PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" PRIVATE .)
 target_compile_features(cairn PUBLIC cxx_std_20)
 target_link_libraries(cairn PUBLIC cairn_core cairn::libtorch PRIVATE cairn_core_private)
