@@ -22,7 +22,8 @@ const trainer::EntryPoints& load_trainer() {
         new boost::dll::shared_library(CAIRN_TRAINER_LIBRARY, mode::search_system_folders | mode::rtld_global);
     return library->get<const trainer::EntryPoints>("cairn_trainer_entry_points");
   } catch (const std::exception& error) {
-    fail(Kind::failed, "cannot load {}, or the LibTorch that it needs: {}", CAIRN_TRAINER_LIBRARY, error.what());
+    fail(Kind::failed, "cannot load {}, or the LibTorch that it needs. docs/installing.md says how to supply that. {}",
+         CAIRN_TRAINER_LIBRARY, error.what());
   }
 }
 

@@ -1,7 +1,7 @@
 # The .tar.gz that CPack makes: the installed tree, and the small shared libraries that it needs.
 
-# These are what the core and the plugins link, which leaves LibTorch out. So is what any Linux has: the C
-# library, and the C++ runtime if it is the distribution's own.
+# These are what the program, the core and the plugins link, which LibTorch is not. Left out is what any Linux has:
+# the C library, and the C++ runtime if it is the distribution's own.
 install(RUNTIME_DEPENDENCY_SET small
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|m|pthread|rt)\\.so"
   POST_EXCLUDE_REGEXES "^(/usr)?/lib[^+]*/lib(stdc\\+\\+|gcc_s)\\.so"

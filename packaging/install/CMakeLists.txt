@@ -36,7 +36,8 @@ endforeach()
 include(Exports.cmake)
 
 if(CAIRN_BUILD_PROGRAM)
-  cairn_install_binaries("${CMAKE_INSTALL_BINDIR}" cairn_cli)
+  cairn_install_binaries("${CMAKE_INSTALL_BINDIR}" cairn_cli RUNTIME_DEPENDENCY_SET small)
+  cairn_install_binaries("${CMAKE_INSTALL_LIBDIR}" cairn_trainer)
   install(DIRECTORY "${PROJECT_SOURCE_DIR}/configs" "${PROJECT_SOURCE_DIR}/plugin_api/template"
     DESTINATION "${CMAKE_INSTALL_DATADIR}/cairn" USE_SOURCE_PERMISSIONS)
   install(FILES "${PROJECT_SOURCE_DIR}/README.md" TYPE DOC)

@@ -28,7 +28,12 @@ function(add_package_test name script)
     ENVIRONMENT "${environment}" FIXTURES_REQUIRED archive LABELS package SKIP_RETURN_CODE 77 TIMEOUT 900)
 endfunction()
 
+add_package_test(Package.TrainsResumesAndExportsWithTheBuildOutOfReach training_test.sh)
+add_package_test(Package.NeedsOnlyLibTorchWhereverThatLies another_machine_test.sh)
 add_package_test(Package.HeadersCompileAloneAndIncludeNothingPrivate headers_test.sh)
 add_package_test(Package.PluginsBuildWithFindPackageAndNoLibTorch plugin_author_test.sh)
 add_package_test(Package.ProjectBuildsWithFindPackage find_package_test.sh)
 add_package_test(Package.ProjectAndPluginBuildWithPkgConfig pkg_config_test.sh)
+add_package_test(Source.ProjectBuildsWithFetchContent fetch_content_test.sh)
+# Starts early, since it is long.
+set_tests_properties(Source.ProjectBuildsWithFetchContent PROPERTIES COST 90 FIXTURES_REQUIRED "")

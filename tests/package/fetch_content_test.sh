@@ -1,0 +1,16 @@
+#!/usr/bin/env bash
+. "$(dirname "$0")/fixture.sh"
+
+# The sources as they are now, committed or not. Without tests/ and docs/, which a project must not need.
+export GIT_CONFIG_GLOBAL=/dev/null
+git init --quiet --bare --initial-branch=main cairn.git
+in_sources=(git -C "$SOURCE_DIR" --git-dir="$folder/cairn.git" --work-tree=.)
+"${in_sources[@]}" add CMakeLists.txt host packaging plugin_api plugins
+"${in_sources[@]}" -c user.name=test -c user.email=test commit --quiet --message=Sources
+
+# With no build type nothing is optimized, and one target alone would use the precompiled header.
+export CCACHE_BASEDIR=$folder
+"$CMAKE" -S "$tests/project" -B build -C "$BUILD_DIR/tests/package/like_this_build.cmake" \
+  "-DCAIRN_URL=file://$folder/cairn.git" -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
+"$CMAKE" --build build --parallel 1
+expect_resume build/counter
