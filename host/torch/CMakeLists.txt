@@ -22,7 +22,7 @@ target_compile_features(cairn PUBLIC cxx_std_20)
 target_link_libraries(cairn PUBLIC cairn_core cairn::libtorch PRIVATE cairn_core_private)
 cairn_use_torch(cairn)
 
-# The library with its private headers, for the trainer and the tests.
+# The library with its private headers, for the tests.
 add_library(cairn_private INTERFACE)
 target_include_directories(cairn_private INTERFACE .)
 target_link_libraries(cairn_private INTERFACE cairn cairn_core_private)

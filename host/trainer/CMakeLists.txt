@@ -36,5 +36,5 @@ add_library(cairn_trainer SHARED
   tracking.cpp
   trainer.cpp)
 set_target_properties(cairn_trainer PROPERTIES OUTPUT_NAME cairn-trainer)
-target_link_libraries(cairn_trainer PUBLIC cairn_trainer_base PRIVATE cairn_private)
+target_link_libraries(cairn_trainer PUBLIC cairn_trainer_base PRIVATE cairn)
 cairn_use_torch(cairn_trainer)

@@ -3,8 +3,6 @@
 #include <torch/types.h>
 
 #include "base/log.h"
-#include "distributed/store_calls.h"
-#include "gpu/nccl.h"
 #include "parallel/device.h"
 #include "parallel/gpu_choice.h"
 
@@ -17,12 +15,7 @@ Collectives::Collectives(const Ranks& ranks, double timeout, DeviceChoice choice
   const int64_t seat = local_rank(rank_);
   if (!uses_gpus(choice, {.visible = collect(visible_gpus()), .local_ranks = collect(seat)})) return;
   device_ = select_gpu(seat);
-  if (size_ == 1) return;
-  watch_.run([&] {
-    for_tensors_ = connect_nccl(ranks, "trainer/nccl", timeout);
-    // Or else the first collective would connect, and wait for a lost rank with no timeout.
-    within(timeout, [nccl = for_tensors_, device = device_] { nccl->eagerConnectSingleDevice(device); });
-  });
+  if (size_ > 1) watch_.run([&] { for_tensors_ = connect_nccl(ranks, "trainer/nccl", device_, timeout); });
 }
 
 Collectives::~Collectives() {
@@ -31,7 +24,7 @@ Collectives::~Collectives() {
     // NCCL's orderly end waits for its collectives, which never finish if a rank is lost.
     std::uncaught_exceptions() > 0 ? for_tensors_->abort() : for_tensors_->shutdown();
   } catch (const std::exception& error) {
-    log::warning("rank {} could not close NCCL: {}", rank_, gist(error));
+    log::warning("rank {} could not close NCCL: {}", rank_, error.what());
   }
 }
 

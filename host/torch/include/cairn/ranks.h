@@ -1,5 +1,7 @@
-// The processes of a distributed run, and Gloo groups among them.
+// The processes of a distributed run, and groups among them.
 #pragma once
+
+#include <c10/core/Device.h>
 
 #include <optional>
 #include <string>
@@ -32,5 +34,10 @@ struct Ranks {
 /// Connects all of `ranks` in a new Gloo group, whose keys in the store start with `name`. Its
 /// operations fail after `timeout` seconds. Collective.
 c10::intrusive_ptr<c10d::Backend> connect_gloo(const Ranks& ranks, const std::string& name, double timeout = 600);
+
+/// The same with NCCL, for tensors on this rank's `gpu`. A name can be used once on a store. Before letting the
+/// result go, call its shutdown(), or its abort() if other ranks may be lost.
+c10::intrusive_ptr<c10d::Backend> connect_nccl(const Ranks& ranks, const std::string& name, c10::Device gpu,
+                                               double timeout = 600);
 
 }  // namespace cairn
