@@ -8,6 +8,13 @@ target_link_libraries(cairn_golden_test PRIVATE cairn_golden cairn_plain_state)
 if(CAIRN_WITH_TORCH)
   cairn_add_test(cairn_golden_train_test train_test.cpp)
   target_link_libraries(cairn_golden_train_test PRIVATE cairn_golden cairn_test_process nlohmann_json::nlohmann_json)
+
+  cairn_add_test(cairn_golden_library_test library_test.cpp)
+  target_link_libraries(cairn_golden_library_test PRIVATE cairn_golden cairn_thread_ranks)
+
+  add_executable(make_library_run EXCLUDE_FROM_ALL make_library_run.cpp)
+  target_link_libraries(make_library_run PRIVATE cairn_test_support cairn_thread_ranks)
+  cairn_use_torch(make_library_run)
 endif()
 
 add_test(NAME Golden.NoFileHasChanged COMMAND sha256sum --check --quiet --strict SHA256SUMS

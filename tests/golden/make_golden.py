@@ -1,5 +1,6 @@
-"""Makes the golden checkpoints of a version, once, when it is released: make_golden.py CAIRN FOLDER
+"""Makes the golden checkpoints of a version, once, when it is released: make_golden.py BUILD FOLDER
 
+BUILD is a build folder with the program and the target make_library_run.
 FOLDER has the configs and the corpus. The expected values do not come from Cairn's readers: each run also saves plain
 ddp_full checkpoints, which safetensors reads and PyTorch casts, and which are then thrown away.
 """
@@ -65,7 +66,8 @@ def expected_lines(work: Path) -> list[str]:
     return lines
 
 
-def main(cairn: Path, folder: Path) -> None:
+def main(build: Path, folder: Path) -> None:
+    cairn = build / "bin/cairn"
     with tempfile.TemporaryDirectory(prefix="golden-") as scratch:
         work = Path(shutil.copytree(folder, scratch, dirs_exist_ok=True))
         for run, ranks in (("llama", "--nproc=2"), ("gpt2", "--nproc=1")):
@@ -75,6 +77,7 @@ def main(cairn: Path, folder: Path) -> None:
         for run in ("fresh", "wide", "long", "tuned"):
             train(cairn, work, run)
         (work / "expected.txt").write_text("".join(expected_lines(work)))
+        subprocess.run([build / "tests/bin/make_library_run"], cwd=work, check=True)
         left_out = shutil.ignore_patterns("truth", "long_source", "latest", ".cairn-*")
         shutil.copytree(work, folder, ignore=left_out, dirs_exist_ok=True)
 
@@ -84,9 +87,9 @@ def main(cairn: Path, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    cairn, folder = (Path(argument).resolve() for argument in sys.argv[1:])
+    build, folder = (Path(argument).resolve() for argument in sys.argv[1:])
     if (folder / "SHA256SUMS").exists():
         sys.exit(
             f"{folder} is made, and never changes. For a new version, copy its configs and corpus to a new folder."
         )
-    main(cairn, folder)
+    main(build, folder)

@@ -1,0 +1,40 @@
+// A loop of one's own goes on from what the first release stored of it, as if it had never stopped.
+#include <gmock/gmock.h>
+
+#include "golden/golden.h"
+#include "golden/library_loop.h"
+
+namespace cairn::test {
+namespace {
+
+class GoldenLibraryRun : public testing::TestWithParam<std::string> {};
+INSTANTIATE_TEST_SUITE_P(Resumable, GoldenLibraryRun, testing::Values("ddp_full", "zero_sharded"),
+                         [](const auto& info) { return info.param; });
+
+TEST_P(GoldenLibraryRun, EndsWhereALoopWithNoCheckpointsDoes) {
+  constexpr int64_t kSteps = 6;
+  const Golden golden;
+  Config config = Config::load(golden / "library.toml");
+  config.dir = golden / "library";
+  for (const Stream& stream : config.streams) {
+    if (stream.id != GetParam()) remove_all(golden / "library" / stream.id);
+  }
+
+  at::manual_seed(kLibrarySeed + 1);
+  run_library_loop(config, kSteps, [](LibraryLoop& resumed, const Start& start) {
+    EXPECT_EQ(Progress(start), (Progress{.step = 3, .epoch_step = 3, .episode = 3})) << "step 4 is abandoned";
+    LibraryLoop straight(resumed.rank);
+    for (int64_t step = 0; step < kSteps; ++step) straight.step();
+    EXPECT_EQ(resumed.values(), straight.values());
+    // Kernels round differently from one CPU to the next.
+    for (size_t i = 0; i < straight.tensors().size(); ++i) {
+      EXPECT_TRUE(resumed.tensors()[i].allclose(straight.tensors()[i], 1e-5, 1e-5)) << "tensor " << i;
+    }
+  });
+  const at::Tensor drawn = at::randint(1000, {8});
+  at::manual_seed(kLibrarySeed);
+  EXPECT_TRUE(drawn.equal(at::randint(1000, {8})));
+}
+
+}  // namespace
+}  // namespace cairn::test
