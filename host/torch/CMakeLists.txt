@@ -10,6 +10,7 @@ add_library(cairn SHARED
   gpu/copy_queues.cpp
   gpu/nccl.cpp
   tracking/describer.cpp
+  tracking/objects.cpp
   tracking/random_state.cpp
   tracking/registry.cpp
   tracking/stock.cpp

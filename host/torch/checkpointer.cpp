@@ -3,22 +3,9 @@
 #include "base/fail.h"
 #include "distributed/gloo_group.h"
 #include "run/engine.h"
-#include "tracking/registry.h"
+#include "tracking/objects.h"
 
 namespace cairn {
-namespace {
-
-Describe describe_stateful(Stateful& object, bool is_optimizer) {
-  return [&object, is_optimizer](Describer& describer) {
-    if (is_optimizer) describer.values().optimizer("custom");
-    object.describe(describer);
-    Description& description = describer.description();
-    if (description.stored == nullptr) return;
-    description.restorers.emplace_back([&object, mode = description.stored->mode] { object.loaded(mode); });
-  };
-}
-
-}  // namespace
 
 struct Checkpointer::Parts {
   // The config is checked before anything connects, since connecting uses its timeout.
@@ -50,28 +37,26 @@ Checkpointer& Checkpointer::operator=(Checkpointer&&) noexcept = default;
 Checkpointer::~Checkpointer() = default;
 
 void Checkpointer::track(const std::string& name, const ModuleRef& module, Layout layout) {
-  parts_->track({name, module, std::move(layout)});
+  parts_->track(model_object(name, module, std::move(layout)));
 }
 
 void Checkpointer::track(const std::string& name, const ModuleRef& module, torch::optim::Optimizer& optimizer,
                          Layout layout) {
-  parts_->track({name, module, std::move(layout), describe_stock_optimizer(optimizer)});
+  parts_->track(model_object(name, module, optimizer, std::move(layout)));
 }
 
 void Checkpointer::track(const std::string& name, const ModuleRef& module, Stateful& optimizer, Layout layout) {
-  parts_->track({name, module, std::move(layout), describe_stateful(optimizer, true)});
+  parts_->track(model_object(name, module, optimizer, std::move(layout)));
 }
 
 void Checkpointer::track(const std::string& name, torch::optim::LRScheduler& scheduler) {
-  parts_->track({.name = name, .describe = describe_stock_scheduler(scheduler)});
+  parts_->track(scheduler_object(name, scheduler));
 }
 
-void Checkpointer::track(const std::string& name, Stateful& object) {
-  parts_->track({.name = name, .describe = describe_stateful(object, false)});
-}
+void Checkpointer::track(const std::string& name, Stateful& object) { parts_->track(stateful_object(name, object)); }
 
 void Checkpointer::track_described(const std::string& name, std::function<void(State&)> describe) {
-  parts_->track({.name = name, .describe = std::move(describe)});
+  parts_->track({.name = name, .parts = {std::move(describe)}});
 }
 
 void Checkpointer::attach(const std::string& model, const std::string& file_name, std::string contents) {

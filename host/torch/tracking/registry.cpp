@@ -64,7 +64,7 @@ Description Registry::describe(const std::vector<std::string>& names, const Stor
     if (!names.empty() && std::ranges::count(names, object.name) == 0) continue;
     Describer describer(description, object.name);
     if (object.module) describer.module(*object.module->get(), object.layout);
-    if (object.describe) object.describe(describer);
+    for (const Describe& part : object.parts) part(describer);
     describer.finish(object.export_name);
   }
   return description;

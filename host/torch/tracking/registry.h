@@ -11,7 +11,7 @@ class Registry final : public Tracked {
     std::string name;
     std::optional<ModuleRef> module;
     Layout layout;
-    Describe describe;  ///< the optimizer, or all of an object that is no module
+    std::vector<Describe> parts;  ///< all of it but the module's tensors
     ExportName export_name;
   };
 

@@ -1,6 +1,5 @@
 #include "tracking/stock.h"
 
-#include "base/fail.h"
 #include "base/text.h"
 #include "tracking/stock_traits.h"
 
@@ -153,10 +152,7 @@ Describe describe_stock_optimizer(optim::Optimizer& optimizer) {
   }
   if (dynamic_cast<optim::RMSprop*>(&optimizer) != nullptr) return Adapter<stock::Rmsprop>(optimizer);
   if (dynamic_cast<optim::Adagrad*>(&optimizer) != nullptr) return Adapter<stock::Adagrad>(optimizer);
-  fail(Kind::usage,
-       "Cairn knows the state of SGD, Adam, AdamW, RMSprop and Adagrad, but not of {}. Describe it in a "
-       "cairn::Stateful, and track that.",
-       c10::demangle(typeid(optimizer).name()));
+  return {};
 }
 
 Describe describe_stock_scheduler(optim::LRScheduler& scheduler) {

@@ -7,7 +7,7 @@ namespace cairn {
 
 using Describe = std::function<void(Describer&)>;
 
-/// Takes the optimizer's present hyperparameters as the configured ones. Throws for an unknown kind.
+/// Takes the optimizer's present hyperparameters as the configured ones. Empty for an unknown kind.
 Describe describe_stock_optimizer(torch::optim::Optimizer& optimizer);
 
 Describe describe_stock_scheduler(torch::optim::LRScheduler& scheduler);

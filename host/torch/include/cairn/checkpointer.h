@@ -4,6 +4,7 @@
 // `Step{.stop = true}`, and give a switch a default.
 #pragma once
 
+#include <concepts>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -18,6 +19,7 @@
 #include "cairn/progress.h"
 #include "cairn/ranks.h"
 #include "cairn/state.h"
+#include "cairn/version.h"
 
 namespace torch::nn {
 class Module;
@@ -71,6 +73,17 @@ class Checkpointer {
   /// Tracks a stock scheduler that counts steps, such as StepLR.
   void track(const std::string& name, torch::optim::LRScheduler& scheduler);
   void track(const std::string& name, Stateful& object);
+  /// A module, optimizer or scheduler may be Stateful too. Then both its own state and what it describes are saved.
+  template <std::derived_from<Stateful> Both>
+    requires std::derived_from<Both, torch::optim::Optimizer>
+  void track(const std::string& name, const ModuleRef& module, Both& optimizer, Layout layout = {}) {
+    track(name, module, static_cast<Stateful&>(optimizer), std::move(layout));
+  }
+  template <std::derived_from<Stateful> Both>
+    requires std::derived_from<Both, torch::optim::LRScheduler>
+  void track(const std::string& name, Both& scheduler) {
+    track(name, static_cast<Stateful&>(scheduler));
+  }
   /// Tracks extra values and tensors: `describe` works like Stateful::describe.
   /// Modules are ruled out first, since merely asking whether a holder takes a State fails to compile.
   template <typename Describe>
