@@ -7,7 +7,7 @@ configs=$(dirname "$0")
 # Where the program is in a checkout, and in an installed tree.
 PATH=$configs/../build/bin:$configs/../../../bin:$PATH
 cairn=${1:-cairn}
-folder=${2:-runs/demo}
+folder=${2:-runs/exact-resume}
 killed=$folder/killed
 uninterrupted=$folder/uninterrupted
 train=("$cairn" train "$configs/demo.toml" --nproc 2 --set data.path="$configs/corpus.txt")

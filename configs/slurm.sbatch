@@ -8,6 +8,7 @@
 #SBATCH --job-name=cairn
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=4
+#SBATCH --cpus-per-task=4
 #SBATCH --time=4:00:00
 #SBATCH --requeue
 #SBATCH --open-mode=append
@@ -22,9 +23,13 @@ export MASTER_ADDR MASTER_PORT=${MASTER_PORT:-$((20000 + SLURM_JOB_ID % 10000))}
 slurm_decides=false
 trap 'slurm_decides=true' TERM
 
+# Not every cluster binds a task to its cores, and each rank would then take all of the node's.
+cpus=${SLURM_CPUS_PER_TASK:-1}
+set -- --set train.threads="$cpus" "$@"
+
 # Each rank is a task, with no torchrun between: it would hide status 75, and cut a long save short.
 # Ranks end each other after a failure, so srun kills only those that are left a minute after the first.
-srun --kill-on-bad-exit=0 --wait=60 bash -c \
+srun --cpus-per-task="$cpus" --kill-on-bad-exit=0 --wait=60 bash -c \
   'RANK=$SLURM_PROCID LOCAL_RANK=$SLURM_LOCALID WORLD_SIZE=$SLURM_NTASKS exec cairn train "$@"' rank "$@"
 status=$?
 

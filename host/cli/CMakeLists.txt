@@ -4,6 +4,7 @@ add_executable(cairn_cli
   dry_run.cpp
   init.cpp
   inspect.cpp
+  ledger.cpp
   ls.cpp
   main.cpp
   output.cpp

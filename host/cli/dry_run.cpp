@@ -2,61 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-
+#include "base/log.h"
 #include "base/text.h"
-#include "checkpoint/listing.h"
+#include "ledger.h"
 #include "output.h"
 
 namespace cairn::cli {
 namespace {
-
-/// The checkpoints in a run folder, as they come and go.
-class Ledger {
- public:
-  struct Entry {
-    Path path;
-    uint64_t bytes = 0;
-    bool is_new = false;
-  };
-
-  explicit Ledger(const Path& run_folder) {
-    Storage& storage = Storage::local();
-    if (!is_folder(storage, run_folder)) return;
-    for (const Listed& one : list_run(storage, run_folder)) {
-      kept.push_back({one.path, one.summary ? one.summary->bytes : 0});
-    }
-  }
-
-  void commit(const SaveStats& saved) {
-    growth_ += static_cast<int64_t>(saved.bytes);
-    peak_growth = std::max(peak_growth, growth_);
-    remove(saved.path, replaced);
-    for (const Path& path : saved.pruned) growth_ -= static_cast<int64_t>(remove(path, deleted));
-    written.push_back({saved.path, saved.bytes, true});
-    kept.push_back(written.back());
-  }
-
-  std::vector<Entry> written;
-  // These two have only those that are there now. One that is replaced may be renamed, and so frees no space.
-  std::vector<Entry> replaced;
-  std::vector<Entry> deleted;
-  std::vector<Entry> kept;
-  int64_t peak_growth = 0;
-
- private:
-  /// Gives its size.
-  uint64_t remove(const Path& path, std::vector<Entry>& record) {
-    const auto entry = std::ranges::find_if(kept, [&](const Entry& one) { return one.path.native() == path.native(); });
-    if (entry == kept.end()) return 0;
-    const uint64_t bytes = entry->bytes;
-    if (!entry->is_new) record.push_back(*entry);
-    kept.erase(entry);
-    return bytes;
-  }
-
-  int64_t growth_ = 0;
-};
 
 std::string describe_start(const trainer::TrainConfig& config, const Start& start) {
   if (start.step > 0) return fmt::format("resumes {}", start.checkpoint.string());
@@ -84,6 +36,8 @@ void print_summary(const trainer::Job& job, const trainer::Forecast& forecast, c
        {"disk", Cell(fmt::format("needs {} more at its fullest, {} {} is free", format_size(needed),
                                  needed > free ? "but only" : "and", format_size(free)),
                      needed > free ? Style::red : Style::plain)}});
+  // Not an error, since compression may make it fit, and a stream may be a link to another disk.
+  if (needed > free) log::warning("the disk of {} may be too small for this run", forecast.dir.string());
 }
 
 void add_row(std::vector<Row>& rows, const Stream& stream, const char* action,

@@ -25,6 +25,8 @@ Manifest describe(const Path& path) {
   return manifest;
 }
 
+bool is_from_elsewhere(const Manifest& described) { return described.created.empty(); }
+
 /// Nothing for a folder from elsewhere. Trouble with its neighbours must not keep a checkpoint from being shown.
 std::optional<Standing> standing_of(const Path& checkpoint) {
   Storage& storage = Storage::local();
@@ -67,11 +69,10 @@ void print_overview(const Path& path, const Manifest& manifest, const std::optio
   const Catalog& catalog = *manifest.catalog;
   const Mesh& mesh = catalog.mesh();
   const auto& [step, epoch, epoch_step, episode] = manifest.progress;
-  const bool from_elsewhere = manifest.created.empty();
   std::vector<Row> rows{{"path", path.string()},
                         {"status", standing ? standing->to_cell() : Cell("")},
                         {"plugin", manifest.plugin + " " + manifest.plugin_version}};
-  if (!from_elsewhere) {
+  if (!is_from_elsewhere(manifest)) {
     rows.insert(
         rows.end(),
         {{"created", format_time(manifest.created)},
@@ -112,10 +113,11 @@ void print_contents(const Manifest& manifest) {
 }
 
 Json to_json(const Path& path, const Manifest& manifest, const std::optional<Standing>& standing) {
-  Json json = summary_to_json(manifest);
+  Json json = is_from_elsewhere(manifest) ? Json{{"step", nullptr}, {"plugin", manifest.plugin}, {"bytes", nullptr}}
+                                          : summary_to_json(manifest);
   json.update(catalog_to_json(*manifest.catalog));
   json["path"] = path.string();
-  if (standing) json.update(standing->to_json());
+  json.update(standing ? standing->to_json() : Json{{"status", nullptr}, {"latest", false}, {"best", false}});
   json["tensor_bytes"] = manifest.catalog->bytes();
   json["models"] = manifest.catalog->models();
   json["values"] = values_to_json(manifest.values);

@@ -45,8 +45,7 @@ Row to_row(const Listed& listed, const Standing& standing) {
           format_metrics(summary.metrics)};
 }
 
-/// Rows that wrapped would hide the others' columns, so the last columns give way. `inspect` has them.
-void fit_to_terminal(std::vector<Row>& rows) {
+size_t columns_that_fit(const std::vector<Row>& rows) {
   constexpr size_t kAlwaysShown = 3;
   const size_t room = terminal_columns(STDOUT_FILENO).value_or(SIZE_MAX);
   const std::vector<size_t> widths = column_widths(rows);
@@ -54,7 +53,22 @@ void fit_to_terminal(std::vector<Row>& rows) {
   for (size_t used = 0; shown < widths.size(); used += widths[shown++] + kColumnGap) {
     if (shown >= kAlwaysShown && used + widths[shown] > room) break;
   }
+  return shown;
+}
+
+/// Rows that wrapped would hide the others' columns. So the paths give up the folder that they share, and then the
+/// last columns give way. `inspect` has them.
+void fit_to_terminal(std::vector<Row>& rows, const Path& folder) {
+  if (columns_that_fit(rows) == rows.front().size()) return;
+  for (size_t i = 1; i < rows.size(); ++i) rows[i][0].text = Path(rows[i][0].text).lexically_relative(folder);
+  const size_t shown = columns_that_fit(rows);
   for (Row& row : rows) row.resize(std::min(row.size(), shown), "");
+}
+
+void point_to_runs_below(const Path& folder) {
+  std::vector<std::string> runs;
+  for (const Path& run : find_runs_below(Storage::local(), folder)) runs.push_back(run);
+  if (!runs.empty()) log::info("each run below it has a listing of its own: {}", join_some(runs));
 }
 
 }  // namespace
@@ -79,9 +93,10 @@ int ls(const ListArguments& arguments) {
     std::vector<Row> rows{{"PATH", "STATUS", Cell::number("STEP"), "PLUGIN", Cell::number("SIZE"),
                            Cell::number("RATIO"), "CREATED", "METRICS"}};
     for (size_t i = 0; i < listed.size(); ++i) rows.push_back(to_row(listed[i], standings[i]));
-    fit_to_terminal(rows);
+    fit_to_terminal(rows, folder);
     print_table(with_heading(std::move(rows)));
   }
+  point_to_runs_below(folder);
   return 0;
 }
 

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "base/meter.h"
 #include "commands.h"
 #include "dry_run.h"
 #include "entry_points.h"
@@ -36,11 +37,17 @@ std::vector<std::string> rank_command(const TrainArguments& arguments) {
   return command;
 }
 
+trainer::Job load_job(const TrainArguments& arguments) {
+  std::optional<Meter> meter;
+  if (!trainer::is_launched()) meter.emplace("reading the data");
+  return trainer::Job::load(arguments.config, arguments.overrides, arguments.stop_after);
+}
+
 }  // namespace
 
 int train(const TrainArguments& arguments) {
   // A launcher loads the job too, so that bad input is reported once and before any rank starts.
-  const auto job = trainer::Job::load(arguments.config, arguments.overrides, arguments.stop_after);
+  const trainer::Job job = load_job(arguments);
   const int world_size = arguments.nproc.value_or(1);
   job.check_world_size(world_size);
   if (arguments.dry_run) {
@@ -52,6 +59,10 @@ int train(const TrainArguments& arguments) {
 
   if (std::getenv("TORCHELASTIC_RUN_ID") != nullptr) {
     fail(Kind::usage, "torchrun has already started the ranks. Leave out --nproc.");
+  }
+  if (!is_regular_file(arguments.config)) {
+    fail(Kind::usage, "each rank reads the config for itself, but {} is a pipe. Write it to a file, and name that.",
+         arguments.config.string());
   }
   return trainer::launch(rank_command(arguments), world_size, job.config.checkpoints.timeout);
 }

@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 
 #include "base/log.h"
+#include "base/meter.h"
 #include "base/text.h"
 #include "checkpoint/base.h"
 #include "checkpoint/listing.h"
 #include "commands.h"
 #include "exit_status.h"
-#include "offline/meter.h"
 #include "output.h"
 
 namespace cairn::cli {
@@ -32,7 +32,10 @@ bool is_sound(Storage& storage, const Path& path, const Manifest& manifest) {
 /// Finding a base from elsewhere has hashed all of it.
 bool has_sound_base(Storage& storage, const Path& path, const Manifest& manifest) {
   PluginPath plugins;
-  const std::unique_ptr<Base> base = Base::of(storage, plugins, path, manifest);
+  const std::unique_ptr<Base> base = [&] {
+    const Meter meter("finding its base");
+    return Base::of(storage, plugins, path, manifest);
+  }();
   const Checkpoint& found = base->checkpoint();
   print_line("its base is " + found.path().string());
   return !found.manifest() || is_sound(storage, found.path(), *found.manifest());

@@ -6,6 +6,7 @@ add_library(cairn_core SHARED
   base/json.cpp
   base/live_line.cpp
   base/log.cpp
+  base/meter.cpp
   base/pages.cpp
   base/quantity.cpp
   base/terminal.cpp
@@ -48,7 +49,6 @@ add_library(cairn_core SHARED
   offline/convert.cpp
   offline/diff.cpp
   offline/every_rank.cpp
-  offline/meter.cpp
   plugin/base_table.cpp
   plugin/boundary.cpp
   plugin/catalog_view.cpp

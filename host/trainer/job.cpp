@@ -1,6 +1,8 @@
 #include "job.h"
 
 #include "base/fail.h"
+#include "config/check_config.h"
+#include "config/config_json.h"
 #include "config/hugging_face.h"
 
 namespace cairn::trainer {
@@ -9,16 +11,25 @@ namespace {
 
 /// Bytes are valid ids in any larger vocabulary, so nothing else would show the mistake.
 void refuse_text_for_a_tokenizers_model(const TrainConfig& config, const Table& data) {
-  if (config.model.from.empty() || config.model.vocab_size <= 256 || data.has("format")) return;
+  if (config.model.from.empty() || config.model.vocab_size <= kByteVocabulary || data.has("format")) return;
   data.reject("path",
               "would be read as bytes, but the model from model.from has a tokenizer. Give its token ids with "
               R"(data.format = "uint16" or "uint32", or set data.format = "bytes" if you mean it.)");
 }
 
+/// A seed may be gone or unsound by the time that its run is started again, and the resume decides if that matters.
+bool has_config_json(const std::filesystem::path& seed) {
+  try {
+    return exists(ConfigJson::file_of(seed));
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 /// These change no tensor's shape, so the weights would load and then compute something else.
 void refuse_weights_of_another_model(const TrainConfig& config, const Table& resume) {
   const std::filesystem::path folder = config.checkpoints.resume.from;
-  if (!exists(folder / "config.json")) return;
+  if (!has_config_json(folder)) return;
   const auto traits = [](const ModelConfig& model) {
     return std::tuple(model.heads, model.rope_theta, model.norm_epsilon);
   };
@@ -33,9 +44,11 @@ Job Job::load(const std::filesystem::path& config_file, const std::vector<std::s
               std::optional<int64_t> stop_after) {
   const Table root = Table::load(config_file, overrides);
   TrainConfig config = read_train_config(root);
+  config.checkpoints = checked(config.checkpoints);
   refuse_text_for_a_tokenizers_model(config, root.table("data"));
-  if (config.checkpoints.resume.mode == LoadMode::weights)
+  if (config.checkpoints.resume.mode == LoadMode::weights) {
     refuse_weights_of_another_model(config, root.table("resume"));
+  }
   Datasets data = open_datasets(config, root);
   return {.config = std::move(config), .data = std::move(data), .stop_after = stop_after};
 }

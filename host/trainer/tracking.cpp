@@ -6,8 +6,6 @@
 namespace cairn::trainer {
 namespace {
 
-constexpr const char* kModelName = "default";
-
 void attach_model_files(Checkpointer& checkpoints, const TrainConfig& config) {
   const char* dtype = config.train.precision == Precision::bf16 ? "bfloat16" : "float32";
   checkpoints.attach(kModelName, "config.json", config_json(config.model, dtype));

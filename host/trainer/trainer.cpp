@@ -9,7 +9,9 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "base/meter.h"
 #include "base/text.h"
+#include "config/check_config.h"
 #include "data/seed.h"
 #include "launch/launcher.h"
 #include "launch/resources.h"
@@ -28,6 +30,7 @@ class Trainer {
       : job_(job),
         config_(job.config),
         dry_(config_.checkpoints.dry_run),
+        starting_(ranks.rank == 0 ? std::make_unique<Meter>(dry_ ? "checking" : "starting") : nullptr),
         checkpoints_(config_.checkpoints, ranks),
         collectives_(ranks, config_.checkpoints.timeout, config_.train.device),
         model_(config_, collectives_),
@@ -40,11 +43,15 @@ class Trainer {
     if (std::getenv("TORCH_CPP_LOG_LEVEL") == nullptr) FLAGS_caffe2_log_level = 2;  // errors only
     try {
       resume(collectives_.device().is_cuda());
+      starting_.reset();
       log_beginning();
       const StepResult result = run(is_first_rank() && !is_past_its_stop() ? reporting_hooks() : Hooks());
       log_ending(result);
       return result.signal != 0 ? kExitPreempted : 0;
-    } catch (const Error& error) {
+    } catch (const c10::Error& error) {
+      collectives_.report_failure(error.what_without_backtrace());
+      throw;
+    } catch (const std::exception& error) {
       collectives_.report_failure(error.what());
       throw;
     }
@@ -89,7 +96,7 @@ class Trainer {
     if (!is_past_its_stop()) return loop(hooks);
     if (is_first_rank()) log::info("nothing to train: the run is already at step {}", start_.step);
     // Where that step came from elsewhere, the run has no checkpoint of its own yet.
-    if (start_.step == 0 || config_.checkpoints.resume.from != "auto") checkpoints_.save();
+    if (start_.step == 0 || names_a_checkpoint(config_.checkpoints.resume)) checkpoints_.save();
     return {.stop = true};
   }
 
@@ -149,6 +156,7 @@ class Trainer {
               count_of(job_.data.training.size, "sample"), checkpoints_.dir().string(),
               count_of(collectives_.size(), "rank"),
               collectives_.device().is_cuda() ? "on CUDA" : "of " + count_of(at::get_num_threads(), "thread"));
+    if (config_.checkpoints.streams.empty()) log::warning("nothing will be saved: add a [checkpoint.NAME] table");
   }
 
   /// Collective.
@@ -174,7 +182,8 @@ class Trainer {
   const Job& job_;
   const TrainConfig& config_;
   bool dry_;  // its steps are only counted, and all of their metrics but the rate are 0
-  // First, so that a bad plugin or run folder is reported before a large model is built.
+  std::unique_ptr<Meter> starting_;
+  // Before the model, so that a bad plugin or run folder is reported before a large one is built.
   Checkpointer checkpoints_;
   Collectives collectives_;
   ParallelModel model_;

@@ -64,7 +64,7 @@ class RealSlurmTest : public NetworkTest {
 TEST_F(RealSlurmTest, AJobThatIsWarnedPreemptedAndCancelledLosesNoStep) {
   const Settings settings{"train.steps=1000000", "train.strategy=zero1", "checkpoint.state.every={}"};
   const std::string script = CAIRN_SOURCE_DIR "/configs/slurm.sbatch";
-  Command submit{"sbatch", "--ntasks-per-node=1", script, "run.toml", "--set=run.dir=run"};
+  Command submit{"sbatch", "--ntasks-per-node=1", "--cpus-per-task=1", script, "run.toml", "--set=run.dir=run"};
   for (const std::string& setting : settings) submit.push_back("--set=" + setting);
   ASSERT_THAT(slurm(submit), Succeeds());
   await_output("training ");

@@ -50,6 +50,10 @@ INSTANTIATE_TEST_SUITE_P(
         {"UnknownPluginOption", {"checkpoint.state.options.max_shard_sise=1"}, {"Did you mean 'max_shard_size'?"}},
         {"BadExportOption", {"checkpoint.export={plugin='hf_export', options={dtype='fp7'}}"}, {"fp7"}},
         {"MissingCheckpoint", {"resume.from=absent"}, {"absent"}},
+        {"WeightsOfNoCheckpoint", {"resume.mode=weights"}, {"needs resume.from to name a checkpoint"}},
+        {"MistypedMetric", {"checkpoint.state.keep={best=1, metric='los'}"}, {"Did you mean 'loss'?"}},
+        {"UnmeasuredMetric", {"checkpoint.state.keep={best=1, metric='eval_loss'}"}, {"only with an [eval] table"}},
+        {"Episodes", {"checkpoint.state.every={episodes=2}"}, {"every.episodes would never be due"}},
         {"ModelWithoutWeights", {"model={from='no-weights'}", "data.format=bytes"}, {"no-weights"}},
         {"NothingToResumeFrom", {"checkpoint.state.plugin=hf_export"}, {"--stop-after needs"}}}),
     testing::PrintToStringParamName());
@@ -59,6 +63,32 @@ using BadInputTest = TrainingTest;
 TEST_F(BadInputTest, ATypoIsFoundByFileAndLine) {
   write_file(folder_ / "run.toml", "[data]\npath = 'corpus.txt'\nbatch_sise = 4\n");
   EXPECT_THAT(train({}), AllOf(ExitsWith(2), Logs("run.toml:3"), Logs("Did you mean 'batch_size'?")));
+}
+
+TEST_F(BadInputTest, AConfigFromAPipeServesOneProcessButNotSeveral) {
+  const Command piped = Command{"sh", "-c", R"(cat run.toml | "$@")", "sh"} + cairn_command({"train", "/dev/stdin"});
+  EXPECT_THAT(run(piped + Command{"--nproc=2"}, folder_.path()), AllOf(ExitsWith(2), Logs("/dev/stdin is a pipe")));
+  EXPECT_THAT(run(piped, folder_.path()), AllOf(Succeeds(), Logs("saved runs/default/state/step-10")));
+}
+
+TEST_F(BadInputTest, ARunWithNoStreamSaysSoAndKeepsToItsFolder) {
+  write_file(folder_ / "metrics.jsonl", "mine");
+  EXPECT_THAT(cairn({"train", "run.toml", "--set=checkpoint={}", "--set=run.experiment=bare"}),
+              AllOf(Succeeds(), Logs("nothing will be saved")));
+  EXPECT_EQ(column("runs/bare", "step").size(), 10);
+  EXPECT_EQ(read_file(folder_ / "metrics.jsonl"), "mine");
+}
+
+TEST_F(BadInputTest, WeightsOfAnotherModelAreRefusedInAnyFormAndTheRemedyWorks) {
+  const std::string export_stream = "checkpoint.export={plugin='hf_export', options={dtype='fp32'}}";
+  ASSERT_THAT(train({.dir = "base", .settings = {"model.heads=2", export_stream}}), Succeeds());
+  for (const std::string seed : {"base/state", "base/state/step-10", "base/export"}) {
+    EXPECT_THAT(train({.settings = {"resume={mode='weights', from='" + seed + "'}"}}),
+                AllOf(ExitsWith(2), Logs("Name that folder in model.from")));
+    const std::string dir = "from/" + seed;
+    ASSERT_THAT(train({.dir = dir, .settings = {"model={from='" + seed + "'}", "train.steps=0"}}), Succeeds());
+    EXPECT_THAT(cairn({"diff", seed, dir + "/state", "--weights"}), Succeeds());
+  }
 }
 
 TEST_F(BadInputTest, LosesNothingOfAnEarlierRun) {

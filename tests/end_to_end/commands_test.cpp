@@ -76,6 +76,17 @@ TEST_F(CommandsTest, InspectSaysWhoHeldAndWroteWhatAndVerifyNamesADamagedFile) {
   EXPECT_THAT(cairn({"verify", "run/state"}), AllOf(ExitsWith(1), Logs(victim + " is damaged")));
 }
 
+TEST_F(CommandsTest, LsPointsToTheRunsBelowAFolderAndInspectInventsNothingForAPlainModel) {
+  ASSERT_THAT(train({.dir = "runs/a/first", .settings = {"checkpoint.export.plugin=hf_export"}}), Succeeds());
+  EXPECT_THAT(cairn({"ls", "runs"}), AllOf(Succeeds(), Logs("a listing of its own: runs/a/first")));
+  EXPECT_EQ(cairn({"ls", "runs/a/first"}).err, "");
+
+  fs::remove(folder_ / "runs/a/first/export/step-10/cairn.json");
+  const json facts = json::parse(cairn({"inspect", "runs/a/first/export/step-10", "--json"}).out);
+  for (const char* unknown : {"step", "bytes", "status"}) EXPECT_TRUE(facts.at(unknown).is_null()) << unknown;
+  EXPECT_EQ(facts["plugin"], "hf_export");
+}
+
 TEST_F(CommandsTest, PluginsAreListedAndAFileThatIsNoneFailsTheCheck) {
   EXPECT_THAT(cairn({"plugins"}),
               AllOf(Succeeds(), Prints("ddp_full "), Prints("resumable"), Prints("max_shard_size = 5GB")));

@@ -47,7 +47,8 @@ TEST_F(LiveLineTest, ShowsTrainingAndASaveInFlightAndNoProcessesLogTearsIt) {
   EXPECT_THAT(
       screen.erased,
       Contains(MatchesRegex(R"(step [0-9]+/1000000  loss [0-9.]+  [0-9dhms ]+ left  [0-9]+ tokens/s  saving state)")));
-  EXPECT_THAT(screen.erased, Each(StartsWith("step ")));
+  EXPECT_THAT(screen.erased, AllOf(Contains(StartsWith("starting  ")),
+                                   Each(MatchesRegex("(reading the data |starting |step) [0-9].*"))));
   EXPECT_THAT(screen.lines, Contains(HasSubstr("interrupted"))) << "the launcher's line";
   EXPECT_THAT(screen.lines, Each(MatchesRegex("[0-9:]{8} [a-z].*")));
   EXPECT_THAT(screen.lines.back(), HasSubstr("stopped after step"));
@@ -62,6 +63,7 @@ TEST_F(LiveLineTest, FitsANarrowTerminalAndHasNoColourUnderNoColor) {
   const Screen listing = screen_of(cairn_command({"ls", "run"}), {}, 50);
   EXPECT_TRUE(listing.styled);
   EXPECT_THAT(listing.lines, AllOf(SizeIs(4), Each(SizeIs(testing::Le(50))), Contains(HasSubstr("latest"))));
+  EXPECT_THAT(listing.lines.back(), StartsWith("state/step-10 "));
 }
 
 TEST_F(LiveLineTest, ShowsEachLongCommandToItsEndAndLeavesOnlyTheResult) {
@@ -89,8 +91,10 @@ TEST_F(LiveLineTest, IsLeftOutWhereItWouldBeInTheWay) {
   EXPECT_THAT(dumb.erased, IsEmpty());
   EXPECT_FALSE(dumb.styled);
   EXPECT_THAT(screen_of(verify, {"CAIRN_LOG=warning"}).erased, IsEmpty());
-  EXPECT_THAT(screen_of(Command{"bash", "-mc", R"("$@" & wait $!)", "bash"} + verify).erased, IsEmpty())
-      << "a job in the background";
+  const Command behind_a_prompt{"bash", "-mc", R"(printf 'typed '; "$@" & wait $!)", "bash"};
+  const Screen shell = screen_of(behind_a_prompt + Training{}.command());
+  EXPECT_THAT(shell.erased, IsEmpty());
+  EXPECT_THAT(shell.lines, Contains(AllOf(StartsWith("typed "), HasSubstr("resumed from"))));
 
   const Screen redirected = screen_of(Command{"sh", "-c", R"("$@" >result)", "sh"} + verify);
   EXPECT_THAT(redirected.lines, IsEmpty());

@@ -1,5 +1,8 @@
 // The program as a newcomer meets it.
+#include <fmt/format.h>
+
 #include "base/text.h"
+#include "cairn/version.h"
 #include "end_to_end/fixture.h"
 
 namespace cairn::test {
@@ -49,7 +52,8 @@ TEST_F(UsageTest, TheStarterConfigLearnsAndEveryCommandHasAnExampleThatWorksAndA
 }
 
 TEST_F(UsageTest, TellsItsVersionAndHelpsWithAWrongCommandLine) {
-  EXPECT_THAT(cairn({"--version"}).out, testing::MatchesRegex("cairn [0-9]+\\.[0-9]+\\.[0-9]+\n"));
+  EXPECT_EQ(cairn({"--version"}).out,
+            fmt::format("cairn {}.{}.{}\n", CAIRN_VERSION_MAJOR, CAIRN_VERSION_MINOR, CAIRN_VERSION_PATCH));
   EXPECT_THAT(cairn({}), AllOf(ExitsWith(2), Logs("inspect")));
   EXPECT_THAT(cairn({"trian"}), AllOf(ExitsWith(2), Logs("Did you mean 'train'?")));
   EXPECT_THAT(cairn({"verify"}), AllOf(ExitsWith(2), Logs("CHECKPOINT")));
@@ -68,13 +72,13 @@ TEST_F(UsageTest, EveryPathTakesATildeAndEveryFolderATrailingSlash) {
   fs::create_directories(folder_ / "mine");
   fs::copy(CAIRN_BUILD_DIR "/tests/plugins/libcairn_template.so", folder_ / "mine");
   const Command train{"train", "~/run.toml", "--set=data.path=~/corpus.txt", "--set=train.steps=1"};
+  const std::string delta =
+      "--set=checkpoint.export={plugin='hf_export', options={base_model='~/a/export/step-1/', "
+      "tokenizer='~/a/export/step-1/', delta='base_model'}}";
   from_elsewhere(train + Command{"--set=run.dir=~/a/", "--set=checkpoint.export.plugin=hf_export"});
-  from_elsewhere(train +
-                 Command{"--set=run.dir=~/b/", "--set=model={from='~/a/export/latest/'}",
-                         "--set=eval.path=~/corpus.txt", "--set=resume.from=~/a/state/", "--set=plugins.dirs=~/mine/",
-                         "--set=checkpoint.state.plugin=template",
-                         "--set=checkpoint.export={plugin='hf_export', options={base_model='~/a/export/step-1/', "
-                         "tokenizer='~/a/export/step-1/', delta='base_model'}}"});
+  from_elsewhere(train + Command{"--set=run.dir=~/b/", "--set=model={from='~/a/export/latest/'}",
+                                 "--set=eval.path=~/corpus.txt", "--set=resume.from=~/a/state/",
+                                 "--set=plugins.dirs=~/mine/", "--set=checkpoint.state.plugin=template", delta});
   from_elsewhere({"ls", "~/a/"});
   from_elsewhere({"inspect", "~/a/state/latest/"});
   from_elsewhere({"verify", "~/b/export/"});

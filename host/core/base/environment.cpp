@@ -10,14 +10,9 @@
 namespace cairn {
 namespace {
 
-std::string value_of_variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 /// Schedulers and containers start jobs with few variables set, and then the list of users may know.
 std::string of_this_user(const char* variable, char* passwd::* field, const std::string& fallback) {
-  if (std::string value = value_of_variable(variable); !value.empty()) return value;
+  if (std::string value = environment_variable(variable); !value.empty()) return value;
   passwd entry{};
   passwd* found = nullptr;
   std::vector<char> strings(size_t{1} << 16);
@@ -26,6 +21,11 @@ std::string of_this_user(const char* variable, char* passwd::* field, const std:
 }
 
 }  // namespace
+
+std::string environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
 
 std::string user_name() { return of_this_user("USER", &passwd::pw_name, std::to_string(getuid())); }
 
@@ -36,7 +36,7 @@ std::filesystem::path expand_home(const std::string& path) {
 
 std::vector<std::filesystem::path> folders_in(const char* variable) {
   std::vector<std::filesystem::path> folders;
-  for (const std::string& folder : split(value_of_variable(variable), ':')) {
+  for (const std::string& folder : split(environment_variable(variable), ':')) {
     if (!folder.empty()) folders.push_back(expand_home(folder));
   }
   return folders;

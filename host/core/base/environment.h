@@ -1,4 +1,4 @@
-// What the process's environment says of its user.
+// The process's environment, and what it says of the user.
 #pragma once
 
 #include <filesystem>
@@ -6,6 +6,9 @@
 #include <vector>
 
 namespace cairn {
+
+/// Empty if it is not set.
+std::string environment_variable(const char* name);
 
 std::string user_name();
 

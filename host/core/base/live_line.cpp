@@ -1,10 +1,7 @@
 #include "base/live_line.h"
 
-#include <fmt/format.h>
 #include <unistd.h>
 
-#include <algorithm>
-#include <cmath>
 #include <cstdio>
 
 #include "base/log.h"
@@ -23,10 +20,9 @@ std::string fit_to_terminal(LiveLine::Fields fields) {
   return join(fields, "  ").substr(0, width);
 }
 
-/// In one write, which no other rank's can cut into. A job in the background leaves the shell's prompt alone.
+/// In one write, which no other rank's can cut into.
 void draw_live_line(const std::string& text) {
-  if (const pid_t foreground = tcgetpgrp(STDERR_FILENO); foreground > 0 && foreground != getpgrp()) return;
-  std::fputs((std::string(kEraseLine) + text).c_str(), stderr);
+  if (!is_in_background(STDERR_FILENO)) std::fputs((std::string(kEraseLine) + text).c_str(), stderr);
 }
 
 }  // namespace
@@ -46,16 +42,6 @@ LiveLine::~LiveLine() {
   if (!shown()) return;
   stop_.set_value();
   drawing_.wait();
-}
-
-std::string format_duration(double seconds) {
-  const int64_t whole = std::llround(std::min(seconds, kLongestDuration));
-  const int64_t minutes = whole / 60;
-  const int64_t hours = minutes / 60;
-  if (minutes == 0) return fmt::format("{}s", whole);
-  if (hours == 0) return fmt::format("{}m {:02}s", minutes, whole % 60);
-  if (hours < 24) return fmt::format("{}h {:02}m", hours, minutes % 60);
-  return fmt::format("{}d {:02}h", hours / 24, hours % 24);
 }
 
 }  // namespace cairn

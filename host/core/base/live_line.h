@@ -27,7 +27,4 @@ class LiveLine {
   std::future<void> drawing_;
 };
 
-/// "42s", "3m 20s", "5h 07m" or "2d 04h".
-std::string format_duration(double seconds);
-
 }  // namespace cairn

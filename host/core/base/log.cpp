@@ -1,6 +1,7 @@
 #include "base/log.h"
 
 #include <spdlog/logger.h>
+#include <spdlog/pattern_formatter.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <unistd.h>
 
@@ -30,6 +31,15 @@ const Look& look_of(Level level) {
   return kLooks.at(static_cast<size_t>(level));
 }
 
+class LiveLineEraser : public spdlog::custom_flag_formatter {
+ public:
+  void format(const spdlog::details::log_msg& /*message*/, const std::tm& /*time*/,
+              spdlog::memory_buf_t& line) override {
+    if (!is_in_background(STDERR_FILENO)) line.append(kEraseLine);
+  }
+  std::unique_ptr<custom_flag_formatter> clone() const override { return std::make_unique<LiveLineEraser>(); }
+};
+
 spdlog::logger* make_logger() {
   auto* logger = new spdlog::logger("cairn", std::make_shared<spdlog::sinks::stderr_sink_mt>());
   logger->set_pattern(kPattern);
@@ -52,7 +62,10 @@ spdlog::logger& logger() {
 bool shows(Level level) { return logger().should_log(look_of(level).level); }
 
 void make_way_for_a_live_line() {
-  if (is_terminal(STDERR_FILENO)) logger().set_pattern(std::string(kEraseLine) + kPattern);
+  if (!is_terminal(STDERR_FILENO)) return;
+  auto formatter = std::make_unique<spdlog::pattern_formatter>();
+  formatter->add_flag<LiveLineEraser>('*').set_pattern(std::string("%*") + kPattern);
+  logger().set_formatter(std::move(formatter));
 }
 
 void write(Level level, fmt::string_view format, fmt::format_args arguments) {

@@ -1,4 +1,4 @@
-#include "offline/meter.h"
+#include "base/meter.h"
 
 #include <fmt/format.h>
 
@@ -30,8 +30,8 @@ void Meter::add(uint64_t bytes) {
 }
 
 LiveLine::Fields Meter::describe() const {
-  if (done_ == 0) return {activity_};
   const double seconds = std::max(clock_() - start_, 1e-3);
+  if (done_ == 0) return {activity_, format_duration(seconds)};
   const double rate = static_cast<double>(done_) / seconds;
   return {fmt::format("{} {}% of {}", activity_, 100 * done_ / total_, format_size(total_)),
           format_size(static_cast<uint64_t>(rate)) + "/s",

@@ -10,7 +10,7 @@
 namespace cairn {
 
 /// Shows how far a command has come through its bytes: in a live line, or else, once it has taken a while, in a line
-/// of the log for each tenth. Thread-safe.
+/// of the log for each tenth. With no bytes to count, the live line has the time so far. Thread-safe.
 class Meter {
  public:
   /// `activity` is a word such as "verifying".

@@ -82,6 +82,16 @@ std::optional<double> parse_duration(std::string_view text) {
   return seconds <= kLongestDuration ? seconds : std::nullopt;
 }
 
+std::string format_duration(double seconds) {
+  const int64_t whole = std::llround(std::min(seconds, kLongestDuration));
+  const int64_t minutes = whole / 60;
+  const int64_t hours = minutes / 60;
+  if (minutes == 0) return fmt::format("{}s", whole);
+  if (hours == 0) return fmt::format("{}m {:02}s", minutes, whole % 60);
+  if (hours < 24) return fmt::format("{}h {:02}m", hours, minutes % 60);
+  return fmt::format("{}d {:02}h", hours / 24, hours % 24);
+}
+
 std::string format_size(uint64_t bytes) {
   if (bytes < 1000) return fmt::format("{} B", bytes);
   auto size = static_cast<double>(bytes);

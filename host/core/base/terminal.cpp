@@ -4,20 +4,18 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <cstdlib>
+#include "base/environment.h"
 
 namespace cairn {
-namespace {
-
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-}  // namespace
 
 bool is_terminal(int descriptor) {
-  return isatty(descriptor) == 1 && !variable("TERM").empty() && variable("TERM") != "dumb";
+  const std::string kind = environment_variable("TERM");
+  return isatty(descriptor) == 1 && !kind.empty() && kind != "dumb";
+}
+
+bool is_in_background(int descriptor) {
+  const pid_t foreground = tcgetpgrp(descriptor);
+  return foreground > 0 && foreground != getpgrp();
 }
 
 std::optional<size_t> terminal_columns(int descriptor) {
@@ -27,7 +25,7 @@ std::optional<size_t> terminal_columns(int descriptor) {
 }
 
 std::string styled(std::string_view text, Style style, int descriptor) {
-  if (style == Style::plain || text.empty() || !variable("NO_COLOR").empty() || !is_terminal(descriptor)) {
+  if (style == Style::plain || text.empty() || !environment_variable("NO_COLOR").empty() || !is_terminal(descriptor)) {
     return std::string(text);
   }
   return fmt::format("\033[{}m{}\033[0m", static_cast<int>(style), text);

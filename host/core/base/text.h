@@ -53,6 +53,9 @@ inline constexpr double kLongestDuration = 1e9;
 /// Seconds, from "90", "90s", "10m", "1.5 h" or "2d".
 std::optional<double> parse_duration(std::string_view text);
 
+/// "42s", "3m 20s", "5h 07m" or "2d 04h".
+std::string format_duration(double seconds);
+
 /// "1.49 GB".
 std::string format_size(uint64_t bytes);
 

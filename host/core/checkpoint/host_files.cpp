@@ -12,10 +12,6 @@ namespace {
 
 std::string rank_file(int rank) { return fmt::format("{}/ranks/{}.json", kHostFolder, rank); }
 
-std::string attachment_file(const Attachment& attachment) {
-  return fmt::format("{}/attachments/{}/{}", kHostFolder, attachment.model, attachment.name);
-}
-
 std::string read_whole(const FolderReader& folder, const std::string& name) {
   check_whole_file(folder, name);
   return folder.read_all(name);
@@ -37,6 +33,10 @@ std::optional<Values> read_rank_values(const FolderReader& folder, int rank) {
   Values values;
   decode_file(folder.path() / rank_file(rank), [&] { values = decode_values(text); });
   return values;
+}
+
+std::string attachment_file(const Attachment& attachment) {
+  return fmt::format("{}/attachments/{}/{}", kHostFolder, attachment.model, attachment.name);
 }
 
 void write_attachments(FolderWriter& folder, const std::vector<Attachment>& attachments) {

@@ -13,6 +13,8 @@ void write_rank_values(FolderWriter& folder, int rank, const Values& values);
 /// Nothing for a rank that the checkpoint's run did not have.
 std::optional<Values> read_rank_values(const FolderReader& folder, int rank);
 
+/// Within the checkpoint.
+std::string attachment_file(const Attachment& attachment);
 void write_attachments(FolderWriter& folder, const std::vector<Attachment>& attachments);
 std::vector<Attachment> read_attachments(const FolderReader& folder);
 

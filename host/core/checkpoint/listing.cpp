@@ -50,6 +50,18 @@ std::vector<Listed> list_below(Storage& storage, const Path& folder, int depth) 
   return listed;
 }
 
+void add_runs(Storage& storage, const Path& folder, int depth, std::vector<Path>& runs) {
+  for (const std::string& name : storage.list(folder)) {
+    const Path path = folder / name;
+    if (is_hidden_name(name) || !is_folder(storage, path) || is_checkpoint(storage, path)) continue;
+    if (exists(storage, path / kRunRecordName)) {
+      runs.push_back(path);
+    } else if (depth > 0) {
+      add_runs(storage, path, depth - 1, runs);
+    }
+  }
+}
+
 /// It is sealed, since a wrong digit in it could make a run disown its checkpoints, or go back to an abandoned branch.
 RunRecord decode_run_record(const std::string& text, const Path& path) {
   RunRecord record;
@@ -90,6 +102,12 @@ std::vector<Listed> list_neighbours(Storage& storage, const Path& checkpoint) {
   const Path run = checkpoint.parent_path().parent_path();
   return exists(storage, run / kRunRecordName) ? list_run(storage, run)
                                                : list_stream(storage, checkpoint.parent_path());
+}
+
+std::vector<Path> find_runs_below(Storage& storage, const Path& folder) {
+  std::vector<Path> runs;
+  if (!exists(storage, folder / kRunRecordName)) add_runs(storage, folder, 1, runs);
+  return runs;
 }
 
 bool in_lineage(const Lineage& lineage, const Summary& checkpoint) {

@@ -30,6 +30,9 @@ std::vector<Listed> list_run(Storage& storage, const Path& folder);
 /// Those of the run that a checkpoint is in, or else those beside it. It is among them.
 std::vector<Listed> list_neighbours(Storage& storage, const Path& checkpoint);
 
+/// The run folders of an experiment's trials, or of the experiments in a folder. None if `folder` is a run's own.
+std::vector<Path> find_runs_below(Storage& storage, const Path& folder);
+
 /// Whether a checkpoint of the same run lies on the way to where `lineage` is.
 bool in_lineage(const Lineage& lineage, const Summary& checkpoint);
 

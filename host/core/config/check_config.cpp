@@ -37,15 +37,19 @@ void check_stream(const Config& config, const Stream& stream) {
 
 }  // namespace
 
+std::string default_run_dir(const Config& config) {
+  return std::string(config.experiment.empty() ? "runs/default" : "runs/{experiment}") +
+         (config.trial.empty() ? "" : "/{trial}");
+}
+
 Config checked(Config config) {
-  if (config.dir.empty() && !config.streams.empty()) {
-    config.dir = std::string(config.experiment.empty() ? "runs/default" : "runs/{experiment}") +
-                 (config.trial.empty() ? "" : "/{trial}");
-  }
+  if (config.dir.empty() && !config.streams.empty()) config.dir = default_run_dir(config);
   check_key(config, "run.dir", " ", [&] { run_folder_of(config); });
   require(config, config.timeout >= 1 && config.timeout <= 1e6, "run.timeout", "must be from 1 to 1000000 seconds");
   require(config, !config.resume.from.empty(), "resume.from", R"(must be "auto", "none" or a checkpoint)");
-  const bool named = config.resume.from != "auto" && config.resume.from != "none";
+  const bool named = names_a_checkpoint(config.resume);
+  require(config, named || config.resume.mode == LoadMode::train, "resume.mode",
+          R"(is "weights", which needs resume.from to name a checkpoint)");
   require(config, named || !config.resume.branch, "resume.branch", "needs resume.from to name a checkpoint");
 
   std::set<std::string> ids;

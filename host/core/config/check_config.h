@@ -11,6 +11,11 @@ namespace cairn {
 /// in which they save. Throws a usage error.
 Config checked(Config config);
 
+/// A template, as `run.dir` is.
+std::string default_run_dir(const Config& config);
+
+inline bool names_a_checkpoint(const Resume& resume) { return resume.from != "auto" && resume.from != "none"; }
+
 /// A key for the start of a message: "run.toml:12: checkpoint.a.name". An absent key is placed at its table.
 std::string key_title(const Config& config, const std::string& key);
 

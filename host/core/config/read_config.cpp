@@ -1,6 +1,7 @@
 #include "config/read_config.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/environment.h"
 #include "base/text.h"
@@ -66,6 +67,15 @@ Resume read_resume(const Table& table) {
           .branch = table.flag("branch").value_or(false)};
 }
 
+/// A caller's own table may happen to have a name like one of Cairn's, as [rnn] has, but hardly its keys too.
+bool is_mistyped_table(const Table& root, const std::string& name) {
+  if (!near_miss(name, kConfigTables)) return false;
+  const std::set<std::string> telling_keys{"dir", "experiment", "trial", "dirs", "from", "plugin"};
+  return std::ranges::any_of(root.origins(), [&](const auto& origin) {
+    return origin.first.starts_with(name + ".") && telling_keys.contains(split(origin.first, '.').back());
+  });
+}
+
 }  // namespace
 
 Config read_config(const Table& root, SaveMode default_mode) {
@@ -100,7 +110,7 @@ Config Config::load(const std::filesystem::path& file, const std::vector<std::st
   // Other tables are the caller's own, but [checkpoints.x] must not quietly mean no checkpoints.
   std::vector<std::string> allowed = kConfigTables;
   for (const std::string& key : root.keys()) {
-    if (!near_miss(key, kConfigTables)) allowed.push_back(key);
+    if (!is_mistyped_table(root, key)) allowed.push_back(key);
   }
   root.allow(allowed);
   return read_config(root, SaveMode::async);

@@ -1,8 +1,8 @@
 // Making one checkpoint from another, with no training process.
 #pragma once
 
+#include "base/meter.h"
 #include "checkpoint/checkpoint.h"
-#include "offline/meter.h"
 
 namespace cairn {
 

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/meter.h"
 #include "checkpoint/checkpoint.h"
-#include "offline/meter.h"
 
 namespace cairn {
 

@@ -34,7 +34,7 @@ StartChoice::StartChoice(Storage& storage, const Config& config, RunFolder* fold
   }
 }
 
-bool StartChoice::is_named() const { return config_.resume.from != "auto" && config_.resume.from != "none"; }
+bool StartChoice::is_named() const { return names_a_checkpoint(config_.resume); }
 
 bool StartChoice::is_in_a_stream(const Listed& one) const {
   return std::ranges::count(config_.streams, one.stream(), &Stream::id) > 0;

@@ -119,6 +119,10 @@ uint64_t FolderReader::checked_size(const std::string& name) const {
   const Path path = folder_ / name;
   const auto expected = size(name);
   const Storage::Status status = storage_.status(path, Storage::Links::follow);
+  if (status.type == Storage::Type::none && !is_folder(storage_, folder_)) {
+    fail(Kind::io, "{} has gone while it was being read. If a running job has pruned it, try a newer checkpoint.",
+         folder_.string());
+  }
   if (!expected || status.type != Storage::Type::file) fail(Kind::damaged, "{} is missing", path.string());
   if (status.size != *expected) {
     fail(Kind::damaged, "{} is damaged: it has {} bytes, not {}", path.string(), status.size, *expected);

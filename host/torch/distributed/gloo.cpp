@@ -1,9 +1,9 @@
 // The one file that names the Gloo backend. Everything else uses c10d::Backend.
-#include <cstdlib>
 #include <torch/csrc/distributed/c10d/HashStore.hpp>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/text.h"
 #include "cairn/ranks.h"
@@ -16,8 +16,8 @@ using Gloo = c10d::ProcessGroupGloo;
 
 std::vector<std::shared_ptr<gloo::transport::Device>> devices_for(const Ranks& ranks) {
   if (ranks.loopback || ranks.world_size == 1) return {Gloo::createDeviceForHostname("127.0.0.1")};
-  const char* interfaces = std::getenv("GLOO_SOCKET_IFNAME");
-  if (interfaces == nullptr || *interfaces == '\0') return {Gloo::createDefaultDevice()};
+  const std::string interfaces = environment_variable("GLOO_SOCKET_IFNAME");
+  if (interfaces.empty()) return {Gloo::createDefaultDevice()};
   std::vector<std::shared_ptr<gloo::transport::Device>> devices;
   for (const std::string& name : split(interfaces, ',')) devices.push_back(Gloo::createDeviceForInterface(name));
   return devices;

@@ -1,9 +1,9 @@
 #include "cairn/ranks.h"
 
-#include <cstdlib>
 #include <limits>
 #include <torch/csrc/distributed/c10d/TCPStore.hpp>
 
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/text.h"
 #include "distributed/attempt.h"
@@ -12,13 +12,8 @@
 namespace cairn {
 namespace {
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
 int integer_variable(const char* name, int least, int most = std::numeric_limits<int>::max()) {
-  const std::string text = variable(name);
+  const std::string text = environment_variable(name);
   const auto value = parse_integer(text);
   if (!value || *value < least || *value > most) {
     fail(Kind::usage,
@@ -33,22 +28,22 @@ int integer_variable(const char* name, int least, int most = std::numeric_limits
 
 Ranks Ranks::from_environment(double timeout) {
   Ranks ranks;
-  if (variable("WORLD_SIZE").empty()) return ranks;
+  if (environment_variable("WORLD_SIZE").empty()) return ranks;
   ranks.world_size = integer_variable("WORLD_SIZE", 1);
   if (ranks.world_size == 1) return ranks;
   ranks.rank = integer_variable("RANK", 0, ranks.world_size - 1);
 
-  const std::string host = variable("MASTER_ADDR");
+  const std::string host = environment_variable("MASTER_ADDR");
   if (host.empty()) fail(Kind::usage, "WORLD_SIZE is set but MASTER_ADDR is not. Set it to rank 0's address.");
   ranks.loopback = host == "127.0.0.1" || host == "localhost";
 
   c10d::TCPStoreOptions options;
   options.port = static_cast<uint16_t>(integer_variable("MASTER_PORT", 1, 65535));
-  const bool is_torchruns = variable("TORCHELASTIC_USE_AGENT_STORE") == "True";
+  const bool is_torchruns = environment_variable("TORCHELASTIC_USE_AGENT_STORE") == "True";
   options.isServer = ranks.rank == 0 && !is_torchruns;
   options.timeout = milliseconds(timeout);
   // A TCPStore that opens its own socket listens on every interface, so a launcher passes one in.
-  if (options.isServer && !variable("CAIRN_STORE_FD").empty()) {
+  if (options.isServer && !environment_variable("CAIRN_STORE_FD").empty()) {
     options.masterListenFd = integer_variable("CAIRN_STORE_FD", 0);
   }
   try {

@@ -20,5 +20,16 @@ std::shared_ptr<cairn::Device> cairn::copy_queue_of(c10::Device device) {
   return queue;
 }
 #else
-std::shared_ptr<cairn::Device> cairn::copy_queue_of(c10::Device /*device*/) { return nullptr; }
+#include <atomic>
+
+#include "base/log.h"
+
+std::shared_ptr<cairn::Device> cairn::copy_queue_of(c10::Device device) {
+  static std::atomic_flag warned;
+  if (device.is_cuda() && !warned.test_and_set()) {
+    log::warning(
+        "this build of Cairn is for CPUs, so its copies from the GPU block. docs/gpu.md says how to build it.");
+  }
+  return nullptr;
+}
 #endif

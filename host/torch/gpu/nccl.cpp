@@ -26,7 +26,9 @@ c10::intrusive_ptr<c10d::Backend> cairn::connect_nccl(const Ranks& ranks, const 
 #else
 c10::intrusive_ptr<c10d::Backend> cairn::connect_nccl(const Ranks& ranks, const std::string& /*name*/,
                                                       c10::Device /*gpu*/, double /*timeout*/) {
-  fail(Kind::usage, "{} ranks on GPUs need NCCL, which this LibTorch lacks. Use one rank, or a LibTorch that has it.",
+  fail(Kind::usage,
+       "{} ranks on GPUs need NCCL, which this build of Cairn lacks. Use one rank or CPUs, or build it as docs/gpu.md "
+       "says.",
        ranks.world_size);
 }
 #endif

@@ -9,6 +9,8 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "cairn/limits.hpp"
+#include "checkpoint/host_files.h"
+#include "checkpoint/listing.h"
 #include "config/model_config.h"
 #include "storage/links.h"
 
@@ -55,7 +57,18 @@ Json read_object(const fs::path& file) {
 
 }  // namespace
 
-ConfigJson::ConfigJson(const fs::path& folder) : file_(folder / "config.json"), json_(read_object(file_)) {}
+fs::path ConfigJson::file_of(const fs::path& folder) {
+  constexpr const char* kName = "config.json";
+  Storage& storage = Storage::local();
+  if (exists(storage, folder / kName)) return folder / kName;
+  const fs::path checkpoint = resolve_checkpoint(storage, folder);
+  const std::string attached = attachment_file({kModelName, kName});
+  if (!exists(storage, checkpoint / attached)) return checkpoint / kName;
+  refuse_link_outside(checkpoint, attached);
+  return checkpoint / attached;
+}
+
+ConfigJson::ConfigJson(const fs::path& folder) : file_(file_of(folder)), json_(read_object(file_)) {}
 
 Json ConfigJson::find(const std::string& key, const Json& fallback) const {
   const Json::json_pointer pointer("/" + key);

@@ -15,6 +15,9 @@ class ConfigJson {
  public:
   using Json = nlohmann::json;
 
+  /// Where a model folder, any checkpoint or a stream's newest has it, if it has one.
+  static std::filesystem::path file_of(const std::filesystem::path& folder);
+
   explicit ConfigJson(const std::filesystem::path& folder);
 
   const Json& json() const { return json_; }

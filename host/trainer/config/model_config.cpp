@@ -7,8 +7,6 @@
 namespace cairn::trainer {
 namespace {
 
-constexpr int64_t kByteVocabulary = 256;
-
 std::optional<Architecture> read_architecture(const Table& table) {
   const auto index = table.choice("architecture", {"gpt2", "llama"});
   return index ? std::optional(static_cast<Architecture>(*index)) : std::nullopt;

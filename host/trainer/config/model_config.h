@@ -12,8 +12,12 @@ enum class Architecture : uint8_t { gpt2, llama };
 /// The largest size of any one dimension, which keeps products of sizes far from overflowing.
 inline constexpr int64_t kLargestDimension = int64_t{1} << 24;
 
+inline constexpr int64_t kByteVocabulary = 256;
+/// What the model is tracked as.
+inline constexpr const char* kModelName = "default";
+
 struct ModelConfig {
-  std::filesystem::path from;  ///< the Hugging Face folder to start from; empty to start from scratch
+  std::filesystem::path from;  ///< the model folder or checkpoint to start from; empty to start from scratch
   Architecture architecture = Architecture::llama;
   int64_t vocab_size = 0;
   int64_t max_positions = 0;

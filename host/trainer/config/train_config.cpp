@@ -2,6 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
+#include "base/text.h"
+#include "config/check_config.h"
 #include "config/read_config.h"
 
 namespace cairn::trainer {
@@ -75,6 +79,21 @@ EvalConfig read_eval(const Table& table) {
   return eval;
 }
 
+/// The library takes any metric and any counter, since it cannot know what a loop will report.
+void check_stream(const TrainConfig& config, const Stream& stream, const Table& table) {
+  if (stream.every.episodes > 0) {
+    table.table("every").reject("episodes", "would never be due: the trainer has steps and epochs, but no episodes");
+  }
+  const std::vector<std::string> metrics{"loss", "eval_loss", "grad_norm", "lr"};
+  const std::string& metric = stream.keep.metric;
+  if (!metric.empty() && std::ranges::count(metrics, metric) == 0) {
+    table.table("keep").reject("metric", "is none that the trainer measures. " + suggestion(metric, metrics));
+  }
+  if (metric == "eval_loss" && !config.eval) {
+    table.table("keep").reject("metric", "is measured only with an [eval] table. Add one, or rank by \"loss\".");
+  }
+}
+
 }  // namespace
 
 TrainConfig read_train_config(const Table& root) {
@@ -85,11 +104,16 @@ TrainConfig read_train_config(const Table& root) {
   TrainConfig config;
   config.checkpoints = read_config(root, SaveMode::overlap);
   config.checkpoints.handle_signals = root.table("run").flag("handle_signals").value_or(true);
+  // Even with no stream, there are the metrics to write.
+  if (config.checkpoints.dir.empty()) config.checkpoints.dir = default_run_dir(config.checkpoints);
   config.data = read_data(root.table("data"));
   config.model = read_model_config(root.table("model"), config.data.sequence_length);
   config.train = read_loop(root.table("train"));
   config.optimizer = read_optimizer(root.table("optimizer"));
   if (root.has("eval")) config.eval = read_eval(root.table("eval"));
+  for (const Stream& stream : config.checkpoints.streams) {
+    check_stream(config, stream, root.table("checkpoint").table(stream.id));
+  }
 
   if (config.data.sequence_length > config.model.max_positions) {
     root.table("data").reject("sequence_length", fmt::format("({}) is more than the model's {} positions",

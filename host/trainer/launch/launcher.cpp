@@ -17,6 +17,7 @@
 #include "cairn/progress.h"
 #include "exit_status.h"
 #include "launch/spawn.h"
+#include "run/signals.h"
 
 namespace cairn::trainer {
 namespace {
@@ -29,7 +30,7 @@ constexpr std::chrono::seconds kGrace{5};
 sigset_t stop_signals() {
   sigset_t signals;
   sigemptyset(&signals);
-  for (const int signal : {SIGTERM, SIGINT, SIGUSR1}) sigaddset(&signals, signal);
+  for (const int signal : kStopSignals) sigaddset(&signals, signal);
   return signals;
 }
 

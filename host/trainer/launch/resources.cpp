@@ -3,11 +3,11 @@
 #include <sched.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <fstream>
 #include <string>
 #include <thread>
 
+#include "base/environment.h"
 #include "base/text.h"
 
 namespace cairn::trainer {
@@ -17,8 +17,7 @@ int default_thread_count() {
   const int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                         ? CPU_COUNT(&allowed)
                         : static_cast<int>(std::thread::hardware_concurrency());
-  const char* local_world_size = std::getenv("LOCAL_WORLD_SIZE");
-  const int64_t local_ranks = parse_integer(local_world_size != nullptr ? local_world_size : "").value_or(1);
+  const int64_t local_ranks = parse_integer(environment_variable("LOCAL_WORLD_SIZE")).value_or(1);
   return static_cast<int>(std::max<int64_t>(1, cores / std::max<int64_t>(1, local_ranks)));
 }
 

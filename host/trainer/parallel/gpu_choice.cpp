@@ -1,8 +1,8 @@
 #include "parallel/gpu_choice.h"
 
 #include <algorithm>
-#include <cstdlib>
 
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/text.h"
 
@@ -32,8 +32,7 @@ bool uses_gpus(DeviceChoice choice, const GpuCensus& census) {
 }
 
 int64_t local_rank(int rank) {
-  const char* const variable = std::getenv("LOCAL_RANK");
-  const std::string_view text = variable != nullptr ? variable : "";
+  const std::string text = environment_variable("LOCAL_RANK");
   if (text.empty()) return rank;
   const int64_t number = parse_integer(text).value_or(-1);
   if (number < 0) {

@@ -1,0 +1,35 @@
+#include "ledger.h"
+
+#include <algorithm>
+
+#include "checkpoint/listing.h"
+
+namespace cairn::cli {
+
+Ledger::Ledger(const Path& run_folder) {
+  Storage& storage = Storage::local();
+  if (!is_folder(storage, run_folder)) return;
+  for (const Listed& one : list_run(storage, run_folder)) {
+    kept.push_back({one.path, one.summary ? one.summary->bytes : 0});
+  }
+}
+
+void Ledger::commit(const SaveStats& saved) {
+  growth_ += static_cast<int64_t>(saved.bytes);
+  peak_growth = std::max(peak_growth, growth_);
+  remove(saved.path, replaced);
+  for (const Path& path : saved.pruned) growth_ -= static_cast<int64_t>(remove(path, deleted));
+  written.push_back({saved.path, saved.bytes, true});
+  kept.push_back(written.back());
+}
+
+uint64_t Ledger::remove(const Path& path, std::vector<Entry>& record) {
+  const auto entry = std::ranges::find_if(kept, [&](const Entry& one) { return one.path.native() == path.native(); });
+  if (entry == kept.end()) return 0;
+  const uint64_t bytes = entry->bytes;
+  if (!entry->is_new) record.push_back(*entry);
+  kept.erase(entry);
+  return bytes;
+}
+
+}  // namespace cairn::cli

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "cairn/progress.h"
+#include "storage/storage.h"
+
+namespace cairn::cli {
+
+/// The checkpoints in a run folder, as a dry run's saves make them come and go.
+class Ledger {
+ public:
+  struct Entry {
+    Path path;
+    uint64_t bytes = 0;
+    bool is_new = false;
+  };
+
+  explicit Ledger(const Path& run_folder);
+
+  void commit(const SaveStats& saved);
+
+  std::vector<Entry> written;
+  // These two have only those that are there now. One that is replaced may be renamed, and so frees no space.
+  std::vector<Entry> replaced;
+  std::vector<Entry> deleted;
+  std::vector<Entry> kept;
+  int64_t peak_growth = 0;
+
+ private:
+  /// Gives its size.
+  uint64_t remove(const Path& path, std::vector<Entry>& record);
+
+  int64_t growth_ = 0;
+};
+
+}  // namespace cairn::cli
