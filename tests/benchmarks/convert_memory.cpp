@@ -66,13 +66,16 @@ void measure_convert_memory() {
   for (const int weights : {6, 24}) {
     const test::TemporaryFolder folder;
     const uint64_t bytes = write_checkpoint(folder / "source", weights);
-    for (const std::string how :
-         {"--plugin ddp_full", "--plugin zero_sharded --world-size 7", "--plugin hf_export --option dtype=bf16"}) {
+    const std::string exporting = "--plugin hf_export --option dtype=bf16";
+    for (const std::string& how : std::vector<std::string>{
+             "--plugin ddp_full", "--plugin zero_sharded --world-size 7", exporting,
+             exporting + " --option compression=planes",
+             exporting + " --option delta=base_model --option base_model=" + (folder / "source").string()}) {
       std::vector<std::string> words = split(how, ' ');
       words.insert(words.begin(), {"convert", folder / "source", folder / "converted", "--overwrite"});
       const double start = steady_seconds();
       const long peak = peak_of(words);
-      fmt::print("{:8} {:40} peak {} MiB, {:.1f} s\n", format_size(bytes), how, peak, steady_seconds() - start);
+      fmt::print("{:8} peak {} MiB, {:.1f} s: {}\n", format_size(bytes), peak, steady_seconds() - start, how);
       std::fflush(stdout);
     }
   }

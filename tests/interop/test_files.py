@@ -7,6 +7,7 @@ import oracle
 import pytest
 import torch
 from safetensors import safe_open
+from safetensors.torch import save_file
 
 TOKENS = list(b"81 stones, 100 s")
 SMALL = "layers=2, hidden_size=32, heads=4"
@@ -16,6 +17,22 @@ SMALL = "layers=2, hidden_size=32, heads=4"
 def test_a_transformers_model_gives_the_same_logits(cairn, name):
     model = oracle.build(name)
     model.save_pretrained(cairn.folder / "base", max_shard_size="40KB")
+    assert oracle.logit_error(model, TOKENS, cairn.logits("base", "base", TOKENS)) < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("name", "prefix", "leftovers"),
+    [
+        ("gpt2", "transformer.", ["h.0.attn.bias", "h.0.attn.masked_bias"]),
+        ("llama", "", ["model.layers.0.self_attn.rotary_emb.inv_freq"]),
+    ],
+)
+def test_a_model_as_older_versions_stored_it_gives_the_same_logits(cairn, name, prefix, leftovers):
+    model = oracle.build(name)
+    model.config.save_pretrained(cairn.folder / "base")
+    # The state dict has a copy of the tied head too.
+    tensors = {key.removeprefix(prefix): tensor.clone() for key, tensor in model.state_dict().items()}
+    save_file(tensors | {key: torch.ones(4) for key in leftovers}, cairn.folder / "base/model.safetensors")
     assert oracle.logit_error(model, TOKENS, cairn.logits("base", "base", TOKENS)) < 1e-4
 
 

@@ -105,7 +105,7 @@ def main() -> None:
             for threads in arguments.threads if arguments.dtype in (None, dtype) else ():
                 in_own_process(compare_speed, arguments, model, dtype, threads)
     if arguments.only != "speed":
-        models = fine_tune(arguments.cairn, arguments.work / "fine-tune", steps=50, every=10)
+        models = fine_tune(arguments.cairn, arguments.work / "fine-tune", steps=100, every=10)
         base = models.pop(0)
         print_heading("Steps since the base", "planes", "ZipNN")
         for step, folder in models.items():

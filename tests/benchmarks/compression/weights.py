@@ -14,11 +14,11 @@ from tokenizers import Tokenizer
 DISTILGPT2 = "distilbert/distilgpt2"
 SMOLLM2 = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
-# CPUs without bf16 instructions take seconds for even so small a step.
+# CPUs without bf16 instructions take minutes for such a step.
 FINE_TUNE = """
 run.dir = "{folder}/run"
 model.from = "{model}"
-data = {{ path = "{folder}/corpus.bin", format = "uint32", sequence_length = 16, batch_size = 1 }}
+data = {{ path = "{folder}/corpus.bin", format = "uint32", sequence_length = 64, batch_size = 8 }}
 train = {{ steps = {steps}, precision = "bf16" }}
 optimizer = {{ lr = 2e-5, min_lr = 2e-5 }}
 checkpoint.export = {{ plugin = "hf_export", every = {{ steps = {every} }}, options = {{ compression = "none" }} }}
