@@ -10,6 +10,8 @@ conda_spec=${environment:-$here/environment.yml}
 # Each is written last, so that an interrupted install is never taken for a finished one.
 conda_record=$prefix/cairn-environment.yml
 pypi_record=$prefix/cairn-packages.txt
+# Marks an interrupted install as this script's own. It lies beside the folder, which conda must find absent.
+unfinished=${prefix%/}.unfinished
 
 pypi_spec() { cat "$here/debian-packages.txt" "$here/requirements.txt"; }
 
@@ -18,12 +20,16 @@ fail() {
   exit 1
 }
 
+refuse_anothers_folder() {
+  [ -f "$conda_record" ] || [ -f "$pypi_record" ] || [ -f "$unfinished" ] || [ -z "$(ls -A "$prefix" 2>/dev/null)" ] ||
+    fail "$prefix holds files that Cairn did not install. Set TOOLCHAIN to a new folder." \
+      "To build with an environment of your own, use plain CMake as docs/building.md describes."
+}
+
 remove_old_toolchain() {
-  if [ -d "$prefix/conda-meta" ] || [ -f "$pypi_record" ]; then
-    rm -rf "$prefix"
-  elif [ -n "$(ls -A "$prefix" 2>/dev/null)" ]; then
-    fail "$prefix holds files but no toolchain. Move it, or set TOOLCHAIN to another folder."
-  fi
+  mkdir -p "$(dirname "$prefix")"
+  : >"$unfinished"
+  rm -rf "$prefix"
 }
 
 from_conda() {
@@ -64,8 +70,6 @@ from_apt_and_pypi() {
   # shellcheck disable=SC2086 # one word for each package
   [ -z "$missing" ] || from_apt $missing
   remove_old_toolchain
-  # Empty, the record marks the folder as one that this script may replace.
-  mkdir -p "$prefix" && : >"$pypi_record"
   /usr/bin/python3 -m venv "$prefix"
   "$prefix/bin/pip" install --quiet --requirement "$here/requirements.txt"
   ln -sr "$prefix"/lib/python3*/site-packages/torch "$prefix/libtorch"
@@ -74,6 +78,7 @@ from_apt_and_pypi() {
 
 cmp -s "$conda_spec" "$conda_record" && exit 0
 [ -z "$environment" ] && pypi_spec | cmp -s - "$pypi_record" && exit 0
+refuse_anothers_folder
 
 for tool in "${MAMBA_EXE:-}" micromamba mamba "${CONDA_EXE:-}" conda ""; do
   [ -n "$tool" ] && command -v "$tool" >/dev/null && break
@@ -85,3 +90,4 @@ elif [ -n "$environment" ] || [ -d "$prefix/conda-meta" ]; then
 else
   from_apt_and_pypi
 fi
+rm "$unfinished"

@@ -26,6 +26,8 @@ dependencies:
   - cuda-nvcc-tools=13.0.88
   # Tests and their oracles
   - gtest=1.18.0
+  - git=2.56.0
+  - pkg-config=0.29.2
   - python=3.13
   - pytorch=2.14.1=cpu_mkl*
   - transformers=5.9.0

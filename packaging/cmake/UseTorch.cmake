@@ -10,7 +10,8 @@ endif()
 # cairn_use_torch(TARGET) links LibTorch, and shares one precompiled copy of its slow headers.
 function(cairn_use_torch target)
   target_link_libraries(${target} PRIVATE cairn::libtorch)
-  if(NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
+  # Without the program, one target alone would use it.
+  if(CAIRN_BUILD_PROGRAM AND NOT CMAKE_DISABLE_PRECOMPILE_HEADERS)
     target_precompile_headers(${target} REUSE_FROM cairn_torch_headers)
   endif()
   # The precompiled header is built with -fPIC, and a program's default of -fPIE would not match it.
@@ -19,7 +20,7 @@ function(cairn_use_torch target)
 endfunction()
 
 file(CONFIGURE OUTPUT torch_headers.cpp CONTENT "")
-add_library(cairn_torch_headers OBJECT "${CMAKE_CURRENT_BINARY_DIR}/torch_headers.cpp")
+add_library(cairn_torch_headers OBJECT EXCLUDE_FROM_ALL "${CMAKE_CURRENT_BINARY_DIR}/torch_headers.cpp")
 target_link_libraries(cairn_torch_headers PRIVATE cairn::libtorch)
 target_precompile_headers(cairn_torch_headers PRIVATE
   <torch/types.h> <torch/nn/module.h> <torch/optim.h> <torch/csrc/distributed/c10d/Backend.hpp>)

@@ -41,7 +41,10 @@ if(CAIRN_BUILD_PROGRAM)
   install(DIRECTORY "${PROJECT_SOURCE_DIR}/configs" "${PROJECT_SOURCE_DIR}/plugin_api/template"
     DESTINATION "${CMAKE_INSTALL_DATADIR}/cairn" USE_SOURCE_PERMISSIONS)
   install(FILES "${PROJECT_SOURCE_DIR}/README.md" TYPE DOC)
-  install(DIRECTORY "${PROJECT_SOURCE_DIR}/docs" TYPE DOC)
+  # The manual, and what it links to.
+  foreach(folder IN ITEMS docs configs host/examples plugin_api/include plugin_api/template)
+    install(DIRECTORY "${PROJECT_SOURCE_DIR}/${folder}/" DESTINATION "${CMAKE_INSTALL_DOCDIR}/${folder}")
+  endforeach()
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)

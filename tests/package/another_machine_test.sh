@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 . "$(dirname "$0")/private_mounts.sh"
 . "$(dirname "$0")/fixture.sh"
+[[ -n ${HAS_PRIVATE_MOUNTS:-} ]] || exit 77
 unpack cairn
 cp -r "$package/share/cairn/configs" .
 train=(env -i cairn/bin/cairn train configs/demo.toml --stop-after 1)

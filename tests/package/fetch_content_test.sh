@@ -8,9 +8,9 @@ in_sources=(git -C "$SOURCE_DIR" --git-dir="$folder/cairn.git" --work-tree=.)
 "${in_sources[@]}" add CMakeLists.txt host packaging plugin_api plugins
 "${in_sources[@]}" -c user.name=test -c user.email=test commit --quiet --message=Sources
 
-# With no build type nothing is optimized, and one target alone would use the precompiled header.
+# With no build type, nothing is optimized.
 export CCACHE_BASEDIR=$folder
 "$CMAKE" -S "$tests/project" -B build -C "$BUILD_DIR/tests/package/like_this_build.cmake" \
-  "-DCAIRN_URL=file://$folder/cairn.git" -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
+  "-DCAIRN_URL=file://$folder/cairn.git"
 "$CMAKE" --build build --parallel 1
 expect_resume build/counter

@@ -281,7 +281,8 @@ typedef struct cairn_open {
   const cairn_catalog* catalog;
   void* context;
   /* Where there is no catalog, call this for each tensor; their order gives their indices. The host
-   * copies `role`, `model`, `name`, `dtype` and the shape. One thread at a time. */
+   * copies `model`, `name`, `dtype`, the shape, and `role`, of which any but a weight or a buffer
+   * becomes CAIRN_ROLE_OTHER. One thread at a time. */
   cairn_status (*add_tensor)(void* context, const cairn_tensor* tensor, cairn_message* message);
   /* Says that `file` in this folder is the attachment `name` of `model`. One thread at a time. */
   cairn_status (*add_attachment)(void* context, const char* model, const char* name, const char* file,

@@ -1,4 +1,4 @@
-// What a checkpoint from anyone may ask of its reader, for C++ plugins and the host alike.
+// What a checkpoint from anyone may ask of its reader, for the shipped plugins and the host alike. It is not installed.
 #pragma once
 
 #include <array>
