@@ -34,7 +34,7 @@ add_library(cairn_planes STATIC
   common/planes/encoder.cpp
   common/planes/grouping.cpp
   common/planes/plane.cpp
-  common/planes/stream.cpp
+  common/planes/strand.cpp
   common/planes/table.cpp)
 # Highway includes each of these in itself, once for each instruction set.
 set_source_files_properties(common/planes/codes.cpp common/planes/elements.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

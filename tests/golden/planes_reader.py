@@ -30,7 +30,7 @@ class Input(io.BytesIO):
     def values(self, count: int) -> Values:
         return np.frombuffer(self.read(count), np.uint8)
 
-    def stream(self, count: int) -> Values:
+    def strand(self, count: int) -> Values:
         stored = self.read(self.number("I"))
         if len(stored) != count:
             stored = subprocess.run(["zstd", "-d"], input=stored, capture_output=True, check=True).stdout
@@ -44,14 +44,14 @@ def read_coded_plane(stored: Input, coding: int, count: int) -> Values:
     if coding == 7:
         evens, rows = stored.values(44), stored.values(len(i) * 3 // 8)
     escape_count = stored.number("I")
-    packed = stored.stream(len(i) * bits // 8)
+    packed = stored.strand(len(i) * bits // 8)
     codes = packed[i // 8] >> i % 8 & 1 if bits == 1 else packed[64 * (i // 128) + i % 64] >> 4 * (i // 64 % 2) & 15
     escapes = codes == 2**bits - 1
     values = lowest + codes
     if coding == 7:
         places = sum((rows[192 * (i // 512) + 64 * b + i % 64] >> i // 64 % 8 & 1) << b for b in range(3))
         values = evens[np.where(escapes, 0, 4 * codes + places // 2)] + places % 2
-    values[escapes] = stored.stream(escape_count)
+    values[escapes] = stored.strand(escape_count)
     return np.asarray(values[:count], np.uint8)
 
 
@@ -60,7 +60,7 @@ def read_plane(stored: Input, count: int) -> tuple[str, Values]:
     if coding == 0:
         return CODINGS[coding], np.full(count, stored.number("B"), np.uint8)
     if coding == 8:
-        values = stored.stream(count)
+        values = stored.strand(count)
         return "raw" if stored.tell() - start == 4 + count else "huffman", values
     return CODINGS[coding], read_coded_plane(stored, coding, count)
 
@@ -106,7 +106,7 @@ class PlanesFile:
             stored = Input(self._chunks.read(self._table.number("I")))
             form = ("whole", "difference")[self._table.number("B")]
             if width == 1:
-                planes = [stored.stream(end - start)]
+                planes = [stored.strand(end - start)]
             else:
                 coded = [read_plane(stored, (end - start) // width) for _ in range(width)]
                 self.codings |= {(FLOATS[code, bits], form, coding) for coding, _ in coded}

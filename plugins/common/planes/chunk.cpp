@@ -51,7 +51,7 @@ Bytes encode_as(Form form, Values bytes, size_t width, int level, char* room) {
 
 void decode_unsplit(Form form, Input& input, std::span<uint8_t> plain, Xxh3& checksum) {
   uint8_t* room = form == Form::whole ? plain.data() : this_threads<DecodingSpace>().joined.data();
-  const uint8_t* values = read_stream(input, plain.size(), room);
+  const uint8_t* values = read_strand(input, plain.size(), room);
   if (form == Form::difference) {
     add(values, plain.size(), 1, plain.data());
   } else if (values != room) {

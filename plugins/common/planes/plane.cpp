@@ -114,7 +114,7 @@ void PlaneReader::open(Input& input, size_t count) {
   coding_ = input.number<uint8_t>();
   escapes_ = {};
   if (coding_ == kBytes) {
-    codes_ = read_stream(input, count, codes_room_.data());
+    codes_ = read_strand(input, count, codes_room_.data());
   } else if (coding_ == kConstant) {
     tile_.fill(input.number<uint8_t>());
   } else if (coding_ == kFlags || coding_ == kNibbles) {
@@ -138,8 +138,8 @@ unsigned PlaneReader::code_bits() const { return coding_ == kFlags ? 1 : 4; }
 void PlaneReader::read_codes(Input& input, size_t count) {
   const auto escape_count = input.number<uint32_t>();
   if (escape_count > count) throw Malformed("a plane has more escapes than values");
-  codes_ = read_stream(input, padded(count) * code_bits() / 8, codes_room_.data());
-  escapes_ = {read_stream(input, escape_count, escapes_room_.data()), escape_count};
+  codes_ = read_strand(input, padded(count) * code_bits() / 8, codes_room_.data());
+  escapes_ = {read_strand(input, escape_count, escapes_room_.data()), escape_count};
 }
 
 const uint8_t* PlaneReader::next_tile(size_t count) {

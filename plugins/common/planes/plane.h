@@ -6,7 +6,7 @@
 
 #include "common/planes/codes.h"
 #include "common/planes/contents.h"
-#include "common/planes/stream.h"
+#include "common/planes/strand.h"
 
 namespace cairn::plugin::planes {
 

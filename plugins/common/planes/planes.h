@@ -2,7 +2,7 @@
 // from a base. Both directions work in parallel and hold a few chunks a thread. docs/compression.md has the layout.
 //
 //     encoder, decoder -> table
-//                      -> chunk -> plane -> stream (zstd)
+//                      -> chunk -> plane -> strand (zstd)
 #pragma once
 
 #include <memory>

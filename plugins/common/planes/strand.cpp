@@ -1,4 +1,4 @@
-#include "common/planes/stream.h"
+#include "common/planes/strand.h"
 
 // For ZSTD_c_literalCompressionMode. It is experimental, but the frames that it gives are ordinary.
 #define ZSTD_STATIC_LINKING_ONLY
@@ -59,7 +59,7 @@ void write_matched(Values values, int level, Output& output) {
   write_frame(compressor.get(), values, output);
 }
 
-const uint8_t* read_stream(Input& input, size_t count, uint8_t* room) {
+const uint8_t* read_strand(Input& input, size_t count, uint8_t* room) {
   const Bytes stored = input.bytes(input.number<uint32_t>());
   if (stored.size() == count) return reinterpret_cast<const uint8_t*>(stored.data());
 

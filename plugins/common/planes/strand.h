@@ -1,4 +1,4 @@
-// A stream is a u32 size and that many bytes: a zstd frame, or the bytes themselves if that is no larger.
+// A strand is a u32 size and that many bytes: a zstd frame, or the bytes themselves if that is no larger.
 // Its reader must know how many bytes it stands for.
 #pragma once
 
@@ -20,6 +20,6 @@ void write_huffman(Values values, Output& output);
 void write_matched(Values values, int level, Output& output);
 
 /// Gives `count` values, which lie either in the input or in `room`.
-const uint8_t* read_stream(Input& input, size_t count, uint8_t* room);
+const uint8_t* read_strand(Input& input, size_t count, uint8_t* room);
 
 }  // namespace cairn::plugin::planes
