@@ -21,7 +21,8 @@ class MemoryEncoder final : public Encoder {
   std::string* bytes_;
 };
 
-class MemoryDecoder final : public Decoder {
+/// Lends copies, as a file does, so that AddressSanitizer sees a read past what was borrowed.
+class MemoryDecoder : public Decoder {
  public:
   explicit MemoryDecoder(Bytes bytes) : bytes_(bytes) {}
 
@@ -36,11 +37,7 @@ class MemoryDecoder final : public Decoder {
     }
   }
 
-  Bytes borrow(uint64_t offset, uint64_t count, std::unique_ptr<char[]>&) const override {
-    return bytes_.substr(offset, count);
-  }
-
- private:
+ protected:
   Bytes bytes_;
 };
 

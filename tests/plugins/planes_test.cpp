@@ -3,16 +3,19 @@
 #include "common/planes/planes.h"
 
 #include <gmock/gmock.h>
-#include <hwy/targets.h>
 #include <xxhash.h>
 
 #include <bit>
 #include <cstring>
 #include <random>
 
+#include "common/planes/simd_targets.h"
 #include "common/planes/table.h"
 #include "in_memory.h"
 #include "plugin/host_table.h"
+
+// After simd_targets.h, so that it lists only the targets that the kernels are built for.
+#include <hwy/targets.h>
 
 namespace cairn::plugin::planes {
 namespace {

@@ -15,8 +15,8 @@ constexpr size_t kTileSize = PlaneReader::kTileSize;
 struct EncodingSpace {
   PlaneWriter writer;
   std::array<PlaneBuffer, kMaxPlanes> planes;
-  std::array<uint8_t, kMaxChunkSize> differences;
-  std::array<char, encoding_room(kMaxChunkSize)> other_form;
+  Scratch<kMaxChunkSize> differences;
+  Scratch<encoding_room(kMaxChunkSize)> other_form;
 };
 
 struct DecodingSpace {
@@ -122,8 +122,8 @@ EncodedChunk encode_chunk(Dtype dtype, Bytes plain, const char* base, int level,
 
   EncodingSpace& work = this_threads<EncodingSpace>();
   subtract(bytes.data(), reinterpret_cast<const uint8_t*>(base), bytes.size() / width, width, work.differences.data());
-  const Bytes difference =
-      encode_as(Form::difference, {work.differences.data(), bytes.size()}, width, level, work.other_form.data());
+  const Bytes difference = encode_as(Form::difference, {work.differences.data(), bytes.size()}, width, level,
+                                     reinterpret_cast<char*>(work.other_form.data()));
   if (whole.size() <= difference.size()) return {Form::whole, whole, checksum};
   return {Form::difference, {room, difference.copy(room, difference.size())}, checksum};
 }

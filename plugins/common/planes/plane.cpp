@@ -30,7 +30,7 @@ size_t padded(size_t count) { return (count + kPadding - 1) / kPadding * kPaddin
 size_t places_size(size_t count) { return padded(count) * 3 / 8; }
 
 void pad(PlaneBuffer& plane, size_t count, uint8_t value) {
-  std::fill(plane.begin() + count, plane.begin() + padded(count), value);
+  std::fill(plane.data() + count, plane.data() + padded(count), value);
 }
 
 }  // namespace
@@ -116,7 +116,7 @@ void PlaneReader::open(Input& input, size_t count) {
   if (coding_ == kBytes) {
     codes_ = read_strand(input, count, codes_room_.data());
   } else if (coding_ == kConstant) {
-    tile_.fill(input.number<uint8_t>());
+    std::fill_n(tile_.data(), kTileSize, input.number<uint8_t>());
   } else if (coding_ == kFlags || coding_ == kNibbles) {
     lowest_ = input.number<uint8_t>();
     marker_ = static_cast<uint8_t>(lowest_ + (1U << code_bits()) - 1);

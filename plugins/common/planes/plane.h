@@ -1,17 +1,17 @@
 // One byte plane of a chunk, in whichever coding suits its values.
 #pragma once
 
-#include <array>
 #include <cstdint>
 
 #include "common/planes/codes.h"
 #include "common/planes/contents.h"
+#include "common/planes/scratch.h"
 #include "common/planes/strand.h"
 
 namespace cairn::plugin::planes {
 
 /// Room for any plane, with its padding.
-struct alignas(64) PlaneBuffer : std::array<uint8_t, kPlaneSize> {};
+using PlaneBuffer = Scratch<kPlaneSize>;
 
 /// A stored plane takes at most this much more than its values.
 inline constexpr size_t kPlaneOverhead = 16;
@@ -62,7 +62,7 @@ class PlaneReader {
   const uint8_t* places_;
   Values escapes_;
 
-  alignas(64) std::array<uint8_t, kTileSize> tile_;
+  Scratch<kTileSize> tile_;
   PlaneBuffer codes_room_;
   PlaneBuffer escapes_room_;
 };

@@ -17,6 +17,16 @@ namespace {
 constexpr int kLevel = 1;
 constexpr uint64_t kLoanSize = uint64_t{8} << 20;  // as in Save::stream
 
+/// Copies nothing, since the other contenders also read from memory in place.
+class InPlaceDecoder final : public MemoryDecoder {
+ public:
+  using MemoryDecoder::MemoryDecoder;
+
+  Bytes borrow(uint64_t offset, uint64_t count, std::unique_ptr<char[]>&) const override {
+    return bytes_.substr(offset, count);
+  }
+};
+
 /// The result of the last call.
 std::string compressed;
 std::unique_ptr<char[]> decompressed;
@@ -62,7 +72,7 @@ cairn_bytes compress(Bytes codec, Bytes plain, std::optional<Base> base) {
 
 cairn_bytes decompress(Bytes codec, Bytes bytes, std::optional<Base> base) {
   const Host host(host_table());
-  auto stored = std::make_unique<MemoryDecoder>(bytes);
+  auto stored = std::make_unique<InPlaceDecoder>(bytes);
   const auto decoder =
       codec == "zstd" ? zstd_decoder(host, std::move(stored)) : planes::decoder(host, std::move(stored), base);
   decompressed = std::make_unique_for_overwrite<char[]>(decoder->size());
