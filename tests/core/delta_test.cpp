@@ -20,7 +20,7 @@ class DeltaTest : public testing::Test {
 
   /// `offset` is added to the weights, so that a second run differs from the first.
   void train_to(int64_t step, int offset = 0) {
-    Job job(config_);
+    PlainJob job(config_);
     job.engine.resume();
     job.train_to(step, [&](int64_t /*step*/) {
       job.state.tensors[0].bytes.back() = static_cast<std::byte>(offset);
@@ -29,7 +29,7 @@ class DeltaTest : public testing::Test {
   }
 
   static float weight_in(const Path& checkpoint) {
-    Job job({});
+    PlainJob job({});
     job.engine.load_weights(checkpoint, "");
     return job.weight();
   }
@@ -46,7 +46,7 @@ class DeltaTest : public testing::Test {
   /// A model folder from elsewhere, whose first weight is `step`.
   Path model_folder(const std::string& name, int64_t step) {
     {
-      Job job({.dir = folder_ / "maker", .streams = {stream_of("a", "hf_export", {.steps = step})}});
+      PlainJob job({.dir = folder_ / "maker", .streams = {stream_of("a", "hf_export", {.steps = step})}});
       job.engine.resume();
       job.train_to(step);
     }
@@ -98,7 +98,7 @@ TEST_F(DeltaTest, ADeltaThatTakesItsBasesNameDoesNotReplaceIt) {
   exports().every = {.episodes = 1};
   exports().name = "episode_{episode}";
   for (const int64_t last : {2, 3}) {
-    Job job(config_);
+    PlainJob job(config_);
     job.engine.resume();
     job.train_to(last, [=](int64_t step) { return Step{.ends_episode = step == last}; });
   }

@@ -29,7 +29,7 @@ class OfflineTest : public testing::Test {
   }
 
   Path save(const std::string& run, const std::function<void(PlainState&)>& change) {
-    Job job({.dir = folder_ / run, .streams = {stream_of("a", "zero_sharded")}});
+    PlainJob job({.dir = folder_ / run, .streams = {stream_of("a", "zero_sharded")}});
     add_tensors(job.state);
     job.engine.resume();
     job.engine.end_step({.ends_epoch = true});
@@ -64,7 +64,7 @@ TEST_F(OfflineTest, ARedistributedAndMergedCheckpointStillResumes) {
   convert(folder_ / "five", {folder_ / "merged"}, "ddp_full");
   EXPECT_THAT(diff(source_, folder_ / "merged"), IsEmpty());
 
-  Job job({.resume = {.from = folder_ / "merged"}});
+  PlainJob job({.resume = {.from = folder_ / "merged"}});
   add_tensors(job.state);
   EXPECT_EQ(Progress(job.engine.resume()), (Progress{.step = 1, .epoch = 1}));
   EXPECT_THAT(job.state.wrong(), IsEmpty());

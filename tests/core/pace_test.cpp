@@ -24,7 +24,7 @@ class PaceTest : public testing::Test {
 
 TEST_F(PaceTest, ASaveThatIsDueWaitsForTheOneBeforeSoNothingQueuesOrIsSkipped) {
   stream().every.steps = 1;
-  Job job(config_);
+  PlainJob job(config_);
   job.engine.resume();
   for (size_t step = 1; step <= 9; ++step) {
     job.train_to(static_cast<int64_t>(step));
@@ -39,7 +39,7 @@ TEST_F(PaceTest, EachCommitIsToldOnceWithItsCost) {
     std::filesystem::remove_all(config_.dir);
     stream().mode = mode;
     std::vector<SaveStats> told;
-    Job job(config_);
+    PlainJob job(config_);
     job.engine.on_saved([&](const SaveStats& saved) { told.push_back(saved); });
     job.engine.resume();
     job.train_to(15);
@@ -64,7 +64,7 @@ TEST_F(PaceTest, AStreamThatMayFailGoesOnAndSavesWhenItIsNextDue) {
       if (operation == "create" && path.filename().string().starts_with("model-") && ++saves == 2)
         throw Error(Error::Kind::io, "No space left on device");
     });
-    Job job(config_, {disk});
+    PlainJob job(config_, {disk});
     job.engine.resume();
     job.train_to(35);
     job.engine.finish();
@@ -74,7 +74,7 @@ TEST_F(PaceTest, AStreamThatMayFailGoesOnAndSavesWhenItIsNextDue) {
 
 TEST_F(PaceTest, ASaveThatWasAskedForFailsAloudWhateverOnErrorSays) {
   stream().on_error = OnError::go_on;
-  Job job(config_, {disk_});
+  PlainJob job(config_, {disk_});
   job.engine.resume();
   full_ = true;
   job.train_to(10);
@@ -89,7 +89,7 @@ TEST_F(PaceTest, AnExportThatMayFailDoesNotSpoilAStop) {
     if (operation == "write" && path.string().find("/export/") != std::string::npos)
       throw Error(Error::Kind::io, "EIO");
   });
-  Job job(config_, {disk});
+  PlainJob job(config_, {disk});
   job.engine.resume();
   EXPECT_TRUE(job.engine.end_step({.stop = true}).stop);
   job.engine.finish();
@@ -99,7 +99,7 @@ TEST_F(PaceTest, AnExportThatMayFailDoesNotSpoilAStop) {
 TEST_F(PaceTest, AMistakeInTheLoopIsRaisedWhateverOnErrorSays) {
   stream().on_error = OnError::go_on;
   stream().mode = SaveMode::overlap;
-  Job job(config_);
+  PlainJob job(config_);
   job.engine.resume();
   job.train_to(10);
   EXPECT_THAT([&] { job.engine.end_step({}); }, Fails(Error::Kind::usage, "before_update()"));

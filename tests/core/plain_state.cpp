@@ -96,18 +96,18 @@ Stream stream_of(const std::string& id, const std::string& plugin, const Every& 
   return {.id = id, .plugin = plugin, .every = every};
 }
 
-Job::Job(const Config& config, const Surroundings& surroundings)
+PlainJob::PlainJob(const Config& config, const Surroundings& surroundings)
     : engine(config, {}, group, group, state, surroundings) {
   state.add({.model = "default", .name = "w", .shape = {300}});
   state.add({.model = "default", .name = "w", .slot = "exp_avg", .role = Role::slot, .shape = {300}});
 }
 
-void Job::update() {
+void PlainJob::update() {
   const auto value = static_cast<float>(engine.progress().step + 1);
   for (PlainState::Tensor& tensor : state.tensors) std::memcpy(tensor.bytes.data(), &value, sizeof value);
 }
 
-void Job::train_to(int64_t step, const std::function<Step(int64_t)>& describe) {
+void PlainJob::train_to(int64_t step, const std::function<Step(int64_t)>& describe) {
   while (engine.progress().step < step) {
     engine.before_update();
     update();
@@ -115,7 +115,7 @@ void Job::train_to(int64_t step, const std::function<Step(int64_t)>& describe) {
   }
 }
 
-float Job::weight() const {
+float PlainJob::weight() const {
   float value = 0;
   std::memcpy(&value, state.tensors[0].bytes.data(), sizeof value);
   return value;

@@ -44,9 +44,9 @@ Restore restore_of(LocalState state, LoadMode mode);
 Stream stream_of(const std::string& id, const std::string& plugin, const Every& every = {});
 
 /// One rank, with a weight and a slot whose first elements are the number of the last step.
-class Job {
+class PlainJob {
  public:
-  explicit Job(const Config& config, const Surroundings& surroundings = {});
+  explicit PlainJob(const Config& config, const Surroundings& surroundings = {});
 
   void update();
   /// Trains up to a step, and leaves the saves in flight.

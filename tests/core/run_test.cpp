@@ -20,7 +20,7 @@ class RunTest : public testing::Test {
  protected:
   /// Resumes, trains and dies without finish(). Gives the step that it started from.
   int64_t train_to(int64_t step, const std::function<Step(int64_t)>& describe = {}) {
-    Job job(config_);
+    PlainJob job(config_);
     const int64_t start = job.engine.resume().step;
     job.train_to(step, describe);
     return start;
@@ -68,7 +68,7 @@ TEST_F(RunTest, TheBestIsKeptByItsMetric) {
 
 TEST_F(RunTest, WeightsThatDivergeDoNotEvictTheLastFiniteCheckpoint) {
   stream().keep.last = 1;
-  Job job(config_);
+  PlainJob job(config_);
   job.engine.resume();
   job.train_to(60);
   const float nan = std::nanf("");
@@ -83,7 +83,7 @@ TEST_F(RunTest, AStreamThatTurnsToExportsKeepsItsLastResumableCheckpoint) {
   train_to(50);
   stream().plugin = "hf_export";
   {
-    Job job(config_);
+    PlainJob job(config_);
     job.engine.resume();
     job.engine.save("");
     job.train_to(150);
@@ -97,7 +97,7 @@ TEST_F(RunTest, AStreamOfSomeModelsThatTurnsToExportsKeepsItsOptimizerState) {
   stream().models = {"default"};
   for (const auto& [plugin, end] : {std::pair("ddp_full", 50), std::pair("hf_export", 100)}) {
     stream().plugin = plugin;
-    Job job(config_);
+    PlainJob job(config_);
     job.state.add({.model = "critic", .name = "w", .shape = {3}});
     job.engine.resume();
     job.train_to(end);
@@ -109,7 +109,7 @@ TEST_F(RunTest, AStreamOfSomeModelsThatTurnsToExportsKeepsItsOptimizerState) {
 TEST_F(RunTest, AnUnscheduledSaveGetsItsStepAppendedOnAClash) {
   stream().every = {.episodes = 1};
   stream().name = "episode_{episode}";
-  Job job(config_);
+  PlainJob job(config_);
   job.engine.resume();
   job.engine.save("");
   job.train_to(5, [](int64_t step) { return Step{.ends_episode = step == 3}; });
@@ -120,7 +120,7 @@ TEST_F(RunTest, AnUnscheduledSaveGetsItsStepAppendedOnAClash) {
 }
 
 TEST_F(RunTest, AStepIsSavedOnceHoweverItIsAskedFor) {
-  Job job(config_);
+  PlainJob job(config_);
   job.engine.resume();
   job.train_to(50);
   job.engine.save("");
@@ -130,7 +130,7 @@ TEST_F(RunTest, AStepIsSavedOnceHoweverItIsAskedFor) {
 
 TEST_F(RunTest, AStopSavesOnlyTheResumableStreams) {
   config_.streams.push_back(stream_of("export", "hf_export"));
-  Job job(config_);
+  PlainJob job(config_);
   job.engine.resume();
   EXPECT_TRUE(job.engine.end_step({.stop = true}).stop);
   EXPECT_THAT(saved(), ElementsAre("step-1"));
@@ -157,7 +157,7 @@ TEST_F(RunTest, AStreamOfSomeModelsIsNotResumedFrom) {
   config_.streams.push_back(stream_of("actors", "ddp_full", {.steps = 10}));
   config_.streams[1].models = {"actor"};
   for (const int64_t start : {0, 50}) {
-    Job job(config_);
+    PlainJob job(config_);
     job.state.add({.model = "actor", .name = "w", .shape = {3}});
     EXPECT_EQ(job.engine.resume().step, start);
     job.train_to(70);
@@ -200,7 +200,7 @@ TEST_F(RunTest, ANamedCheckpointSeedsALineageOnceUnlessAskedToBranch) {
   config_.dir = folder_ / "tuned";
   config_.resume = {.from = saves_ / "latest", .mode = LoadMode::weights};
   {
-    Job job(config_);
+    PlainJob job(config_);
     EXPECT_EQ(job.engine.resume().step, 0);
     EXPECT_EQ(job.weight(), 100);
     job.train_to(70);
@@ -230,7 +230,7 @@ TEST_F(RunTest, GoingBackToAnEarlierSeedDoesNotGoOnFromAnotherOnesWeights) {
   config_.dir = folder_ / "tuned";
   for (const int seed : {50, 100, 50}) {
     config_.resume = {.from = saves_ / ("step-" + std::to_string(seed)), .mode = LoadMode::weights};
-    Job job(config_);
+    PlainJob job(config_);
     EXPECT_EQ(job.engine.resume().step, 0);
     EXPECT_EQ(job.weight(), seed);
     job.train_to(50);
@@ -244,7 +244,7 @@ TEST_F(RunTest, AutoLoadsTheSeedOfARunThatHasNotSavedYet) {
     config_.resume = {.from = saves_ / "step-100", .mode = mode};
     train_to(10);
     config_.resume = {};
-    Job job(config_);
+    PlainJob job(config_);
     EXPECT_EQ(job.engine.resume().step, step);
     EXPECT_EQ(job.weight(), 100);
   }
@@ -269,7 +269,7 @@ TEST_F(RunTest, ASeedInTheRunsOwnFolderIsFoundAgainAfterACrash) {
   train_to(100);
   config_.resume = {.from = saves_ / "latest", .mode = LoadMode::weights};
   for (int start = 0; start < 2; ++start) {
-    Job job(config_);
+    PlainJob job(config_);
     EXPECT_EQ(job.engine.resume().step, 0);
     EXPECT_EQ(job.weight(), 100);
   }
@@ -318,14 +318,14 @@ TEST_F(RunTest, CheckpointsCopiedToANewFolderAreResumed) {
 
 TEST_F(RunTest, OneJobAtATimeHoldsTheFolder) {
   {
-    const Job first(config_);
-    EXPECT_THAT([&] { Job(config_, {.patience = 0}); }, Fails(Kind::failed, "another job is using"));
+    const PlainJob first(config_);
+    EXPECT_THAT([&] { PlainJob(config_, {.patience = 0}); }, Fails(Kind::failed, "another job is using"));
   }
   EXPECT_EQ(train_to(1), 0);
 }
 
 TEST_F(RunTest, AJobCommitsNothingOnceAnotherHasGotPastItsLock) {
-  Job first(config_);
+  PlainJob first(config_);
   first.engine.resume();
   first.train_to(50);
   first.engine.save("");
@@ -351,7 +351,7 @@ TEST_F(RunTest, RanksThatDoNotShareSomeStreamsFolderAreToldAtStartup) {
 }
 
 TEST_F(RunTest, CallsOutOfOrderAreErrors) {
-  Job job(config_);
+  PlainJob job(config_);
   EXPECT_THAT([&] { job.engine.end_step({}); }, Fails(Kind::usage, "call resume() before end_step()"));
   job.engine.resume();
   EXPECT_THAT([&] { job.engine.save("b"); }, Fails(Kind::usage, "no stream 'b'"));

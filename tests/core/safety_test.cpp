@@ -19,7 +19,7 @@ using Kind = Error::Kind;
 class SafetyTest : public testing::Test {
  protected:
   void train_to(int64_t step) {
-    Job job(config_);
+    PlainJob job(config_);
     job.engine.resume();
     job.train_to(step);
     job.engine.finish();
@@ -27,7 +27,7 @@ class SafetyTest : public testing::Test {
 
   /// Checks that the state is that step's, too.
   int64_t resumed_step() {
-    Job job(config_);
+    PlainJob job(config_);
     const int64_t step = job.engine.resume().step;
     EXPECT_EQ(job.weight(), step);
     return step;
@@ -51,7 +51,7 @@ TEST_F(SafetyTest, ABackgroundSaveWritesTheBytesOfABlockingOneHoweverSlowTheDisk
     FaultyStorage slow([&](std::string_view operation, const Path& path) {
       if (operation == "create" && path.extension() == ".safetensors") moved_on.wait();
     });
-    Job job(config_, {slow});
+    PlainJob job(config_, {slow});
     job.engine.resume();
     job.train_to(15);
     EXPECT_THAT(checkpoints_in(saves_), ElementsAre());
@@ -63,7 +63,7 @@ TEST_F(SafetyTest, ABackgroundSaveWritesTheBytesOfABlockingOneHoweverSlowTheDisk
 
 TEST_F(SafetyTest, AnUpdateAheadOfBeforeUpdateIsCaught) {
   stream().mode = SaveMode::overlap;
-  Job job(config_);
+  PlainJob job(config_);
   job.engine.resume();
   job.train_to(10);
   job.update();
@@ -75,7 +75,7 @@ TEST_F(SafetyTest, AnUpdateAheadOfBeforeUpdateIsCaught) {
 TEST_F(SafetyTest, ADestructorCommitsNoUnvalidatedSnapshotButFinishSavesAfresh) {
   stream().mode = SaveMode::overlap;
   {
-    Job job(config_);
+    PlainJob job(config_);
     job.engine.resume();
     job.train_to(20);
   }
@@ -88,7 +88,7 @@ TEST_F(SafetyTest, ABlockingStreamDoesNotWaitOnAnOverlappedOne) {
   stream().mode = SaveMode::overlap;
   config_.streams.push_back(stream_of("b", "ddp_full", {.steps = 10}));
   config_.streams[1].mode = SaveMode::sync;
-  Job job(config_);
+  PlainJob job(config_);
   job.engine.resume();
   job.train_to(10);
   EXPECT_THAT(checkpoints_in(folder_ / "run/b"), ElementsAre("step-10"));
@@ -101,7 +101,7 @@ TEST_F(SafetyTest, ABackgroundFailureIsRaisedAndCostsNothingOld) {
   FaultyStorage disk([&](std::string_view operation, const Path& /*path*/) {
     if (full && operation == "write") throw Error(Kind::io, "No space left on device");
   });
-  Job job(config_, {disk});
+  PlainJob job(config_, {disk});
   job.engine.resume();
   full = true;
   EXPECT_THAT([&] { job.train_to(30); }, Fails(Kind::io, "a could not save step 20", "No space left"));
@@ -116,7 +116,7 @@ TEST_F(SafetyTest, AFailingExportDoesNotCostTheLastCheckpoint) {
   FaultyStorage disk([](std::string_view operation, const Path& path) {
     if (operation == "write" && path.extension() == ".zst") throw Error(Kind::io, "No space left on device");
   });
-  Job job(config_, {disk});
+  PlainJob job(config_, {disk});
   job.engine.resume();
   job.train_to(2);
   EXPECT_THAT([&] { job.engine.finish(); }, Fails(Kind::io, "export could not save"));
@@ -128,7 +128,7 @@ TEST_F(SafetyTest, LoadingWeightsDoesNotDropAnOverlappedSave) {
   stream().mode = SaveMode::overlap;
   train_to(5);
   {
-    Job job(config_);
+    PlainJob job(config_);
     job.engine.resume();
     job.train_to(10);
     job.engine.load_weights(saves_ / "step-5", "");
@@ -147,7 +147,7 @@ TEST_F(SafetyTest, ARunWhoseCheckpointsAreAllDamagedNeverStartsOverByItself) {
     Config afresh = config_;
     afresh.resume.from = "none";
     afresh.overwrite = true;
-    Job(afresh).engine.resume();
+    PlainJob(afresh).engine.resume();
     EXPECT_EQ(resumed_step(), 0);
   }
 }
@@ -157,14 +157,14 @@ TEST_F(SafetyTest, APartialFallbackKeepsNothingOfTheDamagedCheckpoint) {
   config_.resume.partial = true;
   const TensorInfo added{.model = "default", .name = "added", .shape = {1}};
   {
-    Job job(config_);
+    PlainJob job(config_);
     job.state.add(added);
     job.engine.resume();
     job.train_to(20);
   }
   flip_byte(file_with(saves_ / "step-20", "optim-"), 4100);
   const auto resume = [&] {
-    Job job(config_);
+    PlainJob job(config_);
     job.state.add(added);
     return job.engine.resume().step;
   };
@@ -174,7 +174,7 @@ TEST_F(SafetyTest, APartialFallbackKeepsNothingOfTheDamagedCheckpoint) {
 
 TEST_F(SafetyTest, AStepThatFailsBeforeItIsCountedIsNotSavedAsTheOneBefore) {
   config_.streams.push_back({.id = "deltas", .plugin = "hf_export", .options = {{"delta", "base_model"}}});
-  Job job(config_);
+  PlainJob job(config_);
   job.engine.resume();
   job.update();
   EXPECT_THAT([&] { job.engine.end_step({}); }, Fails(Kind::usage, "a delta needs a base"));
@@ -217,9 +217,9 @@ TEST_F(SafetyTest, AReadErrorOrAMismatchSetsNothingAside) {
   FaultyStorage flaky([](std::string_view operation, const Path& path) {
     if (operation == "read" && path.extension() == ".safetensors") throw Error(Kind::io, "Input/output error");
   });
-  EXPECT_THAT([&] { Job(config_, {flaky}).engine.resume(); }, Fails(Kind::io, "Input/output error"));
+  EXPECT_THAT([&] { PlainJob(config_, {flaky}).engine.resume(); }, Fails(Kind::io, "Input/output error"));
   {
-    Job job(config_);
+    PlainJob job(config_);
     job.state.add({.model = "default", .name = "new", .shape = {1}});
     EXPECT_THAT([&] { job.engine.resume(); }, Fails(Kind::mismatch, "default/new is missing"));
   }
@@ -244,7 +244,7 @@ TEST_F(SafetyTest, LoadingWeightsReadsNoneOfTheOptimizersBytes) {
     FaultyStorage watchful([](std::string_view /*operation*/, const Path& path) {
       EXPECT_THAT(path.filename().string(), testing::Not(testing::StartsWith("optim")));
     });
-    Job job({}, {watchful});
+    PlainJob job({}, {watchful});
     job.engine.load_weights(saves_, "");
     EXPECT_EQ(job.weight(), 10);
   }

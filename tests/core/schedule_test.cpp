@@ -21,7 +21,7 @@ Steps saved_steps(const Path& folder) {
 class ScheduleTest : public testing::Test {
  protected:
   void train(const Config& config, int64_t steps, Storage& storage = Storage::local()) {
-    Job job(config, {.storage = storage, .clock = [this] { return now_.load(); }});
+    PlainJob job(config, {.storage = storage, .clock = [this] { return now_.load(); }});
     job.engine.resume();
     job.train_to(steps, [this](int64_t step) {
       now_ += 10;

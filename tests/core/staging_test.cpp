@@ -146,7 +146,7 @@ TEST_F(StagingTest, TrainingWaitsForWhatIsReadLiveButNotForWhatIsStaged) {
   FaultyStorage slow([&](std::string_view operation, const Path& path) {
     if (operation == "create" && path.filename().string().starts_with("optim")) moved_on.wait();
   });
-  Job job(config_, {slow});
+  PlainJob job(config_, {slow});
   job.engine.resume();
   job.train_to(12);
   moved_on.count_down();
@@ -158,7 +158,7 @@ TEST_F(StagingTest, TrainingWaitsForWhatIsReadLiveButNotForWhatIsStaged) {
 TEST_F(StagingTest, AnOverlappedSnapshotThatStreamsIsNotCommittedWithoutBeforeUpdate) {
   stream().mode = SaveMode::overlap;
   stream().staging_limit = 100;
-  Job job(config_);
+  PlainJob job(config_);
   job.engine.resume();
   job.train_to(1);
   EXPECT_THAT([&] { job.engine.end_step({}); }, Fails(Error::Kind::usage, "no call to before_update()"));

@@ -3,7 +3,7 @@ add_library(cairn_fault_rig STATIC
   disk.cpp
   ledger.cpp
   mount.cpp
-  setting.cpp
+  scene.cpp
   stamped_state.cpp
   story.cpp
   sweep.cpp)

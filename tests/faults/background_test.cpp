@@ -38,7 +38,7 @@ TEST_F(BackgroundTest, AFailureIsRaisedByAStepThatSavesNothing) {
   FaultyStorage full([](std::string_view operation, const Path& path) {
     if (operation == "write" && path.extension() == ".safetensors") throw Error(Error::Kind::io, "No space left");
   });
-  Job job(config_, {full});
+  PlainJob job(config_, {full});
   job.engine.resume();
   job.engine.end_step({.ends_episode = true});
   const auto train_for_a_minute = [&] {
@@ -55,7 +55,7 @@ TEST_F(BackgroundTest, LeavingWithoutFinishWaitsForTheSaveInFlight) {
     if (operation == "create" && path.extension() == ".safetensors") leaving.wait(false);
   });
   {
-    Job job(config_, {slow});
+    PlainJob job(config_, {slow});
     job.engine.resume();
     job.engine.end_step({.ends_episode = true});
     EXPECT_THAT(checkpoints_in(saves_), ElementsAre());
@@ -84,7 +84,7 @@ TEST_F(BackgroundTest, MemoryAndOpenFilesStayFlatOverAHundredSaves) {
 #endif
   constexpr int64_t kStateBytes = 2 << 20;
   config_.streams[0].keep.last = 1;
-  Job job(config_);
+  PlainJob job(config_);
   job.state.add({.model = "default", .name = "large", .shape = {kStateBytes / 4}});
   job.engine.resume();
   const auto after_saves = [&](int count) {

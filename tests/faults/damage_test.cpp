@@ -74,14 +74,14 @@ std::vector<std::string> complaints(Storage& storage, const Path& checkpoint) {
 }
 
 /// Steps 0 and 1 of job 1.
-Disk trained(const Setting& setting) { return after(first_run(setting)).disk; }
+Disk trained(const Scene& scene) { return after(first_run(scene)).disk; }
 
-class AnyFormat : public testing::TestWithParam<Setting> {
+class AnyFormat : public testing::TestWithParam<Scene> {
  protected:
-  const Setting& setting_ = GetParam();
-  Path older_ = setting_.saves() / "step-0";
-  Path newest_ = setting_.saves() / "step-1";
-  Disk disk_ = trained(setting_);
+  const Scene& scene_ = GetParam();
+  Path older_ = scene_.saves() / "step-0";
+  Path newest_ = scene_.saves() / "step-1";
+  Disk disk_ = trained(scene_);
 };
 
 TEST_P(AnyFormat, VerifyNamesTheDamagedFileAndALoadByNameNeverGivesOtherBytes) {
@@ -89,71 +89,71 @@ TEST_P(AnyFormat, VerifyNamesTheDamagedFileAndALoadByNameNeverGivesOtherBytes) {
     SCOPED_TRACE(how + ": " + file.string());
     Mount mount(disk);
     ASSERT_THAT(complaints(mount.storage(), newest_), testing::Contains(HasSubstr(file)));
-    const Errors errors = setting_.load(storage_of(mount), newest_, {1, 1});
+    const Errors errors = scene_.load(storage_of(mount), newest_, {1, 1});
     // An export without its manifest is a plain model folder, and only a delta cannot be read as one.
-    const bool is_plain = !setting_.resumable() && how == "files deleted" && file.filename() == "cairn.json";
+    const bool is_plain = !scene_.resumable() && how == "files deleted" && file.filename() == "cairn.json";
     if (is_plain) {
-      ASSERT_THAT(errors, Each(testing::Conditional(setting_.format.starts_with("delta"), HasSubstr("base"), "")));
+      ASSERT_THAT(errors, Each(testing::Conditional(scene_.format.starts_with("delta"), HasSubstr("base"), "")));
     } else {
       ASSERT_THAT(errors, Each(HasSubstr(file.filename() == "cairn.json" ? newest_ : file)));
     }
-    ASSERT_THAT(mount.disk().list(setting_.saves()), ElementsAre("latest", "step-0", "step-1"));
+    ASSERT_THAT(mount.disk().list(scene_.saves()), ElementsAre("latest", "step-0", "step-1"));
     tally("damage: " + how);
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, AnyFormat, testing::ValuesIn(settings({2})), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, AnyFormat, testing::ValuesIn(scenes({2})), testing::PrintToStringParamName());
 
 using Resumable = AnyFormat;
 
 TEST_P(Resumable, EveryRankFallsBackAndTheStepIsSavedAgain) {
   const std::vector<Damage> damages = every_damage(disk_, newest_, older_);
-  for (size_t i = 0; i < damages.size(); i += stride_or(setting_.ranks == 1 ? 1 : 17)) {
+  for (size_t i = 0; i < damages.size(); i += stride_or(scene_.ranks == 1 ? 1 : 17)) {
     const auto& [how, file, disk] = damages[i];
     SCOPED_TRACE(how + ": " + file.string());
     Mount mount(disk);
     Ledger ledger({.committed = {{1, 0}}});
-    ASSERT_THAT(setting_.train(storage_of(mount), setting_.config(), {.job = 2, .saves_at_start = false}, ledger),
+    ASSERT_THAT(scene_.train(storage_of(mount), scene_.config(), {.job = 2, .saves_at_start = false}, ledger),
                 Each(""));
-    ASSERT_THAT(mount.disk().list(setting_.saves()), ElementsAre("latest", "step-0", "step-1", "step-1.damaged"));
+    ASSERT_THAT(mount.disk().list(scene_.saves()), ElementsAre("latest", "step-0", "step-1", "step-1.damaged"));
     ASSERT_EQ(load_stamp(mount.storage(), newest_), (Stamp{2, 1}));
     tally("damage: fallbacks of an automatic resume");
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Resumable, testing::ValuesIn(settings({1, 3}, {"ddp_full", "zero_sharded"})),
+INSTANTIATE_TEST_SUITE_P(, Resumable, testing::ValuesIn(scenes({1, 3}, {"ddp_full", "zero_sharded"})),
                          testing::PrintToStringParamName());
 
 using Delta = AnyFormat;
 
 TEST_P(Delta, DamageToTheBasesWeightsIsNamed) {
-  const Path base = setting_.format == "delta_of_model" ? setting_.base_model() : older_;
+  const Path base = scene_.format == "delta_of_model" ? scene_.base_model() : older_;
   for (const auto& [how, file, disk] : every_damage(disk_, base, newest_)) {
     if (!file.filename().string().starts_with("model")) continue;
     Mount mount(disk);
-    ASSERT_THAT(setting_.load(storage_of(mount), newest_, {1, 1}), Each(HasSubstr(file))) << how;
+    ASSERT_THAT(scene_.load(storage_of(mount), newest_, {1, 1}), Each(HasSubstr(file))) << how;
     tally("damage: " + how);
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Delta, testing::ValuesIn(settings({2}, {"delta_of_last_full", "delta_of_model"})),
+INSTANTIATE_TEST_SUITE_P(, Delta, testing::ValuesIn(scenes({2}, {"delta_of_last_full", "delta_of_model"})),
                          testing::PrintToStringParamName());
 
 class DamageTest : public testing::Test {
  protected:
   Errors resume(Mount& mount) {
     Ledger ledger({.committed = {{1, 1}}});
-    return setting_.train(storage_of(mount), config_, {.job = 2, .saves_at_start = false, .steps = 0}, ledger);
+    return scene_.train(storage_of(mount), config_, {.job = 2, .saves_at_start = false, .steps = 0}, ledger);
   }
 
-  Setting setting_{"zero_sharded", 2};
-  Config config_ = setting_.config();
-  Path saves_ = setting_.saves();
-  Disk disk_ = trained(setting_);
+  Scene scene_{"zero_sharded", 2};
+  Config config_ = scene_.config();
+  Path saves_ = scene_.saves();
+  Disk disk_ = trained(scene_);
 };
 
 TEST_F(DamageTest, NoChangedByteOfTheRunRecordChangesWhichRunItIs) {
-  setting_.ranks = 1;
+  scene_.ranks = 1;
   config_.overwrite = true;
   const Path record = saves_.parent_path() / "cairn-run.json";
   for (size_t offset = 0; offset < contents_of(disk_, record).size(); ++offset) {
@@ -167,11 +167,11 @@ TEST_F(DamageTest, NoChangedByteOfTheRunRecordChangesWhichRunItIs) {
 }
 
 TEST_F(DamageTest, AnExportsManifestInPlaceOfTheOnlyCheckpointsDoesNotStartTheRunOver) {
-  config_.streams.push_back(Setting{"export_zstd"}.config().streams[0]);
+  config_.streams.push_back(Scene{"export_zstd"}.config().streams[0]);
   config_.streams[1].id = "export";
   Mount first({});
   Ledger ledger;
-  require_success(setting_.train(storage_of(first), config_, {.saves_at_start = false}, ledger));
+  require_success(scene_.train(storage_of(first), config_, {.saves_at_start = false}, ledger));
   Mount mount(with_contents(first.disk(), saves_ / "step-1/cairn.json",
                             contents_of(first.disk(), saves_.parent_path() / "export/step-1/cairn.json")));
   for (int start = 0; start < 2; ++start) EXPECT_THAT(resume(mount), Each(HasSubstr("will not start over")));
@@ -201,7 +201,7 @@ TEST_F(DamageTest, AMachineThatGarblesAllThatItReadsSetsNothingAside) {
 
 TEST_F(DamageTest, AnotherModelSetsNothingAside) {
   Mount mount(disk_);
-  Job job(config_, {mount.storage()});
+  PlainJob job(config_, {mount.storage()});
   EXPECT_THAT([&] { job.engine.resume(); }, Fails(Error::Kind::mismatch, "does not fit"));
   EXPECT_THAT(mount.disk().list(saves_), ElementsAre("latest", "step-0", "step-1"));
 }

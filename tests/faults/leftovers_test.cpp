@@ -5,7 +5,7 @@
 
 #include "checkpoint/commit.h"
 #include "conformance/faulty_storage.h"
-#include "faults/setting.h"
+#include "faults/scene.h"
 #include "offline/convert.h"
 #include "support/errors.h"
 
@@ -19,8 +19,8 @@ class LeftoversTest : public testing::Test {
  protected:
   LeftoversTest() { require_success(train({})); }
 
-  Errors train(const Training& training, Storage& storage = Storage::local()) {
-    return setting_.train([&](int /*rank*/) -> Storage& { return storage; }, setting_.config(), training, ledger_);
+  Errors train(const Stint& stint, Storage& storage = Storage::local()) {
+    return scene_.train([&](int /*rank*/) -> Storage& { return storage; }, scene_.config(), stint, ledger_);
   }
 
   void convert_to(const Path& destination, Storage& storage = Storage::local()) {
@@ -37,8 +37,8 @@ class LeftoversTest : public testing::Test {
   }
 
   TemporaryFolder folder_;
-  Setting setting_{"zero_sharded", 1, folder_.path()};
-  Path saves_ = setting_.saves();
+  Scene scene_{"zero_sharded", 1, folder_.path()};
+  Path saves_ = scene_.saves();
   Ledger ledger_;
 };
 

@@ -6,24 +6,24 @@
 namespace cairn::test {
 namespace {
 
-Story::Act training(const Setting& setting, const Config& config, const Training& plan) {
-  return [=](Mount& mount, Ledger& ledger) { return setting.train(storage_of(mount), config, plan, ledger); };
+Story::Act training(const Scene& scene, const Config& config, const Stint& stint) {
+  return [=](Mount& mount, Ledger& ledger) { return scene.train(storage_of(mount), config, stint, ledger); };
 }
 
-Story run_of(const Setting& setting, const Config& config, const Training& plan, Story before) {
-  before.act = training(setting, config, plan);
-  before.restart = training(setting, config, {.job = plan.job + 1, .saves_at_start = false});
+Story run_of(const Scene& scene, const Config& config, const Stint& stint, Story before) {
+  before.act = training(scene, config, stint);
+  before.restart = training(scene, config, {.job = stint.job + 1, .saves_at_start = false});
   return before;
 }
 
 /// `write` makes a checkpoint from one of those that `source` has left.
-Story derivation(const Setting& setting, const Story& source,
+Story derivation(const Scene& scene, const Story& source,
                  const std::function<void(Storage&, Checkpoint&, const Destination&)>& write) {
-  const Path folder = setting.root / "out";
+  const Path folder = scene.root / "out";
   const auto of_step = [=](int step) {
     return [=](Mount& mount, Ledger& ledger) {
       return run_ranks(1, [&](Group& /*steps*/, Group& /*commits*/) {
-        Checkpoint from(mount.storage(), installed_plugins(), setting.saves() / ("step-" + std::to_string(step)));
+        Checkpoint from(mount.storage(), installed_plugins(), scene.saves() / ("step-" + std::to_string(step)));
         write(mount.storage(), from, {folder / "model", true});
         ledger.note({1, step});
       });
@@ -50,50 +50,50 @@ Story after(Story story) {
   return story;
 }
 
-Story first_run(const Setting& setting) {
-  Story story{.ranks = setting.ranks, .shelf = {setting.saves()}};
-  if (setting.format == "delta_of_model") {
-    const Setting maker{"export_zstd"};
+Story first_run(const Scene& scene) {
+  Story story{.ranks = scene.ranks, .shelf = {scene.saves()}};
+  if (scene.format == "delta_of_model") {
+    const Scene maker{"export_zstd"};
     Config config = maker.config();
-    config.dir = setting.base_model().parent_path().parent_path();
+    config.dir = scene.base_model().parent_path().parent_path();
     story.disk = after(run_of(maker, config, {.job = 0, .steps = 0}, {})).disk;
   }
-  return run_of(setting, setting.config(), {}, story);
+  return run_of(scene, scene.config(), {}, story);
 }
 
-Story second_run(const Setting& setting) {
+Story second_run(const Scene& scene) {
   // An export is not resumed, so it starts again from step 0. A base is pruned only after its delta.
-  const int steps = setting.resumable() ? 1 : setting.format == "delta_of_last_full" ? 3 : 2;
-  return run_of(setting, setting.config(), {.job = 2, .steps = steps}, after(first_run(setting)));
+  const int steps = scene.resumable() ? 1 : scene.format == "delta_of_last_full" ? 3 : 2;
+  return run_of(scene, scene.config(), {.job = 2, .steps = steps}, after(first_run(scene)));
 }
 
-Story going_on(const Setting& setting) {
-  Config config = setting.config();
+Story going_on(const Scene& scene) {
+  Config config = scene.config();
   config.streams[0].on_error = OnError::go_on;
-  Story story = run_of(setting, config, {.job = 2, .saves_at_start = false, .steps = 3}, after(first_run(setting)));
+  Story story = run_of(scene, config, {.job = 2, .saves_at_start = false, .steps = 3}, after(first_run(scene)));
   story.goes_on = true;
   return story;
 }
 
-Story little_staging(const Setting& setting) {
-  Config config = setting.config();
+Story little_staging(const Scene& scene) {
+  Config config = scene.config();
   config.streams[0].staging_limit = 64;
-  return run_of(setting, config, {.job = 2, .saves_at_start = false}, after(first_run(setting)));
+  return run_of(scene, config, {.job = 2, .saves_at_start = false}, after(first_run(scene)));
 }
 
-Story rollback(const Setting& setting) {
-  Config config = setting.config();
-  config.resume.from = setting.saves() / "step-0";
-  Story story = run_of(setting, config, {.job = 2, .saves_at_start = false}, after(first_run(setting)));
+Story rollback(const Scene& scene) {
+  Config config = scene.config();
+  config.resume.from = scene.saves() / "step-0";
+  Story story = run_of(scene, config, {.job = 2, .saves_at_start = false}, after(first_run(scene)));
   story.promises = {.committed = {{1, 0}}, .abandoned = {{1, 1}}};
   return story;
 }
 
-Story fallback(const Setting& setting) {
-  Story story = run_of(setting, setting.config(), {.job = 2, .saves_at_start = false}, after(first_run(setting)));
+Story fallback(const Scene& scene) {
+  Story story = run_of(scene, scene.config(), {.job = 2, .saves_at_start = false}, after(first_run(scene)));
   Mount mount(story.disk);
-  const Manifest manifest = read_manifest(mount.storage(), setting.saves() / "step-1");
-  const Disk::Id victim = story.disk.at(setting.saves() / "step-1" / manifest.files.back().name);
+  const Manifest manifest = read_manifest(mount.storage(), scene.saves() / "step-1");
+  const Disk::Id victim = story.disk.at(scene.saves() / "step-1" / manifest.files.back().name);
   story.disk.set_contents(victim, std::string(manifest.files.back().size, 'x'));
   story.disk.sync(victim);
   story.shelf.damaged = manifest.content;
@@ -101,8 +101,8 @@ Story fallback(const Setting& setting) {
   return story;
 }
 
-std::vector<Story> recoveries(const Setting& setting) {
-  const Story killed = second_run(setting);
+std::vector<Story> recoveries(const Scene& scene) {
+  const Story killed = second_run(scene);
   std::vector<Story> stories;
   const std::vector<std::pair<std::string_view, std::string>> deaths{
       {"rename", "/step-"}, {"rename", "/.cairn-trash-"}, {"remove", "/cairn.json"}};
@@ -110,7 +110,7 @@ std::vector<Story> recoveries(const Setting& setting) {
     if (stories.size() == deaths.size()) return Fate::done;
     const auto& [operation, part] = deaths[stories.size()];
     if (call.operation == operation && call.path.string().find(part) != std::string::npos) {
-      stories.push_back(run_of(setting, setting.config(), {.job = 3, .saves_at_start = false, .steps = 0}, killed));
+      stories.push_back(run_of(scene, scene.config(), {.job = 3, .saves_at_start = false, .steps = 0}, killed));
       stories.back().disk = mount.disk();
     }
     return Fate::done;
@@ -121,29 +121,29 @@ std::vector<Story> recoveries(const Setting& setting) {
   return stories;
 }
 
-Story loading(const Setting& setting) {
-  Story story = after(first_run(setting));
+Story loading(const Scene& scene) {
+  Story story = after(first_run(scene));
   story.act = story.restart = [=](Mount& mount, Ledger& /*ledger*/) {
-    return setting.load(storage_of(mount), setting.saves(), {1, 1});
+    return scene.load(storage_of(mount), scene.saves(), {1, 1});
   };
   return story;
 }
 
-Story conversion(const Setting& setting) {
-  const Setting source{"zero_sharded", 2};
+Story conversion(const Scene& scene) {
+  const Scene source{"zero_sharded", 2};
   // A delta's base is where the source's weights came from.
   Config config = source.config();
-  config.resume = setting.config().resume;
-  const Story trained = after(run_of(source, config, {}, first_run(setting)));
-  return derivation(setting, trained, [=](Storage& storage, Checkpoint& from, const Destination& to) {
-    const Stream stream = setting.config().streams[0];
+  config.resume = scene.config().resume;
+  const Story trained = after(run_of(source, config, {}, first_run(scene)));
+  return derivation(scene, trained, [=](Storage& storage, Checkpoint& from, const Destination& to) {
+    const Stream stream = scene.config().streams[0];
     Plugin plugin(installed_plugins().load(stream.plugin), stream.options);
-    convert(storage, installed_plugins(), from, plugin, setting.ranks, to);
+    convert(storage, installed_plugins(), from, plugin, scene.ranks, to);
   });
 }
 
-Story unpacking(const Setting& setting) {
-  return derivation(setting, after(first_run(setting)),
+Story unpacking(const Scene& scene) {
+  return derivation(scene, after(first_run(scene)),
                     [](Storage& storage, Checkpoint& from, const Destination& to) { unpack(storage, from, to); });
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "faults/mount.h"
-#include "faults/setting.h"
+#include "faults/scene.h"
 
 namespace cairn::test {
 
@@ -23,24 +23,24 @@ StorageOfRank storage_of(Mount& mount);
 Story after(Story story);
 
 /// Makes the run folder, and saves steps 0 and 1.
-Story first_run(const Setting& setting);
+Story first_run(const Scene& scene);
 /// Resumes if it can, overwrites a checkpoint, saves further steps and prunes.
-Story second_run(const Setting& setting);
+Story second_run(const Scene& scene);
 /// Trains for three steps with on_error = "continue".
-Story going_on(const Setting& setting);
+Story going_on(const Scene& scene);
 /// Saves with too little room for a snapshot, so that training waits while the rest is written.
-Story little_staging(const Setting& setting);
+Story little_staging(const Scene& scene);
 /// Starts from step 0 by name, so that step 1 is abandoned and has to make way.
-Story rollback(const Setting& setting);
+Story rollback(const Scene& scene);
 /// Finds step 1 damaged, falls back, and saves it again.
-Story fallback(const Setting& setting);
+Story fallback(const Scene& scene);
 /// Starts where a second run was killed: with the old checkpoint aside, with both, and while it deleted the old.
-std::vector<Story> recoveries(const Setting& setting);
+std::vector<Story> recoveries(const Scene& scene);
 /// Loads the stream's newest checkpoint by naming the stream.
-Story loading(const Setting& setting);
+Story loading(const Scene& scene);
 /// Converts a checkpoint to the format, in place of an older conversion.
-Story conversion(const Setting& setting);
+Story conversion(const Scene& scene);
 /// Unpacks an export, in place of an older one.
-Story unpacking(const Setting& setting);
+Story unpacking(const Scene& scene);
 
 }  // namespace cairn::test

@@ -9,31 +9,31 @@ namespace {
 struct SweepCase {
   std::string story;
   std::function<Story()> make;
-  Setting setting;
+  Scene scene;
 };
 
-std::ostream& operator<<(std::ostream& out, const SweepCase& one) { return out << one.story << "_" << one.setting; }
+std::ostream& operator<<(std::ostream& out, const SweepCase& one) { return out << one.story << "_" << one.scene; }
 
 std::vector<SweepCase> every_story() {
   std::vector<SweepCase> cases;
-  const auto add = [&](const std::string& name, const auto& story, const std::vector<Setting>& chosen) {
-    for (const Setting& setting : chosen) cases.push_back({name, [=] { return story(setting); }, setting});
+  const auto add = [&](const std::string& name, const auto& story, const std::vector<Scene>& chosen) {
+    for (const Scene& scene : chosen) cases.push_back({name, [=] { return story(scene); }, scene});
   };
-  add("first_run", first_run, settings({1, 2}, {"zero_sharded"}));
-  add("second_run", second_run, settings({1, 2}));
-  add("going_on", going_on, settings({1, 2}, {"ddp_full", "delta_of_last_full"}));
-  add("little_staging", little_staging, settings({2}, {"ddp_full", "export_plain"}));
-  add("rollback", rollback, settings({1}, {"ddp_full"}));
-  add("fallback", fallback, settings({1, 2}, {"zero_sharded"}));
+  add("first_run", first_run, scenes({1, 2}, {"zero_sharded"}));
+  add("second_run", second_run, scenes({1, 2}));
+  add("going_on", going_on, scenes({1, 2}, {"ddp_full", "delta_of_last_full"}));
+  add("little_staging", little_staging, scenes({2}, {"ddp_full", "export_plain"}));
+  add("rollback", rollback, scenes({1}, {"ddp_full"}));
+  add("fallback", fallback, scenes({1, 2}, {"zero_sharded"}));
   for (const int death : {0, 1, 2}) {
     add(
-        "recovery" + std::to_string(death), [=](const Setting& setting) { return recoveries(setting)[death]; },
-        settings({1}, {"zero_sharded", "export_zstd"}));
+        "recovery" + std::to_string(death), [=](const Scene& scene) { return recoveries(scene)[death]; },
+        scenes({1}, {"zero_sharded", "export_zstd"}));
   }
-  add("loading", loading, settings({1, 3}));
+  add("loading", loading, scenes({1, 3}));
   add("conversion", conversion,
-      settings({2}, {"ddp_full", "zero_sharded", "export_plain", "export_zstd", "export_planes", "delta_of_model"}));
-  add("unpacking", unpacking, settings({1}, {"export_zstd", "delta_of_last_full"}));
+      scenes({2}, {"ddp_full", "zero_sharded", "export_plain", "export_zstd", "export_planes", "delta_of_model"}));
+  add("unpacking", unpacking, scenes({1}, {"export_zstd", "delta_of_last_full"}));
   return cases;
 }
 
@@ -60,7 +60,7 @@ TEST(SweepTwice, APowerCutWhileRecoveringFromAKilledConversionBreaksNoPromise) {
 /// A kind of sync, known by what is synced and by the change that came just before.
 struct NeededSync {
   std::string name;
-  Story (*story)(const Setting&);
+  Story (*story)(const Scene&);
   std::string synced;
   std::string changed = ".*";
 };

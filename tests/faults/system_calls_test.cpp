@@ -38,23 +38,22 @@ class Interposer {
   static inline Rule rule_;
 };
 
-class SystemCalls : public testing::TestWithParam<Setting> {
+class SystemCalls : public testing::TestWithParam<Scene> {
  protected:
-  SystemCalls() { setting_.root = folder_.path(); }
+  SystemCalls() { scene_.root = folder_.path(); }
 
-  Errors train(const Training& training, Ledger& ledger) const {
-    return setting_.train([](int /*rank*/) -> Storage& { return Storage::local(); }, setting_.config(), training,
-                          ledger);
+  Errors train(const Stint& stint, Ledger& ledger) const {
+    return scene_.train([](int /*rank*/) -> Storage& { return Storage::local(); }, scene_.config(), stint, ledger);
   }
 
-  void audit(const Ledger& ledger) const { Shelf{setting_.saves()}.audit(Storage::local(), ledger.read()); }
+  void audit(const Ledger& ledger) const { Shelf{scene_.saves()}.audit(Storage::local(), ledger.read()); }
 
   TemporaryFolder folder_;
-  Setting setting_ = GetParam();
+  Scene scene_ = GetParam();
 };
 
 TEST_P(SystemCalls, ShortAndInterruptedTransfersChangeNothing) {
-  std::mt19937 random(setting_.ranks);
+  std::mt19937 random(scene_.ranks);
   std::set<std::string_view> shortened;
   Ledger ledger;
   {
@@ -74,8 +73,8 @@ TEST_P(SystemCalls, ShortAndInterruptedTransfersChangeNothing) {
 }
 
 INSTANTIATE_TEST_SUITE_P(, SystemCalls,
-                         testing::ValuesIn(settings({2}, {"ddp_full", "zero_sharded", "export_plain", "export_zstd",
-                                                          "export_planes", "delta_of_last_full"})),
+                         testing::ValuesIn(scenes({2}, {"ddp_full", "zero_sharded", "export_plain", "export_zstd",
+                                                        "export_planes", "delta_of_last_full"})),
                          testing::PrintToStringParamName());
 
 using FailedSystemCall = SystemCalls;
@@ -86,7 +85,7 @@ TEST_P(FailedSystemCall, IsReportedWithItsCauseAndLeavesTheOldCheckpoint) {
   for (const auto& [failing, error] : faults) {
     int reported = 0;
     for (int before = 0;; ++before) {
-      std::filesystem::remove_all(setting_.config().dir);
+      std::filesystem::remove_all(scene_.config().dir);
       Ledger ledger;
       require_success(train({.steps = 0}, ledger));
       int calls = 0;
@@ -106,14 +105,13 @@ TEST_P(FailedSystemCall, IsReportedWithItsCauseAndLeavesTheOldCheckpoint) {
       if (errors[0].empty()) continue;
       ++reported;
       ASSERT_THAT(errors, testing::Each(testing::HasSubstr(std::strerror(error))));
-      ASSERT_EQ(load_stamp(Storage::local(), setting_.saves() / "step-0"), (Stamp{1, 0})) << errors[0];
+      ASSERT_EQ(load_stamp(Storage::local(), scene_.saves() / "step-0"), (Stamp{1, 0})) << errors[0];
     }
     EXPECT_GT(reported, 3) << failing;
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, FailedSystemCall, testing::Values(Setting{"zero_sharded"}),
-                         testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, FailedSystemCall, testing::Values(Scene{"zero_sharded"}), testing::PrintToStringParamName());
 
 TEST(LocalFile, ASyncThatFailsIsNotTriedAgainAndAWriteOfNothingIsAFullDisk) {
   const TemporaryFolder folder;

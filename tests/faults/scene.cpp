@@ -1,4 +1,4 @@
-#include "faults/setting.h"
+#include "faults/scene.h"
 
 #include "base/fail.h"
 #include "core/thread_group.h"
@@ -28,7 +28,7 @@ void check_resumed(const StampedState& state, const Start& start, const std::vec
 
 }  // namespace
 
-Config Setting::config() const {
+Config Scene::config() const {
   Stream stream = kFormats.at(format);
   stream.id = saves().filename();
   stream.every.steps = 1;
@@ -38,30 +38,29 @@ Config Setting::config() const {
   return config;
 }
 
-Errors Setting::train(const StorageOfRank& storage, const Config& config, const Training& training,
-                      Ledger& ledger) const {
+Errors Scene::train(const StorageOfRank& storage, const Config& config, const Stint& stint, Ledger& ledger) const {
   const std::vector<Stamp> committed = ledger.read().committed;
   return run_ranks(ranks, [&](Group& steps, Group& commits) {
     StampedState state(steps.rank(), ranks);
     Engine engine(config, state.mesh, steps, commits, state.tracked, {storage(steps.rank())});
-    engine.on_saved([&](const SaveStats& saved) { ledger.note({training.job, static_cast<int>(saved.step)}); });
+    engine.on_saved([&](const SaveStats& saved) { ledger.note({stint.job, static_cast<int>(saved.step)}); });
     const Start start = engine.resume();
     if (resumable() && config.resume.mode == LoadMode::train) check_resumed(state, start, committed);
 
-    Stamp stamp{training.job, static_cast<int>(start.step)};
+    Stamp stamp{stint.job, static_cast<int>(start.step)};
     state.set(stamp);
-    if (training.saves_at_start) engine.save("");
-    for (int done = 0; done < training.steps; ++done) {
+    if (stint.saves_at_start) engine.save("");
+    for (int done = 0; done < stint.steps; ++done) {
       engine.before_update();
       ++stamp.step;
       state.set(stamp);
       engine.end_step({});
     }
-    if (training.steps > 0) engine.finish();
+    if (stint.steps > 0) engine.finish();
   });
 }
 
-Errors Setting::load(const StorageOfRank& storage, const Path& checkpoint, Stamp expected) const {
+Errors Scene::load(const StorageOfRank& storage, const Path& checkpoint, Stamp expected) const {
   const LoadMode mode = resumable() ? LoadMode::train : LoadMode::weights;
   return run_ranks(ranks, [&](Group& steps, Group& commits) {
     StampedState state(steps.rank(), ranks);
@@ -71,11 +70,11 @@ Errors Setting::load(const StorageOfRank& storage, const Path& checkpoint, Stamp
   });
 }
 
-std::vector<Setting> settings(const std::vector<int>& ranks, std::vector<std::string> formats) {
+std::vector<Scene> scenes(const std::vector<int>& ranks, std::vector<std::string> formats) {
   if (formats.empty()) {
     for (const auto& [format, stream] : kFormats) formats.push_back(format);
   }
-  std::vector<Setting> all;
+  std::vector<Scene> all;
   for (const std::string& format : formats) {
     for (const int count : ranks) all.push_back({format, count});
   }

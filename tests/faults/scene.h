@@ -11,13 +11,14 @@ using StorageOfRank = std::function<Storage&(int rank)>;
 /// What each rank threw, or "".
 using Errors = std::vector<std::string>;
 
-struct Training {
+/// What one job does between its start and its end.
+struct Stint {
   int job = 1;
   bool saves_at_start = true;  ///< which overwrites the checkpoint that it has resumed from
   int steps = 1;               ///< each of which is saved
 };
 
-struct Setting {
+struct Scene {
   std::string format;
   int ranks = 1;
   Path root = "/simulated";
@@ -32,16 +33,16 @@ struct Setting {
   Config config() const;
 
   /// Resumes and trains. It is an error to resume from anything older than what the ledger has.
-  Errors train(const StorageOfRank& storage, const Config& config, const Training& training, Ledger& ledger) const;
+  Errors train(const StorageOfRank& storage, const Config& config, const Stint& stint, Ledger& ledger) const;
   /// Loads by name, and it is an error to find anything but `expected`.
   Errors load(const StorageOfRank& storage, const Path& checkpoint, Stamp expected) const;
 };
 
 /// Each of the formats, or of all formats, on each number of ranks.
-std::vector<Setting> settings(const std::vector<int>& ranks, std::vector<std::string> formats = {});
+std::vector<Scene> scenes(const std::vector<int>& ranks, std::vector<std::string> formats = {});
 
 void require_success(const Errors& errors);
 
-inline std::ostream& operator<<(std::ostream& out, const Setting& setting) { return out << setting.name(); }
+inline std::ostream& operator<<(std::ostream& out, const Scene& scene) { return out << scene.name(); }
 
 }  // namespace cairn::test
