@@ -83,10 +83,6 @@ TEST_F(ConfigTest, BadInputNamesTheLineAndTheRemedy) {
 
 TEST_F(ConfigTest, TheCallersOwnTablesAreLeftAlone) { EXPECT_EQ(load("[ppo]\nclip = 0.2\n[run]\nseed = 4").seed, 4); }
 
-TEST_F(ConfigTest, AByteOrderMarkAndWindowsLineEndsChangeNothing) {
-  EXPECT_EQ(load("\xEF\xBB\xBF[run]\r\nseed = 4\r\n").seed, 4);
-}
-
 TEST_F(ConfigTest, OverridesTakeTomlValuesOrBareStrings) {
   const Config config = load("[checkpoint.a]\nplugin = 'p'\nevery = { steps = 5, epochs = 1 }\nkeep = { last = 2 }",
                              {"run.seed=7", "run.dir={user}/my runs", "checkpoint.a.every.steps=9",

@@ -79,7 +79,7 @@ struct Footprint {
 };
 
 TEST_F(BackgroundTest, MemoryAndOpenFilesStayFlatOverAHundredSaves) {
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef CAIRN_SANITIZED
   GTEST_SKIP() << "a sanitizer holds on to memory that has been freed";
 #endif
   constexpr int64_t kStateBytes = 2 << 20;

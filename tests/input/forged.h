@@ -28,11 +28,6 @@ struct Forged : Saved {
   }
 };
 
-/// A safetensors file of two bytes. `key` is put into its JSON as it is.
-inline std::string file_with_tensor(const std::string& key) {
-  return safetensors_bytes("{\"" + key + R"(":{"dtype":"U8","shape":[2],"data_offsets":[0,2]}})", "ok");
-}
-
 /// As failure_of, for opening a folder and reading its attachments and the first element of its first tensor.
 inline std::string failure_to_load(const Path& folder) {
   return failure_of([&] {

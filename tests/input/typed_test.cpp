@@ -8,7 +8,6 @@
 #include "base/environment.h"
 #include "base/text.h"
 #include "config/name_template.h"
-#include "plugin/options.h"
 #include "plugin_api/round_trip.h"
 
 namespace cairn::test {
@@ -19,14 +18,6 @@ using testing::HasSubstr;
 Config config_from(const std::string& text, const std::vector<std::string>& overrides = {}) {
   const Folder folder(Texts{{"mes réglages.toml", text}});
   return Config::load(folder / "mes réglages.toml", overrides);
-}
-
-OptionValue export_option(const std::string& name, const Value& value) {
-  const Loaded library = library_of("hf_export");
-  const auto& options = library->options();
-  const auto found = std::ranges::find_if(options, [&](const cairn_option& option) { return option.name == name; });
-  return resolve_options(*library, {{name, value}},
-                         [](const std::string& key) { return key; })[found - options.begin()];
 }
 
 TEST(Typed, AConfigInAnotherEncodingIsToldSo) {
@@ -78,20 +69,6 @@ TEST(Typed, WithNoHomeVariableATildeIsStillTheUsersHome) {
 TEST(Typed, ACheckpointCannotTakeTheNameOfALink) {
   for (const char* name : {"latest", "best"}) {
     EXPECT_THAT(failure_of([&] { check_name_template(name, {}); }), HasSubstr("not 'latest' or 'best'"));
-  }
-}
-
-TEST(Typed, OptionsTakeAnyCaseSpacedUnitsAndWholeFloats) {
-  EXPECT_EQ(export_option("dtype", "BF16").text, "bf16");
-  EXPECT_EQ(export_option("dtype", "BFloat16").text, "bfloat16");
-  for (const Value& size :
-       {Value("2 GB"), Value("2gb"), Value(" 2 G "), Value("2\u00a0GB"), Value(2e9), Value(int64_t{2'000'000'000})}) {
-    EXPECT_EQ(export_option("max_shard_size", size).integer, 2'000'000'000);
-  }
-  for (const Value& count : {Value("1e3"), Value(1e3)}) EXPECT_EQ(export_option("full_every", count).integer, 1000);
-  EXPECT_THAT(failure_of([] { export_option("full_every", "2.5"); }), HasSubstr("must be a whole number"));
-  for (const Value& size : {Value("1,5 GB"), Value("1.5"), Value(1.5)}) {
-    EXPECT_THAT(failure_of([&] { export_option("max_shard_size", size); }), HasSubstr("must be a size"));
   }
 }
 

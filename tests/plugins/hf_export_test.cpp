@@ -168,10 +168,6 @@ TEST(HfExport, AShardedDeltaFromACastBaseHoldsOnlyWhatIsNew) {
 
 // ---- Reading ------------------------------------------------------------------------------------
 
-std::string one_tensor(const std::string& key, const std::string& data, const std::string& dtype = "U8") {
-  return safetensors_bytes("{\"" + key + R"(":{"dtype":")" + dtype + R"(","shape":[2],"data_offsets":[0,2]}})", data);
-}
-
 std::pair<std::string, std::string> index_naming(const std::string& file) {
   return {"model.safetensors.index.json", R"({"weight_map": {"w": ")" + file + "\"}}"};
 }
@@ -197,11 +193,11 @@ TEST(HfReading, ReportsAllItsOwnSideFilesButOnlyAStrangersKnownOnes) {
 
 TEST(HfReading, FollowsTheIndexUnlessThereIsASingleFile) {
   const Folder folder({index_naming("b.safetensors"),
-                       {"a.safetensors", one_tensor("w", "no")},
-                       {"b.safetensors", one_tensor("w", "ok")},
+                       {"a.safetensors", file_with_tensor("w", "no")},
+                       {"b.safetensors", file_with_tensor("w", "ok")},
                        {"config.json", R"({"quantization_config": null})"}});
   EXPECT_EQ(without_manifest(folder).read_whole("w"), "ok");
-  write_file(folder / "model.safetensors", one_tensor("w", "me"));
+  write_file(folder / "model.safetensors", file_with_tensor("w", "me"));
   EXPECT_EQ(without_manifest(folder).read_whole("w"), "me");
 }
 
@@ -220,7 +216,7 @@ TEST(HfReading, DoesNotClaimOtherFolders) {
 }
 
 TEST(HfReading, EachBadFolderHasItsOwnMessage) {
-  const std::string good = one_tensor("w", "ok");
+  const std::string good = file_with_tensor("w", "ok");
   const std::string pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 2\n";
   struct Case {
     Texts files;
@@ -233,12 +229,12 @@ TEST(HfReading, EachBadFolderHasItsOwnMessage) {
       {{{"model.safetensors.planes", pointer}}, "usage", "git lfs pull"},
       {{{"model.safetensors", good.substr(0, good.size() - 1)}}, "damaged", "model.safetensors is truncated"},
       {{index_naming("gone.safetensors")}, "damaged", "/gone.safetensors is missing, though"},
-      {{index_naming("a"), {"a", one_tensor("other", "ok")}}, "damaged", "should hold the tensor 'w'"},
+      {{index_naming("a"), {"a", file_with_tensor("other", "ok")}}, "damaged", "should hold the tensor 'w'"},
       {{{"pytorch_model.bin", ""}}, "usage", "pickle"},
       {{{"pytorch_model.bin.index.json", ""}}, "usage", "pickle"},
       {{{"config.json", "{}"}}, "usage", "has neither model.safetensors nor"},
       {{{"model.safetensors", good}, {"config.json", R"({"quantization_config": {}})"}}, "usage", "are quantized"},
-      {{{"model.safetensors", one_tensor("w", "ok", "F8_E8M0")}}, "usage", "'F8_E8M0'"},
+      {{{"model.safetensors", file_with_tensor("w", "ok", "F8_E8M0")}}, "usage", "'F8_E8M0'"},
       {{index_naming("../a.safetensors")}, "usage", "inside its folder"},
       {{index_naming("a/../../b")}, "usage", "inside its folder"},
       {{index_naming("/a.safetensors")}, "usage", "inside its folder"},

@@ -13,4 +13,10 @@ inline std::string safetensors_bytes(const std::string& header, const std::strin
   return bytes + header + data;
 }
 
+/// A file of one tensor of two bytes. `key` is put into its JSON as it is.
+inline std::string file_with_tensor(const std::string& key, const std::string& data = "ok",
+                                    const std::string& dtype = "U8") {
+  return safetensors_bytes("{\"" + key + R"(":{"dtype":")" + dtype + R"(","shape":[2],"data_offsets":[0,2]}})", data);
+}
+
 }  // namespace cairn::test

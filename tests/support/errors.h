@@ -15,4 +15,16 @@ auto Fails(Error::Kind kind, const Parts&... parts) {
   return Throws<Error>(AllOf(Property(&Error::kind, kind), Property(&Error::what, HasSubstr(std::string(parts)))...));
 }
 
+/// The message of the usage error that `action` must throw.
+template <typename Action>
+std::string usage_error_of(const Action& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    EXPECT_EQ(error.kind(), Error::Kind::usage) << error.what();
+    return error.what();
+  }
+  return "no error";
+}
+
 }  // namespace cairn::test

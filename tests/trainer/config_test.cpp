@@ -5,8 +5,8 @@
 #include "config/hugging_face.h"
 #include "config/train_config.h"
 #include "job.h"
+#include "support/errors.h"
 #include "support/files.h"
-#include "trainer/usage_error.h"
 
 namespace cairn::trainer {
 namespace {

@@ -5,8 +5,8 @@
 
 #include "data/sample_order.h"
 #include "job.h"
+#include "support/errors.h"
 #include "support/files.h"
-#include "trainer/usage_error.h"
 
 namespace cairn::trainer {
 namespace {

@@ -8,8 +8,8 @@
 
 #include "base/text.h"
 #include "config/train_config.h"
+#include "support/errors.h"
 #include "support/files.h"
-#include "trainer/usage_error.h"
 
 namespace cairn::trainer {
 namespace {

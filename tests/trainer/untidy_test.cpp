@@ -3,8 +3,8 @@
 
 #include "config/hugging_face.h"
 #include "data/token_file.h"
+#include "support/errors.h"
 #include "support/files.h"
-#include "trainer/usage_error.h"
 
 namespace cairn::trainer {
 namespace {
