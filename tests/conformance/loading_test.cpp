@@ -2,12 +2,11 @@
 
 #include <gmock/gmock.h>
 
-#include <cstdlib>
-
 #include "plugin/library.h"
 #include "plugin_api/libraries.h"
 #include "support/errors.h"
 #include "support/files.h"
+#include "support/scoped_variable.h"
 
 namespace cairn::test {
 namespace {
@@ -17,9 +16,6 @@ using testing::HasSubstr;
 
 class Loading : public testing::Test {
  protected:
-  void SetUp() override { unsetenv("CAIRN_PLUGIN_PATH"); }
-  void TearDown() override { unsetenv("CAIRN_PLUGIN_PATH"); }
-
   static std::string refusal_to_load(const std::string& name, const std::vector<Path>& dirs) {
     return usage_error_of([&] { PluginPath(dirs).load(name); });
   }
@@ -33,10 +29,11 @@ class Loading : public testing::Test {
   }
 
   TemporaryFolder scratch;
+  ScopedVariable no_path{"CAIRN_PLUGIN_PATH", std::nullopt};
 };
 
 TEST_F(Loading, AMissingPluginGetsTheFoldersSearchedAndTheNearMiss) {
-  setenv("CAIRN_PLUGIN_PATH", scratch.path().c_str(), 1);
+  const ScopedVariable path("CAIRN_PLUGIN_PATH", scratch.path().string());
   EXPECT_THAT(refusal_to_load("zero_shraded", {scratch / "gone"}),
               AllOf(HasSubstr("no plugin 'zero_shraded'. Did you mean 'zero_sharded'?"),
                     HasSubstr("libcairn_zero_shraded.so in: " + (scratch / "gone").string() + " (no such folder), " +
@@ -72,7 +69,7 @@ TEST_F(Loading, SearchesDirsThenTheEnvironmentThenTheInstalledFolder) {
   const Path installed = kShipped / file_of("ddp_full");
   const std::vector<Path> copies{copy_into("d", installed), copy_into("c", installed), copy_into("b", installed),
                                  copy_into("a", installed)};
-  setenv("CAIRN_PLUGIN_PATH", ((scratch / "b").string() + "::" + (scratch / "a").string()).c_str(), 1);
+  const ScopedVariable path("CAIRN_PLUGIN_PATH", (scratch / "b").string() + "::" + (scratch / "a").string());
   const auto found = [&] { return PluginPath({scratch / "d", scratch / "c"}).load("ddp_full")->file(); };
   for (const Path& copy : copies) {
     EXPECT_EQ(found(), copy);

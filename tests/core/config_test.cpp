@@ -1,12 +1,11 @@
 #include <gmock/gmock.h>
 
-#include <cstdlib>
-
 #include "base/text.h"
 #include "config/check_config.h"
 #include "config/name_template.h"
 #include "support/errors.h"
 #include "support/files.h"
+#include "support/scoped_variable.h"
 
 namespace cairn::test {
 namespace {
@@ -100,7 +99,7 @@ TEST_F(ConfigTest, OverridesTakeTomlValuesOrBareStrings) {
 }
 
 TEST_F(ConfigTest, TheRunFolderTakesUserExperimentAndTrial) {
-  setenv("USER", "tester", 1);
+  const ScopedVariable user("USER", "tester");
   EXPECT_EQ(run_folder_of(load("[run]\ndir = 'r/{user}/{experiment}/{trial}'\nexperiment = 'e'\ntrial = 't'")),
             "r/tester/e/t");
 }

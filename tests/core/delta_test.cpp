@@ -1,11 +1,10 @@
 // The host's care of a delta's base.
 #include <gmock/gmock.h>
 
-#include <cstdlib>
-
 #include "core/plain_state.h"
 #include "offline/convert.h"
 #include "support/errors.h"
+#include "support/scoped_variable.h"
 
 namespace cairn::test {
 namespace {
@@ -127,9 +126,8 @@ TEST_F(DeltaTest, AMissingOrWrongBaseIsAClearError) {
   EXPECT_THAT([&] { train_to(3); }, Fails(Kind::usage, base.string()));
   model_folder("base", 60);
   EXPECT_THAT([&] { weight_in(saves_ / "step-2"); }, Fails(Kind::failed, "it has other weights"));
-  setenv("CAIRN_BASE_PATH", (folder_ / "elsewhere").c_str(), 1);
+  const ScopedVariable base_path("CAIRN_BASE_PATH", (folder_ / "elsewhere").string());
   EXPECT_EQ(weight_in(saves_ / "step-2"), 2);
-  unsetenv("CAIRN_BASE_PATH");
 }
 
 TEST_F(DeltaTest, TheBaseModelIsByDefaultWhereTheWeightsCameFrom) {

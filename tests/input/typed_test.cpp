@@ -3,12 +3,11 @@
 #include <pwd.h>
 #include <unistd.h>
 
-#include <cstdlib>
-
 #include "base/environment.h"
 #include "base/text.h"
 #include "config/name_template.h"
 #include "plugin_api/round_trip.h"
+#include "support/scoped_variable.h"
 
 namespace cairn::test {
 namespace {
@@ -30,13 +29,13 @@ TEST(Typed, AConfigInAnotherEncodingIsToldSo) {
 
 TEST(Typed, ATildeIsTheHomeFolderInEveryPath) {
   const Folder home(Texts{{"base/tokenizer.json", "{}"}});
-  setenv("HOME", home.path().c_str(), 1);
+  const ScopedVariable home_variable("HOME", home.path().string());
   const Config config = config_from("run.dir = '~/my runs/é'\nplugins.dirs = ['~']\nresume.from = '~/old'");
   EXPECT_EQ(run_folder_of(config), home / "my runs/é");
   EXPECT_THAT(config.plugin_dirs, testing::ElementsAre(home.path()));
   EXPECT_EQ(config.resume.from, home / "old");
   EXPECT_EQ(failure_of([] { plugin_of("hf_export", {{"tokenizer", "~/base/"}}); }), "");
-  setenv("CAIRN_TEST_PATH", "~/a::b", 1);
+  const ScopedVariable path("CAIRN_TEST_PATH", "~/a::b");
   EXPECT_THAT(folders_in("CAIRN_TEST_PATH"), testing::ElementsAre(home / "a", "b"));
 }
 
@@ -61,7 +60,7 @@ TEST(Typed, WhatOnlyAShellExpandsNeverBecomesTheRunFolder) {
 }
 
 TEST(Typed, WithNoHomeVariableATildeIsStillTheUsersHome) {
-  setenv("HOME", "", 1);
+  const ScopedVariable home("HOME", "");
   const passwd* user = getpwuid(getuid());
   EXPECT_EQ(expand_home("~/runs"), std::string(user != nullptr ? user->pw_dir : "~") + "/runs");
 }
