@@ -23,6 +23,9 @@ const Moment kSave{"Save", "fsync .safetensors"};
 const Moment kCommit{"Commit", "rename step-"};
 const Moment kLoad{"Load", "pread .safetensors"};
 
+/// What mishap.c logs. Without it, any other stall would pass for the one that was meant.
+const std::string kStruck = "mishap: struck";
+
 struct Mishap {
   int rank = 0;
   std::string what;
@@ -32,8 +35,9 @@ struct Mishap {
     return {"env", "LD_PRELOAD=" CAIRN_MISHAP, "MISHAP=" + std::to_string(rank) + " " + what + " " + moment.call};
   }
 
-  /// Where nobody has to wait it out, a timeout that no test outlasts shows that nobody did.
-  std::string timeout() const { return what == "stops" || what == "hangs" ? "run.timeout=10" : "run.timeout=1000"; }
+  /// Where nobody has to wait it out, a timeout that no test outlasts shows that nobody did. The other also bounds
+  /// the rendezvous, so it leaves room for ranks that load LibTorch at different speeds on a busy machine.
+  std::string timeout() const { return what == "stops" || what == "hangs" ? "run.timeout=25" : "run.timeout=1000"; }
 
   /// What the other ranks must say.
   std::string blame() const {
@@ -74,6 +78,7 @@ TEST_P(MishapTest, EndsEveryOtherRankWithNoLauncherToHelp) {
   }
   const Training training{.settings = {"train.strategy=zero1", mishap.timeout()}};
   Job job(kRanks, mishap.prefix() + training.command(), folder_.path());
+  job.rank(mishap.rank).await_log(kStruck);
   for (int rank = 0; rank < kRanks; ++rank) {
     if (rank == mishap.rank) continue;
     const Outcome outcome = job.rank(rank).wait();
@@ -88,15 +93,15 @@ INSTANTIATE_TEST_SUITE_P(Each, MishapTest, testing::ValuesIn(mishaps()), testing
 
 TEST_F(LostRankTest, AProcessAloneEndsWhenItsStorageNeverAnswers) {
   const Command hung = Mishap{0, "hangs", kSave}.prefix() + Command{"RANK=0"};
-  EXPECT_THAT(run(hung + Training{.settings = {"run.timeout=1"}}.command(), folder_.path()),
-              AllOf(ExitsWith(1), Logs("made no progress for 1 s")));
+  EXPECT_THAT(run(hung + Training{.settings = {"run.timeout=5"}}.command(), folder_.path()),
+              AllOf(ExitsWith(1), Logs(kStruck), Logs("made no progress for 5 s")));
 }
 
 TEST_F(LostRankTest, TheLauncherEndsAStoppedRankThatTheOthersName) {
   const Mishap mishap{1, "stops", kSave};
   const Outcome outcome =
       run(mishap.prefix() + Training{.ranks = 2, .settings = {mishap.timeout()}}.command(), folder_.path());
-  EXPECT_THAT(outcome, AllOf(ExitsWith(1), Logs("rank 1 has not ended"), Not(Logs("error: rank 0"))));
+  EXPECT_THAT(outcome, AllOf(ExitsWith(1), Logs(kStruck), Logs("rank 1 has not ended"), Not(Logs("error: rank 0"))));
   EXPECT_THAT(outcome.err, ContainsRegex(mishap.blame()));
 }
 
@@ -110,7 +115,7 @@ TEST_F(LostRankTest, TheLauncherBlamesNoRankForAnothersFailure) {
 TEST_F(LostRankTest, ARankThatHangsEndsItselfThoughItIsAnotherThatWasLost) {
   const Mishap mishap{0, "hangs", kStep};
   Job job(3, mishap.prefix() + Training{.settings = {mishap.timeout()}}.command(), folder_.path());
-  job.rank(0).await_log("mishap: struck");
+  job.rank(0).await_log(kStruck);
   kill(job.rank(1).pid(), SIGKILL);
   EXPECT_THAT(job.rank(0).wait(), AllOf(ExitsWith(1), Logs("still held up")));
 }

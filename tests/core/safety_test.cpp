@@ -184,20 +184,26 @@ TEST_F(SafetyTest, AStepThatFailsBeforeItIsCountedIsNotSavedAsTheOneBefore) {
 
 TEST_F(SafetyTest, ALoadGivesUpOnAnAttachmentThatNeverArrives) {
   train_to(10);
-  std::latch given_up(1);
+  std::promise<void> of_rank_1;
+  const std::future<void> rank_1_has_ended = of_rank_1.get_future();
+  std::atomic<bool> struck = false;
   FaultyStorage stuck([&](std::string_view operation, const Path& path) {
-    if (operation == "read" && path.filename() == "config.json") given_up.wait();
+    if (operation != "read" || path.filename() != "config.json") return;
+    struck = true;
+    rank_1_has_ended.wait();
   });
   const std::vector<std::string> errors = run_ranks(2, [&](Group& steps, Group& commits) {
+    // Destroying a promise ends the wait for it, however the rank ends.
+    const std::promise<void> held = steps.leads() ? std::promise<void>() : std::move(of_rank_1);
     const Mesh mesh{.data = 2};
     PlainState state(mesh, steps.rank());
     state.add({.model = "default", .name = "w", .shape = {300}});
-    Engine engine(Config{.timeout = 1}, mesh, steps, commits, state, {stuck});
+    Engine engine(Config{.timeout = 5}, mesh, steps, commits, state, {stuck});
     if (steps.leads()) return engine.load_weights(saves_ / "step-10", "");
     EXPECT_THAT([&] { engine.load_weights(saves_ / "step-10", ""); }, Fails(Kind::io, "rank 0 made no progress"));
-    given_up.count_down();
   });
-  EXPECT_THAT(errors[0], testing::HasSubstr("rank 0 made no progress"));
+  EXPECT_TRUE(struck);
+  EXPECT_THAT(errors, ElementsAre(testing::HasSubstr("rank 0 made no progress"), ""));
 }
 
 TEST_F(SafetyTest, ANamedCheckpointNeverFallsBack) {

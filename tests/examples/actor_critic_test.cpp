@@ -1,6 +1,7 @@
 #include <csignal>
 #include <nlohmann/json.hpp>
 #include <numeric>
+#include <set>
 
 #include "examples/fixture.h"
 
@@ -69,10 +70,10 @@ TEST_F(ActorCritic, LearnsAndKeepsItsBestAndLastEpisodes) {
     if (rewards[episode - 1] > rewards[best - 1]) best = episode;
   }
   EXPECT_GT(rewards[best - 1], 190);
-  ASSERT_LT(best, 55) << "the best must not be among the last two, which are kept anyway";
-  const std::vector<std::string> kept{"best", episode_name(best), "episode_55", "episode_60", "latest"};
+  // The best may be one of the last two.
+  const std::set<std::string> kept{"best", episode_name(best), "episode_55", "episode_60", "latest"};
   EXPECT_THAT(names_in(folder_ / "run/agent"), UnorderedElementsAreArray(kept));
-  const nlohmann::json manifest = inspect("run/agent/" + episode_name(best));
+  const nlohmann::json manifest = inspect("run/agent/best");
   EXPECT_EQ(manifest.at("episode"), best);
   EXPECT_EQ(manifest.at("metrics").at("reward"), rewards[best - 1]);
   EXPECT_THAT(manifest.at("models").get<std::vector<std::string>>(), testing::IsSupersetOf({"actor", "critic"}));
