@@ -138,7 +138,7 @@ struct Moment {
 std::vector<Moment> moments_of(const Story::Act& act, const Disk& disk, const Promises& promises, const PowerLoss& loss,
                                int stride) {
   std::vector<Moment> moments;
-  int changes = 0;
+  int changes = static_cast<int>(seeded()() % stride);
   Ledger ledger(promises);
   Path changed;
   Mount mount(disk, [&](const Call& call) {
@@ -185,7 +185,10 @@ void sweep_io(const Story& story) {
         ++trials;
     }
   }
-  if (trials == 0 && stride_or(usual_stride(story)) == 1) throw std::logic_error("the story makes no calls");
+  // A long stride may step over all of a short story's calls.
+  if (trials == 0 && !try_io_fault(checker, kIoFaults.front(), 0, 0, random)) {
+    throw std::logic_error("the story makes no calls");
+  }
 }
 
 void sweep_power_loss(const Story& story, const PowerLoss& loss) {

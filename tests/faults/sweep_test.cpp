@@ -1,4 +1,4 @@
-// Every story, in every format, under both sweeps.
+// Every story, in every format, under the sweeps.
 #include "faults/sweep.h"
 
 #include <gmock/gmock.h>
@@ -37,13 +37,24 @@ std::vector<SweepCase> every_story() {
   return cases;
 }
 
-class Sweep : public testing::TestWithParam<SweepCase> {};
+std::vector<SweepCase> stories_that_change_the_disk() {
+  std::vector<SweepCase> cases = every_story();
+  std::erase_if(cases, [](const SweepCase& one) { return one.story == "loading"; });
+  return cases;
+}
 
-TEST_P(Sweep, AFailedCallBreaksNoPromise) { sweep_io(GetParam().make()); }
+class IoSweep : public testing::TestWithParam<SweepCase> {};
 
-TEST_P(Sweep, APowerCutBreaksNoPromise) { sweep_power_loss(GetParam().make()); }
+TEST_P(IoSweep, AFailedCallBreaksNoPromise) { sweep_io(GetParam().make()); }
 
-INSTANTIATE_TEST_SUITE_P(, Sweep, testing::ValuesIn(every_story()), testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(, IoSweep, testing::ValuesIn(every_story()), testing::PrintToStringParamName());
+
+class PowerSweep : public testing::TestWithParam<SweepCase> {};
+
+TEST_P(PowerSweep, APowerCutBreaksNoPromise) { sweep_power_loss(GetParam().make()); }
+
+INSTANTIATE_TEST_SUITE_P(, PowerSweep, testing::ValuesIn(stories_that_change_the_disk()),
+                         testing::PrintToStringParamName());
 
 TEST(SweepTwice, APowerCutWhileRecoveringFromAKilledFirstRunBreaksNoPromise) {
   sweep_kill_then_power_loss(first_run({"export_zstd"}), {.seeds = 0});

@@ -146,7 +146,8 @@ const std::vector<Excess> kExcesses{
     {"PlanesTensors", "limit of 1000000 tensors", [](const Forged& f) { keep_regions(f, kMaxEntries + 1, 0); }},
     {"PlanesPlainSize", "limit of 1 TiB", [](const Forged& f) { keep_regions(f, 1024, uint64_t{1} << 54); }}};
 
-/// Prints the failure on stderr, and for the curious, the processor time that it took on stdout.
+/// Prints the failure on stderr, for the test. Its processor time goes to stdout, which a death test lets through,
+/// for the figure in docs/formats.md.
 void load_under_a_memory_cap(const Excess& excess) {
   const Forged folder;
   excess.make(folder);
