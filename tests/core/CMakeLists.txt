@@ -1,4 +1,4 @@
-add_library(cairn_plain_state STATIC plain_state.cpp thread_group.cpp)
+add_library(cairn_plain_state STATIC plain_job.cpp plain_state.cpp thread_group.cpp)
 target_link_libraries(cairn_plain_state PUBLIC cairn_core_private cairn_test_support)
 target_compile_options(cairn_plain_state PRIVATE -O0)
 
@@ -7,11 +7,17 @@ cairn_add_test(cairn_core_test
   config_test.cpp
   delta_test.cpp
   doubling_test.cpp
+  fallback_test.cpp
+  lineage_test.cpp
+  load_weights_test.cpp
   offline_test.cpp
+  on_error_test.cpp
   pace_test.cpp
+  retention_test.cpp
+  run_folder_test.cpp
   run_test.cpp
-  safety_test.cpp
   schedule_test.cpp
+  snapshot_test.cpp
   staging_test.cpp
   storage_test.cpp)
 target_link_libraries(cairn_core_test PRIVATE cairn_plain_state)

@@ -98,6 +98,17 @@ TEST_F(ConfigTest, OverridesTakeTomlValuesOrBareStrings) {
   EXPECT_THAT([&] { load("", {"run.seed"}); }, Fails(Kind::usage, "KEY=VALUE"));
 }
 
+TEST_F(ConfigTest, TheStagingLimitAndOnErrorAreReadAsPeopleTypeThem) {
+  const auto read = [&](const std::string& key) {
+    return load("[checkpoint.a]\nplugin = 'ddp_full'\n", {"checkpoint.a." + key}).streams[0];
+  };
+  EXPECT_EQ(read("staging_limit=2 GB").staging_limit, 2'000'000'000);
+  EXPECT_EQ(read("staging_limit=1e6").staging_limit, 1'000'000);
+  EXPECT_EQ(read("on_error=continue").on_error, OnError::go_on);
+  EXPECT_THAT([&] { read("staging_limit=lots"); }, Fails(Kind::usage, "staging_limit", "must be a size"));
+  EXPECT_THAT([&] { read("on_error=ignore"); }, Fails(Kind::usage, "on_error", "continue"));
+}
+
 TEST_F(ConfigTest, TheRunFolderTakesUserExperimentAndTrial) {
   const ScopedVariable user("USER", "tester");
   EXPECT_EQ(run_folder_of(load("[run]\ndir = 'r/{user}/{experiment}/{trial}'\nexperiment = 'e'\ntrial = 't'")),

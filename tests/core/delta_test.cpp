@@ -1,7 +1,7 @@
 // The host's care of a delta's base.
 #include <gmock/gmock.h>
 
-#include "core/plain_state.h"
+#include "core/plain_job.h"
 #include "offline/convert.h"
 #include "support/errors.h"
 #include "support/scoped_variable.h"

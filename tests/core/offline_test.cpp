@@ -3,7 +3,7 @@
 #include <cstring>
 
 #include "conformance/faulty_storage.h"
-#include "core/plain_state.h"
+#include "core/plain_job.h"
 #include "offline/convert.h"
 #include "offline/diff.h"
 #include "support/errors.h"

@@ -1,7 +1,6 @@
 #include "core/plain_state.h"
 
 #include <algorithm>
-#include <cstring>
 #include <set>
 
 #include "conformance/pattern.h"
@@ -94,54 +93,6 @@ Restore restore_of(LocalState state, LoadMode mode) {
 
 Stream stream_of(const std::string& id, const std::string& plugin, const Every& every) {
   return {.id = id, .plugin = plugin, .every = every};
-}
-
-PlainJob::PlainJob(const Config& config, const Surroundings& surroundings)
-    : engine(config, {}, group, group, state, surroundings) {
-  state.add({.model = "default", .name = "w", .shape = {300}});
-  state.add({.model = "default", .name = "w", .slot = "exp_avg", .role = Role::slot, .shape = {300}});
-}
-
-void PlainJob::update() {
-  const auto value = static_cast<float>(engine.progress().step + 1);
-  for (PlainState::Tensor& tensor : state.tensors) std::memcpy(tensor.bytes.data(), &value, sizeof value);
-}
-
-void PlainJob::train_to(int64_t step, const std::function<Step(int64_t)>& describe) {
-  while (engine.progress().step < step) {
-    engine.before_update();
-    update();
-    engine.end_step(describe ? describe(engine.progress().step + 1) : Step{});
-  }
-}
-
-float PlainJob::weight() const {
-  float value = 0;
-  std::memcpy(&value, state.tensors[0].bytes.data(), sizeof value);
-  return value;
-}
-
-std::vector<std::string> checkpoints_in(const Path& folder) {
-  std::vector<std::string> names = names_in(folder);
-  std::erase_if(names,
-                [](const std::string& name) { return name.starts_with('.') || name == "latest" || name == "best"; });
-  return names;
-}
-
-void flip_byte(const Path& file, size_t offset) {
-  std::string contents = read_file(file);
-  contents.at(offset) ^= 1;
-  write_file(file, contents);
-}
-
-Path file_with(const Path& folder, const std::string& part) {
-  std::set<Path> files;
-  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
-    if (entry.is_regular_file() && entry.path().filename().string().find(part) != std::string::npos)
-      files.insert(entry);
-  }
-  if (files.empty()) throw std::runtime_error("no file in " + folder.string() + " has '" + part + "' in its name");
-  return *files.begin();
 }
 
 }  // namespace cairn::test

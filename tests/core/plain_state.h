@@ -43,26 +43,4 @@ Restore restore_of(LocalState state, LoadMode mode);
 
 Stream stream_of(const std::string& id, const std::string& plugin, const Every& every = {});
 
-/// One rank, with a weight and a slot whose first elements are the number of the last step.
-class PlainJob {
- public:
-  explicit PlainJob(const Config& config, const Surroundings& surroundings = {});
-
-  void update();
-  /// Trains up to a step, and leaves the saves in flight.
-  void train_to(int64_t step, const std::function<Step(int64_t)>& describe = {});
-  float weight() const;
-
-  Alone group;
-  PlainState state;
-  Engine engine;
-};
-
-/// What a stream folder shows: no hidden names, and no `latest`.
-std::vector<std::string> checkpoints_in(const Path& folder);
-
-void flip_byte(const Path& file, size_t offset);
-/// The first file below `folder` whose name has `part` in it.
-Path file_with(const Path& folder, const std::string& part);
-
 }  // namespace cairn::test

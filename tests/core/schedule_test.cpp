@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "conformance/faulty_storage.h"
-#include "core/plain_state.h"
+#include "core/plain_job.h"
 #include "run/retention.h"
 
 namespace cairn::test {

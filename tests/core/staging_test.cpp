@@ -5,7 +5,7 @@
 #include <latch>
 
 #include "conformance/faulty_storage.h"
-#include "core/plain_state.h"
+#include "core/plain_job.h"
 #include "core/thread_group.h"
 #include "save/snapshot.h"
 #include "support/errors.h"

@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "conformance/faulty_storage.h"
+#include "core/plain_job.h"
 #include "faults/story.h"
 #include "support/errors.h"
 

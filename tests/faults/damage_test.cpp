@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "checkpoint/verify.h"
+#include "core/plain_job.h"
 #include "faults/sweep.h"
 #include "support/errors.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
+#include <set>
 #include <sstream>
 #include <stdexcept>
 
@@ -38,6 +39,29 @@ std::vector<std::string> names_in(const std::filesystem::path& folder) {
   for (const auto& entry : std::filesystem::directory_iterator(folder)) names.push_back(entry.path().filename());
   std::ranges::sort(names);
   return names;
+}
+
+std::vector<std::string> checkpoints_in(const std::filesystem::path& folder) {
+  std::vector<std::string> names = names_in(folder);
+  std::erase_if(names,
+                [](const std::string& name) { return name.starts_with('.') || name == "latest" || name == "best"; });
+  return names;
+}
+
+void flip_byte(const std::filesystem::path& file, size_t offset) {
+  std::string contents = read_file(file);
+  contents.at(offset) ^= 1;
+  write_file(file, contents);
+}
+
+std::filesystem::path file_with(const std::filesystem::path& folder, const std::string& part) {
+  std::set<std::filesystem::path> files;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(folder)) {
+    if (entry.is_regular_file() && entry.path().filename().string().find(part) != std::string::npos)
+      files.insert(entry);
+  }
+  if (files.empty()) throw std::runtime_error("no file in " + folder.string() + " has '" + part + "' in its name");
+  return *files.begin();
 }
 
 }  // namespace cairn::test

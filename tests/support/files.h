@@ -26,5 +26,11 @@ std::string read_file(const std::filesystem::path& file);
 void write_file(const std::filesystem::path& file, const std::string& contents);
 /// The names in a folder, hidden ones included, sorted.
 std::vector<std::string> names_in(const std::filesystem::path& folder);
+/// What a stream folder shows: no hidden names, and no `latest` or `best`.
+std::vector<std::string> checkpoints_in(const std::filesystem::path& folder);
+
+void flip_byte(const std::filesystem::path& file, size_t offset);
+/// The first file below `folder` whose name has `part` in it.
+std::filesystem::path file_with(const std::filesystem::path& folder, const std::string& part);
 
 }  // namespace cairn::test
