@@ -1,6 +1,9 @@
 cairn_add_test(cairn_plugins_test
   formats_test.cpp
-  hf_export_test.cpp
+  hf_reading_test.cpp
+  hf_writing_test.cpp
+  planes_damage_test.cpp
+  planes_delta_test.cpp
   planes_test.cpp
   read_batch_test.cpp
   safetensors_test.cpp
@@ -8,6 +11,10 @@ cairn_add_test(cairn_plugins_test
   shards_test.cpp)
 target_link_libraries(cairn_plugins_test PRIVATE
   cairn_external::xxhash cairn_external::zstd cairn_planes cairn_round_trip hwy::hwy)
+
+# A program of its own, since of the plugins' tests ThreadSanitizer needs only these.
+cairn_add_test(cairn_codecs_test codecs_test.cpp)
+target_link_libraries(cairn_codecs_test PRIVATE cairn_planes cairn_round_trip)
 
 set(hf_export_may_need "zstd|xxhash|hwy")
 foreach(name IN ITEMS ddp_full zero_sharded hf_export)

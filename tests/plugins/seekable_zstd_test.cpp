@@ -2,7 +2,6 @@
 #include <zstd.h>
 
 #include "common/little_endian.h"
-#include "plugin_api/random_slices.h"
 #include "plugins/lent.h"
 
 namespace cairn::plugin {
@@ -17,15 +16,13 @@ std::string compressible(uint64_t size) {
   return bytes;
 }
 
-std::string compress(Bytes plain, size_t step = SIZE_MAX / 2, uint32_t threads = 2) {
-  cairn_host host = host_table();
-  host.threads = threads;
+std::string compress(Bytes plain) {
   const Folder folder;
   FolderWriter writer(Storage::local(), folder.path(), 0);
   Boundary boundary("common");
   const SinkTable sink(writer, boundary);
-  const auto encoder = zstd_encoder(Host(host), plain_encoder(Sink(*sink.abi()), "file", 0), 1);
-  for (size_t offset = 0; offset < plain.size(); offset += step) encoder->append(plain.substr(offset, step));
+  const auto encoder = zstd_encoder(Host(host_table()), plain_encoder(Sink(*sink.abi()), "file", 0), 1);
+  encoder->append(plain);
   encoder->close();
   return folder["file"];
 }
@@ -40,29 +37,6 @@ TEST(SeekableZstd, AnyDecoderReadsItAtAnyLength) {
     EXPECT_TRUE(OneFile(stored).zstd()->bytes(0, size) == plain) << size;
     EXPECT_LT(stored.size(), (size * 6 / 10) + 100);
   }
-}
-
-TEST(SeekableZstd, BytesDependOnNeitherThreadsNorCalls) {
-  const std::string plain = compressible((5 * kZstdFrameSize) + 3);
-  EXPECT_TRUE(compress(plain, 77'777, 1) == compress(plain, 3 * kZstdFrameSize, 8));
-}
-
-TEST(SeekableZstd, ReadsAnyRangesInOneCall) {
-  const std::string plain = compressible((6 * kZstdFrameSize) + 123);
-  OneFile stored(compress(plain));
-  for (uint32_t seed = 0; seed < 10; ++seed) {
-    std::mt19937 random(seed);
-    std::vector<std::string> parts(5);
-    std::vector<Range> ranges;
-    for (std::string& part : parts) {
-      const uint64_t offset = random() % plain.size();
-      part.resize(std::min<uint64_t>(random() % (seed % 2 == 0 ? 100 : 3 * kZstdFrameSize), plain.size() - offset));
-      ranges.push_back({offset, part.size(), part.data()});
-    }
-    stored.zstd()->read(ranges);
-    for (size_t i = 0; i < parts.size(); ++i) EXPECT_TRUE(parts[i] == plain.substr(ranges[i].offset, ranges[i].count));
-  }
-  EXPECT_THAT(failure_in([&] { stored.zstd()->bytes(plain.size() - 1, 2); }), StartsWith("damaged"));
 }
 
 TEST(SeekableZstd, DamageSpoilsOnlyItsOwnFrame) {
