@@ -17,7 +17,7 @@ cairn_add_test(cairn_core_test
   run_folder_test.cpp
   run_test.cpp
   schedule_test.cpp
-  snapshot_test.cpp
   staging_test.cpp
-  storage_test.cpp)
+  storage_test.cpp
+  torn_snapshot_test.cpp)
 target_link_libraries(cairn_core_test PRIVATE cairn_plain_state)

@@ -14,9 +14,9 @@ namespace fs = std::filesystem;
 using testing::ElementsAre;
 using Kind = Error::Kind;
 
-using SnapshotTest = OneStreamTest<10>;
+using TornSnapshotTest = OneStreamTest<10>;
 
-TEST_F(SnapshotTest, ABackgroundSaveWritesTheBytesOfABlockingOneHoweverSlowTheDisk) {
+TEST_F(TornSnapshotTest, ABackgroundSaveWritesTheBytesOfABlockingOneHoweverSlowTheDisk) {
   stream().mode = SaveMode::sync;
   finish_at(10);
   const std::string expected = read_file(file_with(saves_ / "step-10", "model-"));
@@ -37,7 +37,7 @@ TEST_F(SnapshotTest, ABackgroundSaveWritesTheBytesOfABlockingOneHoweverSlowTheDi
   }
 }
 
-TEST_F(SnapshotTest, AnUpdateAheadOfBeforeUpdateIsCaught) {
+TEST_F(TornSnapshotTest, AnUpdateAheadOfBeforeUpdateIsCaught) {
   stream().mode = SaveMode::overlap;
   PlainJob job(config_);
   job.engine.resume();
@@ -48,7 +48,7 @@ TEST_F(SnapshotTest, AnUpdateAheadOfBeforeUpdateIsCaught) {
   EXPECT_THAT(names_in(saves_), ElementsAre());
 }
 
-TEST_F(SnapshotTest, ADestructorCommitsNoUnvalidatedSnapshotButFinishSavesAfresh) {
+TEST_F(TornSnapshotTest, ADestructorCommitsNoUnvalidatedSnapshotButFinishSavesAfresh) {
   stream().mode = SaveMode::overlap;
   {
     PlainJob job(config_);
@@ -60,7 +60,7 @@ TEST_F(SnapshotTest, ADestructorCommitsNoUnvalidatedSnapshotButFinishSavesAfresh
   EXPECT_EQ(resumed_step(), 20);
 }
 
-TEST_F(SnapshotTest, ABlockingStreamDoesNotWaitOnAnOverlappedOne) {
+TEST_F(TornSnapshotTest, ABlockingStreamDoesNotWaitOnAnOverlappedOne) {
   stream().mode = SaveMode::overlap;
   config_.streams.push_back(stream_of("b", "ddp_full", {.steps = 10}));
   config_.streams[1].mode = SaveMode::sync;
@@ -70,7 +70,7 @@ TEST_F(SnapshotTest, ABlockingStreamDoesNotWaitOnAnOverlappedOne) {
   EXPECT_THAT(checkpoints_in(folder_ / "run/b"), ElementsAre("step-10"));
 }
 
-TEST_F(SnapshotTest, LoadingWeightsDoesNotDropAnOverlappedSave) {
+TEST_F(TornSnapshotTest, LoadingWeightsDoesNotDropAnOverlappedSave) {
   stream().mode = SaveMode::overlap;
   finish_at(5);
   {
@@ -82,7 +82,7 @@ TEST_F(SnapshotTest, LoadingWeightsDoesNotDropAnOverlappedSave) {
   EXPECT_EQ(resumed_step(), 10);
 }
 
-TEST_F(SnapshotTest, AStepThatFailsBeforeItIsCountedIsNotSavedAsTheOneBefore) {
+TEST_F(TornSnapshotTest, AStepThatFailsBeforeItIsCountedIsNotSavedAsTheOneBefore) {
   config_.streams.push_back({.id = "deltas", .plugin = "hf_export", .options = {{"delta", "base_model"}}});
   PlainJob job(config_);
   job.engine.resume();
