@@ -80,7 +80,12 @@ TEST_F(ConfigTest, BadInputNamesTheLineAndTheRemedy) {
   for (const auto& [text, message] : cases) EXPECT_THAT([&] { load(text); }, Fails(Kind::usage, message)) << text;
 }
 
-TEST_F(ConfigTest, TheCallersOwnTablesAreLeftAlone) { EXPECT_EQ(load("[ppo]\nclip = 0.2\n[run]\nseed = 4").seed, 4); }
+TEST_F(ConfigTest, TheCallersOwnTablesAreLeftAlone) {
+  for (const std::string name : {"ppo", "rnn", "result"}) {
+    EXPECT_EQ(load("[" + name + "]\nseed = 2\n[run]\nseed = 4").seed, 4) << name;
+  }
+  EXPECT_THAT([&] { load("[rnn]\ndir = 'runs/a'"); }, Fails(Kind::usage, "Did you mean 'run'?"));
+}
 
 TEST_F(ConfigTest, OverridesTakeTomlValuesOrBareStrings) {
   const Config config = load("[checkpoint.a]\nplugin = 'p'\nevery = { steps = 5, epochs = 1 }\nkeep = { last = 2 }",

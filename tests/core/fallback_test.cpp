@@ -1,6 +1,8 @@
 // Nothing damaged is loaded, and only what is damaged is set aside.
 #include <gmock/gmock.h>
 
+#include <mutex>
+
 #include "conformance/faulty_storage.h"
 #include "core/one_stream.h"
 #include "support/errors.h"
@@ -74,6 +76,17 @@ TEST_F(FallbackTest, AReadErrorOrAMismatchSetsNothingAside) {
     EXPECT_THAT([&] { job.engine.resume(); }, Fails(Kind::mismatch, "default/new is missing"));
   }
   EXPECT_EQ(resumed_step(), 20);
+}
+
+TEST_F(FallbackTest, ACheckpointThatIsPrunedWhileItIsReadIsNotCalledDamaged) {
+  finish_at(20);
+  config_.resume.from = saves_ / "step-10";
+  std::once_flag pruned;
+  FaultyStorage pruning([&](std::string_view /*operation*/, const Path& path) {
+    if (path.extension() == ".safetensors") std::call_once(pruned, [&] { fs::remove_all(saves_ / "step-10"); });
+  });
+  EXPECT_THAT([&] { PlainJob(config_, {pruning}).engine.resume(); },
+              Fails(Kind::io, "step-10 has gone while it was being read"));
 }
 
 TEST_F(FallbackTest, EveryByteOfAManifestIsChecked) {
