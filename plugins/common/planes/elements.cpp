@@ -78,23 +78,46 @@ void join_as(const uint8_t* const* planes, size_t count, bool rotate, uint8_t* e
   });
 }
 
+/// Elements may lie at any address, so they move as bytes. Highway's scalar target cannot split a lane into those.
+template <typename Tag>
+HWY_INLINE hn::Vec<Tag> load_elements(Tag tag, const uint8_t* elements, size_t i) {
+  hn::TFromD<Tag> lane = 0;
+  const uint8_t* from = elements + (i * sizeof(lane));
+  if constexpr (hn::MaxLanes(Tag()) == 1) {
+    std::memcpy(&lane, from, sizeof(lane));
+    return hn::Set(tag, lane);
+  } else {
+    return hn::BitCast(tag, hn::LoadU(hn::Repartition<uint8_t, Tag>(), from));
+  }
+}
+
+template <typename Tag>
+HWY_INLINE void store_elements(hn::Vec<Tag> vector, Tag /*tag*/, uint8_t* elements, size_t i) {
+  uint8_t* to = elements + (i * sizeof(hn::TFromD<Tag>));
+  if constexpr (hn::MaxLanes(Tag()) == 1) {
+    const auto lane = hn::GetLane(vector);
+    std::memcpy(to, &lane, sizeof(lane));
+  } else {
+    const hn::Repartition<uint8_t, Tag> bytes;
+    hn::StoreU(hn::BitCast(bytes, vector), bytes, to);
+  }
+}
+
 template <typename Lane>
 void subtract_as(const uint8_t* elements, const uint8_t* base, size_t count, uint8_t* differences) {
   for_each_vector<Lane>(count, [=](auto tag, size_t i) HWY_ATTR {
-    const auto difference = hn::Sub(hn::LoadU(tag, reinterpret_cast<const Lane*>(elements) + i),
-                                    hn::LoadU(tag, reinterpret_cast<const Lane*>(base) + i));
+    const auto difference = hn::Sub(load_elements(tag, elements, i), load_elements(tag, base, i));
     const auto sign = hn::Sub(hn::Zero(tag), hn::ShiftRight<(8 * sizeof(Lane)) - 1>(difference));
-    hn::StoreU(hn::Xor(hn::Add(difference, difference), sign), tag, reinterpret_cast<Lane*>(differences) + i);
+    store_elements(hn::Xor(hn::Add(difference, difference), sign), tag, differences, i);
   });
 }
 
 template <typename Lane>
 void add_as(const uint8_t* differences, size_t count, uint8_t* base) {
   for_each_vector<Lane>(count, [=](auto tag, size_t i) HWY_ATTR {
-    const auto zigzag = hn::LoadU(tag, reinterpret_cast<const Lane*>(differences) + i);
+    const auto zigzag = load_elements(tag, differences, i);
     const auto sign = hn::Sub(hn::Zero(tag), hn::And(zigzag, hn::Set(tag, 1)));
-    Lane* element = reinterpret_cast<Lane*>(base) + i;
-    hn::StoreU(hn::Add(hn::LoadU(tag, element), hn::Xor(hn::ShiftRight<1>(zigzag), sign)), tag, element);
+    store_elements(hn::Add(load_elements(tag, base, i), hn::Xor(hn::ShiftRight<1>(zigzag), sign)), tag, base, i);
   });
 }
 
