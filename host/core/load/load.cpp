@@ -139,8 +139,11 @@ class Load {
     const std::string list = "\n  " + join({problems.begin(), problems.end()}, "\n  ");
     if (!loader_.partial) {
       fail(Kind::mismatch,
-           "{} does not fit, so nothing was loaded:{}\nTo load what does fit, set resume.partial = true.",
-           path_.string(), list);
+           "{} does not fit, so nothing was loaded:{}\nTo load what does fit, set resume.partial = true.{}",
+           path_.string(), list,
+           mode_ == LoadMode::train ? " The run then prunes its older checkpoints as usual, so give a new model "
+                                      "another run.dir instead."
+                                    : "");
     }
     log::warning("loading only part of {}:{}", path_.string(), list);
   }

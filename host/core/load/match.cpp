@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "base/text.h"
 #include "state/cast.h"
 
@@ -28,6 +30,7 @@ class Matcher {
     if (!found) return match_.problems.push_back(info.title() + " is missing");
     const TensorInfo& stored = stored_[*found];
     if (stored.shape != info.shape) {
+      if (info.role == Role::weight) reshaped_.emplace(stored.model, stored.name);
       return match_.problems.push_back(fmt::format("{} has the shape {}, but is stored as {}", info.title(),
                                                    format_shape(info.shape), format_shape(stored.shape)));
     }
@@ -41,7 +44,13 @@ class Matcher {
     match_.reads.push_back(own.value_or(Match::Read{local, *found, target.rule.slice_of(info.shape, mesh, rank)}));
   }
 
-  Match finish() { return std::move(match_); }
+  Match finish() {
+    // An optimizer asks for no state of a weight whose shape has changed, and that is not a second problem.
+    for (size_t tensor = 0; tensor < stored_.size() && !reshaped_.empty(); ++tensor) {
+      if (reshaped_.contains({stored_[tensor].model, stored_[tensor].name})) match_.used[tensor] = 1;
+    }
+    return std::move(match_);
+  }
 
  private:
   /// Files from elsewhere keep just one of the names of tied tensors, and not always the first.
@@ -85,6 +94,7 @@ class Matcher {
   const Catalog& stored_;
   LoadMode mode_;
   std::map<std::pair<std::string, std::string>, std::vector<const TensorInfo*>> aliases_;
+  std::set<std::pair<std::string, std::string>> reshaped_;  ///< stored weights, by model and name
   Match match_;
 };
 
