@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/fail.h"
 #include "base/log.h"
 #include "base/meter.h"
 #include "base/text.h"
@@ -15,18 +16,18 @@ namespace cairn::cli {
 
 namespace {
 
+/// Says what is damaged, and nothing otherwise.
 bool is_sound(Storage& storage, const Path& path, const Manifest& manifest) {
   const std::vector<std::string> damage = [&] {
     Meter meter("verifying");
     meter.expect(manifest.bytes);
     return find_damage(storage, path, manifest, [&](uint64_t bytes) { meter.add(bytes); });
   }();
+  if (damage.empty()) return true;
   for (const std::string& message : damage) log::error("{}", message);
-  const std::string files = count_of(manifest.files.size(), "file");
-  print_line(!damage.empty() ? fmt::format("{}: {} of {} damaged", path.string(), damage.size(), files)
-                             : fmt::format("{}: OK ({}, {})", path.string(), files, format_size(manifest.bytes)),
-             damage.empty() ? Style::green : Style::red);
-  return damage.empty();
+  print_line(fmt::format("{}: {} of {} damaged", path.string(), damage.size(), count_of(manifest.files.size(), "file")),
+             Style::red);
+  return false;
 }
 
 /// Finding a base from elsewhere has hashed all of it.
@@ -37,7 +38,7 @@ bool has_sound_base(Storage& storage, const Path& path, const Manifest& manifest
     return Base::of(storage, plugins, path, manifest);
   }();
   const Checkpoint& found = base->checkpoint();
-  print_line("its base is " + found.path().string());
+  print_line(fmt::format("the base of {} is {}", path.string(), found.path().string()));
   return !found.manifest() || is_sound(storage, found.path(), *found.manifest());
 }
 
@@ -46,9 +47,18 @@ bool has_sound_base(Storage& storage, const Path& path, const Manifest& manifest
 int verify(const VerifyArguments& arguments) {
   Storage& storage = Storage::local();
   const Path path = resolve_checkpoint(storage, arguments.checkpoint);
+  if (!exists(storage, path / kManifestName)) {
+    fail(Kind::damaged,
+         "{} is missing, so there are no checksums to verify. A model folder from elsewhere never has it.",
+         (path / kManifestName).string());
+  }
   const Manifest manifest = read_manifest(storage, path);
-  return is_sound(storage, path, manifest) && (!manifest.base || has_sound_base(storage, path, manifest)) ? 0
-                                                                                                          : kExitFailed;
+  if (!is_sound(storage, path, manifest) || (manifest.base && !has_sound_base(storage, path, manifest)))
+    return kExitFailed;
+  print_line(fmt::format("{}: OK ({}, {})", path.string(), count_of(manifest.files.size(), "file"),
+                         format_size(manifest.bytes)),
+             Style::green);
+  return 0;
 }
 
 }  // namespace cairn::cli

@@ -76,6 +76,18 @@ TEST_F(CommandsTest, InspectSaysWhoHeldAndWroteWhatAndVerifyNamesADamagedFile) {
   EXPECT_THAT(cairn({"verify", "run/state"}), AllOf(ExitsWith(1), Logs(victim + " is damaged")));
 }
 
+TEST_F(CommandsTest, VerifyCallsADeltaOkOnlyWithASoundBase) {
+  ASSERT_THAT(
+      train({.settings = {"checkpoint.export={plugin='hf_export', every={steps=5}, options={delta='last_full'}}"}}),
+      Succeeds());
+  const auto verify = [&] { return cairn({"verify", "run/export"}); };
+  EXPECT_THAT(verify(), AllOf(Succeeds(), Prints("is run/export/step-5"), Prints("step-10: OK")));
+  write_file(folder_ / "run/export/step-5/config.json", "{}");
+  EXPECT_THAT(verify(), AllOf(ExitsWith(1), Logs("step-5/config.json"), testing::Not(Prints("OK"))));
+  fs::remove_all(folder_ / "run/export/step-5");
+  EXPECT_THAT(verify(), AllOf(ExitsWith(1), Logs("base"), testing::Not(Prints("OK"))));
+}
+
 TEST_F(CommandsTest, LsPointsToTheRunsBelowAFolderAndInspectInventsNothingForAPlainModel) {
   ASSERT_THAT(train({.dir = "runs/a/first", .settings = {"checkpoint.export.plugin=hf_export"}}), Succeeds());
   EXPECT_THAT(cairn({"ls", "runs"}), AllOf(Succeeds(), Logs("a listing of its own: runs/a/first")));
@@ -85,6 +97,7 @@ TEST_F(CommandsTest, LsPointsToTheRunsBelowAFolderAndInspectInventsNothingForAPl
   const json facts = json::parse(cairn({"inspect", "runs/a/first/export/step-10", "--json"}).out);
   for (const char* unknown : {"step", "bytes", "status"}) EXPECT_TRUE(facts.at(unknown).is_null()) << unknown;
   EXPECT_EQ(facts["plugin"], "hf_export");
+  EXPECT_THAT(cairn({"verify", "runs/a/first/export/step-10"}), AllOf(ExitsWith(1), Logs("no checksums to verify")));
 }
 
 TEST_F(CommandsTest, PluginsAreListedAndAFileThatIsNoneFailsTheCheck) {
