@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from documented_reader import load, verified_manifest
+from documented_reader import checksum, load, verified_manifest
 from safetensors.torch import load_file
 
 GOLDEN = Path(__file__).parents[1] / "golden/1.0"
@@ -49,6 +49,16 @@ def test_a_changed_file_is_named(samples, tmp_path, name):
     (copy / name).write_bytes((copy / name).read_bytes() + b" ")
     with pytest.raises(ValueError, match=name):
         verified_manifest(copy)
+
+
+def test_another_plugins_checkpoint_is_refused(samples, tmp_path):
+    copy = shutil.copytree(samples / "ddp_full", tmp_path / "copy")
+    first, _, rest = (copy / "cairn.json").read_bytes().partition(b"\n")
+    other = rest.replace(b'"ddp_full"', b'"template"')
+    first = first.replace(checksum(rest).encode(), checksum(other).encode())
+    (copy / "cairn.json").write_bytes(first + b"\n" + other)
+    with pytest.raises(ValueError, match="another plugin"):
+        load(copy)
 
 
 def test_the_stock_zstd_unpacks_an_export(samples):
