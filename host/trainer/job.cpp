@@ -1,5 +1,7 @@
 #include "job.h"
 
+#include <algorithm>
+
 #include "base/fail.h"
 #include "config/check_config.h"
 #include "config/config_json.h"
@@ -15,6 +17,16 @@ void refuse_text_for_a_tokenizers_model(const TrainConfig& config, const Table& 
   data.reject("path",
               "would be read as bytes, but the model from model.from has a tokenizer. Give its token ids with "
               R"(data.format = "uint16" or "uint32", or set data.format = "bytes" if you mean it.)");
+}
+
+/// Token ids are valid bytes too, but unlike text they have zeros.
+void refuse_ids_as_text(const TokenFile& file, const Table& data) {
+  if (data.has("format")) return;
+  std::vector<int64_t> first(std::min<int64_t>(file.size(), 4096));
+  file.read(0, first);
+  if (std::ranges::count(first, 0) == 0) return;
+  data.reject("path", R"(has zero bytes, so it is no text. For token ids, set data.format = "uint16" or "uint32", )"
+                      R"(or set data.format = "bytes" if you mean it.)");
 }
 
 /// A seed may be gone or unsound by the time that its run is started again, and the resume decides if that matters.
@@ -50,6 +62,7 @@ Job Job::load(const std::filesystem::path& config_file, const std::vector<std::s
     refuse_weights_of_another_model(config, root.table("resume"));
   }
   Datasets data = open_datasets(config, root);
+  refuse_ids_as_text(data.training.file, root.table("data"));
   return {.config = std::move(config), .data = std::move(data), .stop_after = stop_after};
 }
 

@@ -93,8 +93,10 @@ class Trainer {
   StepResult run(Hooks hooks) {
     add_training_hooks(hooks);
     checkpoints_.on_saved([&](const SaveStats& saved) { hooks.after_save(saved); });
+    if (is_first_rank() && (is_past_its_stop() || start_.step >= last_step_)) {
+      log::info("nothing to train: the run is already at step {}", start_.step);
+    }
     if (!is_past_its_stop()) return loop(hooks);
-    if (is_first_rank()) log::info("nothing to train: the run is already at step {}", start_.step);
     // Where that step came from elsewhere, the run has no checkpoint of its own yet.
     if (start_.step == 0 || names_a_checkpoint(config_.checkpoints.resume)) checkpoints_.save();
     return {.stop = true};

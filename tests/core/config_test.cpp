@@ -68,7 +68,7 @@ TEST_F(ConfigTest, BadInputNamesTheLineAndTheRemedy) {
       {"[checkpoint.a]\nmode = 'sync'", "run.toml:1: checkpoint.a.plugin must be set"},
       {"[checkpoint.'../a']\nplugin = 'p'", "is no name for a stream"},
       {"[resume]\nbranch = true", "needs resume.from"},
-      {stream + "every = 50", "run.toml:3: checkpoint.a.every must be a table, not 50"},
+      {stream + "every = 50", "run.toml:3: checkpoint.a.every must be a table such as { steps = 500 }, not 50"},
       {stream + "every = { step = 5 }", "Did you mean 'steps'?"},
       {stream + "every = { steps = -5 }", "must be at least 0, not -5"},
       {stream + "every = { overhead = 1 }", "must be a share below 1"},

@@ -91,6 +91,20 @@ TEST_F(BadInputTest, WeightsOfAnotherModelAreRefusedInAnyFormAndTheRemedyWorks) 
   }
 }
 
+TEST_F(BadInputTest, TokenIdsAreNotTakenForText) {
+  std::string ids;
+  for (const char byte : read_file(folder_ / "corpus.txt")) ids += {byte, 0};
+  write_file(folder_ / "corpus.txt", ids);
+  EXPECT_THAT(train({}), AllOf(ExitsWith(2), Logs("has zero bytes"), Logs("data.format")));
+  EXPECT_THAT(train({.settings = {"data.format=bytes"}, .stop_after = 1}), Succeeds());
+}
+
+TEST_F(BadInputTest, AResizedModelIsToldOfItsWeightsAloneAndOfANewFolder) {
+  ASSERT_THAT(train({.stop_after = 1}), Succeeds());
+  EXPECT_THAT(train({.settings = {"model.hidden_size=32"}}),
+              AllOf(ExitsWith(1), Logs("has the shape"), testing::Not(Logs("not tracked")), Logs("another run.dir")));
+}
+
 TEST_F(BadInputTest, LosesNothingOfAnEarlierRun) {
   ASSERT_THAT(train({.stop_after = 6}), Succeeds());
   const std::string before = metrics("run");

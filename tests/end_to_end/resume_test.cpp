@@ -80,7 +80,7 @@ TEST_F(ResumeTest, TrainsNothingWhenAlreadyFarEnough) {
 
   ASSERT_THAT(train({}), Succeeds());
   const std::string finished = metrics("run");
-  EXPECT_THAT(train({}), Succeeds());
+  EXPECT_THAT(train({}), AllOf(Succeeds(), Logs("nothing to train")));
   EXPECT_EQ(metrics("run"), finished);
   EXPECT_THAT(checkpoints("run/state"), ElementsAre("step-10", "step-4", "step-6", "step-8"));
 }

@@ -46,8 +46,8 @@ Stream read_stream(const std::string& id, const Table& table, SaveMode default_m
   Stream stream;
   stream.id = id;
   stream.plugin = table.text("plugin").value_or("");
-  stream.every = read_every(table.table("every"));
-  stream.keep = read_keep(table.table("keep"));
+  stream.every = read_every(table.table("every", "{ steps = 500 }"));
+  stream.keep = read_keep(table.table("keep", "{ last = 2 }"));
   stream.name = table.text("name").value_or(stream.name);
   stream.mode = read_enum(table, "mode", {"sync", "async", "overlap"}, default_mode);
   stream.priority = static_cast<int>(table.integer("priority", -1'000'000, 1'000'000).value_or(0));

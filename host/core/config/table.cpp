@@ -85,9 +85,11 @@ std::vector<std::string> Table::keys() const {
   return names;
 }
 
-Table Table::table(const std::string& key) const {
+Table Table::table(const std::string& key, const std::string& example) const {
   const toml::node* node = node_->find(key);
-  if (node != nullptr && !node->is_table()) node_->expected(key, "a table");
+  if (node != nullptr && !node->is_table()) {
+    node_->expected(key, example.empty() ? "a table" : "a table such as " + example);
+  }
   return Table(std::make_shared<Node>(Node{node_->document, node != nullptr ? node->as_table() : nullptr,
                                            node_->prefix + key + ".", node_->origin_of_key(key)}));
 }

@@ -30,8 +30,8 @@ class Table {
   bool has(const std::string& key) const;
   /// In the order in which they were written.
   std::vector<std::string> keys() const;
-  /// An absent table is empty.
-  Table table(const std::string& key) const;
+  /// An absent table is empty. `example` is shown to whoever has written something else there.
+  Table table(const std::string& key, const std::string& example = "") const;
 
   std::optional<bool> flag(const std::string& key) const;
   /// Takes a whole float such as 1e3 too. The limits are inclusive.
