@@ -113,8 +113,9 @@ std::shared_ptr<const Library> PluginPath::load(const std::string& name) {
     }
     return loaded_[name] = std::move(library);
   }
-  fail(Kind::usage, "there is no plugin '{}'. {} Put {} in a folder of plugins.dirs or CAIRN_PLUGIN_PATH. Searched: {}",
-       name, suggestion(name, names()), plugin_file_name(name), join(searched));
+  fail(Kind::usage,
+       "there is no plugin '{}'. {} Your own need plugins.dirs or CAIRN_PLUGIN_PATH. Searched for {} in: {}", name,
+       suggestion(name, names()), plugin_file_name(name), join(searched));
 }
 
 }  // namespace cairn
