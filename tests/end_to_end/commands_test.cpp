@@ -81,7 +81,7 @@ TEST_F(CommandsTest, VerifyCallsADeltaOkOnlyWithASoundBase) {
       train({.settings = {"checkpoint.export={plugin='hf_export', every={steps=5}, options={delta='last_full'}}"}}),
       Succeeds());
   const auto verify = [&] { return cairn({"verify", "run/export"}); };
-  EXPECT_THAT(verify(), AllOf(Succeeds(), Prints("is run/export/step-5"), Prints("step-10: OK")));
+  EXPECT_THAT(verify(), AllOf(Succeeds(), Prints("run/export/step-5\n"), Prints("step-10: OK")));
   write_file(folder_ / "run/export/step-5/config.json", "{}");
   EXPECT_THAT(verify(), AllOf(ExitsWith(1), Logs("step-5/config.json"), testing::Not(Prints("OK"))));
   fs::remove_all(folder_ / "run/export/step-5");
