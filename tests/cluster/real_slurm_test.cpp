@@ -51,8 +51,8 @@ class RealSlurmTest : public NetworkTest {
   void await_restart() {
     await_output("stopped after step");
     await_state("PENDING");
-    // Slurm would hold it back for two minutes.
-    slurm({"scontrol", "update", "job=1", "StartTime=now"});
+    // Slurm would hold it back for two minutes. Within the second of its end, its new credential counts as revoked.
+    slurm({"scontrol", "update", "job=1", "StartTime=now+3"});
     await_output("resumed from");
     await_output("training ");
   }
