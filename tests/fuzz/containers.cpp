@@ -76,7 +76,7 @@ std::string uneven_bytes(size_t count, unsigned values, unsigned every, unsigned
   return bytes;
 }
 
-/// Elements whose high byte is as in trained weights, and whose other bytes are zero so that the seed is small.
+/// Elements whose top 9 bits are as in trained weights, and whose other bits are zero so that the seed is small.
 std::string weights(Dtype dtype, size_t count, unsigned seed) {
   std::mt19937 random(seed);
   std::normal_distribution<float> normal(0, 0.02F);
@@ -85,7 +85,7 @@ std::string weights(Dtype dtype, size_t count, unsigned seed) {
     const float value = normal(random);
     const auto bits = std::bit_cast<uint32_t>(value);
     const auto half = std::bit_cast<uint32_t>(value * 0x1p-112F);
-    const uint32_t high = dtype == kFloat16 ? ((bits >> 16) & 0x8000) | ((half >> 13) & 0x7F00) : bits >> 23 << 7;
+    const uint32_t high = dtype == kFloat16 ? ((bits >> 16) & 0x8000) | ((half >> 13) & 0x7F80) : bits >> 23 << 7;
     if (dtype == kFloat32) append_little_endian<uint16_t>(bytes, 0);
     append_little_endian(bytes, static_cast<uint16_t>(high));
   }
