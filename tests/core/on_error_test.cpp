@@ -11,21 +11,23 @@ namespace {
 using testing::ElementsAre;
 using Kind = Error::Kind;
 
-using OnErrorTest = OneStreamTest<10>;
+class OnErrorTest : public OneStreamTest<10> {
+ protected:
+  std::atomic<bool> full_ = false;
+  FaultyStorage fillable_disk_{[this](std::string_view operation, const Path& /*path*/) {
+    if (full_ && operation == "write") throw Error(Kind::io, "No space left on device");
+  }};
+};
 
 TEST_F(OnErrorTest, ABackgroundFailureIsRaisedAndCostsNothingOld) {
   stream().keep.last = 1;
   finish_at(10);
-  std::atomic<bool> full = false;
-  FaultyStorage disk([&](std::string_view operation, const Path& /*path*/) {
-    if (full && operation == "write") throw Error(Kind::io, "No space left on device");
-  });
-  PlainJob job(config_, {disk});
+  PlainJob job(config_, {fillable_disk_});
   job.engine.resume();
-  full = true;
+  full_ = true;
   EXPECT_THAT([&] { job.train_to(30); }, Fails(Kind::io, "a could not save step 20", "No space left"));
   EXPECT_THAT(names_in(saves_), ElementsAre("latest", "step-10"));
-  full = false;
+  full_ = false;
   job.engine.finish();
   EXPECT_THAT(saved(), ElementsAre("step-" + std::to_string(job.engine.progress().step)));
 }
@@ -63,13 +65,9 @@ TEST_F(OnErrorTest, AStreamThatMayFailGoesOnAndSavesWhenItIsNextDue) {
 
 TEST_F(OnErrorTest, ASaveThatWasAskedForFailsAloudWhateverOnErrorSays) {
   stream().on_error = OnError::go_on;
-  std::atomic<bool> full = false;
-  FaultyStorage disk([&](std::string_view operation, const Path& /*path*/) {
-    if (full && operation == "write") throw Error(Kind::io, "No space left on device");
-  });
-  PlainJob job(config_, {disk});
+  PlainJob job(config_, {fillable_disk_});
   job.engine.resume();
-  full = true;
+  full_ = true;
   job.train_to(10);
   EXPECT_THAT([&] { job.engine.save(""); }, Fails(Kind::io, "step 10", "No space left"));
   EXPECT_THAT([&] { job.engine.finish(); }, Fails(Kind::io, "step 10", "No space left"));
