@@ -7,6 +7,7 @@ JOBS ?= $(shell nproc)
 SANITIZERS ?= asan tsan
 FUZZERS ?= safetensors index manifest containers text
 FUZZ_SECONDS ?= 600
+OPERATOR_SEEDS ?= 2000
 
 export TOOLCHAIN
 export PATH := $(TOOLCHAIN)/bin:$(PATH)
@@ -17,7 +18,7 @@ export CCACHE_SLOPPINESS := pch_defines,time_macros
 SOURCE_DIRS := packaging plugin_api plugins host tests
 C_FILES = $(shell find $(SOURCE_DIRS) -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 
-.PHONY: build demo install package test test-hub test-faults build-cuda test-gpu test-cluster soak sanitize fuzz \
+.PHONY: build demo install package test test-hub test-faults test-operator build-cuda test-gpu test-cluster soak sanitize fuzz \
   bench bench-scale bench-compression lint format toolchain configure clean
 
 build: configure
@@ -43,6 +44,10 @@ test-hub: configure
 test-faults: configure
 	cmake --build build -j $(JOBS) --target cairn_faults_test
 	CAIRN_SWEEP_STRIDE=1 build/tests/bin/cairn_faults_test --gtest_brief=1
+
+test-operator: configure
+	cmake --build build -j $(JOBS) --target cairn_operator_test
+	CAIRN_OPERATOR_SEEDS=$(OPERATOR_SEEDS) build/tests/bin/cairn_operator_test
 
 # The override lets a machine with no driver, such as a login node, install and build.
 build-cuda:

@@ -1,7 +1,7 @@
 #include "offline/convert.h"
 
 #include "base/fail.h"
-#include "checkpoint/listing.h"
+#include "checkpoint/resolve.h"
 #include "commands.h"
 #include "output.h"
 

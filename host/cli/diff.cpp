@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.h"
-#include "checkpoint/listing.h"
+#include "checkpoint/resolve.h"
 #include "commands.h"
 #include "exit_status.h"
 #include "output.h"

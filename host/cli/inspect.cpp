@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
-#include "checkpoint/listing.h"
+#include "checkpoint/resolve.h"
 #include "commands.h"
 #include "standing.h"
 #include "state/state_json.h"

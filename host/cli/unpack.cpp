@@ -1,4 +1,4 @@
-#include "checkpoint/listing.h"
+#include "checkpoint/resolve.h"
 #include "commands.h"
 #include "offline/convert.h"
 #include "output.h"

@@ -7,7 +7,7 @@
 #include "base/meter.h"
 #include "base/text.h"
 #include "checkpoint/base.h"
-#include "checkpoint/listing.h"
+#include "checkpoint/resolve.h"
 #include "commands.h"
 #include "exit_status.h"
 #include "output.h"

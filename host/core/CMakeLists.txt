@@ -13,19 +13,24 @@ add_library(cairn_core SHARED
   base/text.cpp
   base/thread_pool.cpp
   base/unicode.cpp
+  checkpoint/added_files.cpp
   checkpoint/assemble.cpp
   checkpoint/base.cpp
   checkpoint/checkpoint.cpp
   checkpoint/commit.cpp
+  checkpoint/history.cpp
   checkpoint/host_files.cpp
   checkpoint/leftovers.cpp
   checkpoint/listing.cpp
   checkpoint/manifest.cpp
   checkpoint/report.cpp
+  checkpoint/resolve.cpp
+  checkpoint/run_record.cpp
   checkpoint/sealed.cpp
   checkpoint/stored_items.cpp
   checkpoint/stream_links.cpp
   checkpoint/summary.cpp
+  checkpoint/survey.cpp
   checkpoint/verify.cpp
   config/check_config.cpp
   config/document.cpp
@@ -64,6 +69,7 @@ add_library(cairn_core SHARED
   run/delta_base.cpp
   run/engine.cpp
   run/folder_lock.cpp
+  run/job_history.cpp
   run/pretend.cpp
   run/retention.cpp
   run/run_folder.cpp
@@ -72,6 +78,7 @@ add_library(cairn_core SHARED
   run/start.cpp
   run/start_choice.cpp
   run/startup_checks.cpp
+  run/stream_owner.cpp
   run/stream_saver.cpp
   run/trigger.cpp
   save/coverage.cpp

@@ -5,14 +5,18 @@ target_compile_options(cairn_plain_state PRIVATE -O0)
 cairn_add_test(cairn_core_test
   cast_test.cpp
   config_test.cpp
+  copies_test.cpp
   delta_test.cpp
   doubling_test.cpp
   fallback_test.cpp
+  foreign_files_test.cpp
   lineage_test.cpp
+  linked_stream_test.cpp
   load_weights_test.cpp
   offline_test.cpp
   on_error_test.cpp
   pace_test.cpp
+  restart_test.cpp
   retention_test.cpp
   run_folder_test.cpp
   run_test.cpp

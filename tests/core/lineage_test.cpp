@@ -1,6 +1,7 @@
 // Where a run starts from: its newest checkpoint, a rollback or a seed.
 #include <gmock/gmock.h>
 
+#include "checkpoint/resolve.h"
 #include "core/one_stream.h"
 #include "support/errors.h"
 

@@ -6,6 +6,13 @@
 
 namespace cairn::test {
 
+/// What Cairn logs while `action` runs.
+inline std::string log_of(const std::function<void()>& action) {
+  testing::internal::CaptureStderr();
+  EXPECT_NO_THROW(action());
+  return testing::internal::GetCapturedStderr();
+}
+
 /// A run in a temporary folder, whose stream "a" saves every `kSteps` steps.
 template <int64_t kSteps>
 class OneStreamTest : public testing::Test {
@@ -31,6 +38,17 @@ class OneStreamTest : public testing::Test {
     const int64_t step = job.engine.resume().step;
     EXPECT_EQ(job.weight(), step);
     return step;
+  }
+
+  /// Runs a shell command in the temporary folder.
+  void shell(const std::string& command) {
+    ASSERT_TRUE(succeeds("cd " + folder_.path().string() + " && " + command)) << command;
+  }
+
+  /// Makes another run folder the one that is trained.
+  void go_to(const std::string& run) {
+    config_.dir = folder_ / run;
+    saves_ = folder_ / run / "a";
   }
 
   Stream& stream() { return config_.streams[0]; }

@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "checkpoint/commit.h"
+#include "checkpoint/resolve.h"
 #include "conformance/faulty_storage.h"
 #include "faults/scene.h"
 #include "offline/convert.h"

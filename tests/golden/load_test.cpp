@@ -1,7 +1,7 @@
 // What the first release wrote, every later one must verify, load and resume.
 #include <gmock/gmock.h>
 
-#include "checkpoint/listing.h"
+#include "checkpoint/resolve.h"
 #include "checkpoint/verify.h"
 #include "core/plain_state.h"
 #include "golden/golden.h"
@@ -76,7 +76,7 @@ TEST_P(GoldenRun, ResumesAndGoesOnInItsLineage) {
     if (!tensor.tied()) state.add(tensor);
   }
   // With no checkpoint to fall back on, the run's id can come only from its record.
-  EXPECT_EQ(read_run_record(storage_, stream.parent_path(), {}).value().id, old.run);
+  EXPECT_EQ(read_run_record(storage_, stream.parent_path()).value().id, old.run);
 
   Alone group;
   const Config config{.dir = stream.parent_path(), .streams = {stream_of(old.stream, old.plugin)}};

@@ -1,6 +1,7 @@
+#include "checkpoint/run_record.h"
+
 #include <gmock/gmock.h>
 
-#include "checkpoint/listing.h"
 #include "checkpoint/sealed.h"
 #include "plugin_api/round_trip.h"
 
@@ -12,7 +13,7 @@ using testing::HasSubstr;
 
 std::string failure_to_read_record(const std::string& text) {
   const Folder run(Texts{{"cairn-run.json", text}});
-  return failure_of([&] { read_run_record(Storage::local(), run.path(), {}); });
+  return failure_of([&] { read_run_record(Storage::local(), run.path()); });
 }
 
 TEST(RunRecord, ANewerVersionIsNotTakenForDamage) {
@@ -25,7 +26,7 @@ TEST(RunRecord, ANewerVersionIsNotTakenForDamage) {
 TEST(RunRecord, KeepsANameThatIsNotUtf8) {
   const Folder run;
   write_run_record(Storage::local(), run.path(), {.id = "a", .earlier_damage = {"saves/caf\xe9"}});
-  EXPECT_THAT(read_run_record(Storage::local(), run.path(), {}).value().earlier_damage,
+  EXPECT_THAT(read_run_record(Storage::local(), run.path()).value().earlier_damage,
               testing::ElementsAre("saves/caf\xe9"));
 }
 

@@ -64,4 +64,7 @@ std::filesystem::path file_with(const std::filesystem::path& folder, const std::
   return *files.begin();
 }
 
+// NOLINTNEXTLINE(bugprone-command-processor): the tests paste advice into a shell, as a user does.
+bool succeeds(const std::string& command) { return std::system(command.c_str()) == 0; }
+
 }  // namespace cairn::test

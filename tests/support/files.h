@@ -33,4 +33,7 @@ void flip_byte(const std::filesystem::path& file, size_t offset);
 /// The first file below `folder` whose name has `part` in it.
 std::filesystem::path file_with(const std::filesystem::path& folder, const std::string& part);
 
+/// Runs a shell command, as an operator would, and gives whether it exited with 0.
+bool succeeds(const std::string& command);
+
 }  // namespace cairn::test

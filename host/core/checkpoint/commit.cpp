@@ -100,11 +100,16 @@ void discard(Storage& storage, const Path& checkpoint) {
   remove_tree(storage, trash);
 }
 
-Path set_aside(Storage& storage, const Path& folder, const std::string& suffix) {
+Path unused_name(Storage& storage, const Path& folder, const std::string& suffix) {
   Path aside = folder.string() + "." + suffix;
   for (int number = 2; exists(storage, aside); ++number) {
     aside = folder.string() + "." + suffix + "-" + std::to_string(number);
   }
+  return aside;
+}
+
+Path set_aside(Storage& storage, const Path& folder, const std::string& suffix) {
+  Path aside = unused_name(storage, folder, suffix);
   rename_durably(storage, folder, aside);
   return aside;
 }

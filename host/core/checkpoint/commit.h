@@ -29,7 +29,10 @@ void recover_replacement(Storage& storage, const Path& destination);
 /// Deletes a checkpoint, having first renamed it out of sight.
 void discard(Storage& storage, const Path& checkpoint);
 
-/// Renames a folder to NAME.SUFFIX, with a number added if that is taken, and gives the new path.
+/// NAME.SUFFIX, with a number added if that is taken.
+Path unused_name(Storage& storage, const Path& folder, const std::string& suffix);
+
+/// Renames a folder to its unused_name(), and gives that.
 Path set_aside(Storage& storage, const Path& folder, const std::string& suffix);
 
 /// For work that no checkpoint depends on: its failure is only logged.

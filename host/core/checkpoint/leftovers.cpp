@@ -3,7 +3,9 @@
 #include <set>
 
 #include "base/checksum.h"
+#include "base/log.h"
 #include "checkpoint/commit.h"
+#include "checkpoint/survey.h"
 
 namespace cairn {
 namespace {
@@ -34,6 +36,32 @@ void trash_if_dead(Storage& storage, const Path& staging) {
   storage.remove(lock_of(staging));
 }
 
+/// 1.0 moved a write-protected checkpoint to the trash when it was due for pruning, and could not empty that.
+void empty_trash(Storage& storage, const Path& trash) {
+  if (!storage.status(trash, Storage::Links::keep).read_only) return remove_tree(storage, trash);
+  const std::string name = read_summary(storage, trash).name;
+  if (!is_plain_name(name)) return;
+  Path home = trash.parent_path() / name;
+  if (exists(storage, home)) home = unused_name(storage, home, "earlier");
+  storage.rename(trash, home);
+  log::warning("{} is write-protected, so it has been taken back out of the trash", home.string());
+}
+
+/// When copies of a run are merged, what now has a name need not be what was meant to replace the one that had it.
+void keep_unless_superseded(Storage& storage, const Path& destination) {
+  const Path replaced = replaced_path(destination);
+  const bool is_folder = storage.status(replaced, Storage::Links::keep).type == Storage::Type::folder;
+  if (!is_folder || !is_checkpoint(storage, replaced) || !is_checkpoint(storage, destination)) return;
+  try {
+    const Summary old = read_summary(storage, replaced);
+    const Summary now = read_summary(storage, destination);
+    if (now.run != old.run || now.stream.empty() || follows(history_after(now), old)) return;
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::damaged) throw;
+  }
+  storage.rename(replaced, unused_name(storage, destination, "earlier"));
+}
+
 void clear_what_nobody_uses(Storage& storage, const Path& folder) {
   for (const std::string& rest : names_after(kCommandPrefix, storage, folder)) {
     const Path staging = folder / (std::string(kCommandPrefix) + rest.substr(0, rest.find('.')));
@@ -42,7 +70,9 @@ void clear_what_nobody_uses(Storage& storage, const Path& folder) {
   const std::set<std::string> trash = names_after(kTrashPrefix, storage, folder);
   // Until its rename is durable, a power cut can make a checkpoint of the trash again.
   storage.sync_folder(folder);
-  for (const std::string& rest : trash) abandon(storage, folder / (std::string(kTrashPrefix) + rest));
+  for (const std::string& rest : trash) {
+    try_to("tidy up", [&] { empty_trash(storage, folder / (std::string(kTrashPrefix) + rest)); });
+  }
 }
 
 }  // namespace
@@ -54,6 +84,7 @@ void recover_folder(Storage& storage, const Path& folder) {
   }
   clear_what_nobody_uses(storage, folder);
   for (const std::string& name : names_after(kReplacedPrefix, storage, folder)) {
+    keep_unless_superseded(storage, folder / name);
     recover_replacement(storage, folder / name);
   }
 }

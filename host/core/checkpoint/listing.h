@@ -1,8 +1,10 @@
 // What exists, as learnt from the manifests on disk.
 #pragma once
 
+#include <functional>
 #include <optional>
 
+#include "cairn/error.h"
 #include "checkpoint/manifest.h"
 
 namespace cairn {
@@ -18,47 +20,32 @@ struct Listed {
   bool set_aside() const;
   bool sound() const { return summary && !set_aside(); }
   std::string stream() const { return path.parent_path().filename(); }
+  /// It has the folder and the name that a run committed it under, so it is not a copy or a conversion.
+  bool in_place() const { return summary && summary->stream == stream() && summary->name == path.filename(); }
 };
 
 /// Whether a folder of this name is neither a stream nor a checkpoint.
 bool is_hidden_name(const std::string& name);
+/// Whether it has a number in it, as the names in a series of checkpoints do.
+bool is_numbered_name(const std::string& name);
+
+/// Is told of each entry that cannot be looked into. The listing goes on without it, unless this throws.
+using OnUnreadable = std::function<void(const Path& entry, const Error& error)>;
+/// Throws for all but a failure of the storage.
+void warn_of_unreadable(const Path& entry, const Error& error);
+/// Throws for a numbered name, since that may be the newest checkpoint, and ignores the others.
+void require_numbered(const Path& entry, const Error& error);
 
 /// The checkpoints directly in a folder, oldest first.
-std::vector<Listed> list_stream(Storage& storage, const Path& folder);
+std::vector<Listed> list_stream(Storage& storage, const Path& folder,
+                                const OnUnreadable& on_unreadable = require_numbered);
 /// Those in the folder and in its subfolders, oldest first.
-std::vector<Listed> list_run(Storage& storage, const Path& folder);
+std::vector<Listed> list_run(Storage& storage, const Path& folder,
+                             const OnUnreadable& on_unreadable = warn_of_unreadable);
 /// Those of the run that a checkpoint is in, or else those beside it. It is among them.
 std::vector<Listed> list_neighbours(Storage& storage, const Path& checkpoint);
 
 /// The run folders of an experiment's trials, or of the experiments in a folder. None if `folder` is a run's own.
 std::vector<Path> find_runs_below(Storage& storage, const Path& folder);
-
-/// Whether a checkpoint of the same run lies on the way to where `lineage` is.
-bool in_lineage(const Lineage& lineage, const Summary& checkpoint);
-
-/// Which run a run folder belongs to, and which branch of it is the current one.
-struct RunRecord {
-  std::string id;
-  Lineage lineage;
-  /// Checkpoints, as STREAM/NAME, whose manifests were damaged before this branch began.
-  std::vector<std::string> earlier_damage;
-  /// The run's earlier branches, for their seeds.
-  std::vector<Lineage> earlier;
-  /// If this branch was seeded by one of the run's own checkpoints, which may since have been renamed.
-  int64_t seed_sequence = 0;
-
-  bool owns(const Summary& checkpoint) const { return checkpoint.run == id; }
-  bool follows(const Summary& checkpoint) const { return owns(checkpoint) && in_lineage(lineage, checkpoint); }
-};
-
-/// Where the folder has no record, as when checkpoints were copied to it, the newest of `listed` tells.
-std::optional<RunRecord> read_run_record(Storage& storage, const Path& run_folder, const std::vector<Listed>& listed);
-void write_run_record(Storage& storage, const Path& run_folder, const RunRecord& record);
-/// The record for a run folder or for one of its streams.
-std::optional<RunRecord> find_run_record(Storage& storage, const Path& folder, const std::vector<Listed>& listed);
-
-/// The folder that a user means by `path`, with links resolved: itself, or the newest checkpoint in it
-/// if it is a stream's. Throws a usage error if there is nothing there.
-Path resolve_checkpoint(Storage& storage, const Path& path);
 
 }  // namespace cairn

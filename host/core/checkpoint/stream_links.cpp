@@ -1,9 +1,27 @@
 #include "checkpoint/stream_links.h"
 
 #include "base/fail.h"
+#include "checkpoint/added_files.h"
 #include "checkpoint/commit.h"
+#include "checkpoint/verify.h"
 
 namespace cairn {
+namespace {
+
+bool is_spare_copy(Storage& storage, const Path& copy, const Summary& summary, const Path& original) {
+  try {
+    const Manifest manifest = read_manifest(storage, original);
+    const Alterations alterations = find_alterations(storage, copy);
+    return storage.status(original, Storage::Links::keep).type == Storage::Type::folder &&
+           manifest.job == summary.job && manifest.content == summary.content && !alterations.write_protected &&
+           alterations.added.empty() && find_damage(storage, original, manifest).empty();
+  } catch (const Error& error) {
+    if (error.kind() != Kind::damaged) throw;
+    return false;
+  }
+}
+
+}  // namespace
 
 void point_link(Storage& storage, const Path& link, const std::string& name) {
   try_to(fmt::format("update the link `{}`", link.filename().string()), [&] {
@@ -23,6 +41,24 @@ void point_link(Storage& storage, const Path& link, const std::string& name) {
       remove_tree(storage, link);
       throw;
     }
+  });
+}
+
+void restore_copied_link(Storage& storage, const Path& link) {
+  try_to(fmt::format("make a link of {}", link.string()), [&] {
+    if (storage.status(link, Storage::Links::keep).type != Storage::Type::folder || !is_checkpoint(storage, link))
+      return;
+    const Summary summary = read_summary(storage, link);
+    const Path stream = link.parent_path();
+    if (summary.stream != stream.filename() || !is_plain_name(summary.name)) return;
+    Path target = stream / summary.name;
+    if (exists(storage, target) && is_spare_copy(storage, link, summary, target)) {
+      discard(storage, link);
+    } else {
+      if (exists(storage, target)) target = unused_name(storage, target, "copy");
+      storage.rename(link, target);
+    }
+    point_link(storage, link, target.filename());
   });
 }
 

@@ -8,4 +8,8 @@ namespace cairn {
 /// depends on the links, so a failure is only logged.
 void point_link(Storage& storage, const Path& link, const std::string& name);
 
+/// A copy of a run that followed links has a folder in place of such a link. This makes it a link again, and deletes
+/// the folder only if the checkpoint that it is a copy of is there, and sound. A failure is only logged.
+void restore_copied_link(Storage& storage, const Path& link);
+
 }  // namespace cairn

@@ -8,6 +8,8 @@
 #include "base/json.h"
 #include "cairn/config.h"
 #include "cairn/progress.h"
+#include "checkpoint/history.h"
+#include "storage/folder_id.h"
 
 namespace cairn {
 
@@ -25,7 +27,13 @@ struct Lineage {
   std::string seed;
   std::string seed_relative;
   LoadMode seed_mode = LoadMode::train;
+  std::string id;  ///< unlike `branch`, it differs between copies of a run that are each rolled back
 };
+
+/// What stands in for the id of a branch that 1.0 opened, and for the id of each job that 1.0 ran on it.
+std::string numbered_id(const std::string& run, int64_t branch);
+/// As much of a branch's history as 1.0 recorded.
+History history_from_forks(const Lineage& lineage, const std::string& run);
 
 /// The base that a delta needs.
 struct Need {
@@ -54,11 +62,23 @@ struct Summary {
   uint64_t bytes = 0;   ///< of all files but the manifest
   std::string content;  ///< a hash of those files
   std::optional<Need> base;
+  std::string job;  ///< the id of the job that saved it
+  History history;  ///< that job's, when it started
+  FolderId folder;  ///< that job's run folder
+  /// The step that a crash right after this commit would have gone back to. Nothing if the job was not resumable.
+  std::optional<int64_t> resume_step;
+  /// The stream's `models`, where empty means all. Nothing if that is not known.
+  std::optional<std::vector<std::string>> models;
+
+  /// False for what 1.0 saved, and for a conversion of a model from elsewhere.
+  bool has_history() const { return !folder.path.empty(); }
 };
 
 Json summary_to_json(const Summary& summary);
 Summary summary_from_json(const Json& json);
 Json lineage_to_json(const Lineage& lineage);
-Lineage lineage_from_json(const Json& json);
+Lineage lineage_from_json(const Json& json, const std::string& run);
+Json folder_to_json(const FolderId& folder);
+FolderId folder_from_json(const Json& json);
 
 }  // namespace cairn

@@ -10,6 +10,7 @@
 #include "checkpoint/commit.h"
 #include "checkpoint/host_files.h"
 #include "checkpoint/leftovers.h"
+#include "checkpoint/resolve.h"
 #include "checkpoint/stored_items.h"
 #include "offline/every_rank.h"
 #include "storage/links.h"

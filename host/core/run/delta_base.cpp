@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "checkpoint/resolve.h"
 #include "group/together.h"
 
 namespace cairn {

@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "checkpoint/resolve.h"
 #include "config/name_template.h"
 #include "dry_run/overlay.h"
 #include "group/together.h"

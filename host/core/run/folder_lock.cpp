@@ -1,5 +1,7 @@
 #include "run/folder_lock.h"
 
+#include <algorithm>
+
 #include "base/checksum.h"
 #include "base/eventually.h"
 #include "base/fail.h"
@@ -12,13 +14,27 @@ constexpr std::string_view kClaimPrefix = ".cairn-job-";
 }  // namespace
 
 FolderLock::FolderLock(Storage& storage, Path folder, double patience)
-    : storage_(storage), folder_(std::move(folder)), claim_(folder_ / (std::string(kClaimPrefix) + unique_token())) {
-  const auto is_locked = [&] {
-    lock_ = storage_.try_lock(folder_ / ".cairn-lock");
-    return lock_ != nullptr;
-  };
-  if (eventually(patience, is_locked)) return;
+    : storage_(storage),
+      folder_(std::move(folder)),
+      claim_suffix_("@" + std::to_string(storage_.status(folder_, Storage::Links::follow).inode)),
+      claim_(folder_ / (std::string(kClaimPrefix) + unique_token() + claim_suffix_)) {
+  if (eventually(patience, [&] { return try_to_lock(); })) return;
   fail(Kind::failed, "another job is using {}. Stop it, or give this run another run.dir.", folder_.string());
+}
+
+/// A copy that is made of hard links shares its original's lock, until one of the two gets a file of its own.
+bool FolderLock::try_to_lock() {
+  const Path file = folder_ / kLockName;
+  lock_ = storage_.try_lock(file);
+  if (storage_.status(file, Storage::Links::keep).hard_links == 1) return lock_ != nullptr;
+  const auto is_copied = [&](const std::string& name) {
+    return name.find('@') != std::string::npos && !name.ends_with(claim_suffix_);
+  };
+  const std::vector<std::string> names = claims();
+  if (!lock_ && (names.empty() || !std::ranges::all_of(names, is_copied))) return false;
+  storage_.remove(file);
+  lock_ = storage_.try_lock(file);
+  return lock_ != nullptr;
 }
 
 std::vector<std::string> FolderLock::claims() const {

@@ -4,6 +4,8 @@
 
 namespace cairn {
 
+inline constexpr std::string_view kLockName = ".cairn-lock";
+
 /// Keeps a run folder to one job at a time, with a lock that dies with its holder.
 ///
 /// A second job gets past that if the lock's file is deleted, or where locks do not reach other hosts. So each job
@@ -19,10 +21,12 @@ class FolderLock {
   void check_claim() const;
 
  private:
+  bool try_to_lock();
   std::vector<std::string> claims() const;
 
   Storage& storage_;
   Path folder_;
+  std::string claim_suffix_;  ///< tells this folder's claims from those that were copied into it
   Path claim_;
   std::unique_ptr<File> lock_;
 };

@@ -5,6 +5,14 @@
 
 namespace cairn {
 
+bool supersedes(const Summary& newer, const Summary& older) {
+  const auto newer_has = [&](const std::string& model) { return std::ranges::count(*newer.models, model) > 0; };
+  const bool has_its_models = newer.complete || !newer.models || !older.models || newer.models->empty() ||
+                              (!older.models->empty() && std::ranges::all_of(*older.models, newer_has));
+  return has_its_models && (newer.finite || !older.finite) && (newer.resumable || !older.resumable) &&
+         (newer.complete || !older.complete);
+}
+
 std::vector<size_t> best_of(const std::vector<Summary>& checkpoints, const Keep& keep) {
   std::vector<size_t> ranked;
   for (size_t i = 0; i < checkpoints.size(); ++i) {
@@ -25,10 +33,12 @@ std::vector<size_t> to_prune(const std::vector<Summary>& checkpoints, const Keep
   for (size_t i = 0; i < checkpoints.size(); ++i) {
     const Summary& checkpoint = checkpoints[i];
     const std::span<const Summary> newer = std::span(checkpoints).subspan(i + 1);
+    const auto takes_its_place = [&](const Summary& other) {
+      return other.progress.step >= checkpoint.progress.step && supersedes(other, checkpoint);
+    };
     const bool kept = std::ssize(newer) < keep.last ||
                       (keep.every_steps > 0 && checkpoint.progress.step % keep.every_steps == 0) ||
-                      std::ranges::count(best, i) > 0 ||
-                      std::ranges::none_of(newer, [&](const Summary& other) { return supersedes(other, checkpoint); });
+                      std::ranges::count(best, i) > 0 || std::ranges::none_of(newer, takes_its_place);
     if (!kept) doomed.push_back(i);
   }
   return doomed;

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <deque>
 #include <set>
 
 #include "cairn/config.h"
-#include "checkpoint/listing.h"
+#include "checkpoint/survey.h"
 #include "run/folder_lock.h"
 
 namespace cairn {
@@ -15,13 +16,25 @@ class RunFolder {
   RunFolder(Storage& storage, const Config& config, Path path, double lock_patience);
 
   const Path& path() const { return path_; }
-  std::vector<Listed> list() const { return list_run(storage_, path_); }
+  const RunSite& site() const { return site_; }
+  /// Leaves out what cannot be read, unless it may be a checkpoint in one of the streams.
+  std::vector<Listed> list();
   /// Renames a damaged checkpoint, loudly.
   void set_aside_damaged(const Path& checkpoint, const std::string& damage);
+  /// Logs only the first message about a path.
+  void warn_once(const Path& about, const std::string& message);
 
-  /// From here on, saves belong to this run and branch. `step` is where they start from.
-  void begin(RunRecord record, int64_t step, std::string resumed_from);
-  /// The steps that the stream has in the current lineage.
+  /// Where this job starts.
+  struct Outset {
+    RunRecord record;
+    History history;
+    std::optional<int64_t> resume_step;  ///< the step, unless no stream is one that a restart could go on from
+    int64_t sequence = 0;                ///< that of the checkpoint that was loaded
+    std::string resumed_from;
+  };
+  /// From here on, saves belong to this run and branch.
+  void begin(Outset outset);
+  /// The steps that the stream has in this job's history.
   std::set<int64_t> steps_of(const Stream& stream) const;
 
   struct LastFull {
@@ -41,23 +54,33 @@ class RunFolder {
   Committed commit_save(const Stream& stream, const Path& staging, Manifest& manifest, bool scheduled);
 
  private:
-  /// The stream's sound checkpoints in the current lineage that it committed itself, oldest first.
+  void lock_streams_elsewhere(double patience);
+  bool is_followed(const Summary& checkpoint) const;
+  /// The stream's sound checkpoints in this job's history that it committed itself, oldest first.
   std::vector<Summary> own_checkpoints(const Stream& stream) const;
   bool is_needed(const Listed& checkpoint, const std::vector<Listed>& others) const;
-  Path make_room(const Stream& stream, const Manifest& manifest, bool scheduled);
+  bool may_be_anothers(const Listed& checkpoint) const;
+  void point_latest_at_start(const Stream& stream, const std::vector<Summary>& own, const std::vector<Listed>& listed);
   void point_best(const Stream& stream, const std::vector<Summary>& own);
+  bool clear_name(const Path& path, const Manifest& manifest, bool scheduled);
+  void prepare_to_replace(const Listed& old, const Manifest& manifest);
+  void move_away(const Path& path, const std::string& suffix, std::string_view what);
   void prune(const Stream& stream, const Summary& newest, std::vector<Path>& pruned);
+  bool prune_if_allowed(const Listed& checkpoint);
 
   Storage& storage_;
   const Config& config_;
   Path path_;
+  RunSite site_;
   std::optional<FolderLock> lock_;
-  RunRecord record_;
-  int64_t start_step_ = 0;
-  int64_t start_sequence_ = 0;
-  std::string resumed_from_;
+  std::set<std::string> streams_elsewhere_;
+  std::deque<FolderLock> stream_locks_;
+  Outset outset_;
+  std::string job_;
   int64_t sequence_ = 0;
+  std::optional<int64_t> resume_step_;
   std::set<Path> pinned_;
+  std::set<Path> warned_of_;
 };
 
 }  // namespace cairn

@@ -4,14 +4,16 @@
 #include <ranges>
 #include <utility>
 
-#include "base/checksum.h"
 #include "base/environment.h"
 #include "base/fail.h"
 #include "base/log.h"
+#include "base/shell_word.h"
 #include "base/text.h"
+#include "checkpoint/resolve.h"
 #include "checkpoint/verify.h"
 #include "config/check_config.h"
 #include "run/branches.h"
+#include "run/job_history.h"
 
 namespace cairn {
 
@@ -21,11 +23,12 @@ StartChoice::StartChoice(Storage& storage, const Config& config, RunFolder* fold
   if (folder_ == nullptr) return;
   listed_ = folder_->list();
   const bool afresh = config_.resume.from == "none";
-  const auto record = afresh ? std::nullopt : read_run_record(storage_, folder_->path(), listed_);
-  record_ = record.value_or(RunRecord{unique_token()});
+  record_ = new_record(listed_, folder_->site());
+  if (!afresh) read_record();
   if (is_named()) seeded_ = seeded_by(config_.resume, folder_->path());
   own_seed_ = is_named() && have_same_seed(record_.lineage, seeded_);
-  continues_ = is_named() ? descends_from(record_, seeded_) && !config_.resume.branch : !afresh;
+  continues_ = is_named() ? descends_from(record_, seeded_) && !config_.resume.branch && !names_one_of(line().diverged)
+                          : !afresh;
   if (afresh && !listed_.empty() && !config_.overwrite) {
     fail(Kind::usage,
          "{} is \"none\", but {} holds an earlier run's checkpoints, such as {}. Choose another run.dir, resume with "
@@ -36,16 +39,44 @@ StartChoice::StartChoice(Storage& storage, const Config& config, RunFolder* fold
 
 bool StartChoice::is_named() const { return names_a_checkpoint(config_.resume); }
 
-bool StartChoice::is_in_a_stream(const Listed& one) const {
-  return std::ranges::count(config_.streams, one.stream(), &Stream::id) > 0;
+void StartChoice::read_record() {
+  const std::optional<RunRecord> stored = read_run_record(storage_, folder_->path());
+  const std::optional<RunRecord> current = current_record(stored, listed_, folder_->site());
+  if (current) record_ = *current;
+  if (!stored || stored->lineage.id == record_.lineage.id) return;
+  log::warning("{} is older than the checkpoints beside it, which show that the run has since gone on from {}",
+               (folder_->path() / kRunRecordName).string(), record_.lineage.seed);
+}
+
+bool StartChoice::names_one_of(const std::vector<Listed>& checkpoints) const {
+  return std::ranges::any_of(checkpoints, [&](const Listed& one) { return normal_path(one.path) == seeded_.seed; });
 }
 
 std::optional<StartChoice::Attempt> StartChoice::next() {
   if (!continues_) return is_named() ? std::optional(named_attempt()) : std::nullopt;
   set_aside_bad_manifests();
-  if (auto attempt = newest_resumable()) return attempt;
+  const Line current = line();
+  if (!current.diverged.empty()) refuse_to_choose(current.diverged);
+  if (auto attempt = newest_resumable(current)) {
+    if (is_named()) {
+      log::info(
+          "this run has already started from {}, so it goes on from its own newest checkpoint. To start from "
+          "there again, set resume.branch = true.",
+          config_.resume.from);
+    }
+    return attempt;
+  }
   refuse_to_start_over();
   return record_.lineage.seed.empty() ? std::nullopt : std::optional(seed_attempt());
+}
+
+void StartChoice::refuse_to_choose(const std::vector<Listed>& diverged) const {
+  fail(Kind::usage,
+       "{} holds histories that have diverged, as when copies of a run are trained apart and then merged. Their "
+       "newest checkpoints are:{}\nNothing has been deleted. Name the one to go on from in resume.from, and the others "
+       "are kept as abandoned. To `cairn train`, add for example:\n  --set resume.from={}{}",
+       folder_->path().string(), describe_ends(diverged), shell_word(diverged.front().path.string()),
+       config_.resume.mode == LoadMode::train ? "" : " --set resume.mode=train");
 }
 
 StartChoice::Attempt StartChoice::named_attempt() const {
@@ -60,8 +91,9 @@ StartChoice::Attempt StartChoice::seed_attempt() const {
   const Lineage& lineage = record_.lineage;
   // In the run's own folder, `latest` and the seed's name may have come to mean something else.
   for (const Listed& one : listed_) {
-    const bool is_seed = one.sound() && record_.owns(*one.summary) && one.summary->sequence == record_.seed_sequence;
-    if (is_seed && record_.seed_sequence > 0) return {one.path, lineage.seed_mode, true};
+    if (!one.sound() || one.summary->stream.empty() || !record_.owns(*one.summary)) continue;
+    const bool is_its_job = record_.seed_job.empty() || one.summary->job == record_.seed_job;
+    if (is_its_job && one.summary->sequence == record_.seed_sequence) return {one.path, lineage.seed_mode, true};
   }
   if (own_seed_) return named_attempt();
   for (const Path& seed : {Path(lineage.seed), normal_path(folder_->path() / lineage.seed_relative)}) {
@@ -91,39 +123,51 @@ void StartChoice::set_aside_bad_manifests() {
   for (const Listed& one : folder_->list()) {
     if (one.set_aside()) continue;
     const std::string damage = one.summary ? misplaced_manifest(one) : one.damage;
-    if (!damage.empty()) folder_->set_aside_damaged(one.path, damage);
+    if (damage.empty()) continue;
+    // Beside the streams, it may be anybody's.
+    if (is_in_a_stream(one)) {
+      folder_->set_aside_damaged(one.path, damage);
+    } else {
+      folder_->warn_once(one.path, fmt::format("ignoring {}: {}", one.path.string(), damage));
+    }
   }
   listed_ = folder_->list();
 }
 
-std::optional<StartChoice::Attempt> StartChoice::newest_resumable() {
+/// A conversion is not what the run saved. It serves only if it has been put in a stream, and nothing else does.
+std::optional<StartChoice::Attempt> StartChoice::newest_resumable(const Line& line) const {
+  const Listed* conversion = nullptr;
   for (const Listed& one : listed_ | std::views::reverse) {
-    if (!one.sound() || !one.summary->complete || !record_.follows(*one.summary)) continue;
-    if (own_seed_ && one.summary->lineage.branch != record_.lineage.branch) continue;
-    if (is_named()) {
-      log::info(
-          "this run has already started from {}, so it goes on from its own newest checkpoint. To start from "
-          "there again, set resume.branch = true.",
-          config_.resume.from);
+    if (!one.sound() || !one.summary->complete || !record_.owns(*one.summary)) continue;
+    const bool is_on_branch = one.summary->lineage.id == record_.lineage.id;
+    const bool is_followed = follows(line.history, *one.summary);
+    if (own_seed_ && !is_on_branch) continue;
+    if (!one.summary->stream.empty()) {
+      if (is_followed) return Attempt{one.path};
+    } else if (conversion == nullptr && is_in_a_stream(one) && (is_followed || is_on_branch)) {
+      conversion = &one;
     }
-    return Attempt{one.path};
   }
-  return std::nullopt;
+  if (conversion == nullptr) return std::nullopt;
+  log::warning("the run has no checkpoint of its own to go on from, so it takes the conversion {}",
+               conversion->path.string());
+  return Attempt{conversion->path};
 }
 
 void StartChoice::refuse_to_start_over() const {
   std::vector<std::string> unusable;
   for (const Listed& one : listed_) {
     const bool counts = is_identified(one) ? one.summary->complete && record_.owns(*one.summary) &&
-                                                 (!own_seed_ || one.summary->lineage.branch == record_.lineage.branch)
+                                                 (!own_seed_ || one.summary->lineage.id == record_.lineage.id)
                                            : !lesser_streams_.contains(one.stream()) &&
                                                  std::ranges::count(record_.earlier_damage, short_name(one)) == 0;
     if (counts) unusable.push_back(short_name(one));
   }
   if (unusable.empty()) return;
   fail(Kind::damaged,
-       "{} has checkpoints, but each is damaged or on an abandoned branch: {}. Cairn will not start over by itself. "
-       "Restore one, name one in resume.from, or start over with resume.from = \"none\" and run.overwrite = true.",
+       "{} has checkpoints, but each is damaged, converted or on an abandoned branch: {}. Cairn will not start over by "
+       "itself. Restore one, name one in resume.from, or start over with resume.from = \"none\" and run.overwrite = "
+       "true.",
        folder_->path().string(), join_some(unusable));
 }
 
@@ -140,11 +184,13 @@ void StartChoice::refuse_clash(int64_t start_step) const {
 
 void StartChoice::open_branch(const std::optional<Manifest>& loaded) {
   set_aside_bad_manifests();
-  const RunRecord before = std::exchange(record_, branched(record_, seeded_, loaded, listed_));
+  const Line before = current_line(record_, listed_, folder_->site(), Among::all);
+  const RunRecord old = std::exchange(record_, branched(record_, seeded_, loaded, listed_, folder_->site()));
   std::vector<std::string> abandoned;
   for (const Listed& one : listed_) {
-    if (one.sound() && before.follows(*one.summary) && !record_.follows(*one.summary))
-      abandoned.push_back(short_name(one));
+    if (!folder_->site().is_witness(one) || follows(record_.history, *one.summary)) continue;
+    const Relation was = relation_of(one, old, before, folder_->site());
+    if (was == Relation::current || was == Relation::diverged) abandoned.push_back(short_name(one));
   }
   if (abandoned.empty()) return;
   log::warning("starting from {} abandons {}, which will be neither resumed nor pruned", config_.resume.from,
@@ -163,7 +209,28 @@ void StartChoice::settle(const std::optional<Attempt>& attempt, const std::optio
                  folder_->path().string());
   }
   if (!continues_) open_branch(loaded);
-  folder_->begin(record_, step, attempt ? attempt->path : Path());
+  begin_job(attempt, loaded, step);
+}
+
+void StartChoice::begin_job(const std::optional<Attempt>& attempt, const std::optional<Manifest>& loaded,
+                            int64_t step) {
+  const bool resumed = loaded && attempt->mode == LoadMode::train && record_.owns(*loaded);
+  const bool is_resumable = lesser_streams_.size() < config_.streams.size();
+  RunFolder::Outset outset{
+      .record = record_,
+      .history = history_of_new_job(record_, resumed ? &*loaded : nullptr, step, listed_, folder_->site()),
+      .resume_step = is_resumable ? std::optional(step) : std::nullopt,
+      .sequence = resumed ? loaded->sequence : 0,
+      .resumed_from = attempt ? attempt->path : Path()};
+  std::vector<std::string> names;
+  for (const Listed& one : strays(record_, outset.history, listed_, folder_->site())) names.push_back(short_name(one));
+  if (!names.empty()) {
+    log::warning(
+        "this job does not go on from the training that saved {}, so it will neither prune nor replace what that left. "
+        "Delete from {} what you no longer want.",
+        join_some(names), folder_->path().string());
+  }
+  folder_->begin(std::move(outset));
 }
 
 }  // namespace cairn

@@ -30,11 +30,16 @@ class StartChoice {
 
  private:
   bool is_named() const;
-  bool is_in_a_stream(const Listed& one) const;
-  std::optional<Attempt> newest_resumable();
+  bool is_in_a_stream(const Listed& one) const { return folder_->site().in_a_stream(one); }
+  void read_record();
+  Line line() const { return current_line(record_, listed_, folder_->site(), Among::complete); }
+  bool names_one_of(const std::vector<Listed>& checkpoints) const;
+  std::optional<Attempt> newest_resumable(const Line& line) const;
+  [[noreturn]] void refuse_to_choose(const std::vector<Listed>& diverged) const;
   void refuse_to_start_over() const;
   void refuse_clash(int64_t start_step) const;
   void open_branch(const std::optional<Manifest>& loaded);
+  void begin_job(const std::optional<Attempt>& attempt, const std::optional<Manifest>& loaded, int64_t step);
   std::string misplaced_manifest(const Listed& one) const;
   void set_aside_bad_manifests();
   Attempt named_attempt() const;

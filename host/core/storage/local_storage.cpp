@@ -109,8 +109,13 @@ class LocalStorage final : public Storage {
       if (errno == ENOENT || errno == ENOTDIR) return {};
       fail_to("look at", path);
     }
-    if (S_ISREG(info.st_mode)) return {Type::file, static_cast<uint64_t>(info.st_size)};
-    if (S_ISDIR(info.st_mode)) return {Type::folder};
+    if (S_ISREG(info.st_mode)) return {Type::file, static_cast<uint64_t>(info.st_size), info.st_ino, info.st_nlink};
+    if (S_ISDIR(info.st_mode)) {
+      // The mode counts even for root, whom it would not stop.
+      const bool read_only =
+          (info.st_mode & S_IWUSR) == 0 || (info.st_uid != geteuid() && access(path.c_str(), W_OK) != 0);
+      return {.type = Type::folder, .inode = info.st_ino, .read_only = read_only};
+    }
     return {S_ISLNK(info.st_mode) ? Type::link : Type::other};
   }
 

@@ -46,6 +46,9 @@ class Storage {
   struct Status {
     Type type = Type::none;
     uint64_t size = 0;
+    uint64_t inode = 0;       ///< 0 if there is no such thing
+    uint64_t hard_links = 1;  ///< of a file
+    bool read_only = false;   ///< a folder that is write-protected, or that this user may not change
   };
 
   virtual ~Storage() = default;

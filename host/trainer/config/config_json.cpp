@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "cairn/limits.hpp"
 #include "checkpoint/host_files.h"
-#include "checkpoint/listing.h"
+#include "checkpoint/resolve.h"
 #include "config/model_config.h"
 #include "storage/links.h"
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "storage/storage.h"
 
 namespace cairn::trainer {
 namespace {
@@ -29,6 +30,21 @@ void add_saves(Json& line, const std::vector<SaveStats>& saves) {
   }
 }
 
+/// A copy of the run folder may lead to the same file, by a link of either kind.
+bool is_shared(const fs::path& path) {
+  return is_regular_file(path) && (is_symlink(path) || hard_link_count(path) > 1);
+}
+
+/// Puts a copy in place of a shared file, so that changing it changes no other run's.
+void unshare(const fs::path& path) {
+  if (!is_shared(path)) return;
+  const fs::path draft = path.parent_path() / ("." + path.filename().string() + ".draft");
+  fs::remove(draft);
+  fs::copy_file(path, draft);
+  Storage::local().open(draft, Access::buffered)->sync();
+  fs::rename(draft, path);
+}
+
 bool is_after(const std::string& line, int64_t step) {
   const Json json = Json::parse(line, nullptr, /*allow_exceptions=*/false);
   return json.contains("step") && json["step"] > step;
@@ -45,6 +61,7 @@ void drop_lines_after(int64_t step, const fs::path& path, const fs::path& droppe
   while (std::getline(in, line) && !in.eof() && !is_after(line, step)) kept += line.size() + 1;
   if (kept == file_size(path)) return;
 
+  unshare(dropped_path);
   std::ofstream dropped(dropped_path, std::ios::binary | std::ios::app);
   do {
     dropped << line << '\n';
@@ -56,13 +73,27 @@ void drop_lines_after(int64_t step, const fs::path& path, const fs::path& droppe
 }  // namespace
 
 MetricsFile::MetricsFile(const fs::path& run_dir, int64_t resumed_step) : path_(run_dir / "metrics.jsonl") {
+  unshare(path_);
   drop_lines_after(resumed_step, path_, run_dir / "metrics.dropped.jsonl");
+  open();
+}
+
+void MetricsFile::open() {
   // Not for appending, since end_lines() writes over the last line.
   out_.open(path_, std::ios::binary | std::ios::ate | (exists(path_) ? std::ios::in : std::ios::out));
   if (!out_) fail(Kind::usage, "cannot write {}: {}", path_.string(), std::strerror(errno));
 }
 
+/// The run may be copied while it trains.
+void MetricsFile::reopen_if_shared() {
+  if (!is_shared(path_)) return;
+  out_.close();
+  unshare(path_);
+  open();
+}
+
 void MetricsFile::append(const StepReport& report, bool with_samples) {
+  reopen_if_shared();
   // The JSON library prints floats that round-trip, and null for those that JSON cannot hold.
   Json line{{"step", report.step}, {"epoch", report.epoch}};
   for (const auto& [name, value] : report.metrics) line[name] = value;
@@ -83,6 +114,7 @@ void MetricsFile::end_lines() {
   if (saves_.empty() || last_line_.empty()) return;
   Json line = Json::parse(last_line_);
   add_saves(line, std::exchange(saves_, {}));
+  reopen_if_shared();
   out_.seekp(-std::ssize(last_line_) - 1, std::ios::cur);
   last_line_ = line.dump();
   out_ << last_line_ << '\n';

@@ -24,6 +24,9 @@ class MetricsFile {
   void end_lines();
 
  private:
+  void open();
+  void reopen_if_shared();
+
   std::filesystem::path path_;
   std::ofstream out_;
   std::vector<SaveStats> saves_;

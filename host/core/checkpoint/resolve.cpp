@@ -1,0 +1,84 @@
+#include "checkpoint/resolve.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "checkpoint/commit.h"
+
+namespace cairn {
+namespace {
+
+[[noreturn]] void fail_missing(Storage& storage, const Path& path) {
+  const Path parent = normal_path(path).parent_path();
+  if (exists(storage, normal_path(path))) {
+    const bool has_others = !list_stream(storage, parent).empty();
+    fail(Kind::usage, "{} is a link to something that is gone. {}", path.string(),
+         has_others ? "For the newest checkpoint that is left, name " + parent.string() + " instead."
+                    : "Put back what it leads to, or name another checkpoint.");
+  }
+  std::vector<std::string> folders = is_folder(storage, parent) ? storage.list(parent) : std::vector<std::string>();
+  const std::string name = normal_path(path).filename();
+  std::optional<std::string> meant;
+  // Advice to try a dangling link would lead nowhere.
+  while ((meant = near_miss(name, folders)) && !is_folder(storage, parent / *meant)) std::erase(folders, *meant);
+  fail(Kind::usage, "there is no checkpoint at {}.{}", path.string(),
+       meant ? " Did you mean " + (parent / *meant).string() + "?" : "");
+}
+
+/// Gives the folder itself if it has none. It may be a model folder from elsewhere.
+Path newest_in_stream(Storage& storage, const Path& folder) {
+  const std::vector<Listed> listed = list_stream(storage, folder);
+  for (const Listed& one : listed) {
+    if (one.summary || one.set_aside()) continue;
+    fail(Kind::damaged, "cannot tell which checkpoint in {} is the newest, so name one: {}", folder.string(),
+         one.damage);
+  }
+  const Survey survey = survey_folder(storage, folder, listed);
+  if (!survey.line.diverged.empty()) {
+    fail(Kind::usage, "{} holds histories that have diverged, so it has no newest checkpoint. Name one of these:{}",
+         folder.string(), describe_ends(survey.line.diverged));
+  }
+  for (const Listed& one : listed | std::views::reverse) {
+    if (one.sound() && !one.summary->stream.empty() && survey.relation(one) == Relation::current) return one.path;
+  }
+  return folder;
+}
+
+}  // namespace
+
+Survey survey_folder(Storage& storage, const Path& folder, const std::vector<Listed>& listed) {
+  const bool is_run = exists(storage, folder / kRunRecordName);
+  const Path run = is_run ? folder : normal_path(folder).parent_path();
+  Survey survey{.site = {.folder = FolderId::of(storage, run)}};
+  // There is no config here, so a stream is a folder that has checkpoints saved under its name.
+  for (const Listed& one : listed) {
+    if (one.summary && one.summary->stream == one.stream()) survey.site.streams.insert(one.stream());
+  }
+  if (survey.site.streams.empty() && !is_run) {
+    for (const Listed& one : listed) survey.site.streams.insert(one.stream());
+  }
+  survey.record = current_record(read_run_record(storage, run), listed, survey.site);
+  if (survey.record) survey.line = current_line(*survey.record, listed, survey.site, Among::all);
+  return survey;
+}
+
+Path resolve_checkpoint(Storage& storage, const Path& path) {
+  const Storage::Type type = storage.status(path, Storage::Links::follow).type;
+  if (type == Storage::Type::none) {
+    Path aside = replaced_path(normal_path(path));
+    if (!is_folder(storage, aside)) fail_missing(storage, path);
+    return aside;
+  }
+  if (type != Storage::Type::folder) fail(Kind::usage, "{} is a file. Name the folder that it is in.", path.string());
+  // `latest` may move on while the checkpoint is being read.
+  const bool is_link = storage.status(normal_path(path), Storage::Links::keep).type == Storage::Type::link;
+  if (is_checkpoint(storage, path)) return is_link ? storage.resolve(path) : path;
+  if (exists(storage, path / kRunRecordName)) {
+    fail(Kind::usage, "{} is a run folder. Name a stream or a checkpoint in it; `cairn ls` shows them.", path.string());
+  }
+  return newest_in_stream(storage, path);
+}
+
+}  // namespace cairn

@@ -1,0 +1,163 @@
+#include "checkpoint/survey.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <ranges>
+
+namespace cairn {
+namespace {
+
+bool is_of_later_branch(const Summary& checkpoint, const RunRecord& record) {
+  if (!record.owns(checkpoint) || checkpoint.lineage.branch <= record.lineage.branch) return false;
+  const auto is_numbered = [&](const Lineage& lineage) { return lineage.id == numbered_id(record.id, lineage.branch); };
+  return checkpoint.history.earlier_branches.contains(record.lineage.id) ||
+         (is_numbered(checkpoint.lineage) && is_numbered(record.lineage));
+}
+
+RunRecord record_implied_by(const Summary& checkpoint) {
+  return {.id = checkpoint.run, .lineage = checkpoint.lineage, .history = checkpoint.history};
+}
+
+/// Takes the newest of the best kind: a complete checkpoint before an export, and an original before a conversion.
+std::optional<RunRecord> record_of_streams(const std::vector<Listed>& listed, const RunSite& site) {
+  const auto merit = [](const Summary& one) { return std::pair(one.complete, !one.stream.empty()); };
+  const Summary* best = nullptr;
+  for (const Listed& one : listed) {
+    if (!one.summary || one.summary->run.empty() || !site.in_a_stream(one)) continue;
+    if (best == nullptr || merit(*one.summary) >= merit(*best)) best = &*one.summary;
+  }
+  if (best == nullptr) return std::nullopt;
+  RunRecord record = record_implied_by(*best);
+  // Exports alone may have been copied here to start from, and where their run began is then beside the point.
+  if (!best->complete) record.lineage.seed = record.lineage.seed_relative = "";
+  return record;
+}
+
+/// 1.0 did not record what a rollback left behind. It is what was saved before anything on the new branch was.
+void add_what_1_0_abandoned(RunRecord& record, const std::vector<Listed>& listed) {
+  if (record.lineage.id != numbered_id(record.id, record.lineage.branch)) return;
+  for (const Listed& one : listed) {
+    if (!one.summary || !record.owns(*one.summary)) continue;
+    const Summary& summary = *one.summary;
+    if (summary.lineage.id == record.lineage.id) return;
+    if (!summary.has_history()) extend(record.history.seen, summary);
+  }
+}
+
+/// Another run contends for the folder if it was started in place of this one, or if no record says whose it is.
+bool contends(const Listed& one, const RunRecord& record, const RunSite& site) {
+  const Summary& summary = *one.summary;
+  return summary.complete && site.in_a_stream(one) &&
+         (record.is_guessed || summary.history.earlier_branches.contains(record.lineage.id));
+}
+
+}  // namespace
+
+bool reaches(const JobSteps& steps, const Summary& checkpoint) {
+  const auto job = steps.find(checkpoint.job);
+  return job != steps.end() && checkpoint.progress.step <= job->second;
+}
+
+void extend(JobSteps& steps, const Summary& checkpoint) {
+  extend(steps, JobSteps{{checkpoint.job, checkpoint.progress.step}});
+}
+
+History history_after(const Summary& checkpoint) {
+  History history = checkpoint.history;
+  history.ancestors[checkpoint.job] = checkpoint.progress.step;
+  return history;
+}
+
+bool follows(const History& history, const Summary& checkpoint) {
+  return reaches(history.ancestors, checkpoint) || (!checkpoint.complete && reaches(history.undone, checkpoint));
+}
+
+bool has_met(const History& history, const Summary& checkpoint) {
+  return reaches(history.ancestors, checkpoint) || reaches(history.undone, checkpoint) ||
+         reaches(history.seen, checkpoint);
+}
+
+bool accounts_for(const Summary& later, const Summary& earlier) {
+  const bool same_job = later.job == earlier.job;
+  if (same_job && later.has_history()) return true;
+  if (same_job) {
+    // All of a branch's checkpoints from 1.0 pass for one job's. Only their counters can show that they are not.
+    if (later.sequence == earlier.sequence) return later.content == earlier.content;
+    return !earlier.complete || earlier.progress.step <= later.progress.step;
+  }
+  // Only opening a branch passes over a checkpoint that training could go on from.
+  return earlier.complete ? reaches(later.history.ancestors, earlier) : has_met(later.history, earlier);
+}
+
+bool RunSite::is_witness(const Listed& one) const {
+  if (!one.sound() || one.summary->stream.empty()) return false;
+  const Summary& summary = *one.summary;
+  return in_a_stream(one) || summary.stream == one.stream() || !summary.has_history() || summary.folder.is(folder);
+}
+
+std::optional<RunRecord> current_record(std::optional<RunRecord> stored, const std::vector<Listed>& listed,
+                                        const RunSite& site) {
+  const bool is_guessed = !stored;
+  std::optional<RunRecord> record = stored ? std::move(stored) : record_of_streams(listed, site);
+  if (!record) return std::nullopt;
+  for (const Listed& one : listed) {
+    if (!site.is_witness(one) || !is_of_later_branch(*one.summary, *record)) continue;
+    RunRecord later = record_implied_by(*one.summary);
+    later.earlier = std::move(record->earlier);
+    if (!record->lineage.seed.empty()) later.earlier.push_back(record->lineage);
+    record = std::move(later);
+  }
+  add_what_1_0_abandoned(*record, listed);
+  record->is_guessed = is_guessed;
+  return record;
+}
+
+Line current_line(const RunRecord& record, const std::vector<Listed>& listed, const RunSite& site, Among among) {
+  const auto is_on_branch = [&](const Listed& one) { return one.summary->lineage.id == record.lineage.id; };
+  std::vector<Listed> ends;
+  const Listed* fork = nullptr;  // the newest that the branch follows from
+  for (const Listed& one : listed | std::views::reverse) {
+    if (!site.is_witness(one) || (among == Among::complete && !one.summary->complete)) continue;
+    if (!is_on_branch(one) && has_met(record.history, *one.summary)) {
+      if (fork == nullptr && follows(record.history, *one.summary)) fork = &one;
+      continue;
+    }
+    if (!record.owns(*one.summary) && !contends(one, record, site)) continue;
+    const auto covers_it = [&](const Listed& end) { return accounts_for(*end.summary, *one.summary); };
+    if (std::ranges::none_of(ends, covers_it)) ends.push_back(one);
+  }
+
+  const auto own_end = std::ranges::find_if(ends, is_on_branch);
+  Line line{own_end == ends.end() ? record.history : history_after(*own_end->summary)};
+  extend(line.history.seen, record.history.seen);
+  if (ends.size() == (own_end == ends.end() ? 0 : 1)) return line;
+  if (own_end == ends.end() && fork != nullptr) ends.push_back(*fork);
+  line.diverged = std::move(ends);
+  return line;
+}
+
+Relation relation_of(const Listed& one, const RunRecord& record, const Line& line, const RunSite& site) {
+  const Summary& summary = *one.summary;
+  if (!record.owns(summary)) return Relation::foreign;
+  const bool is_followed = follows(line.history, summary);
+  const auto leads_to = [&](const Listed& end) { return follows(history_after(*end.summary), summary); };
+  if (std::ranges::any_of(line.diverged, leads_to) && !std::ranges::all_of(line.diverged, leads_to)) {
+    return Relation::diverged;
+  }
+  if (is_followed) return Relation::current;
+  if (reaches(line.history.seen, summary)) return Relation::abandoned;
+  return site.is_witness(one) ? Relation::current : Relation::foreign;
+}
+
+std::string describe_ends(const std::vector<Listed>& ends) {
+  std::string text;
+  for (const Listed& end : ends) {
+    const Summary& summary = *end.summary;
+    text += fmt::format("\n  {} (step {}, saved at {}{})", end.path.string(), summary.progress.step, summary.created,
+                        summary.has_history() ? " in " + summary.folder.path : "");
+  }
+  return text;
+}
+
+}  // namespace cairn

@@ -1,0 +1,69 @@
+// Whatever an operator does to run folders, nothing is lost, and a resume starts where it should.
+#include "operator/operator.h"
+
+#include <gmock/gmock.h>
+
+#include <cstdlib>
+#include <iostream>
+
+#include "checkpoint/manifest.h"
+
+namespace cairn::test {
+namespace {
+
+constexpr int kActions = 40;
+
+unsigned seeds() {
+  const char* chosen = std::getenv("CAIRN_OPERATOR_SEEDS");
+  return chosen != nullptr ? std::stoul(chosen) : 20;
+}
+
+class OperatorTest : public testing::Test {
+ protected:
+  OperatorTest() { setenv("CAIRN_LOG", "off", 0); }
+
+  /// What went wrong and all that led to it, or nothing.
+  static std::string failure_of(Operator& someone) {
+    try {
+      for (int action = 0; action < kActions; ++action) someone.act();
+      return "";
+    } catch (const std::exception& error) {
+      return someone.diary() + error.what();
+    }
+  }
+};
+
+TEST_F(OperatorTest, NoSequenceOfActionsLosesACheckpointOrResumesTheWrongHistory) {
+  const auto first = static_cast<unsigned>(GTEST_FLAG_GET(random_seed));
+  std::map<std::string, int> counts;
+  for (unsigned seed = first; seed < first + seeds(); ++seed) {
+    Operator someone(seed);
+    const std::string failure = failure_of(someone);
+    EXPECT_TRUE(failure.empty()) << "with --gtest_random_seed=" << seed << ":\n" << failure;
+    for (const auto& [action, count] : someone.counts()) counts[action] += count;
+  }
+  for (const auto& [action, count] : counts) std::cout << "[  COUNT   ] " << count << " " << action << "\n";
+}
+
+/// Leaves the manifests as 1.0 wrote them, with only counters to tell one history from another.
+void forget_jobs(const Path& run) {
+  for (const Found& one : scan(run).checkpoints) {
+    Manifest manifest = read_manifest(Storage::local(), one.path);
+    if (!manifest.has_history()) continue;
+    manifest.folder = {};
+    write_file(one.path / "cairn.json", encode_manifest(manifest));
+  }
+}
+
+TEST_F(OperatorTest, WithOnlyWhatTheFirstReleaseRecordedTheModelFindsALoss) {
+  std::string failure;
+  for (unsigned seed = 0; seed < 50 && failure.find(" is gone, though nothing") == std::string::npos; ++seed) {
+    Operator someone(seed);
+    someone.after_job = forget_jobs;
+    failure = failure_of(someone);
+  }
+  EXPECT_THAT(failure, testing::HasSubstr("is gone, though nothing that is left supersedes it"));
+}
+
+}  // namespace
+}  // namespace cairn::test
