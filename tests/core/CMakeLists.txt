@@ -9,6 +9,7 @@ cairn_add_test(cairn_core_test
   delta_test.cpp
   doubling_test.cpp
   fallback_test.cpp
+  first_release_test.cpp
   foreign_files_test.cpp
   lineage_test.cpp
   linked_stream_test.cpp
@@ -24,4 +25,4 @@ cairn_add_test(cairn_core_test
   staging_test.cpp
   storage_test.cpp
   torn_snapshot_test.cpp)
-target_link_libraries(cairn_core_test PRIVATE cairn_plain_state)
+target_link_libraries(cairn_core_test PRIVATE cairn_plain_state nlohmann_json::nlohmann_json)

@@ -136,7 +136,7 @@ TEST_F(CopiesTest, ACopiedLatestIsKeptWhereItIsTheOnlySoundCopy) {
   go_to("copy");
   flip_byte(file_with(saves_ / "step-20", "model-"), 4100);
   EXPECT_EQ(resumed_step(), 20);
-  EXPECT_THAT(saved(), ElementsAre("step-10", "step-20.copy", "step-20.damaged"));
+  EXPECT_THAT(saved(), ElementsAre("step-10", "step-20", "step-20.copy", "step-20.damaged"));
 }
 
 TEST_F(CopiesTest, AHardLinkedCopyTrainsBesideItsOriginalWhichStaysLocked) {

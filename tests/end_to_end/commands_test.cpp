@@ -32,6 +32,28 @@ TEST_F(CommandsTest, LsShowsARunOldestFirstWithWhatARollbackAbandoned) {
               AllOf(ExitsWith(1), Prints("elements differ, by up to")));
 }
 
+TEST_F(CommandsTest, LsShowsHistoriesThatHaveDivergedAndTheAdviceOfTrainSettlesThem) {
+  const auto statuses = [&] {
+    std::vector<std::string> rows;
+    for (const json& row : json::parse(cairn({"ls", "run", "--json"}).out)) {
+      rows.push_back(row["step"].dump() + " " + row["status"].get<std::string>());
+    }
+    return rows;
+  };
+  ASSERT_THAT(train({.stop_after = 4}), Succeeds());
+  ASSERT_THAT(run({"cp", "-a", "run", "fork"}, folder_.path()), Succeeds());
+  ASSERT_THAT(train({.stop_after = 5}), Succeeds());
+  ASSERT_THAT(train({.dir = "fork", .stop_after = 9}), Succeeds());
+  ASSERT_THAT(run({"cp", "-a", "fork/.", "run"}, folder_.path()), Succeeds());
+  EXPECT_THAT(statuses(), testing::UnorderedElementsAre("4 committed", "5 diverged", "8 diverged", "9 diverged"));
+
+  ASSERT_THAT(train({}), AllOf(ExitsWith(2), Logs("--set resume.from='run/state/step-9'")));
+  EXPECT_THAT(train({.settings = {"resume.from=run/state/step-9"}}),
+              AllOf(Succeeds(), Logs("resumed from run/state/step-9 at step 9"), Logs("abandons state/step-5,")));
+  EXPECT_THAT(statuses(), testing::UnorderedElementsAre("4 committed", "5 abandoned", "8 committed", "9 committed",
+                                                        "10 committed"));
+}
+
 TEST_F(CommandsTest, LsAndInspectMarkTheLatestAndTheBestAndGiveTheRatio) {
   // The rate is highest at the end of the warm-up, in step 2.
   ASSERT_THAT(train({.settings = {"checkpoint.export={plugin='hf_export', every={steps=1}}", "model.hidden_size=64",

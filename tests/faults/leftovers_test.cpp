@@ -72,7 +72,8 @@ TEST_F(LeftoversTest, NeitherPruningNorCleaningFollowsALink) {
   }
   std::filesystem::create_directory_symlink(outside, saves_.parent_path() / "elsewhere");
   EXPECT_THAT(train({.job = 2, .steps = 3}), Each(""));
-  EXPECT_THAT(names_in(saves_), ElementsAre("alias", "latest", "step-2.moved", "step-3", "step-4"));
+  EXPECT_THAT(names_in(saves_), ElementsAre("alias", "latest", "step-0", "step-2.moved", "step-3", "step-4"));
+  EXPECT_THAT(names_in(saves_ / "step-0"), ElementsAre("inner"));
   EXPECT_THAT(names_in(outside), ElementsAre(".cairn-staging-live", "checkpoint"));
   EXPECT_EQ(load_stamp(Storage::local(), outside / "checkpoint"), (Stamp{1, 1}));
 }

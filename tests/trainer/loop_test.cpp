@@ -104,6 +104,27 @@ TEST(MetricsFileTest, SetsAsideTheLinesAfterTheResumedStep) {
   EXPECT_EQ(read_file(run / "metrics.dropped.jsonl"), "earlier\n{\"step\":2}\n{\"step\":3}\n{\"st\n");
 }
 
+TEST(MetricsFileTest, NeverChangesTheFilesOfACopyThatIsMadeOfLinks) {
+  const test::TemporaryFolder runs;
+  const std::string lines = "{\"step\":1}\n{\"step\":2}\n";
+  write_file(runs / "original/metrics.jsonl", lines);
+  write_file(runs / "original/metrics.dropped.jsonl", "earlier\n");
+  using enum std::filesystem::copy_options;
+  for (const auto& [copy, how] : {std::pair("hard", create_hard_links), std::pair("soft", create_symlinks)}) {
+    std::filesystem::copy(runs / "original", runs / copy, recursive | how);
+    MetricsFile(runs / copy, 1).append({.step = 2, .epoch = 1}, /*with_samples=*/false);
+    EXPECT_EQ(read_file(runs / copy / "metrics.jsonl"), "{\"step\":1}\n{\"step\":2,\"epoch\":1}\n");
+  }
+  EXPECT_EQ(read_file(runs / "original/metrics.jsonl"), lines);
+  EXPECT_EQ(read_file(runs / "original/metrics.dropped.jsonl"), "earlier\n");
+
+  MetricsFile running(runs / "original", 2);
+  std::filesystem::create_hard_link(runs / "original/metrics.jsonl", runs / "backup.jsonl");
+  running.append({.step = 3, .epoch = 1}, /*with_samples=*/false);
+  EXPECT_EQ(read_file(runs / "backup.jsonl"), lines);
+  EXPECT_EQ(read_file(runs / "original/metrics.jsonl"), lines + "{\"step\":3,\"epoch\":1}\n");
+}
+
 TEST(MetricsFileTest, DropsOnlyATornLineWhenNothingElseIsAhead) {
   const test::TemporaryFolder run;
   write_file(run / "metrics.jsonl", "{\"step\":1}\ngarbled\n{\"step\":3}\n{\"st");
