@@ -1,6 +1,8 @@
 // The saves that the engine's calls make besides the scheduled ones, and the order of those calls.
 #include <gmock/gmock.h>
 
+#include <csignal>
+
 #include "core/one_stream.h"
 #include "support/errors.h"
 
@@ -43,6 +45,58 @@ TEST_F(RunTest, AStopSavesOnlyTheResumableStreams) {
   EXPECT_THAT(saved(), ElementsAre("step-1"));
   job.engine.finish();
   EXPECT_THAT(checkpoints_in(folder_ / "run/export"), ElementsAre());
+}
+
+TEST_F(RunTest, AFinishedStepStopsTheLoopAndTheExportIsWrittenEvenAfterACrash) {
+  config_.streams.push_back(stream_of("export", "hf_export"));
+  for (const bool crashes : {false, true}) {
+    fs::remove_all(config_.dir);
+    {
+      PlainJob job(config_);
+      EXPECT_FALSE(job.engine.resume().finished);
+      EXPECT_TRUE(job.engine.end_step({.stop = true, .finished = true}).stop);
+      EXPECT_THAT(saved(), ElementsAre("step-1"));
+      if (!crashes) job.engine.finish();
+    }
+    EXPECT_EQ(fs::exists(folder_ / "run/export/step-1"), !crashes);
+    PlainJob again(config_);
+    EXPECT_TRUE(again.engine.resume().finished);
+    again.engine.finish();
+    EXPECT_THAT(checkpoints_in(folder_ / "run/export"), ElementsAre("step-1"));
+  }
+}
+
+TEST_F(RunTest, ARunThatGoesOnOrForksFromAFinishedOneIsNotFinished) {
+  train_to(3, [](int64_t step) { return Step{.finished = step == 3}; });
+  Config fork = config_;
+  fork.dir = folder_ / "fork";
+  fork.resume.from = saves_ / "step-3";
+  EXPECT_FALSE(PlainJob(fork).engine.resume().finished);
+  finish_at(5);
+  EXPECT_FALSE(PlainJob(config_).engine.resume().finished);
+}
+
+TEST_F(RunTest, ASignalAtTheFinishedStepAsksForNoRestart) {
+  config_.handle_signals = true;
+  PlainJob job(config_);
+  job.engine.resume();
+  std::raise(SIGUSR1);
+  EXPECT_EQ(job.engine.end_step({.finished = true}).signal, 0);
+}
+
+TEST_F(RunTest, SetProgressStartsTheCountersAndSchedulesOfANewRunOnly) {
+  const Progress before{.step = 5020, .epoch = 3, .epoch_step = 7, .episode = 2};
+  {
+    PlainJob job(config_);
+    job.engine.resume();
+    EXPECT_THAT([&] { job.engine.set_progress({.step = -1}); }, Fails(Kind::usage, "negative"));
+    job.engine.set_progress(before);
+    job.train_to(5060);
+  }
+  EXPECT_THAT(saved(), ElementsAre("step-5050"));
+  PlainJob job(config_);
+  EXPECT_EQ(job.engine.resume(), (Progress{.step = 5050, .epoch = 3, .epoch_step = 37, .episode = 2}));
+  EXPECT_THAT([&] { job.engine.set_progress(before); }, Fails(Kind::usage, "at step 5050 already"));
 }
 
 TEST_F(RunTest, AResumeMakesUpForAnExportThatACrashCutOff) {

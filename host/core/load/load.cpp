@@ -59,6 +59,7 @@ class Load {
     restore_ = loader_.tracked.prepare(
         names, {mode_, *lookup_, manifest.values, rank_values_, new_rank_, manifest.progress.step});
     match_ = match_tensors(*lookup_, restore_.tensors, mode_, loader_.mesh, group_.rank());
+    for (const size_t tensor : restore_.declined) match_.used[tensor] = 1;
     std::set<std::shared_ptr<Device>> devices;
     for (const Match::Read& read : match_.reads) devices.insert(restore_.tensors[read.local].memory->device());
     devices.erase(nullptr);

@@ -26,13 +26,18 @@ class Matcher {
 
   void add(size_t local, const LocalTensor& target, const Mesh& mesh, int rank) {
     const TensorInfo& info = target.info;
-    const auto found = find_source(info);
+    auto found = find_source(info);
     if (!found) return match_.problems.push_back(info.title() + " is missing");
+    const bool own_copy = target.rule.per_rank && mode_ == LoadMode::train;
+    if (own_copy) found = find_unstacked(stored_, stored_[*found], rank).value_or(*found);
     const TensorInfo& stored = stored_[*found];
     if (stored.shape != info.shape) {
       if (info.role == Role::weight) reshaped_.emplace(stored.model, stored.name);
-      return match_.problems.push_back(fmt::format("{} has the shape {}, but is stored as {}", info.title(),
-                                                   format_shape(info.shape), format_shape(stored.shape)));
+      const bool may_grow = info.role == Role::buffer || info.role == Role::other;
+      return match_.problems.push_back(
+          fmt::format("{} has the shape {}, but is stored as {}{}", info.title(), format_shape(info.shape),
+                      format_shape(stored.shape),
+                      may_grow ? ". If it grows or shrinks in training, set `resizable` in its placement." : ""));
     }
     if (!can_load(stored.dtype, info.dtype)) {
       return match_.problems.push_back(
@@ -40,7 +45,7 @@ class Matcher {
     }
     if (stored.dtype != info.dtype)
       ++match_.casts[fmt::format("{} to {}", dtype_name(stored.dtype), dtype_name(info.dtype))];
-    const auto own = target.rule.per_rank && mode_ == LoadMode::train ? own_row(local, stored, rank) : std::nullopt;
+    const auto own = own_copy ? own_row(local, stored, rank) : std::nullopt;
     match_.reads.push_back(own.value_or(Match::Read{local, *found, target.rule.slice_of(info.shape, mesh, rank)}));
   }
 
@@ -110,7 +115,9 @@ Match match_tensors(const Lookup& lookup, const std::vector<LocalTensor>& target
 }
 
 bool must_be_used(const Catalog::Entry& stored, LoadMode mode) {
-  return !stored.tied() && !stored.rows && (mode == LoadMode::train || is_model_state(stored.role));
+  // Stacked or not, the copies of ranks that the run no longer has are let go.
+  const bool is_ranks_copy = stored.rows || (stored.role == Role::other && !stored.slot.empty());
+  return !stored.tied() && !is_ranks_copy && (mode == LoadMode::train || is_model_state(stored.role));
 }
 
 }  // namespace cairn

@@ -9,11 +9,20 @@ namespace cairn {
 
 Ballot vote(Group& group, const Ballot& mine) {
   // The first three words count the ranks in each kind of call.
-  enum : uint8_t { kFailed = 3, kStop, kEndsEpoch, kEndsEpisode, kSignals, kDue = kSignals + kStopSignals.size() };
+  enum : uint8_t {
+    kFailed = 3,
+    kStop,
+    kFinished,
+    kEndsEpoch,
+    kEndsEpisode,
+    kSignals,
+    kDue = kSignals + kStopSignals.size()
+  };
   std::vector<uint64_t> words(kDue + mine.due.size());
   words[static_cast<size_t>(mine.call)] = 1;
   words[kFailed] = mine.failed;
   words[kStop] = mine.stop;
+  words[kFinished] = mine.finished;
   for (size_t i = 0; i < kStopSignals.size(); ++i) words[kSignals + i] = mine.signal == kStopSignals[i];
   if (group.leads()) {
     words[kEndsEpoch] = mine.ends_epoch;
@@ -29,8 +38,14 @@ Ballot vote(Group& group, const Ballot& mine) {
          "must make the same calls.",
          words[0], words[1], words[2]);
   }
-  Ballot outcome{mine.call, words[kFailed] > 0, words[kStop] > 0, 0, words[kEndsEpoch] > 0, words[kEndsEpisode] > 0};
-  for (size_t i = 0; i < kStopSignals.size(); ++i) {
+  Ballot outcome{.call = mine.call,
+                 .failed = words[kFailed] > 0,
+                 .stop = words[kStop] > 0,
+                 .finished = words[kFinished] > 0,
+                 .ends_epoch = words[kEndsEpoch] > 0,
+                 .ends_episode = words[kEndsEpisode] > 0};
+  // A run that has finished is not to be started again, whatever signal came with its last step.
+  for (size_t i = 0; i < kStopSignals.size() && !outcome.finished; ++i) {
     if (words[kSignals + i] > 0) outcome.signal = kStopSignals[i];
   }
   outcome.due.assign(words.begin() + kDue, words.end());

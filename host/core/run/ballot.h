@@ -14,6 +14,7 @@ struct Ballot {
   // Any rank can raise these.
   bool failed = false;
   bool stop = false;
+  bool finished = false;
   int signal = 0;
   // Rank 0 alone decides these, so that clocks and episodes need not agree.
   bool ends_epoch = false;

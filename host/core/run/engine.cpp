@@ -96,7 +96,9 @@ Start Engine::resume() {
   continued_ = started.resumed && any_rank(group, choice && choice->continues());
   check_bases(false);
   if (started.resumed) scheduler_.resume(started.values, continued_);
-  return started.start;
+  Start start = started.start;
+  start.finished = scheduler_.finished();
+  return start;
 }
 
 /// Gives those that do not hold the complete state.
@@ -151,6 +153,11 @@ void Engine::check_origin_once() {
   if (!std::exchange(origin_checked_, true)) check_bases(true);
 }
 
+void Engine::set_progress(const Progress& progress) {
+  require_started("set_progress");
+  scheduler_.set_progress(progress);
+}
+
 void Engine::before_update() {
   require_started("before_update");
   check_origin_once();
@@ -162,6 +169,7 @@ StepResult Engine::end_step(const Step& step) {
   require_started("end_step");
   mid_step_ = true;
   const Ballot ballot = agree({.stop = step.stop,
+                               .finished = step.finished,
                                .signal = signals_ ? signals_->take() : 0,
                                .ends_epoch = step.ends_epoch,
                                .ends_episode = step.ends_episode,
@@ -169,7 +177,7 @@ StepResult Engine::end_step(const Step& step) {
   scheduler_.count(ballot, step.metrics);
   mid_step_ = false;
 
-  stopped_ = ballot.stop || ballot.signal != 0;
+  stopped_ = ballot.stop || ballot.finished || ballot.signal != 0;
   if (ballot.signal != 0 && context_.step_group.leads()) {
     log::info("got {}: stopping after step {}", signal_name(ballot.signal), progress().step);
   }

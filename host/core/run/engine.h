@@ -31,6 +31,7 @@ class Engine {
 
   Start resume();
   void load_weights(const Path& checkpoint, const std::string& model);
+  void set_progress(const Progress& progress);
   void before_update();
   StepResult end_step(const Step& step);
   void save(const std::string& stream);

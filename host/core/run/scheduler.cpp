@@ -1,5 +1,6 @@
 #include "run/scheduler.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "base/fail.h"
@@ -8,6 +9,8 @@
 
 namespace cairn {
 namespace {
+
+constexpr const char* kFinishedValue = "cairn/finished";
 
 /// Holds an error back until the rest of the work is done. Later ones are logged.
 class FirstError {
@@ -47,6 +50,7 @@ void Scheduler::start_at(const Progress& progress, const Metrics& metrics) {
 
 void Scheduler::resume(const Values& values, bool own) {
   Group& group = context_.step_group;
+  finished_ = own && values.contains(kFinishedValue);
   for (Entry& entry : entries_) {
     std::set<int64_t> steps;
     on_leader(group, context_.timeout, [&] { steps = context_.folder->steps_of(entry.saver.stream()); });
@@ -58,6 +62,21 @@ void Scheduler::resume(const Values& values, bool own) {
   }
   save_now();
   last_step_end_ = context_.clock();
+}
+
+void Scheduler::set_progress(const Progress& progress) {
+  const auto& [step, epoch, epoch_step, episode] = progress;
+  if (!same_everywhere(context_.step_group, fmt::format("{} {} {} {}", step, epoch, epoch_step, episode)))
+    fail(Kind::usage, "the ranks gave set_progress() different counters. Give them all the same.");
+  if (progress_ != Progress{}) {
+    fail(Kind::usage,
+         "set_progress() is for a new run, and this one is at step {} already. Call it before the first step, and "
+         "only if resume() has returned step 0.",
+         progress_.step);
+  }
+  if (std::min({step, epoch, epoch_step, episode}) < 0) fail(Kind::usage, "set_progress() takes no negative counter");
+  forget_saves();
+  start_at(progress, {});
 }
 
 /// In the order of the commits, since a snapshot that is read live waits for those before it.
@@ -87,6 +106,7 @@ std::vector<bool> Scheduler::due(const Step& step) {
 void Scheduler::count(const Ballot& ballot, const Metrics& metrics) {
   progress_ = advanced(progress_, ballot.ends_epoch, ballot.ends_episode);
   metrics_ = metrics;
+  finished_ = ballot.finished;
   for (size_t i = 0; i < entries_.size(); ++i) {
     entries_[i].scheduled = ballot.due[i];
     entries_[i].was_on_disk = false;
@@ -113,7 +133,8 @@ void Scheduler::save_to_stop() {
 }
 
 void Scheduler::save_to_finish(bool stopped) {
-  save_now([&](const Entry& entry) { return !entry.was_on_disk && (!stopped || entry.saver.resumable()); });
+  const bool with_exports = finished_ || !stopped;
+  save_now([&](const Entry& entry) { return !entry.was_on_disk && (with_exports || entry.saver.resumable()); });
 }
 
 void Scheduler::make_way(bool mid_step) {
@@ -152,6 +173,7 @@ void Scheduler::begin_save(Entry& entry, SaveMode mode, bool required) {
 Values Scheduler::own_values() const {
   Values values;
   if (!context_.origin.empty()) values[kOriginValue] = context_.origin.string();
+  if (finished_) values[kFinishedValue] = true;
   for (const Entry& entry : entries_) {
     entry.trigger.store(values, entry.values_prefix());
     if (entry.scheduled) values[entry.values_prefix() + "due"] = true;

@@ -18,10 +18,14 @@ class Scheduler {
   /// In the order in which they save. The saver must outlive this.
   void add(StreamSaver& saver) { entries_.push_back({saver, Trigger(saver.stream().every)}); }
   Progress progress() const { return progress_; }
+  /// Whether the step that last ended was the one that completed training.
+  bool finished() const { return finished_; }
 
   void start_at(const Progress& progress, const Metrics& metrics);
   /// Takes the schedules up from a checkpoint's values. If that is the run's `own`, makes up the saves that it missed.
   void resume(const Values& values, bool own);
+  /// Moves the counters of a run that has not begun. Collective.
+  void set_progress(const Progress& progress);
 
   /// Returns once the tensors may change.
   void validate_all();
@@ -64,6 +68,7 @@ class Scheduler {
   std::vector<Entry> entries_;
   Progress progress_;
   Metrics metrics_;
+  bool finished_ = false;
   double last_step_end_ = 0;
 };
 

@@ -29,6 +29,8 @@ std::vector<size_t> locate_declarations(const Plan& plan) {
     const TensorInfo& info = plan.declarations[local].info;
     if (info.tied()) continue;
     size_t tensor = catalog.find(info.model, info.key()).value();
+    if (plan.declarations[local].rule.own_shape)
+      tensor = find_unstacked(catalog, info, plan.view->rank()).value_or(tensor);
     if (!plan.view->held(tensor)) tensor = catalog.find(info.model, tensor_key(info.name, stack_slot(info))).value();
     local_of[tensor] = local;
   }

@@ -97,6 +97,8 @@ std::optional<size_t> position_in(const RankList& ranks, int rank);
 /// The first holder's copy of a per-rank tensor goes by the tensor's own key, so that an export or a
 /// new rank finds it. The others are stacked in one more tensor, in this slot.
 std::string stack_slot(const TensorInfo& tensor);
+/// A copy whose shape is not the first holder's cannot be stacked, and is a tensor by itself. Finds that of `rank`.
+std::optional<size_t> find_unstacked(const Catalog& catalog, const TensorInfo& tensor, int rank);
 
 /// Ranks that declare the very same things.
 struct Declared {

@@ -42,9 +42,13 @@ Rule Rule::of(const Placement& placement, const TensorInfo& tensor, const Mesh& 
   if (int{by_mesh} + int{placement.box.has_value()} + int{placement.per_rank} > 1) {
     refuse("may have only one of `box`, `per_rank`, and `split` or `flat`");
   }
+  if (placement.resizable && placement.shape) refuse("cannot both be `resizable` and have a `shape`");
+  if (placement.resizable && (tensor.role == Role::weight || tensor.role == Role::master))
+    refuse("cannot be `resizable`, since it is a parameter. Give it its stored shape before track().");
   if (!checked_element_count(tensor.shape)) refuse("has the impossible shape " + format_shape(tensor.shape));
 
   Rule rule{.split = placement.split, .flat = placement.flat, .per_rank = placement.per_rank};
+  rule.own_shape = placement.per_rank && placement.resizable;
   if (rule.split && *rule.split < 0) *rule.split += static_cast<int>(tensor.shape.size());
   if (const auto& box = placement.box) {
     rule.slice =

@@ -62,8 +62,9 @@ struct Rule {
   std::optional<int> split;
   std::optional<Placement::Flat> flat;
   std::optional<Slice> slice;
-  bool per_rank = false;  ///< only in declarations: the catalog has a `stacked` tensor instead
-  bool stacked = false;   ///< the n-th holder has the n-th row
+  bool per_rank = false;   ///< only in declarations: the catalog has a `stacked` tensor instead
+  bool stacked = false;    ///< the n-th holder has the n-th row
+  bool own_shape = false;  ///< only with `per_rank`: the ranks' shapes may differ
 
   /// Throws a usage error if the placement does not fit the tensor.
   static Rule of(const Placement& placement, const TensorInfo& tensor, const Mesh& mesh);

@@ -12,6 +12,10 @@ std::string describe(const TensorInfo& tensor) {
          format_shape(tensor.shape) + (tensor.tied() ? " tied to " + tensor.tied_to : "");
 }
 
+std::string unstacked_slot(const TensorInfo& tensor, uint32_t rank) {
+  return fmt::format("{}{}rank_{}", tensor.slot, tensor.slot.empty() ? "" : ".", rank);
+}
+
 /// One tensor's declarations so far: each rule, and the indices of the Declared that follow it.
 struct Merged {
   TensorInfo info;
@@ -27,7 +31,12 @@ class Merger {
     Merged& merged = tensors_.try_emplace({info.model, info.key()}, Merged{info}).first->second;
     // A rank may freeze the parameters that others update.
     merged.info.frozen = info.frozen = merged.info.frozen && info.frozen;
-    if (!merged.rules.empty()) check_alike(merged, source, {info, declaration.rule});
+    if (!merged.rules.empty()) {
+      const bool own_shape = declaration.rule.own_shape && info.shape != merged.info.shape;
+      if (own_shape) info.shape = merged.info.shape;
+      check_alike(merged, source, {info, declaration.rule});
+      if (own_shape) return add_unstacked(source, declaration.info);
+    }
     auto same =
         std::ranges::find(merged.rules, declaration.rule, [](const auto& entry) -> const Rule& { return entry.first; });
     if (same == merged.rules.end()) same = merged.rules.insert(same, {declaration.rule, {}});
@@ -53,11 +62,27 @@ class Merger {
     if (merged.info != declaration.info) {
       fail(Kind::usage,
            "ranks disagree about {}: rank {} has {} and rank {} has {}. Give it a placement with the whole shape, "
-           "or a different name on each rank.",
-           merged.info.title(), first, describe(merged.info), rank, describe(declaration.info));
+           "or a different name on each rank.{}",
+           merged.info.title(), first, describe(merged.info), rank, describe(declaration.info),
+           first_rule.per_rank && !first_rule.own_shape
+               ? " If each rank's has its own shape, set `resizable` in its placement."
+               : "");
     }
     if (first_rule.per_rank != declaration.rule.per_rank) {
       fail(Kind::usage, "ranks {} and {} disagree on whether {} is per rank", first, rank, merged.info.title());
+    }
+    if (first_rule.own_shape != declaration.rule.own_shape) {
+      fail(Kind::usage, "ranks {} and {} disagree on whether {} is resizable", first, rank, merged.info.title());
+    }
+  }
+
+  void add_unstacked(size_t source, const TensorInfo& info) {
+    if (info.tied()) return;
+    for (const uint32_t rank : all_[source].ranks) {
+      Catalog::Entry& copy = entries_.emplace_back(Catalog::Entry{info});
+      copy.slot = unstacked_slot(info, rank);
+      copy.role = Role::other;
+      copy.holdings = {{Rule{}, add_set({rank})}};
     }
   }
 
@@ -106,6 +131,12 @@ class Merger {
 
 std::string stack_slot(const TensorInfo& tensor) {
   return tensor.slot.empty() ? "other_ranks" : tensor.slot + ".other_ranks";
+}
+
+std::optional<size_t> find_unstacked(const Catalog& catalog, const TensorInfo& tensor, int rank) {
+  const auto found = catalog.find(tensor.model, tensor_key(tensor.name, unstacked_slot(tensor, rank)));
+  // An optimizer may have a slot of its own by that name.
+  return found && catalog[*found].role == Role::other ? found : std::nullopt;
 }
 
 Catalog merge_declarations(const Mesh& mesh, const std::vector<Declared>& all) {

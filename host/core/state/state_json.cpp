@@ -63,11 +63,13 @@ Json rule_to_json(const Rule& rule) {
   }
   if (rule.per_rank) json["per_rank"] = true;
   if (rule.stacked) json["stacked"] = true;
+  if (rule.own_shape) json["own_shape"] = true;
   return json;
 }
 
 Rule rule_from_json(const Json& json) {
   Rule rule{.per_rank = json.value("per_rank", false), .stacked = json.value("stacked", false)};
+  rule.own_shape = json.value("own_shape", false);
   if (json.contains("split")) rule.split = small_from_json(json["split"]);
   if (const auto flat = json.find("flat"); flat != json.end()) {
     rule.flat = Placement::Flat{integer_from_json(flat->at("offset")), integer_from_json(flat->at("shard_size"))};

@@ -22,6 +22,7 @@ struct Restore {
   std::vector<LocalTensor> tensors;   ///< to be filled
   std::vector<std::string> problems;  ///< a line for each value that cannot be restored
   std::function<void()> apply;        ///< restores the values, once the tensors are filled
+  std::vector<size_t> declined;       ///< stored tensors that this rank tracks, but had no copy of
 };
 
 /// All that a rank checkpoints.

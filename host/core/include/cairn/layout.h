@@ -68,8 +68,11 @@ struct Placement {
   std::optional<Flat> flat{};
   /// This rank's slice outright, for layouts that `split` and `flat` cannot describe.
   std::optional<Box> box{};
-  /// Every rank has its own values, in the same shape. A rank that is new to a run takes the first's.
+  /// Every rank has its own values. A rank that is new to a run takes the first's.
   bool per_rank = false;
+  /// A load gives the tensor its stored shape, as a replay buffer that grows needs. With `per_rank`, the ranks' shapes
+  /// may differ. It is not for parameters, or for tensors that are cut among ranks.
+  bool resizable = false;
 
   bool operator==(const Placement&) const = default;
 };

@@ -24,14 +24,17 @@ struct Progress {
 /// Where a run starts.
 struct Start : Progress {
   std::filesystem::path checkpoint{};  ///< what was loaded; empty if nothing was
+  bool finished = false;               ///< this run had ended with Step::finished: skip the loop and call finish()
 };
 
-/// A step that has just ended. Where ranks differ, rank 0's counts, but any rank can stop the run.
+/// A step that has just ended. Where ranks differ, rank 0's counts, but any rank can stop or finish the run.
 struct Step {
   bool ends_epoch = false;
   bool ends_episode = false;
   Metrics metrics{};  ///< recorded in this step's checkpoints, for `keep.best`
   bool stop = false;  ///< stop here, with a checkpoint to resume from
+  /// Training is complete, as by early stopping. It stops the loop too, but finish() then writes the exports.
+  bool finished = false;
 };
 
 /// The same on every rank.
