@@ -1,5 +1,7 @@
 add_library(cairn SHARED
   checkpointer.cpp
+  data/resumable_sampler.cpp
+  data/sample_cursor.cpp
   distributed/attempt.cpp
   distributed/gloo.cpp
   distributed/gloo_group.cpp
@@ -10,10 +12,15 @@ add_library(cairn SHARED
   gpu/copy_queues.cpp
   gpu/nccl.cpp
   tracking/describer.cpp
+  tracking/lbfgs.cpp
   tracking/objects.cpp
+  tracking/plateau.cpp
   tracking/random_state.cpp
   tracking/registry.cpp
+  tracking/script_module.cpp
+  tracking/sparse_slot.cpp
   tracking/stock.cpp
+  tracking/stored_tensors.cpp
   tracking/tensor_memory.cpp
   tracking/value_describer.cpp)
 add_library(cairn::cairn ALIAS cairn)

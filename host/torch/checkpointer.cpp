@@ -1,6 +1,7 @@
 #include "cairn/checkpointer.h"
 
 #include "base/fail.h"
+#include "cairn/resumable_sampler.h"
 #include "distributed/gloo_group.h"
 #include "run/engine.h"
 #include "tracking/objects.h"
@@ -15,9 +16,18 @@ struct Checkpointer::Parts {
         registry(mesh, ranks.rank, config.seed),
         engine(config, mesh, *step_group, *commit_group, registry) {}
 
+  void require_unstarted(const std::string& name) const {
+    if (engine.started()) fail(Kind::usage, "track '{}' before resume(), which is what restores it", name);
+  }
+
   void track(Registry::Object object) {
-    if (engine.started()) fail(Kind::usage, "track '{}' before resume(), which is what restores it", object.name);
+    require_unstarted(object.name);
     registry.add(std::move(object));
+  }
+
+  void track_optimizer(const std::string& model, const std::string& name, auto& optimizer) {
+    require_unstarted(name);
+    registry.replace(with_optimizer(registry.model(model), name, optimizer));
   }
 
   std::unique_ptr<Group> step_group;
@@ -53,10 +63,31 @@ void Checkpointer::track(const std::string& name, torch::optim::LRScheduler& sch
   parts_->track(scheduler_object(name, scheduler));
 }
 
+void Checkpointer::track(const std::string& name, torch::optim::ReduceLROnPlateauScheduler& scheduler) {
+  parts_->track(scheduler_object(name, scheduler));
+}
+
+void Checkpointer::track(const std::string& name, const ResumableSampler& sampler) {
+  parts_->track(sampler_object(name, sampler.cursor_));
+}
+
+void Checkpointer::track(const std::string& name, const at::Generator& generator) {
+  parts_->track(generator_object(name, generator));
+}
+
 void Checkpointer::track(const std::string& name, Stateful& object) { parts_->track(stateful_object(name, object)); }
 
 void Checkpointer::track_described(const std::string& name, std::function<void(State&)> describe) {
   parts_->track({.name = name, .parts = {std::move(describe)}});
+}
+
+void Checkpointer::track_optimizer(const std::string& model, const std::string& name,
+                                   torch::optim::Optimizer& optimizer) {
+  parts_->track_optimizer(model, name, optimizer);
+}
+
+void Checkpointer::track_optimizer(const std::string& model, const std::string& name, Stateful& optimizer) {
+  parts_->track_optimizer(model, name, optimizer);
 }
 
 void Checkpointer::attach(const std::string& model, const std::string& file_name, std::string contents) {
@@ -73,9 +104,14 @@ void Checkpointer::load_weights(const std::filesystem::path& checkpoint, const s
   parts_->engine.load_weights(checkpoint, model);
 }
 
+void Checkpointer::set_progress(const Progress& progress) { parts_->engine.set_progress(progress); }
+
 void Checkpointer::before_update() { parts_->engine.before_update(); }
 
-StepResult Checkpointer::end_step(const Step& step) { return parts_->engine.end_step(step); }
+StepResult Checkpointer::end_step(const Step& step) {
+  parts_->registry.note_step();
+  return parts_->engine.end_step(step);
+}
 
 void Checkpointer::save(const std::string& stream) { parts_->engine.save(stream); }
 

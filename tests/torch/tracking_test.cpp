@@ -263,6 +263,21 @@ TEST_F(LibraryTest, PerRankStateComesBackToItsRankAndANewRankTakesTheFirsts) {
   }
 }
 
+TEST_F(LibraryTest, RanksMustSetTheSameCountersAndAnyOneCanFinishTheRun) {
+  config_.streams.push_back({.id = "export", .plugin = "hf_export"});
+  const auto store = c10::make_intrusive<c10d::HashStore>();
+  on_threads(2, [&](int rank) {
+    Checkpointer checkpoints(config_, {.store = store, .rank = rank, .world_size = 2, .loopback = true});
+    checkpoints.track("net", module_of({{"w", at::ones({2})}}));
+    checkpoints.resume();
+    EXPECT_THAT([&] { checkpoints.set_progress({.step = 8 + rank}); }, Fails(Kind::usage, "different counters"));
+    checkpoints.set_progress({.step = 8});
+    EXPECT_TRUE(checkpoints.end_step({.finished = rank == 1}).stop);
+    checkpoints.finish();
+  });
+  EXPECT_THAT(checkpoints_in(folder_ / "run/export"), ElementsAre("step-9"));
+}
+
 TEST_F(LibraryTest, SavingDoesNotAdvanceTheRandomState) {
   Network network;
   at::manual_seed(3);

@@ -1,10 +1,13 @@
 #include "tracking/describer.h"
 
+#include <c10/core/InferenceMode.h>
 #include <torch/nn/modules/embedding.h>
 
 #include "base/fail.h"
 #include "base/text.h"
 #include "state/lookup.h"
+#include "tracking/script_module.h"
+#include "tracking/sparse_slot.h"
 #include "tracking/tensor_memory.h"
 
 namespace cairn {
@@ -42,8 +45,9 @@ void Describer::module(const torch::nn::Module& module, const Layout& layout) {
       if (!layout.empty()) names.push_back(item.key());
     }
   };
-  add_all(module.named_parameters(), Role::weight);
-  add_all(module.named_buffers(), Role::buffer);
+  const auto* script = dynamic_cast<const ScriptModule*>(&module);
+  add_all(script != nullptr ? script->script_parameters() : module.named_parameters(), Role::weight);
+  add_all(script != nullptr ? script->script_buffers() : module.named_buffers(), Role::buffer);
 
   std::ranges::sort(names);
   for (const auto& [name, placement] : layout) {
@@ -62,25 +66,39 @@ void Describer::module(const torch::nn::Module& module, const Layout& layout) {
 
 void Describer::finish(const ExportName& export_name) {
   description_.state.tensors.reserve(description_.state.tensors.size() + entries_.size());
-  for (const Entry& entry : entries_) {
-    TensorInfo& info = description_.state.tensors.emplace_back(declare(entry)).info;
+  for (Entry& entry : entries_) {
+    TensorInfo& info = entry.info;
     // A master is refreshed from the weight of its name.
-    if (!export_name || (!is_model_state(info.role) && info.role != Role::master)) continue;
-    std::string name = export_name(info.name);
-    if (name != info.name) info.export_name = std::move(name);
+    if (export_name && (is_model_state(info.role) || info.role == Role::master)) {
+      std::string name = export_name(info.name);
+      if (name != info.name) info.export_name = std::move(name);
+    }
+    if (entry.placement.resizable && description_.stored != nullptr) take_stored_shape(entry);
+    description_.state.tensors.push_back(declare(entry));
   }
+}
+
+void Describer::take_stored_shape(Entry& entry) const {
+  const Lookup& lookup = description_.stored->tensors;
+  const auto found = lookup.find(entry.info, entry.info.slot);
+  if (!found) return;
+  const Shape& shape = stored_.shape_of(lookup.catalog()[*found], entry.placement);
+  if (shape == entry.shape()) return;
+  entry.replaced = entry.tensor;
+  // Only an inference tensor's data can replace another's.
+  const c10::InferenceMode as_it_was_made(entry.replaced.is_inference());
+  entry.tensor = at::empty(shape, entry.tensor.options().requires_grad(false));
 }
 
 LocalTensor Describer::declare(const Entry& entry) const {
   const Entry& data = entry.tied_to != nullptr ? *entry.tied_to : entry;
   LocalTensor local{{entry.info}};
   TensorInfo& info = local.info;
-  const auto dtype = dtype_of(data.tensor.scalar_type());
-  if (!dtype || data.tensor.layout() != at::kStrided || data.tensor.is_meta()) {
+  if (!is_storable(data.tensor)) {
     fail(Kind::usage, "{} is a {}, which Cairn cannot store. Keep it dense and in a common dtype.", info.title(),
          data.tensor.toString());
   }
-  info.dtype = *dtype;
+  info.dtype = dtype_of(data.tensor.scalar_type()).value();
   info.shape = data.shape();
   local.rule = Rule::of(data.placement, info, description_.mesh);
   if (entry.tied_to != nullptr) {
@@ -93,19 +111,34 @@ LocalTensor Describer::declare(const Entry& entry) const {
          "{} has {} elements, but its placement gives this rank {} of the whole {}. Leave out any padding.",
          info.title(), data.tensor.numel(), count, format_shape(info.shape));
   }
-  local.memory = memory_of(data.tensor);
+  local.memory = memory_of(data.tensor, data.replaced);
   local.steady = data.steady && !data.renormed;
   return local;
 }
 
 void Describer::tensor(const std::string& name, at::Tensor& tensor, const Placement& placement) {
   if (description_.weights_only()) return;
+  const std::string full_name = values_.qualified(name);
+  if (placement.per_rank && was_undefined(name, tensor)) {
+    if (const auto others = description_.stored->tensors.find(model_, full_name))
+      description_.declined.push_back(*others);
+    description_.restorers.emplace_back([&tensor] { tensor.reset(); });
+    return;
+  }
   at::Tensor target = tensor;
-  if (const TensorInfo* stored = tensor.defined() ? nullptr : find_stored(name, "")) {
-    target = allocate(*stored, placement, scalar_type_of(stored->dtype));
+  if (const TensorInfo* stored = tensor.defined() ? nullptr : stored_.find(full_name)) {
+    target = stored_.allocate(*stored, placement, scalar_type_of(stored->dtype));
     description_.restorers.emplace_back([&tensor, target] { tensor = target; });
   }
-  if (target.defined()) add(name, "", Role::other, target, placement);
+  if (target.defined()) add(full_name, "", Role::other, target, placement);
+}
+
+/// A rank that has no copy of a per-rank tensor says so, or a load would take it for a new rank and give it another's.
+bool Describer::was_undefined(const std::string& name, const at::Tensor& tensor) {
+  const std::string key = "cairn/undefined/" + values_.key(name);
+  if (description_.stored != nullptr) return description_.stored->rank_values.contains(key);
+  if (!tensor.defined()) description_.state.rank_values[key] = true;
+  return false;
 }
 
 void Describer::slot(const at::Tensor& parameter, const std::string& name, at::Tensor& tensor,
@@ -116,12 +149,17 @@ void Describer::slot(const at::Tensor& parameter, const std::string& name, at::T
     fail(Kind::usage, "a slot of {} cannot be named '{}'", weight.info.title(), name);
   if (description_.weights_only()) return;
   const Placement& placed = placement ? *placement : weight.placement;
-  at::Tensor target = tensor;
-  if (description_.stored != nullptr) {
+  const bool loading = description_.stored != nullptr;
+  const bool sparse = tensor.defined() && tensor.is_sparse();
+  if (loading ? has_sparse_slot(*this, parameter, name) : sparse && !is_cut(parameter))
+    return describe_sparse_slot(*this, parameter, name, tensor);
+  // The parts of a sparse tensor could not be cut afresh for another mesh.
+  at::Tensor target = sparse ? tensor.to_dense() : tensor;
+  if (loading) {
     // A weight that does not fit is reported by itself, or left out of a partial load along with its state.
-    const TensorInfo* stored_weight = find_stored(weight.info.name, "");
-    if (stored_weight == nullptr || stored_weight->shape != weight.shape()) return;
-    const TensorInfo* stored = find_stored(weight.info.name, name);
+    if (!fits_stored(weight)) return;
+    const TensorInfo* stored_weight = stored_.find(weight.info.name);
+    const TensorInfo* stored = stored_.find(weight.info.name, values_.qualified(name));
     if (stored == nullptr) {
       target.reset();
     } else if (!target.defined()) {
@@ -129,11 +167,12 @@ void Describer::slot(const at::Tensor& parameter, const std::string& name, at::T
       const bool follows = stored->dtype == stored_weight->dtype;
       const at::TensorOptions options = follows ? like_weight : like_weight.dtype(scalar_type_of(stored->dtype));
       const bool same_shape = !placement && stored->shape == weight.shape();
-      target = same_shape ? at::empty_like(weight.tensor.detach(), options) : allocate(*stored, placed, options);
+      target =
+          same_shape ? at::empty_like(weight.tensor.detach(), options) : stored_.allocate(*stored, placed, options);
     }
     description_.restorers.emplace_back([&tensor, target] { tensor = target; });
   }
-  if (target.defined()) add(weight.info.name, name, Role::slot, target, placed).steady = true;
+  if (target.defined()) add(weight.info.name, values_.qualified(name), Role::slot, target, placed).steady = true;
 }
 
 void Describer::master(const at::Tensor& parameter, const at::Tensor& tensor,
@@ -173,26 +212,35 @@ Describer::Entry& Describer::entry_of(const at::Tensor& parameter) {
   return *found->second;
 }
 
+Rule Describer::rule_of(const Entry& entry) const {
+  TensorInfo info = entry.info;
+  info.shape = entry.shape();
+  return Rule::of(entry.placement, info, description_.mesh);
+}
+
+bool Describer::is_cut(const at::Tensor& parameter) {
+  const Rule rule = rule_of(entry_of(parameter));
+  return rule.split || rule.flat || rule.slice;
+}
+
+Slice Describer::slice_of(const at::Tensor& parameter) {
+  const Entry& weight = entry_of(parameter);
+  return rule_of(weight).slice_of(weight.shape(), description_.mesh, description_.rank);
+}
+
+bool Describer::fits_stored(const Entry& weight) const {
+  const TensorInfo* stored = stored_.find(weight.info.name);
+  return stored != nullptr && stored->shape == weight.shape();
+}
+
+bool Describer::has_stored_slot(const at::Tensor& parameter, const std::string& name) {
+  const Entry& weight = entry_of(parameter);
+  return fits_stored(weight) && stored_.find(weight.info.name, values_.qualified(name)) != nullptr;
+}
+
 std::string Describer::stored_name(const std::string& name) const {
-  const TensorInfo* stored = find_stored(name, "");
+  const TensorInfo* stored = stored_.find(name);
   return stored != nullptr ? stored->name : "";
-}
-
-const TensorInfo* Describer::find_stored(const std::string& name, const std::string& slot) const {
-  if (description_.stored == nullptr) return nullptr;
-  const Lookup& lookup = description_.stored->tensors;
-  const auto found = lookup.find(model_, name, slot);
-  return found ? &lookup.catalog()[*found] : nullptr;
-}
-
-at::Tensor Describer::allocate(const TensorInfo& stored, const Placement& placement,
-                               const at::TensorOptions& options) const {
-  TensorInfo info = stored;
-  info.shape = placement.shape.value_or(stored.shape);
-  const Slice slice =
-      Rule::of(placement, info, description_.mesh).slice_of(info.shape, description_.mesh, description_.rank);
-  const bool is_box = !placement.flat && slice.count() == element_count(slice.extent);
-  return at::zeros(is_box ? slice.extent : Shape{slice.count()}, options);
 }
 
 }  // namespace cairn

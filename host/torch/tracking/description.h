@@ -13,6 +13,7 @@ struct Description {
   LocalState state;
   std::vector<std::string> problems;
   std::vector<std::function<void()>> restorers;  ///< to run, in order, once the tensors are filled
+  std::vector<size_t> declined;                  ///< as in Restore
 
   bool weights_only() const { return stored != nullptr && stored->mode == LoadMode::weights; }
 };

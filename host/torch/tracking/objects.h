@@ -6,11 +6,20 @@
 
 namespace cairn {
 
+class SampleCursor;
+
 Registry::Object model_object(const std::string& name, const ModuleRef& module, Layout layout);
 Registry::Object model_object(const std::string& name, const ModuleRef& module, torch::optim::Optimizer& optimizer,
                               Layout layout);
 Registry::Object model_object(const std::string& name, const ModuleRef& module, Stateful& optimizer, Layout layout);
 Registry::Object scheduler_object(const std::string& name, torch::optim::LRScheduler& scheduler);
+Registry::Object scheduler_object(const std::string& name, torch::optim::ReduceLROnPlateauScheduler& scheduler);
+Registry::Object sampler_object(const std::string& name, const std::shared_ptr<SampleCursor>& cursor);
+Registry::Object generator_object(const std::string& name, const at::Generator& generator);
 Registry::Object stateful_object(const std::string& name, Stateful& object);
+
+/// The model with a further optimizer.
+Registry::Object with_optimizer(Registry::Object model, const std::string& name, torch::optim::Optimizer& optimizer);
+Registry::Object with_optimizer(Registry::Object model, const std::string& name, Stateful& optimizer);
 
 }  // namespace cairn

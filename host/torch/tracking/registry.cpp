@@ -25,6 +25,23 @@ void Registry::add(Object object) {
   }
 }
 
+void Registry::replace(Object changed) {
+  Object& object = model(changed.name);
+  std::swap(object, changed);
+  try {
+    describe({object.name}, nullptr);
+  } catch (...) {
+    std::swap(object, changed);
+    throw;
+  }
+}
+
+void Registry::note_step() const {
+  for (const Object& object : objects_) {
+    if (object.on_step) object.on_step();
+  }
+}
+
 Registry::Object& Registry::model(const std::string& name) {
   const auto found = std::ranges::find(objects_, name, &Object::name);
   if (found == objects_.end() || !found->module)
@@ -84,7 +101,8 @@ Restore Registry::prepare(const std::vector<std::string>& names, const Stored& s
             for (const auto& restore : restorers) restore();
             // Last, since what an object does once it is loaded may draw random numbers.
             if (stored.mode == LoadMode::train) random.restore(stored, seed_, rank_);
-          }};
+          },
+          std::move(description.declined)};
 }
 
 }  // namespace cairn

@@ -13,14 +13,19 @@ class Registry final : public Tracked {
     Layout layout;
     std::vector<Describe> parts;  ///< all of it but the module's tensors
     ExportName export_name;
+    std::vector<std::string> optimizer_names;  ///< of a model's further optimizers
+    std::function<void()> on_step;             ///< called as each step ends, ahead of its saves
   };
 
   Registry(const Mesh& mesh, int rank, int64_t seed) : mesh_(mesh), rank_(rank), seed_(seed) {}
 
   void add(Object object);
+  /// Puts a changed model in the place of the one of its name.
+  void replace(Object changed);
   /// Throws a usage error if there is no such model.
   Object& model(const std::string& name);
   void attach(Attachment attachment);
+  void note_step() const;
 
   std::vector<std::string> names() const override;
   std::vector<std::string> models() const override;

@@ -1,6 +1,7 @@
 #include "tracking/stock.h"
 
 #include "base/text.h"
+#include "tracking/lbfgs.h"
 #include "tracking/stock_traits.h"
 
 namespace cairn {
@@ -33,7 +34,11 @@ class Adapter {
         restore_options(describer, known->second, options_of(group), (*configured_)[index]);
         break;
       }
-      for (const at::Tensor& parameter : group.params()) describe_state(describer, parameter, options_of(group));
+      if constexpr (std::is_same_v<Traits, stock::Lbfgs>) {
+        describe_lbfgs_history(describer, *optimizer_);
+      } else {
+        for (const at::Tensor& parameter : group.params()) describe_state(describer, parameter, options_of(group));
+      }
     }
   }
 
@@ -152,14 +157,13 @@ Describe describe_stock_optimizer(optim::Optimizer& optimizer) {
   }
   if (dynamic_cast<optim::RMSprop*>(&optimizer) != nullptr) return Adapter<stock::Rmsprop>(optimizer);
   if (dynamic_cast<optim::Adagrad*>(&optimizer) != nullptr) return Adapter<stock::Adagrad>(optimizer);
+  if (dynamic_cast<optim::LBFGS*>(&optimizer) != nullptr) return Adapter<stock::Lbfgs>(optimizer);
   return {};
 }
 
 Describe describe_stock_scheduler(optim::LRScheduler& scheduler) {
   return [&steps = SchedulerAccess::step_count(scheduler)](Describer& describer) {
-    const auto count = std::make_shared<int64_t>(steps);
-    describer.value("steps", *count, Scope::global);
-    describer.description().restorers.emplace_back([&steps, count] { steps = static_cast<unsigned>(*count); });
+    describer.values().bind_as<int64_t>("steps", steps);
   };
 }
 

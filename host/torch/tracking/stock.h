@@ -5,8 +5,6 @@
 
 namespace cairn {
 
-using Describe = std::function<void(Describer&)>;
-
 /// Takes the optimizer's present hyperparameters as the configured ones. Empty for an unknown kind.
 Describe describe_stock_optimizer(torch::optim::Optimizer& optimizer);
 

@@ -79,4 +79,19 @@ struct Adagrad {
   static void slots(ParamState& s, const Options& /*o*/, const auto& visit) { visit("sum", s.sum(), true); }
 };
 
+/// Its state is not by parameter: see lbfgs.h.
+struct Lbfgs {
+  using Options = torch::optim::LBFGSOptions;
+  using ParamState = torch::optim::LBFGSParamState;
+  static constexpr const char* kName = "LBFGS";
+
+  static void options(Options& o, const auto& visit) {
+    visit("lr", o.lr());
+    visit("max_iter", o.max_iter());
+    visit("tolerance_grad", o.tolerance_grad());
+    visit("tolerance_change", o.tolerance_change());
+    visit("history_size", o.history_size());
+  }
+};
+
 }  // namespace cairn::stock

@@ -1,6 +1,7 @@
 #include "tracking/tensor_memory.h"
 
 #include <ATen/ops/empty.h>
+#include <c10/core/InferenceMode.h>
 #include <c10/core/StreamGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
@@ -29,9 +30,22 @@ void copy_in_pieces(const at::Tensor& to, const at::Tensor& from) {
   copy_in_pieces(to.slice(axis, half), from.slice(axis, half));
 }
 
+/// The first element along each dimension that `like` has expanded, so that all of its elements share one address.
+at::Tensor unexpanded(at::Tensor tensor, const at::Tensor& like) {
+  for (int64_t axis = 0; axis < like.dim(); ++axis) {
+    if (like.stride(axis) == 0 && like.size(axis) > 1) tensor = tensor.narrow(axis, 0, 1);
+  }
+  return tensor;
+}
+
+bool same_bits(const at::Tensor& first, const at::Tensor& second) {
+  return first.contiguous().view(-1).view(at::kByte).equal(second.contiguous().view(-1).view(at::kByte));
+}
+
 class TensorMemory final : public Memory {
  public:
-  explicit TensorMemory(const at::Tensor& tensor) : tensor_(tensor.tensor_data()) {
+  TensorMemory(at::Tensor tensor, at::Tensor replaced)
+      : owner_(std::move(tensor)), tensor_(owner_.tensor_data()), replaced_(std::move(replaced)) {
     const bool plain = tensor_.is_contiguous() && !tensor_.is_conj() && !tensor_.is_neg();
     if (!tensor_.is_cpu()) {
       stream_ = c10::impl::VirtualGuardImpl(place().type()).getStream(place());
@@ -61,12 +75,26 @@ class TensorMemory final : public Memory {
   }
 
   void end_write() override {
-    if (incoming_.defined()) copy(tensor_, incoming_);
+    if (incoming_.defined()) take_incoming();
     incoming_.reset();
+    if (replaced_.defined()) replaced_.set_data(tensor_);
   }
 
  private:
   at::Tensor room_for(at::ScalarType type) const { return at::empty(tensor_.sizes(), type); }
+
+  void take_incoming() {
+    // A tensor that was made in inference mode can be written only in it.
+    const c10::InferenceMode as_it_was_made(tensor_.is_inference());
+    const at::Tensor distinct = unexpanded(tensor_, tensor_);
+    if (distinct.numel() == tensor_.numel()) return copy(tensor_, incoming_);
+    const at::Tensor first = unexpanded(incoming_, tensor_);
+    if (same_bits(first.expand_as(incoming_), incoming_)) return copy(distinct, first);
+    // What is stored does not repeat as an expanded tensor must, so the tensor gets memory for every element.
+    const at::Tensor dense = at::empty(tensor_.sizes(), tensor_.options());
+    copy(dense, incoming_);
+    owner_.set_data(dense);
+  }
 
   /// Comes after the work that training has queued, whichever thread calls.
   void copy(const at::Tensor& to, const at::Tensor& from) const {
@@ -74,7 +102,9 @@ class TensorMemory final : public Memory {
     copy_in_pieces(to, from);
   }
 
-  at::Tensor tensor_;
+  at::Tensor owner_;
+  at::Tensor tensor_;  ///< the owner's data, apart from autograd
+  at::Tensor replaced_;
   std::optional<c10::Stream> stream_;
   std::shared_ptr<Device> device_;
   bool direct_ = false;  ///< the core can use the tensor's own memory
@@ -92,7 +122,13 @@ at::ScalarType scalar_type_of(Dtype dtype) {
   return kScalarTypes.at(std::ranges::find(kDtypes, dtype, &NamedDtype::dtype) - kDtypes.begin());
 }
 
-std::shared_ptr<Memory> memory_of(const at::Tensor& tensor) { return std::make_shared<TensorMemory>(tensor); }
+bool is_storable(const at::Tensor& tensor) {
+  return dtype_of(tensor.scalar_type()) && tensor.layout() == at::kStrided && !tensor.is_meta();
+}
+
+std::shared_ptr<Memory> memory_of(const at::Tensor& tensor, const at::Tensor& replaced) {
+  return std::make_shared<TensorMemory>(tensor, replaced);
+}
 
 c10::Device place_of(const Memory& memory) { return static_cast<const TensorMemory&>(memory).place(); }
 

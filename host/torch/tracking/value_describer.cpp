@@ -57,8 +57,9 @@ void ValueDescriber::optimizer(const std::string& kind) {
   const std::string name = "cairn.optimizer";
   setting(name, kind);
   if (description_.stored == nullptr || description_.weights_only()) return;
-  if (!description_.stored->values.contains(key(name)))
-    description_.problems.push_back("the optimizer of " + model_ + " is missing");
+  if (description_.stored->values.contains(key(name))) return;
+  description_.problems.push_back(fmt::format("the optimizer{} of {} is missing",
+                                              optimizer_name_.empty() ? "" : " '" + optimizer_name_ + "'", model_));
 }
 
 }  // namespace cairn

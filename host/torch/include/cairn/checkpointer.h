@@ -21,15 +21,24 @@
 #include "cairn/state.h"
 #include "cairn/version.h"
 
+namespace at {
+struct Generator;
+}
+namespace torch::jit {
+struct Module;
+}
 namespace torch::nn {
 class Module;
 }
 namespace torch::optim {
 class LRScheduler;
 class Optimizer;
+class ReduceLROnPlateauScheduler;
 }  // namespace torch::optim
 
 namespace cairn {
+
+class ResumableSampler;
 
 /// Refers to a module, whether that is given as itself, in a shared_ptr or in a holder (torch::nn::Linear).
 class ModuleRef {
@@ -39,6 +48,8 @@ class ModuleRef {
   ModuleRef(std::shared_ptr<Module> module) : module_(std::move(module)) {}
   template <typename Holder, typename = typename Holder::ContainedType>
   ModuleRef(const Holder& holder) : module_(holder.ptr()) {}
+  /// A TorchScript module. get() then gives a stand-in, which is of use only to a Checkpointer.
+  ModuleRef(const torch::jit::Module& module);
 
   torch::nn::Module* get() const { return module_.get(); }
 
@@ -64,7 +75,7 @@ class Checkpointer {
 
   /// Tracks a module's parameters and buffers, under the names that this very module gives them.
   void track(const std::string& name, const ModuleRef& module, Layout layout = {});
-  /// With its SGD, Adam, AdamW, RMSprop or Adagrad, all of whose parameters must be the module's.
+  /// With its SGD, Adam, AdamW, RMSprop, Adagrad or LBFGS, all of whose parameters must be the module's.
   void track(const std::string& name, const ModuleRef& module, torch::optim::Optimizer& optimizer, Layout layout = {});
   /// With a custom optimizer.
   void track(const std::string& name, const ModuleRef& module, Stateful& optimizer, Layout layout = {});
@@ -72,6 +83,12 @@ class Checkpointer {
   void track(const std::string& name, torch::optim::Optimizer& optimizer) = delete;
   /// Tracks a stock scheduler that counts steps, such as StepLR.
   void track(const std::string& name, torch::optim::LRScheduler& scheduler);
+  void track(const std::string& name, torch::optim::ReduceLROnPlateauScheduler& scheduler);
+  /// Tracks a data loader's position. The class is in cairn/resumable_sampler.h.
+  void track(const std::string& name, const ResumableSampler& sampler);
+  /// Tracks a generator of your own, per rank. The default ones need no call. A rank that is new to a run keeps its
+  /// seed.
+  void track(const std::string& name, const at::Generator& generator);
   void track(const std::string& name, Stateful& object);
   /// A module, optimizer or scheduler may be Stateful too. Then both its own state and what it describes are saved.
   template <std::derived_from<Stateful> Both>
@@ -80,7 +97,8 @@ class Checkpointer {
     track(name, module, static_cast<Stateful&>(optimizer), std::move(layout));
   }
   template <std::derived_from<Stateful> Both>
-    requires std::derived_from<Both, torch::optim::LRScheduler>
+    requires std::derived_from<Both, torch::optim::LRScheduler> ||
+             std::derived_from<Both, torch::optim::ReduceLROnPlateauScheduler>
   void track(const std::string& name, Both& scheduler) {
     track(name, static_cast<Stateful&>(scheduler));
   }
@@ -90,6 +108,15 @@ class Checkpointer {
     requires(!std::is_convertible_v<Describe&, ModuleRef> && std::is_invocable_v<Describe&, State&>)
   void track(const std::string& name, Describe describe) {
     track_described(name, std::move(describe));
+  }
+
+  /// Tracks a further optimizer of a tracked model, under a name of its own. It may share parameters with the others.
+  void track_optimizer(const std::string& model, const std::string& name, torch::optim::Optimizer& optimizer);
+  void track_optimizer(const std::string& model, const std::string& name, Stateful& optimizer);
+  template <std::derived_from<Stateful> Both>
+    requires std::derived_from<Both, torch::optim::Optimizer>
+  void track_optimizer(const std::string& model, const std::string& name, Both& optimizer) {
+    track_optimizer(model, name, static_cast<Stateful&>(optimizer));
   }
 
   /// Keeps a file with a tracked model, such as the config.json that an export needs. Rank 0's count. A model
@@ -103,6 +130,9 @@ class Checkpointer {
   /// Loads weights and buffers alone from any checkpoint, export or Hugging Face folder: into `model`,
   /// or into every tracked one. For initial weights, call it when resume() has loaded nothing.
   void load_weights(const std::filesystem::path& checkpoint, const std::string& model = {});
+  /// Sets the counters of a run that was trained so far without Cairn. Call it when resume() has returned step 0,
+  /// before the first step. It is collective, and all ranks give the same.
+  void set_progress(const Progress& progress);
 
   /// Call before anything changes weights or optimizer state. Only `overlap` streams need it.
   void before_update();
@@ -110,7 +140,7 @@ class Checkpointer {
   StepResult end_step(const Step& step = {});
   /// Saves the step that last ended, in one stream or all, and returns once that is committed.
   void save(const std::string& stream = {});
-  /// Saves every stream, unless the run was stopped, and returns once all is committed.
+  /// Saves every stream, or only the resumable ones after a stop, and returns once all is committed.
   void finish();
 
   /// Tells rank 0 of each commit, from within the next end_step(), save() or finish().

@@ -34,8 +34,8 @@ class State {
   /// Something configured, such as a learning rate. A load leaves it alone and logs if it has changed.
   virtual void setting(const std::string& name, const Value& value) = 0;
 
-  /// A tensor is loaded in place. An undefined one is absent from a save, and a load gives it the stored
-  /// shape and dtype on the CPU.
+  /// A tensor is loaded in place, unless it is `resizable` and stored in another shape. An undefined one is absent
+  /// from a save, and a load gives it the stored shape and dtype on the CPU.
   virtual void tensor(const std::string& name, at::Tensor& tensor, const Placement& placement = {}) = 0;
 
   // The rest is for optimizers. `parameter` belongs to the module tracked with the optimizer, and these
