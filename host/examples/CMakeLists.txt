@@ -5,7 +5,7 @@ if(NOT TARGET cairn::cairn)
   find_package(cairn 1 REQUIRED COMPONENTS library)
 endif()
 
-foreach(example IN ITEMS actor_critic hybrid)
+foreach(example IN ITEMS actor_critic data_loader hybrid)
   add_executable(example_${example} ${example}/main.cpp)
   set_target_properties(example_${example} PROPERTIES
     OUTPUT_NAME ${example} RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/examples")

@@ -1,6 +1,6 @@
-cairn_add_test(examples_test actor_critic_test.cpp fixture.cpp hybrid_test.cpp)
+cairn_add_test(examples_test actor_critic_test.cpp data_loader_test.cpp fixture.cpp hybrid_test.cpp)
 target_link_libraries(examples_test PRIVATE cairn_core_private cairn_test_process nlohmann_json::nlohmann_json)
-add_dependencies(examples_test example_actor_critic example_hybrid)
+add_dependencies(examples_test example_actor_critic example_data_loader example_hybrid)
 
 include(../support/ExtractCode.cmake)
 cairn_extract_code("${PROJECT_SOURCE_DIR}/docs/library.md" cpp library_guide.inc)

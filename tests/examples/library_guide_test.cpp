@@ -29,16 +29,21 @@ class LibraryGuide : public testing::Test {
 };
 
 TEST_F(LibraryGuide, TheLoopLearnsAndResumesToTheBit) {
+  torch::manual_seed(0);
+  const torch::Tensor inputs = torch::randn({500, 8});  // 16 steps an epoch
   torch::manual_seed(1);
-  train(kConfigFile, 400);
+  train(kConfigFile, inputs, 40);
   fs::rename("runs", "unbroken");
 
+  // As if killed after a save in the middle of an epoch, and then after one at the end of an epoch.
   torch::manual_seed(1);
-  train(kConfigFile, 150);
-  torch::manual_seed(2);
-  train(kConfigFile, 400);
+  train(kConfigFile, inputs, 7);
+  fs::remove_all("runs/linear/recovery/step-112");
+  train(kConfigFile, inputs, 26);
+  fs::remove_all("runs/linear/recovery/step-416");
+  train(kConfigFile, inputs, 40);
 
-  EXPECT_THAT(names_in("runs/linear/recovery"), ElementsAre("latest", "step-300", "step-400"));
+  EXPECT_THAT(names_in("runs/linear/recovery"), ElementsAre("latest", "step-600", "step-640"));
   const Outcome diff = run(cairn_command({"diff", "runs/linear/recovery/latest", "unbroken/linear/recovery/latest"}));
   EXPECT_EQ(diff.status, 0) << diff;
   torch::nn::Linear model(8, 1);
@@ -137,6 +142,42 @@ TEST_F(LibraryGuide, SavesStepZeroByHandAndStopsOnASignal) {
 
   EXPECT_EQ(status, 75);
   EXPECT_THAT(names_in("runs/linear/recovery"), ElementsAre("latest", "step-0", "step-3"));
+}
+
+TEST_F(LibraryGuide, EarlyStoppingWritesTheExportAndIsNotTrainedPast) {
+  int steps = 0;
+  for (int start = 0; start < 2; ++start) {
+    Checkpointer checkpoints(Config::load(kConfigFile, {"checkpoint.export.plugin=hf_export"}));
+    checkpoints.track("default", torch::nn::Linear(8, 1));
+    EXPECT_EQ(run_until_stopped(checkpoints, [&] { return ++steps < 3 ? 1.0 : 0.0; }), 0);
+  }
+  EXPECT_EQ(steps, 3);
+  EXPECT_THAT(checkpoints_in("runs/linear/export"), ElementsAre("step-0", "step-3"));
+}
+
+TEST_F(LibraryGuide, ARunFromTorchSaveGoesOnToTheBit) {
+  const auto step = [](torch::nn::Linear& model, torch::optim::Adam& optimizer) {
+    optimizer.zero_grad();
+    model(torch::ones({8})).square().sum().backward();
+    optimizer.step();
+  };
+  torch::nn::Linear old_model(8, 1);
+  torch::optim::Adam old_optimizer(old_model->parameters(), 0.1);
+  step(old_model, old_optimizer);
+  torch::save(old_model, "model.pt");
+  torch::save(old_optimizer, "optimizer.pt");
+  step(old_model, old_optimizer);
+
+  for (int start = 0; start < 2; ++start) {
+    torch::nn::Linear model(8, 1);
+    torch::optim::Adam optimizer(model->parameters(), 0.1);
+    Checkpointer checkpoints(kConfigFile);
+    EXPECT_EQ(take_over(checkpoints, model, optimizer), 5000);
+    step(model, optimizer);
+    EXPECT_TRUE(model->weight.equal(old_model->weight));
+    fs::remove("model.pt");
+  }
+  EXPECT_THAT(checkpoints_in("runs/linear/recovery"), ElementsAre("step-5000"));
 }
 
 }  // namespace
