@@ -9,8 +9,9 @@ namespace {
 class DataLoaderExample : public ExampleTest {
  protected:
   static Command command(const std::string& dir, int epochs) {
-    return {CAIRN_BUILD_DIR "/examples/data_loader", CAIRN_SOURCE_DIR "/host/examples/data_loader/run.toml",
-            std::to_string(epochs), "run.dir=" + dir, "checkpoint.recovery.every.steps=37"};
+    const std::string program = CAIRN_BUILD_DIR "/examples/data_loader";
+    const std::string config = CAIRN_SOURCE_DIR "/host/examples/data_loader/run.toml";
+    return {program, config, std::to_string(epochs), "run.dir=" + dir, "checkpoint.recovery.every.steps=37"};
   }
 
   Outcome train(const std::string& dir, int epochs) const {

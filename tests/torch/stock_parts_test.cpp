@@ -135,26 +135,26 @@ TEST_F(StockPartsTest, LbfgsNeedsTheSavedOrderButNotTheSavedHistorySize) {
 }
 
 /// Two Adams and LBFGS, all of which update `x`.
-struct ThreeOptimizersLoop : LbfgsLoop {
-  ThreeOptimizersLoop() : LbfgsLoop(torch::optim::LBFGSOptions(0.01).max_iter(2)) {}
-
+struct ThreeOptimizersLoop {
   void track(Checkpointer& checkpoints) {
-    checkpoints.track("net", module, first);
+    checkpoints.track("net", base.module, first);
     checkpoints.track_optimizer("net", "second", second);
-    checkpoints.track_optimizer("net", "polish", lbfgs);
+    checkpoints.track_optimizer("net", "polish", base.lbfgs);
     checkpoints.track("decay", decay);
   }
   void step(int64_t step) {
-    rosenbrock();
+    base.rosenbrock();
     first.step();
-    rosenbrock();
+    base.rosenbrock();
     second.step();
     decay.step();
-    LbfgsLoop::step(step);
+    base.step(step);
   }
+  Tensors result() { return base.result(); }
 
-  torch::optim::Adam first{Tensors{x, y}, 0.01};
-  torch::optim::Adam second{Tensors{x}, 0.03};
+  LbfgsLoop base{torch::optim::LBFGSOptions(0.01).max_iter(2)};
+  torch::optim::Adam first{Tensors{base.x, base.y}, 0.01};
+  torch::optim::Adam second{Tensors{base.x}, 0.03};
   torch::optim::StepLR decay{second, 2, 0.5};
 };
 
@@ -163,14 +163,15 @@ TEST_F(StockPartsTest, SeveralOptimizersOfOneModuleKeepTheirStateApart) {
 
   ThreeOptimizersLoop loop;
   Checkpointer checkpoints(config_);
-  checkpoints.track("net", loop.module, loop.first);
+  checkpoints.track("net", loop.base.module, loop.first);
   checkpoints.track("decay", loop.decay);
   torch::optim::SGD foreign(Tensors{at::zeros({1})}, 1);
   EXPECT_THAT([&] { checkpoints.track_optimizer("net", "second", foreign); },
               Fails(Error::Kind::usage, "is not its module's"));
   checkpoints.track_optimizer("net", "second", loop.second);
-  EXPECT_THAT([&] { checkpoints.track_optimizer("net", "second", loop.lbfgs); }, Fails(Error::Kind::usage, "already"));
-  checkpoints.track_optimizer("net", "renamed", loop.lbfgs);
+  EXPECT_THAT([&] { checkpoints.track_optimizer("net", "second", loop.base.lbfgs); },
+              Fails(Error::Kind::usage, "already"));
+  checkpoints.track_optimizer("net", "renamed", loop.base.lbfgs);
   EXPECT_THAT([&] { checkpoints.resume(); }, Fails(Error::Kind::mismatch, "the optimizer 'renamed' of net is missing",
                                                    "net/x:polish.lbfgs.d is stored, but not tracked"));
 }
