@@ -75,6 +75,16 @@ TEST_F(RestartTest, AStreamThatTurnsToOtherModelsKeepsTheLastOfTheFormer) {
   EXPECT_THAT(exports(), ElementsAre("step-40", "step-80"));
 }
 
+TEST_F(RestartTest, ACheckpointThatWasResumedOnlyInPartIsNeverPruned) {
+  stream().keep.last = 1;
+  train_two_models_to(20);
+  EXPECT_THAT([&] { train_to(60); }, Fails(Error::Kind::mismatch, "critic/w is stored", "resume.partial = true"));
+  config_.resume.partial = true;
+  EXPECT_THAT(log_of([&] { EXPECT_EQ(train_to(60), 20); }), HasSubstr("went on from only a part of it"));
+  EXPECT_EQ(train_to(100), 60);
+  EXPECT_THAT(saved(), ElementsAre("step-100", "step-20"));
+}
+
 TEST_F(RestartTest, ACheckpointThatIsMendedAfterTheRunWentOnWithoutItIsAnotherHistory) {
   train_to(40);
   const Path victim = file_with(saves_ / "step-40", "model-").lexically_relative(saves_ / "step-40");

@@ -3,6 +3,8 @@
 
 #include <gmock/gmock.h>
 
+#include "checkpoint/resolve.h"
+
 namespace cairn::test {
 namespace {
 
@@ -106,12 +108,27 @@ const std::vector<NeededSync> kNeededSyncs{
     {"new_run_folder", first_run, "/simulated"},
     {"new_stream_folder", first_run, ".*/run"},
     {"run_record", first_run, ".*cairn-run.json.*"},
-    {"name_of_the_run_record", rollback, ".*/run", ".*/cairn-run.json"},
     {"commit", first_run, ".*/saves", ".*/step-."},
     {"rename_before_deleting", second_run, ".*/saves", ".*/.cairn-trash-[^/]*"},
     {"setting_aside", rollback, ".*/saves", ".*branch-0"}};
 
 INSTANTIATE_TEST_SUITE_P(, WithoutOneSync, testing::ValuesIn(kNeededSyncs), testing::PrintToStringParamName());
+
+/// Once its branch has a checkpoint, that tells of the rollback too. Until then only the run record does.
+TEST(WithoutTheSyncOfTheRunRecordsName, APowerCutUndoesARollbackThatHasNotSavedYet) {
+  const Scene scene{"ddp_full"};
+  Config config = scene.config();
+  config.resume.from = scene.saves() / "step-0";
+  for (const auto& [fate, newest] : {std::pair(Fate::done, "step-0"), std::pair(Fate::skipped, "step-1")}) {
+    Mount mount(after(first_run(scene)).disk, [&, fate = fate](const Call& call) {
+      return call.is_sync() && call.path == config.dir ? fate : Fate::done;
+    });
+    Ledger ledger;
+    require_success(scene.train(storage_of(mount), config, {.job = 2, .saves_at_start = false, .steps = 0}, ledger));
+    EXPECT_EQ(resolve_checkpoint(Mount(mount.disk().synced_part()).storage(), scene.saves()), scene.saves() / newest);
+  }
+  tally("power: kinds of sync taken out, and missed");
+}
 
 TEST(WithoutTheSyncOfWhatAKilledJobLeft, ThePowerLossSweepFails) {
   PowerLoss loss = ignoring("/", "");

@@ -24,12 +24,14 @@ Json history_to_json(const History& history) {
   return {{"ancestors", history.ancestors},
           {"undone", history.undone},
           {"seen", history.seen},
-          {"earlier_branches", history.earlier_branches}};
+          {"earlier_branches", history.earlier_branches},
+          {"loaded_in_part", history.loaded_in_part}};
 }
 
 History history_from_json(const Json& json) {
   return {job_steps_from_json(json.at("ancestors")), job_steps_from_json(json.at("undone")),
-          job_steps_from_json(json.at("seen")), json.at("earlier_branches").get<std::set<std::string>>()};
+          job_steps_from_json(json.at("seen")), json.at("earlier_branches").get<std::set<std::string>>(),
+          json.at("loaded_in_part").get<std::set<std::string>>()};
 }
 
 }  // namespace cairn

@@ -22,6 +22,8 @@ struct History {
   JobSteps undone;     ///< training that a crash undid and that was done again, so its exports are superseded
   JobSteps seen;       ///< whatever else the run folder held when a job started
   std::set<std::string> earlier_branches;  ///< the ids of the branches that this one was opened after
+  /// Ancestors, as JOB@STEP, that did not all fit the job that resumed them. Nothing later supersedes those.
+  std::set<std::string> loaded_in_part;
 };
 
 Json history_to_json(const History& history);

@@ -70,6 +70,7 @@ struct Summary {
   /// The stream's `models`, where empty means all. Nothing if that is not known.
   std::optional<std::vector<std::string>> models;
 
+  std::string job_and_step() const { return job + "@" + std::to_string(progress.step); }
   /// False for what 1.0 saved, and for a conversion of a model from elsewhere.
   bool has_history() const { return !folder.path.empty(); }
 };

@@ -116,10 +116,10 @@ class Load {
         count_of(new_ranks, "rank"));
   }
 
-  Loaded result() { return {checkpoint_->manifest(), std::move(attachments_)}; }
+  Loaded result() { return {checkpoint_->manifest(), std::move(attachments_), in_part_}; }
 
  private:
-  void judge(const std::vector<std::string>& by_rank) const {
+  void judge(const std::vector<std::string>& by_rank) {
     std::set<std::string> problems;
     for (const std::string& text : by_rank) {
       for (std::string& line : split(text, '\n')) problems.insert(std::move(line));
@@ -142,10 +142,12 @@ class Load {
       fail(Kind::mismatch,
            "{} does not fit, so nothing was loaded:{}\nTo load what does fit, set resume.partial = true.{}",
            path_.string(), list,
-           mode_ == LoadMode::train ? " The run then prunes its older checkpoints as usual, so give a new model "
-                                      "another run.dir instead."
-                                    : "");
+           mode_ == LoadMode::train
+               ? " The run then keeps this checkpoint, but prunes older ones as usual, so give a new "
+                 "model another run.dir instead."
+               : "");
     }
+    in_part_ = true;
     log::warning("loading only part of {}:{}", path_.string(), list);
   }
 
@@ -157,6 +159,7 @@ class Load {
   std::optional<Lookup> lookup_;
   Values rank_values_;
   bool new_rank_ = false;
+  bool in_part_ = false;
   Restore restore_;
   Match match_;
   std::vector<Attachment> stored_attachments_;  ///< on rank 0

@@ -9,6 +9,7 @@ namespace cairn {
 struct Loaded {
   std::optional<Manifest> manifest;     ///< nothing for a folder from elsewhere
   std::vector<Attachment> attachments;  ///< on rank 0, for the models that were loaded
+  bool in_part = false;                 ///< on rank 0: not all of it fitted
 };
 
 /// Fills what the ranks track from a checkpoint.

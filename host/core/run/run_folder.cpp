@@ -169,9 +169,16 @@ bool RunFolder::is_needed(const Listed& checkpoint, const std::vector<Listed>& o
          std::ranges::any_of(others, [&](const Listed& other) { return is_base_of(storage_, checkpoint, other); });
 }
 
-/// A run folder that has been moved cannot be told from a copy whose original has been moved, and still needs it.
-bool RunFolder::may_be_anothers(const Listed& checkpoint) const {
-  return streams_elsewhere_.contains(checkpoint.stream()) && !checkpoint.summary->folder.is(site_.folder);
+/// Why a checkpoint in this job's history may not be superseded all the same, or nothing.
+std::string_view RunFolder::doubt_about(const Listed& checkpoint) const {
+  if (outset_.history.loaded_in_part.contains(checkpoint.summary->job_and_step())) {
+    return "the run went on from only a part of it";
+  }
+  // A run folder that has been moved cannot be told from a copy whose original has been moved, and still needs it.
+  if (streams_elsewhere_.contains(checkpoint.stream()) && !checkpoint.summary->folder.is(site_.folder)) {
+    return "another run folder may have saved it, through a link of its own";
+  }
+  return {};
 }
 
 RunFolder::Committed RunFolder::commit_save(const Stream& stream, const Path& staging, Manifest& manifest,
@@ -226,7 +233,7 @@ bool RunFolder::clear_name(const Path& path, const Manifest& manifest, bool sche
     move_away(path, "branch-" + std::to_string(there.lineage.branch), "on an abandoned branch");
   } else if (!supersedes(manifest, there)) {
     return false;
-  } else if (!is_followed(there) || may_be_anothers(old)) {
+  } else if (!is_followed(there) || !doubt_about(old).empty()) {
     move_away(path, "earlier", "saved by an earlier job, and may not be superseded");
   } else {
     // A scheduled save does again what a crash undid, though its episodes may end at other steps.
@@ -287,10 +294,8 @@ void RunFolder::prune(const Stream& stream, const Summary& newest, std::vector<P
 /// Gives false for one that has to stay.
 bool RunFolder::prune_if_allowed(const Listed& checkpoint) {
   const Path& path = checkpoint.path;
-  if (may_be_anothers(checkpoint)) {
-    warn_once(path, fmt::format("{} is not pruned, since another run folder may have saved it through its own link. "
-                                "Delete it when no run needs it.",
-                                path.string()));
+  if (const std::string_view doubt = doubt_about(checkpoint); !doubt.empty()) {
+    warn_once(path, fmt::format("{} is not pruned, since {}. Delete it when no run needs it.", path.string(), doubt));
     return false;
   }
   const Alterations alterations = find_alterations(storage_, path);

@@ -59,7 +59,7 @@ class RunFolder {
   /// The stream's sound checkpoints in this job's history that it committed itself, oldest first.
   std::vector<Summary> own_checkpoints(const Stream& stream) const;
   bool is_needed(const Listed& checkpoint, const std::vector<Listed>& others) const;
-  bool may_be_anothers(const Listed& checkpoint) const;
+  std::string_view doubt_about(const Listed& checkpoint) const;
   void point_latest_at_start(const Stream& stream, const std::vector<Summary>& own, const std::vector<Listed>& listed);
   void point_best(const Stream& stream, const std::vector<Summary>& own);
   bool clear_name(const Path& path, const Manifest& manifest, bool scheduled);

@@ -80,7 +80,7 @@ Started start_run(const Loader& loader, RunFolder* folder, StartChoice* choice) 
       });
     }
   }
-  on_leader(loader.group, loader.timeout, [&] { choice->settle(attempt, loaded.manifest); });
+  on_leader(loader.group, loader.timeout, [&] { choice->settle(attempt, loaded); });
 
   if (!attempt) return {};
   if (attempt->mode == LoadMode::weights) return {.start = {{}, attempt->path}, .attachments = loaded.attachments};

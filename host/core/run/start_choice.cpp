@@ -197,8 +197,8 @@ void StartChoice::open_branch(const std::optional<Manifest>& loaded) {
                join_some(abandoned));
 }
 
-void StartChoice::settle(const std::optional<Attempt>& attempt, const std::optional<Manifest>& loaded) {
-  const int64_t step = loaded && attempt->mode == LoadMode::train ? loaded->progress.step : 0;
+void StartChoice::settle(const std::optional<Attempt>& attempt, const Loaded& loaded) {
+  const int64_t step = loaded.manifest && attempt->mode == LoadMode::train ? loaded.manifest->progress.step : 0;
   if (attempt && attempt->mode == LoadMode::train)
     log::info("resumed from {} at step {}", attempt->path.string(), step);
   if (attempt && attempt->mode == LoadMode::weights) log::info("loaded the weights of {}", attempt->path.string());
@@ -208,20 +208,20 @@ void StartChoice::settle(const std::optional<Attempt>& attempt, const std::optio
     log::warning("{} has no checkpoint that training can resume from, so it starts at step 0",
                  folder_->path().string());
   }
-  if (!continues_) open_branch(loaded);
+  if (!continues_) open_branch(loaded.manifest);
   begin_job(attempt, loaded, step);
 }
 
-void StartChoice::begin_job(const std::optional<Attempt>& attempt, const std::optional<Manifest>& loaded,
-                            int64_t step) {
-  const bool resumed = loaded && attempt->mode == LoadMode::train && record_.owns(*loaded);
+void StartChoice::begin_job(const std::optional<Attempt>& attempt, const Loaded& loaded, int64_t step) {
+  const bool is_own = loaded.manifest && attempt->mode == LoadMode::train && record_.owns(*loaded.manifest);
+  const Summary* resumed = is_own ? &*loaded.manifest : nullptr;
   const bool is_resumable = lesser_streams_.size() < config_.streams.size();
-  RunFolder::Outset outset{
-      .record = record_,
-      .history = history_of_new_job(record_, resumed ? &*loaded : nullptr, step, listed_, folder_->site()),
-      .resume_step = is_resumable ? std::optional(step) : std::nullopt,
-      .sequence = resumed ? loaded->sequence : 0,
-      .resumed_from = attempt ? attempt->path : Path()};
+  RunFolder::Outset outset{.record = record_,
+                           .history = history_of_new_job(record_, resumed, step, listed_, folder_->site()),
+                           .resume_step = is_resumable ? std::optional(step) : std::nullopt,
+                           .sequence = is_own ? resumed->sequence : 0,
+                           .resumed_from = attempt ? attempt->path : Path()};
+  if (is_own && loaded.in_part) outset.history.loaded_in_part.insert(resumed->job_and_step());
   std::vector<std::string> names;
   for (const Listed& one : strays(record_, outset.history, listed_, folder_->site())) names.push_back(short_name(one));
   if (!names.empty()) {

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "load/load.h"
 #include "run/run_folder.h"
 
 namespace cairn {
@@ -26,7 +27,7 @@ class StartChoice {
   bool continues() const { return continues_; }
 
   /// Records the outcome in the run folder, unless another run's checkpoints are in the way.
-  void settle(const std::optional<Attempt>& attempt, const std::optional<Manifest>& loaded);
+  void settle(const std::optional<Attempt>& attempt, const Loaded& loaded);
 
  private:
   bool is_named() const;
@@ -39,7 +40,7 @@ class StartChoice {
   void refuse_to_start_over() const;
   void refuse_clash(int64_t start_step) const;
   void open_branch(const std::optional<Manifest>& loaded);
-  void begin_job(const std::optional<Attempt>& attempt, const std::optional<Manifest>& loaded, int64_t step);
+  void begin_job(const std::optional<Attempt>& attempt, const Loaded& loaded, int64_t step);
   std::string misplaced_manifest(const Listed& one) const;
   void set_aside_bad_manifests();
   Attempt named_attempt() const;
