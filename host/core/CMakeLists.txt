@@ -1,6 +1,7 @@
 add_library(cairn_core SHARED
   base/checksum.cpp
   base/copy.cpp
+  base/descriptor.cpp
   base/environment.cpp
   base/fail.cpp
   base/json.cpp

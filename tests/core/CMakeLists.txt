@@ -11,6 +11,7 @@ cairn_add_test(cairn_core_test
   fallback_test.cpp
   first_release_test.cpp
   foreign_files_test.cpp
+  fork_test.cpp
   lineage_test.cpp
   linked_stream_test.cpp
   load_weights_test.cpp
@@ -26,3 +27,4 @@ cairn_add_test(cairn_core_test
   storage_test.cpp
   torn_snapshot_test.cpp)
 target_link_libraries(cairn_core_test PRIVATE cairn_plain_state nlohmann_json::nlohmann_json)
+add_dependencies(cairn_core_test cairn_broken_plugins cairn_template)

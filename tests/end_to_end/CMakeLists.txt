@@ -18,4 +18,4 @@ cairn_add_test(end_to_end_test
   screen.cpp
   usage_test.cpp)
 target_link_libraries(end_to_end_test PRIVATE cairn_core_private cairn_test_training nlohmann_json::nlohmann_json)
-add_dependencies(end_to_end_test cairn_template)
+add_dependencies(end_to_end_test cairn_broken_plugins cairn_template)

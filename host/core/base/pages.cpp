@@ -1,6 +1,7 @@
 #include "base/pages.h"
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/fail.h"
 #include "base/text.h"
@@ -10,7 +11,7 @@ namespace cairn {
 Pages::~Pages() { release(); }
 
 void Pages::reserve(size_t size) {
-  if (size <= size_) return;
+  if (size == 0 || (size <= size_ && owner_ == getpid())) return;
   release();
   void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (memory == MAP_FAILED) {
@@ -18,12 +19,14 @@ void Pages::reserve(size_t size) {
          format_size(size));
   }
   madvise(memory, size, MADV_HUGEPAGE);
+  madvise(memory, size, MADV_DONTFORK);
+  owner_ = getpid();
   data_ = static_cast<std::byte*>(memory);
   size_ = size;
 }
 
 void Pages::release() {
-  if (data_ != nullptr) munmap(data_, size_);
+  if (owner_ == getpid() && data_ != nullptr) munmap(data_, size_);
   data_ = nullptr;
   size_ = 0;
 }

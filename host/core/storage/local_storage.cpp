@@ -8,6 +8,7 @@
 #include <system_error>
 
 #include "base/activity.h"
+#include "base/descriptor.h"
 #include "base/fail.h"
 #include "base/log.h"
 #include "storage/storage.h"
@@ -30,18 +31,27 @@ auto attempt(Call call) {
   }
 }
 
-class LocalFile final : public File {
+/// Whether the filesystem does not have the call at all.
+bool is_unsupported(int error) {
+  // The kernel's own ENOTSUPP, which has no name outside it. Cray DVS and some other drivers let it out.
+  constexpr int kKernelNotSupported = 524;
+  return error == EINVAL || error == ENOSYS || error == EOPNOTSUPP || error == kKernelNotSupported;
+}
+
+int open_or_fail(const Path& path, int flags, std::string_view action) {
+  // The umask decides who may read it, as for any other program's files.
+  const int descriptor = attempt([&] { return ::open(path.c_str(), flags | O_CLOEXEC, 0666); });
+  if (descriptor < 0) fail_to(action, path);
+  return descriptor;
+}
+
+class LocalFile : public File {
  public:
-  LocalFile(Path path, int flags, Access access, std::string_view action) : path_(std::move(path)) {
-    // The umask decides who may read it, as for any other program's files.
-    descriptor_ = attempt([&] { return ::open(path_.c_str(), flags | O_CLOEXEC, 0666); });
-    if (descriptor_ < 0) fail_to(action, path_);
+  LocalFile(Path path, int flags, Access access, std::string_view action)
+      : path_(std::move(path)), descriptor_(open_or_fail(path_, flags, action)) {
     // Asked for after opening, since an open that refuses O_DIRECT still creates the file.
-    direct_ = access == Access::direct && fcntl(descriptor_, F_SETFL, O_DIRECT) == 0;
+    direct_ = access == Access::direct && fcntl(descriptor(), F_SETFL, O_DIRECT) == 0;
   }
-  LocalFile(const LocalFile&) = delete;
-  LocalFile& operator=(const LocalFile&) = delete;
-  ~LocalFile() override { close(descriptor_); }
 
   size_t read(uint64_t offset, std::span<std::byte> bytes) override { return transfer(pread, "read", offset, bytes); }
 
@@ -51,18 +61,18 @@ class LocalFile final : public File {
 
   void reserve(uint64_t size) override {
     // Only a hint, and the size may be a guess: the writes will report a disk that is really full.
-    attempt([&] { return fallocate(descriptor_, 0, 0, static_cast<off_t>(size)); });
+    attempt([&] { return fallocate(descriptor(), 0, 0, static_cast<off_t>(size)); });
   }
 
   void truncate(uint64_t size) override {
-    if (attempt([&] { return ftruncate(descriptor_, static_cast<off_t>(size)); }) != 0) fail_to("write", path_);
+    if (attempt([&] { return ftruncate(descriptor(), static_cast<off_t>(size)); }) != 0) fail_to("write", path_);
   }
 
   void sync() override {
-    if (attempt([&] { return fsync(descriptor_); }) != 0) fail_to("sync", path_);
+    if (attempt([&] { return fsync(descriptor()); }) != 0) fail_to("sync", path_);
   }
 
-  int descriptor() const { return descriptor_; }
+  int descriptor() const { return descriptor_.number(); }
 
  private:
   template <typename Call, typename Byte>
@@ -71,14 +81,14 @@ class LocalFile final : public File {
     bool may_fall_back = direct_;
     while (done < bytes.size()) {
       const ssize_t count = attempt([&] {
-        return call(descriptor_, bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
+        return call(descriptor(), bytes.data() + done, bytes.size() - done, static_cast<off_t>(offset + done));
       });
       if (count == 0) break;
       if (count > 0) {
         done += count;
       } else if (errno == EINVAL && may_fall_back) {
         // Some filesystems take the flag and then refuse the I/O, as all do after a short transfer.
-        fcntl(descriptor_, F_SETFL, 0);
+        fcntl(descriptor(), F_SETFL, 0);
         may_fall_back = false;
       } else {
         fail_to(action, path_);
@@ -88,8 +98,15 @@ class LocalFile final : public File {
   }
 
   Path path_;
-  int descriptor_ = -1;
+  Descriptor descriptor_;
   bool direct_ = false;
+};
+
+class LockFile final : public LocalFile {
+ public:
+  explicit LockFile(Path path) : LocalFile(std::move(path), O_RDWR | O_CREAT, Access::buffered, "create") {}
+  // Closing is not enough while a child that has only just been forked still has the file open.
+  ~LockFile() override { flock(descriptor(), LOCK_UN); }
 };
 
 class LocalStorage final : public Storage {
@@ -144,8 +161,8 @@ class LocalStorage final : public Storage {
 
   void sync_folder(const Path& folder) override {
     const LocalFile file(folder, O_RDONLY | O_DIRECTORY, Access::buffered, "open");
-    // EINVAL comes from filesystems whose folders have nothing to sync.
-    if (attempt([&] { return fsync(file.descriptor()); }) != 0 && errno != EINVAL) fail_to("sync", folder);
+    // Some filesystems' folders have nothing to sync.
+    if (attempt([&] { return fsync(file.descriptor()); }) != 0 && !is_unsupported(errno)) fail_to("sync", folder);
   }
 
   void make_link(const std::string& target, const Path& path) override {
@@ -164,10 +181,12 @@ class LocalStorage final : public Storage {
   }
 
   std::unique_ptr<File> try_lock(const Path& path) override {
-    auto file = std::make_unique<LocalFile>(path, O_RDWR | O_CREAT, Access::buffered, "create");
+    std::unique_lock no_forks = Descriptor::delay_forks();
+    auto file = std::make_unique<LockFile>(path);
+    no_forks.unlock();
     if (attempt([&] { return flock(file->descriptor(), LOCK_EX | LOCK_NB); }) == 0) return file;
     if (errno == EWOULDBLOCK) return nullptr;
-    if (errno != ENOLCK && errno != ENOSYS && errno != EOPNOTSUPP) fail_to("lock", path);
+    if (errno != ENOLCK && !is_unsupported(errno)) fail_to("lock", path);
     log::warning("the filesystem of {} has no locks, so make sure that no other job uses this folder",
                  path.parent_path().string());
     return file;
