@@ -5,8 +5,8 @@
 #include <iostream>
 #include <memory>
 
-#include "base/environment.h"
 #include "base/fail.h"
+#include "base/local_path.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "commands.h"
@@ -26,7 +26,7 @@ struct Command {
 
   /// A shell leaves ~ alone in quotes.
   void path(const std::string& name, std::filesystem::path& value, const std::string& help) const {
-    const auto assign = [&value](const std::string& text) { value = expand_home(text); };
+    const auto assign = [&value](const std::string& text) { value = local_path(text); };
     parser.add_option_function<std::string>(name, assign, help)->required()->option_text(" ");
   }
 

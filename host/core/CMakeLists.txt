@@ -6,6 +6,7 @@ add_library(cairn_core SHARED
   base/fail.cpp
   base/json.cpp
   base/live_line.cpp
+  base/local_path.cpp
   base/log.cpp
   base/meter.cpp
   base/pages.cpp
@@ -36,6 +37,7 @@ add_library(cairn_core SHARED
   config/check_config.cpp
   config/document.cpp
   config/name_template.cpp
+  config/nesting.cpp
   config/read_config.cpp
   config/table.cpp
   conformance/checks.cpp

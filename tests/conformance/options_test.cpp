@@ -76,8 +76,20 @@ TEST(Options, ASizeIsBytesOrHasAUnit) {
                                                      {int64_t{4097}, 4097},   {5e9, 5'000'000'000}};
   for (const auto& [given, bytes] : sizes) EXPECT_EQ(export_option("max_shard_size", given).integer, bytes);
   for (const Value& bad : std::vector<Value>{"GB", "2 parsecs", "-1MB", "1e30", int64_t{0}, true}) {
-    EXPECT_THAT(refusal_of_option("max_shard_size", bad), HasSubstr("max_shard_size must be a size of at least 1"));
+    EXPECT_THAT(refusal_of_option("max_shard_size", bad),
+                HasSubstr("max_shard_size must be a size from 1 to 4611686018427387904 bytes, such as 5GB"));
   }
+}
+
+TEST(Options, ANumberThatIsTooLargeIsToldTheLargestThatWorks) {
+  const std::string largest = "4611686018427387904";
+  for (const std::string option : {"max_shard_size", "full_every"}) {
+    for (const Value& huge : {Value(1e30), Value("1e30"), Value("99999999999999999999")}) {
+      EXPECT_THAT(refusal_of_option(option, huge), AllOf(HasSubstr(" to " + largest), Not(HasSubstr("at least"))));
+    }
+    EXPECT_EQ(export_option(option, largest).integer, std::stoll(largest));
+  }
+  EXPECT_THAT(refusal_of_option("level", 1e30), HasSubstr("from -7 to 19"));
 }
 
 TEST(Options, TakeAnyCaseSpacedUnitsAndWholeFloats) {

@@ -1,8 +1,11 @@
 #include <gmock/gmock.h>
 
+#include <array>
+
 #include "base/text.h"
 #include "config/check_config.h"
 #include "config/name_template.h"
+#include "core/plain_job.h"
 #include "support/errors.h"
 #include "support/files.h"
 #include "support/scoped_variable.h"
@@ -112,6 +115,68 @@ TEST_F(ConfigTest, TheStagingLimitAndOnErrorAreReadAsPeopleTypeThem) {
   EXPECT_EQ(read("on_error=continue").on_error, OnError::go_on);
   EXPECT_THAT([&] { read("staging_limit=lots"); }, Fails(Kind::usage, "staging_limit", "must be a size"));
   EXPECT_THAT([&] { read("on_error=ignore"); }, Fails(Kind::usage, "on_error", "continue"));
+}
+
+TEST_F(ConfigTest, ANumberThatIsTooLargeIsToldTheLargestThatWorks) {
+  const std::string stream = "[checkpoint.a]\nplugin = 'p'\n";
+  const std::string whole = "4611686018427387904";
+  const std::vector<std::array<std::string, 3>> cases{{"run.seed", "1e30", whole},
+                                                      {"checkpoint.a.every.steps", "99999999999999999999", whole},
+                                                      {"checkpoint.a.priority", "1e30", "1000000"},
+                                                      {"checkpoint.a.staging_limit", "1e30", whole},
+                                                      {"checkpoint.a.staging_limit", "1e9 TB", whole},
+                                                      {"checkpoint.a.every.seconds", "1e30", "1000000000"},
+                                                      {"checkpoint.a.every.seconds", "1e30 days", "1000000000"}};
+  for (const auto& [key, huge, largest] : cases) {
+    const auto set_to = [&, &key = key](const std::string& value) { load(stream, {join({key, value}, "=")}); };
+    EXPECT_THAT(usage_error_of([&, &huge = huge] { set_to(huge); }), testing::HasSubstr(" to " + largest)) << key;
+    EXPECT_NO_THROW(set_to(largest)) << key;
+  }
+}
+
+TEST_F(ConfigTest, AKeyNestedPastTheLimitIsRefusedWhereverItIs) {
+  const auto dotted = [](size_t dots) { return join(std::vector<std::string>(dots + 1, "a"), "."); };
+  const std::string key = dotted(200'000);
+  std::string tables;
+  for (int i = 0; i < 200; ++i) tables += dotted(60) + " = { ";
+  for (const std::string& line :
+       {key + " = 1", "[" + key + "]", "[[" + key + "]]", "x = { " + key + " = 1 }", "x = [{ " + key + " = 1 }]",
+        tables, R"(x = { y = """\"""", z = '\', )" + key + " = 1 }"}) {
+    EXPECT_THAT([&] { load("# it's line 1\n" + line); },
+                Fails(Kind::usage, "run.toml:2", "deeper than the limit of 64"));
+  }
+  for (const std::string& assignment : {key + "=1", key + "=text", "x={ " + key + " = 1 }"}) {
+    EXPECT_THAT(usage_error_of([&] { load("", {assignment}); }),
+                testing::AllOf(testing::HasSubstr("deeper than the limit of 64"), testing::SizeIs(testing::Lt(400))));
+  }
+  EXPECT_EQ(load(dotted(64) + " = 1\nrun.seed = 2").seed, 2);
+}
+
+TEST_F(ConfigTest, DotsInTextCommentsAndNumbersAreNoNesting) {
+  const std::string dots(1000, '.');
+  const std::string triple(3, '\'');
+  const std::string numbers = join(std::vector<std::string>(1000, "0.5"));
+  const std::string text = "# " + dots + "\nx = [" + numbers + "]\n'" + dots + "' = " + triple + "\n'" + dots + triple +
+                           "\n" + R"(run.trial = "\")" + dots + "\"\n";
+  const Config config = load(text, {"run.experiment=" + dots});
+  EXPECT_EQ(config.trial, "\"" + dots);
+  EXPECT_EQ(config.experiment, dots);
+}
+
+TEST_F(ConfigTest, AUrlIsRefusedInEveryKeyThatTakesAPath) {
+  for (const std::string key : {"run.dir", "resume.from", "plugins.dirs"}) {
+    for (const char* url : {"=s3://bucket/run", "=GS://bucket", "=s3:/bucket/run", "=git+ssh://host/run"}) {
+      EXPECT_THAT([&] { load("", {key + url}); }, Fails(Kind::usage, key + " is a URL", "mounted filesystem")) << url;
+    }
+  }
+  EXPECT_THAT([] { checked({.dir = "{experiment}/a", .experiment = "s3://b"}); },
+              Fails(Kind::usage, "run.dir is a URL"));
+  EXPECT_THAT([] { checked({.resume = {.from = "s3://b/a"}}); }, Fails(Kind::usage, "resume.from is a URL"));
+  EXPECT_THAT([] { Config::load("s3://b/run.toml"); }, Fails(Kind::usage, "s3://b/run.toml is a URL"));
+  EXPECT_THAT([] { PlainJob(Config{}).engine.load_weights("s3://b/a", ""); }, Fails(Kind::usage, "s3://b/a is a URL"));
+  for (const std::string dir : {"./s3://bucket", "runs/12:00/a", "runs/s3://a", "12:/a", "lr:3/a"}) {
+    EXPECT_EQ(run_folder_of(load("", {"run.dir=" + dir})), dir);
+  }
 }
 
 TEST_F(ConfigTest, TheRunFolderTakesUserExperimentAndTrial) {

@@ -5,6 +5,8 @@
 
 #include <cstdlib>
 
+#include "base/fail.h"
+#include "base/local_path.h"
 #include "base/text.h"
 
 namespace cairn {
@@ -35,9 +37,15 @@ std::filesystem::path expand_home(const std::string& path) {
 }
 
 std::vector<std::filesystem::path> folders_in(const char* variable) {
+  const std::vector<std::string> pieces = split(environment_variable(variable), ':');
   std::vector<std::filesystem::path> folders;
-  for (const std::string& folder : split(environment_variable(variable), ':')) {
-    if (!folder.empty()) folders.push_back(expand_home(folder));
+  for (size_t i = 0; i < pieces.size(); ++i) {
+    // A URL has been cut in two at its own colon.
+    if (i > 0 && pieces[i].starts_with("//")) {
+      const std::string url = pieces[i - 1] + ":" + pieces[i];
+      if (const auto problem = url_problem(url)) fail(Kind::usage, "{} in {} {}", url, variable, *problem);
+    }
+    if (!pieces[i].empty()) folders.push_back(expand_home(pieces[i]));
   }
   return folders;
 }

@@ -13,6 +13,8 @@
 namespace cairn {
 namespace {
 
+constexpr auto kLargestWholeAsDouble = static_cast<double>(kLargestWhole);
+
 template <typename Number>
 std::optional<Number> parse_all_of(std::string_view text) {
   Number number{};
@@ -53,9 +55,11 @@ std::optional<double> parse_number(std::string_view text) {
 }
 
 std::optional<int64_t> whole_number(double number) {
-  if (number != std::trunc(number) || std::abs(number) > 0x1p62) return std::nullopt;
+  if (number != std::trunc(number) || std::abs(number) > kLargestWholeAsDouble) return std::nullopt;
   return static_cast<int64_t>(number);
 }
+
+bool is_huge_number(std::string_view text) { return std::abs(parse_number(text).value_or(0)) > kLargestWholeAsDouble; }
 
 std::optional<int64_t> parse_size(std::string_view text) {
   // 1.5 is not meant as two bytes: it lacks its unit.
@@ -69,7 +73,7 @@ std::optional<int64_t> parse_size(std::string_view text) {
                                         {"gi|gib", 0x1p30},
                                         {"ti|tib", 0x1p40}}};
   const auto bytes = parse_quantity(text, kUnits);
-  if (!bytes || *bytes > 0x1p62) return std::nullopt;
+  if (!bytes || *bytes > kLargestWholeAsDouble) return std::nullopt;
   return std::llround(*bytes);
 }
 

@@ -41,9 +41,13 @@ std::string count_of(uint64_t count, std::string_view noun);
 std::optional<int64_t> parse_integer(std::string_view text);
 std::optional<double> parse_number(std::string_view text);
 
+/// The most that whole_number() and parse_size() give.
+inline constexpr int64_t kLargestWhole = int64_t{1} << 62;
 /// The integer that a number such as 1e3 or 768.0 stands for, if it is one.
 std::optional<int64_t> whole_number(double number);
 
+/// Whether the text is a number that is too far from 0 to be taken as a whole one.
+bool is_huge_number(std::string_view text);
 /// Bytes, from "4096", "500MB", "2 GiB" or "1.5G".
 std::optional<int64_t> parse_size(std::string_view text);
 

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/fail.h"
+#include "base/local_path.h"
 #include "config/name_template.h"
 #include "state/declaration.h"
 
@@ -12,6 +13,10 @@ namespace {
 
 void require(const Config& config, bool holds, const std::string& key, std::string_view problem) {
   if (!holds) fail(Kind::usage, "{} {}", key_title(config, key), problem);
+}
+
+void refuse_url(const Config& config, const std::string& key, const std::string& path) {
+  if (const auto problem = url_problem(path)) fail(Kind::usage, "{} {}", key_title(config, key), *problem);
 }
 
 void check_stream(const Config& config, const Stream& stream) {
@@ -47,6 +52,8 @@ Config checked(Config config) {
   check_key(config, "run.dir", " ", [&] { run_folder_of(config); });
   require(config, config.timeout >= 1 && config.timeout <= 1e6, "run.timeout", "must be from 1 to 1000000 seconds");
   require(config, !config.resume.from.empty(), "resume.from", R"(must be "auto", "none" or a checkpoint)");
+  refuse_url(config, "resume.from", config.resume.from);
+  for (const std::filesystem::path& dir : config.plugin_dirs) refuse_url(config, "plugins.dirs", dir);
   const bool named = names_a_checkpoint(config.resume);
   require(config, named || config.resume.mode == LoadMode::train, "resume.mode",
           R"(is "weights", which needs resume.from to name a checkpoint)");

@@ -6,7 +6,9 @@
 #include <sstream>
 
 #include "base/fail.h"
+#include "base/local_path.h"
 #include "base/text.h"
+#include "config/nesting.h"
 
 namespace cairn {
 namespace {
@@ -15,6 +17,7 @@ constexpr size_t kMaxConfigSize = 10'000'000;
 
 /// The file may be a pipe, which has no size to ask for.
 std::string read_config_text(const std::filesystem::path& file) {
+  if (const auto problem = url_problem(file.native())) fail(Kind::usage, "{} {}", file.string(), *problem);
   std::error_code error;
   if (is_directory(file, error)) fail(Kind::usage, "{} is a folder. Name a TOML config file.", file.string());
   std::ifstream in(file, std::ios::binary);
@@ -29,9 +32,22 @@ std::string read_config_text(const std::filesystem::path& file) {
   return text;
 }
 
+std::string nesting_problem() {
+  return fmt::format("it is nested deeper than the limit of {}. Use fewer dots and brackets.", kMaxTomlDepth);
+}
+
+/// For a message. A key that is refused for its length would fill the screen.
+std::string shortened(const std::string& text) {
+  constexpr size_t kLongest = 200;
+  return text.size() <= kLongest ? text : text.substr(0, kLongest) + "...";
+}
+
 toml::table parse_file(const std::filesystem::path& file) {
   const std::string text = read_config_text(file);
   if (const auto problem = encoding_problem(text)) fail(Kind::usage, "{} {}", file.string(), *problem);
+  if (const auto line = line_nested_too_deep(text)) {
+    fail(Kind::usage, "{}:{}: {}", file.string(), *line, nesting_problem());
+  }
   try {
     return toml::parse(text, file.string());
   } catch (const toml::parse_error& problem) {
@@ -48,15 +64,17 @@ toml::table parse_override(const std::string& assignment) {
   const bool structured = assignment.find_first_of("{[", equals) == equals + 1;
   std::string problem;
   for (const std::string& value : {assignment.substr(equals + 1), quoted.str()}) {
+    const std::string text = assignment.substr(0, equals + 1) + value;
     try {
-      return toml::parse(assignment.substr(0, equals + 1) + value, std::string_view(origin));
+      if (!line_nested_too_deep(text)) return toml::parse(text, std::string_view(origin));
+      problem = nesting_problem();
     } catch (const toml::parse_error& error) {
-      problem = error.description();
-      // "{ steps = }" is a broken table, but "{user}/runs" is a bare string.
-      if (structured && value.find('=') != std::string::npos) break;
+      problem = fmt::format("not valid TOML: {}", error.description());
     }
+    // "{ steps = }" is a broken table, but "{user}/runs" is a bare string.
+    if (structured && value.find('=') != std::string::npos) break;
   }
-  fail(Kind::usage, "{}: not valid TOML: {}", origin, problem);
+  fail(Kind::usage, "{}: {}", shortened(origin), problem);
 }
 
 /// Dotted keys reach into tables, whereas a value written as a table replaces the one that was there.

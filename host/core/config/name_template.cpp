@@ -7,6 +7,7 @@
 
 #include "base/environment.h"
 #include "base/fail.h"
+#include "base/local_path.h"
 #include "base/text.h"
 #include "checkpoint/listing.h"
 
@@ -108,6 +109,7 @@ std::filesystem::path run_folder_of(const Config& config) {
     if (values.at(field).empty()) fail(Kind::usage, "uses {{{0}}}, so run.{0} must be set", field);
     folder += values.at(field);
   }
+  if (const auto problem = url_problem(folder)) fail(Kind::usage, "{}", *problem);
   std::filesystem::path path = expand_home(folder);
   if (path.native().starts_with('~'))
     fail(Kind::usage, "starts with a ~ that is not this user's home. Write the path out.");

@@ -19,7 +19,7 @@ int64_t read_size(const Table& table, const std::string& key) {
   const auto* text = std::get_if<std::string>(&value);
   if (text == nullptr) return table.integer(key, 0).value_or(0);
   if (const auto size = parse_size(*text)) return *size;
-  table.reject(key, "must be a size, such as \"2 GB\"");
+  table.reject(key, "must be a size from 0 to " + std::to_string(kLargestWhole) + " bytes, such as \"2 GB\"");
 }
 
 Every read_every(const Table& table) {

@@ -8,6 +8,7 @@
 
 #include "base/environment.h"
 #include "base/fail.h"
+#include "base/local_path.h"
 #include "base/text.h"
 #include "config/document.h"
 
@@ -106,8 +107,11 @@ std::optional<int64_t> Table::integer(const std::string& key, int64_t least, int
   if (node == nullptr) return std::nullopt;
   if (const auto* integer = node->as_integer()) return node_->within(key, integer->get(), least, most);
   const auto whole = node->is_floating_point() ? whole_number(node->as_floating_point()->get()) : std::nullopt;
-  if (!whole) node_->expected(key, "a whole number");
-  return node_->within(key, *whole, least, most);
+  if (whole) return node_->within(key, *whole, least, most);
+  // In an override, digits that overflow TOML's integers are a bare string.
+  if (!is_huge_number(node->value_or(written(*node)))) node_->expected(key, "a whole number");
+  node_->expected(
+      key, fmt::format("a whole number from {} to {}", std::max(least, -kLargestWhole), std::min(most, kLargestWhole)));
 }
 
 std::optional<double> Table::number(const std::string& key, double least, double most) const {
@@ -122,7 +126,9 @@ std::optional<double> Table::seconds(const std::string& key) const {
   const toml::node* node = node_->find(key);
   if (node == nullptr || node->is_number()) return number(key, 0, kLongestDuration);
   const auto seconds = parse_duration(node->value_or(std::string_view()));
-  if (!seconds) node_->expected(key, "a number of seconds, or a time such as \"10m\"");
+  if (!seconds) {
+    node_->expected(key, fmt::format("a number of seconds up to {}, or a time such as \"10m\"", kLongestDuration));
+  }
   return seconds;
 }
 
@@ -162,6 +168,7 @@ std::optional<std::filesystem::path> Table::path(const std::string& key) const {
   const auto path = text(key);
   if (!path) return std::nullopt;
   if (path->empty()) node_->expected(key, "a path");
+  if (const auto problem = url_problem(*path)) reject(key, *problem);
   return expand_home(*path);
 }
 

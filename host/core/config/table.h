@@ -45,7 +45,7 @@ class Table {
   std::vector<std::string> texts(const std::string& key) const;
   /// The index of the choice, whatever its case.
   std::optional<size_t> choice(const std::string& key, const std::vector<std::string>& choices) const;
-  /// With a leading ~ expanded.
+  /// With a leading ~ expanded. A URL is refused.
   std::optional<std::filesystem::path> path(const std::string& key) const;
   /// Any scalar.
   std::optional<Value> value(const std::string& key) const;

@@ -47,6 +47,16 @@ std::optional<OptionValue> read(const cairn_option& option, const std::string& t
   return OptionValue{.integer = *integer, .text = text};
 }
 
+/// What the option takes, said so that `text` is plainly not that.
+std::string describe_wanted(const cairn_option& option, const std::string& text) {
+  const bool is_size = option.type == CAIRN_OPTION_SIZE;
+  if (!is_size && (option.type != CAIRN_OPTION_INTEGER || !is_huge_number(text))) return describe_type(option);
+  const int64_t least = std::max(has_range(option) ? option.minimum : INT64_MIN, is_size ? 0 : -kLargestWhole);
+  const int64_t most = std::min(has_range(option) ? option.maximum : INT64_MAX, kLargestWhole);
+  if (!is_size) return fmt::format("a whole number from {} to {}", least, most);
+  return fmt::format("a size from {} to {} bytes, such as {}", least, most, option.default_value);
+}
+
 }  // namespace
 
 std::vector<OptionValue> resolve_options(const Library& library, const std::map<std::string, Value>& given,
@@ -69,7 +79,7 @@ std::vector<OptionValue> resolve_options(const Library& library, const std::map<
       const auto meant = option.choices != nullptr ? near_miss(text, split(option.choices, '|')) : std::nullopt;
       fail(Kind::usage, "{} must be {}, not '{}'.{}",
            found == given.end() ? fmt::format("{}'s default for {}", library.name(), option.name) : title(option.name),
-           describe_type(option), text, meant ? fmt::format(" Did you mean '{}'?", *meant) : "");
+           describe_wanted(option, text), text, meant ? fmt::format(" Did you mean '{}'?", *meant) : "");
     }
     values.push_back(*value);
   }

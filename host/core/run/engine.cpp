@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "base/checksum.h"
-#include "base/environment.h"
 #include "base/fail.h"
+#include "base/local_path.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "checkpoint/resolve.h"
@@ -123,7 +123,7 @@ void Engine::load_weights(const Path& checkpoint, const std::string& model) {
     fail(Kind::usage, "no model '{}' is tracked. {}", model, suggestion(model, models));
   }
   Path path;
-  on_leader(group, config_.timeout, [&] { path = resolve_checkpoint(context_.storage, expand_home(checkpoint)); });
+  on_leader(group, config_.timeout, [&] { path = resolve_checkpoint(context_.storage, local_path(checkpoint)); });
   path = broadcast(group, path);
   adopt(path, loader().load(path, LoadMode::weights, model).attachments);
   if (group.leads()) log::info("loaded the weights of {}", path.string());
