@@ -8,6 +8,7 @@ add_executable(cairn_cli
   ls.cpp
   main.cpp
   output.cpp
+  plugin_flags.cpp
   plugins.cpp
   standing.cpp
   train.cpp

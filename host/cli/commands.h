@@ -12,6 +12,12 @@ namespace cairn::cli {
 struct NoArguments {};
 int init(const NoArguments& arguments);
 
+/// Where a command looks for plugins, besides the usual places.
+struct PluginFolders {
+  std::vector<std::string> dirs;
+  std::optional<std::string> config;  ///< a run's, for its plugins.dirs
+};
+
 struct TrainArguments {
   std::filesystem::path config;
   std::optional<int> nproc;
@@ -28,17 +34,20 @@ struct ListArguments {
 int ls(const ListArguments& arguments);
 
 struct InspectArguments {
+  PluginFolders plugin_folders;
   std::filesystem::path checkpoint;
   bool json = false;
 };
 int inspect(const InspectArguments& arguments);
 
 struct VerifyArguments {
+  PluginFolders plugin_folders;
   std::filesystem::path checkpoint;
 };
 int verify(const VerifyArguments& arguments);
 
 struct DiffArguments {
+  PluginFolders plugin_folders;
   std::filesystem::path first;
   std::filesystem::path second;
   bool weights = false;
@@ -46,6 +55,7 @@ struct DiffArguments {
 int diff(const DiffArguments& arguments);
 
 struct UnpackArguments {
+  PluginFolders plugin_folders;
   std::filesystem::path source;
   std::filesystem::path destination;
   bool overwrite = false;
@@ -59,10 +69,14 @@ struct ConvertArguments : UnpackArguments {
 };
 int convert(const ConvertArguments& arguments);
 
-int list_plugins(const NoArguments& arguments);
+struct PluginsArguments {
+  PluginFolders plugin_folders;
+};
+int list_plugins(const PluginsArguments& arguments);
 
 struct CheckArguments {
   std::filesystem::path library;
+  std::vector<std::string> options;
 };
 int check_plugin(const CheckArguments& arguments);
 

@@ -7,6 +7,7 @@
 #include "checkpoint/checkpoint.h"
 #include "checkpoint/resolve.h"
 #include "commands.h"
+#include "plugin_flags.h"
 #include "standing.h"
 #include "state/state_json.h"
 
@@ -14,10 +15,9 @@ namespace cairn::cli {
 namespace {
 
 /// A manifest says all that there is to show, so its plugin need not be installed.
-Manifest describe(const Path& path) {
+Manifest describe(const Path& path, PluginPath& plugins) {
   Storage& storage = Storage::local();
   if (is_checkpoint(storage, path)) return read_manifest(storage, path);
-  PluginPath plugins;
   Checkpoint folder(storage, plugins, path);
   Manifest manifest;
   manifest.plugin = folder.reader().plugin().library().name();
@@ -132,7 +132,8 @@ Json to_json(const Path& path, const Manifest& manifest, const std::optional<Sta
 
 int inspect(const InspectArguments& arguments) {
   const Path path = resolve_checkpoint(Storage::local(), arguments.checkpoint);
-  const Manifest manifest = describe(path);
+  PluginPath plugins = plugin_path(arguments.plugin_folders);
+  const Manifest manifest = describe(path, plugins);
   if (arguments.json) {
     print_json(to_json(path, manifest, standing_of(path)));
   } else {

@@ -33,6 +33,14 @@ struct Command {
   void assignments(const std::string& name, std::vector<std::string>& values, const std::string& help) const {
     parser.add_option(name, values, help + "; may be repeated")->option_text("KEY=VALUE")->allow_extra_args(false);
   }
+
+  void plugin_folders() const {
+    parser.add_option("--plugin-dir", arguments.plugin_folders.dirs, "Look for plugins here first; may be repeated")
+        ->option_text("DIR")
+        ->allow_extra_args(false);
+    parser.add_option("--config", arguments.plugin_folders.config, "Look in the plugins.dirs of this run's TOML file")
+        ->option_text("FILE");
+  }
 };
 
 class Program {
@@ -104,16 +112,19 @@ class Program {
                                 "cairn inspect runs/first/recovery");
     inspecting.path("CHECKPOINT", inspecting.arguments.checkpoint, kCheckpointHelp);
     inspecting.parser.add_flag("--json", inspecting.arguments.json, "Print JSON");
+    inspecting.plugin_folders();
 
     const auto verifying =
         add(app_, "verify", verify, "Check every byte of a checkpoint", "cairn verify runs/first/recovery");
     verifying.path("CHECKPOINT", verifying.arguments.checkpoint, kCheckpointHelp);
+    verifying.plugin_folders();
 
     const auto comparing = add(app_, "diff", diff, "Compare tensors by name, whatever the layout",
                                "cairn diff runs/first/recovery runs/first/export --weights");
     comparing.path("A", comparing.arguments.first, kCheckpointHelp);
     comparing.path("B", comparing.arguments.second, kCheckpointHelp);
     comparing.parser.add_flag("--weights", comparing.arguments.weights, "Compare only weights and buffers");
+    comparing.plugin_folders();
   }
 
   template <typename Arguments>
@@ -121,6 +132,7 @@ class Program {
     it.path(source, it.arguments.source, kCheckpointHelp);
     it.path("DST", it.arguments.destination, "The folder to create");
     it.parser.add_flag("--overwrite", it.arguments.overwrite, "Replace a checkpoint that is there");
+    it.plugin_folders();
   }
 
   void add_converters() {
@@ -143,10 +155,11 @@ class Program {
   void add_plugins() {
     CLI::App& plugins = add(app_, "plugins", list_plugins, "List plugins, or check one", "cairn plugins").parser;
     plugins.require_subcommand(0, 1);
-    add(plugins, "list", list_plugins, "Show each plugin and its options", "cairn plugins list");
+    add(plugins, "list", list_plugins, "Show each plugin and its options", "cairn plugins list").plugin_folders();
     const auto it = add(plugins, "check", check_plugin, "Run the conformance suite on a plugin",
                         "cairn plugins check my_plugins/libcairn_template.so");
     it.path("LIBRARY", it.arguments.library, "The plugin's file");
+    it.assignments("--option", it.arguments.options, "Set a plugin option to save with");
   }
 
   CLI::App app_{"Cairn: checkpointing for LibTorch training", "cairn"};

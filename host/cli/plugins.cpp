@@ -8,6 +8,7 @@
 #include "output.h"
 #include "plugin/boundary.h"
 #include "plugin/options.h"
+#include "plugin_flags.h"
 
 namespace cairn::cli {
 namespace {
@@ -34,8 +35,8 @@ void print_plugin(const Library& library) {
 
 }  // namespace
 
-int list_plugins(const NoArguments& /*arguments*/) {
-  PluginPath plugins;
+int list_plugins(const PluginsArguments& arguments) {
+  PluginPath plugins = plugin_path(arguments.plugin_folders);
   for (const std::string& name : plugins.names()) {
     try {
       print_plugin(*plugins.load(name));
@@ -51,11 +52,12 @@ int check_plugin(const CheckArguments& arguments) {
     fail(Kind::usage, "there is no file {}. `cairn plugins list` shows where plugins are.", arguments.library.string());
   }
   int failed = 0;
-  const int checks = check_conformance(arguments.library, [&](const std::string& check, const std::string& failure) {
+  const auto report = [&](const std::string& check, const std::string& failure) {
     failed += failure.empty() ? 0 : 1;
     print_line(failure.empty() ? "ok    " + check : "FAIL  " + check + ": " + failure,
                failure.empty() ? Style::plain : Style::red);
-  });
+  };
+  const int checks = check_conformance(arguments.library, parse_plugin_options(arguments.options), report);
   print_line(failed == 0 ? fmt::format("conforms: all {} checks passed", checks)
                          : fmt::format("does not conform: {} of {} checks failed", failed, checks));
   return failed == 0 ? 0 : kExitFailed;

@@ -10,12 +10,21 @@ add_custom_target(cairn_broken_plugins)
 add_dependencies(cairn_broken_plugins cairn_no_entry)
 foreach(name IN ITEMS
     wrong_bytes overruns one_world_size skips_scalars refuses_empty plans_gap plans_overlap ignores_write_error
-    ignores_read_error leaves_file_open writes_outside writes_manifest crashes exits lacks_read next_major)
+    ignores_read_error leaves_file_open writes_outside writes_manifest crashes exits lacks_read next_major
+    saves_on_rank_zero drops_long_names refuses_long_names fails_by_option)
   string(TOUPPER ${name} fault)
   cairn_add_plugin(${name} broken.c $<TARGET_OBJECTS:cairn_sound_template>)
   target_compile_definitions(cairn_${name} PRIVATE FAULT=${fault} NAME="${name}")
   add_dependencies(cairn_broken_plugins cairn_${name})
 endforeach()
+
+# Another version of the template, under the template's own name.
+add_library(cairn_next_template MODULE broken.c $<TARGET_OBJECTS:cairn_sound_template>)
+target_link_libraries(cairn_next_template PRIVATE cairn::plugin_api)
+target_compile_definitions(cairn_next_template PRIVATE FAULT=NEXT_VERSION NAME="template")
+set_target_properties(cairn_next_template PROPERTIES
+  OUTPUT_NAME cairn_template LIBRARY_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/next_version")
+add_dependencies(cairn_broken_plugins cairn_next_template)
 
 # The suite forks, so no test in this program may start a thread, as making a cairn::Plugin does.
 cairn_add_test(cairn_conformance_test loading_test.cpp options_test.cpp suite_test.cpp)

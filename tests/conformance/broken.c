@@ -1,6 +1,7 @@
 /* The template plugin with one fault. It is built once for each, with FAULT and NAME defined. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cairn/plugin.h"
 
@@ -20,7 +21,12 @@ enum fault {
   CRASHES,
   EXITS,
   LACKS_READ,
-  NEXT_MAJOR
+  NEXT_MAJOR,
+  NEXT_VERSION,
+  SAVES_ON_RANK_ZERO,
+  DROPS_LONG_NAMES,
+  REFUSES_LONG_NAMES,
+  FAILS_BY_OPTION
 };
 
 const cairn_plugin* template_entry(void);
@@ -32,12 +38,28 @@ static cairn_status fail(cairn_message* message, const char* text) {
   return CAIRN_FAILED;
 }
 
+static int is_long(const cairn_tensor* tensor) { return strlen(tensor->key) > 255; }
+
+/* The suite has one process for each check. */
+static int64_t chunk_size;
+
+static cairn_status create(const cairn_host* host, const cairn_value* const* values, void** self,
+                           cairn_message* message) {
+  if (has(FAILS_BY_OPTION)) chunk_size = values[0]->integer;
+  return template_entry()->create(host, values, self, message);
+}
+
 /* ---- Saving ---------------------------------------------------------------------------------- */
 
 static cairn_status add_item(void* context, const cairn_item* given, cairn_message* message) {
   const cairn_plan* plan = context;
   cairn_item item = *given;
   if (has(REFUSES_EMPTY) && item.slice.end == 0) return fail(message, "a tensor has no elements");
+  if (has(DROPS_LONG_NAMES) && is_long(plan->catalog->tensors[item.tensor])) return CAIRN_OK;
+  if (has(REFUSES_LONG_NAMES) && is_long(plan->catalog->tensors[item.tensor])) {
+    fail(message, "a name is too long");
+    return CAIRN_INVALID;
+  }
   if (has(PLANS_GAP) && item.slice.end > 0) --item.slice.end;
   const cairn_status status = plan->add(plan->context, &item, message);
   return has(PLANS_OVERLAP) && status == CAIRN_OK ? plan->add(plan->context, &item, message) : status;
@@ -56,6 +78,8 @@ static cairn_status save_items(void* self, const cairn_save* save, cairn_message
   cairn_file* file = NULL;
   if (has(CRASHES)) abort();
   if (has(EXITS)) _Exit(EXIT_SUCCESS);
+  if (has(SAVES_ON_RANK_ZERO) && save->rank > 0) return CAIRN_OK;
+  if (has(FAILS_BY_OPTION) && chunk_size == 2048) return fail(message, "this chunk size is broken");
   if (has(LEAVES_FILE_OPEN)) return sink->create(sink->context, "forgotten", 0, &file, message);
   if (has(WRITES_OUTSIDE)) return sink->create(sink->context, "../outside", 0, &file, message);
   if (has(WRITES_MANIFEST)) return sink->create(sink->context, "cairn.json", 0, &file, message);
@@ -65,8 +89,8 @@ static cairn_status save_items(void* self, const cairn_save* save, cairn_message
 
 /* ---- Loading --------------------------------------------------------------------------------- */
 
-/* The suite has one reader open at a time. */
-static const cairn_catalog* saved;
+/* Each thread has one reader open at a time. */
+static _Thread_local const cairn_catalog* saved;
 
 static cairn_status open_reader(void* self, const cairn_open* open, void** reader, cairn_message* message) {
   saved = open->catalog;
@@ -104,13 +128,15 @@ static cairn_status read_requests(void* reader, const cairn_request* const* requ
 /* ---- The table ------------------------------------------------------------------------------- */
 
 const cairn_plugin* cairn_plugin_entry(void) {
-  static cairn_plugin table;
+  static _Thread_local cairn_plugin table;
   table = *template_entry();
   table.name = NAME;
+  table.create = create;
   table.plan = plan_items;
   table.save = save_items;
   table.open = open_reader;
   table.read = has(LACKS_READ) ? NULL : read_requests;
   if (has(NEXT_MAJOR)) ++table.abi_major;
+  if (has(NEXT_VERSION)) table.version = "99";
   return &table;
 }

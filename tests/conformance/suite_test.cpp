@@ -17,6 +17,7 @@ constexpr const char* kLoads = "loads, and starts with its default options";
 constexpr const char* kRoundTrip = "round trip";
 constexpr const char* kWorldSizes = "other world sizes and meshes";
 constexpr const char* kOddTensors = "odd tensors";
+constexpr const char* kLongNames = "long names";
 constexpr const char* kSavingErrors = "I/O errors while saving";
 constexpr const char* kLoadingErrors = "I/O errors while loading";
 
@@ -25,9 +26,9 @@ struct Verdict {
   std::vector<std::pair<std::string, std::string>> failures;  ///< check and message, in order
 };
 
-Verdict verdict_on(const Path& library) {
+Verdict verdict_on(const Path& library, const std::map<std::string, Value>& options = {}) {
   Verdict verdict;
-  const int count = check_conformance(library, [&](const std::string& check, const std::string& failure) {
+  const int count = check_conformance(library, options, [&](const std::string& check, const std::string& failure) {
     verdict.checks.push_back(check);
     if (!failure.empty()) verdict.failures.emplace_back(check, failure);
   });
@@ -52,7 +53,8 @@ INSTANTIATE_TEST_SUITE_P(Conformance, SoundPlugin,
 
 TEST_P(SoundPlugin, PassesEveryCheck) {
   const Verdict verdict = verdict_on(GetParam().folder / file_of(GetParam().plugin));
-  EXPECT_THAT(verdict.checks, ElementsAre(kLoads, kRoundTrip, kWorldSizes, kOddTensors, kSavingErrors, kLoadingErrors));
+  EXPECT_THAT(verdict.checks,
+              ElementsAre(kLoads, kRoundTrip, kWorldSizes, kOddTensors, kLongNames, kSavingErrors, kLoadingErrors));
   EXPECT_THAT(verdict.failures, IsEmpty());
 }
 
@@ -70,6 +72,8 @@ const std::vector<Broken> kFaults{
     {"one_world_size", kWorldSizes, "saved on 1 rank and read on 3 ranks: one_world_size: no rank saved this slice"},
     {"skips_scalars", kOddTensors, "actor/scalar [] came back wrong"},
     {"refuses_empty", kOddTensors, "saving on 1 rank: refuses_empty: a tensor has no elements"},
+    {"saves_on_rank_zero", kWorldSizes, "saved on 2 ranks and read on 1 rank"},
+    {"drops_long_names", kLongNames, "with keys of up to 300 bytes, saving on 1 rank"},
     {"plans_gap", kRoundTrip, "leaves a gap in default/embed.weight: it writes 599 of 600 elements"},
     {"plans_overlap", kRoundTrip, "slices of default/embed.weight that overlap"},
     {"ignores_write_error", kSavingErrors, "it reported success after the host had failed to"},
@@ -90,6 +94,24 @@ TEST_P(BrokenPlugin, FailsForTheRightReason) {
   const Verdict verdict = verdict_on(kBroken / file_of(GetParam().plugin));
   ASSERT_FALSE(verdict.failures.empty());
   EXPECT_THAT(verdict.failures.front(), Pair(GetParam().first_failed_check, HasSubstr(GetParam().reason)));
+}
+
+TEST(Conformance, APluginMayRefuseLongNamesInItsPlan) {
+  EXPECT_THAT(verdict_on(kBroken / file_of("refuses_long_names")).failures, IsEmpty());
+}
+
+TEST(Conformance, SavesWithTheOptionsGiven) {
+  const Path library = kBroken / file_of("fails_by_option");
+  EXPECT_THAT(verdict_on(library).failures, IsEmpty());
+  EXPECT_THAT(verdict_on(library, {{"chunk_size", "2KiB"}}).failures,
+              testing::Contains(Pair(kRoundTrip, HasSubstr("this chunk size is broken"))));
+}
+
+TEST(Conformance, TheShippedPluginsPassWithOtherOptions) {
+  EXPECT_THAT(verdict_on(kShipped / file_of("hf_export"), {{"compression", "planes"}, {"dtype", "bf16"}}).failures,
+              IsEmpty());
+  EXPECT_THAT(verdict_on(kShipped / file_of("ddp_full"), {{"max_shard_size", "1"}, {"writers", "rank0"}}).failures,
+              IsEmpty());
 }
 
 TEST(Conformance, StopsAtALibraryThatTheHostWouldNotFind) {

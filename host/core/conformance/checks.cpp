@@ -4,34 +4,32 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "cairn/limits.hpp"
 #include "conformance/faulty_storage.h"
 #include "conformance/samples.h"
-#include "conformance/trial.h"
 
 namespace cairn {
 namespace {
 
-using SharedLibrary = std::shared_ptr<const Library>;
-
-void check_loading(const SharedLibrary& library, const Path& /*scratch*/) {
-  const Plugin plugin(library);
-  const std::string expected = plugin_file_name(library->name());
-  if (library->file().filename() != expected) fail(Kind::failed, "the host will look for it as {}", expected);
+void check_loading(const Subject& subject, const Path& /*scratch*/) {
+  const Plugin plugin(subject.library);
+  const std::string expected = plugin_file_name(subject.library->name());
+  if (subject.library->file().filename() != expected) fail(Kind::failed, "the host will look for it as {}", expected);
 }
 
-void check_round_trip(const SharedLibrary& library, const Path& scratch) {
-  Trial(library, Storage::local(), scratch / "saved", place_on_mesh(plain_tensors(), {}))
+void check_round_trip(const Subject& subject, const Path& scratch) {
+  Trial(subject, Storage::local(), scratch / "saved", place_on_mesh(plain_tensors(), {}))
       .read_back(Storage::local(), {});
 }
 
-void check_meshes(const SharedLibrary& library, const Path& scratch, const std::vector<TensorInfo>& tensors,
+void check_meshes(const Subject& subject, const Path& scratch, const std::vector<TensorInfo>& tensors,
                   const std::vector<Mesh>& meshes) {
   for (size_t i = 0; i < meshes.size(); ++i) {
     const std::string writers = count_of(meshes[i].size(), "rank");
     // A plugin's own message cannot say which of the many layouts it failed on.
     std::string stage = "saving on " + writers;
     try {
-      const Trial trial(library, Storage::local(), scratch / std::to_string(i), place_on_mesh(tensors, meshes[i]));
+      const Trial trial(subject, Storage::local(), scratch / std::to_string(i), place_on_mesh(tensors, meshes[i]));
       for (const Mesh& mesh : meshes) {
         stage = "saved on " + writers + " and read on " + count_of(mesh.size(), "rank");
         trial.read_back(Storage::local(), mesh);
@@ -42,14 +40,39 @@ void check_meshes(const SharedLibrary& library, const Path& scratch, const std::
   }
 }
 
-void check_world_sizes(const SharedLibrary& library, const Path& scratch) {
+void check_world_sizes(const Subject& subject, const Path& scratch) {
   check_meshes(
-      library, scratch, plain_tensors(),
+      subject, scratch, plain_tensors(),
       {{}, {.data = 2}, {.sharding = 3}, {.tensor = 2, .pipeline = 2}, {.data = 2, .tensor = 3, .sharding = 2}});
 }
 
-void check_odd_tensors(const SharedLibrary& library, const Path& scratch) {
-  check_meshes(library, scratch, odd_tensors(), {{}, {.tensor = 2, .sharding = 3}});
+void check_odd_tensors(const Subject& subject, const Path& scratch) {
+  check_meshes(subject, scratch, odd_tensors(), {{}, {.tensor = 2, .sharding = 3}});
+}
+
+/// Whether the plugin refuses the tensors in its plan, which a run would show at startup.
+bool refuses_to_plan(const Subject& subject, const std::vector<TensorInfo>& tensors) {
+  try {
+    subject.create().plan(CatalogView(place_on_mesh(tensors, {}), 0));
+    return false;
+  } catch (const Error& error) {
+    if (error.kind() != Kind::usage) throw;
+    return true;
+  }
+}
+
+void check_long_names(const Subject& subject, const Path& scratch) {
+  // Past what a file's name can have, and the longest that the host allows.
+  for (const size_t size : {size_t{300}, kMaxNameSize}) {
+    const std::vector<TensorInfo> tensors = tensors_with_long_names(size);
+    const Path folder = scratch / std::to_string(size);
+    make_folders(Storage::local(), folder);
+    try {
+      if (!refuses_to_plan(subject, tensors)) check_meshes(subject, folder, tensors, {{}, {.sharding = 2}});
+    } catch (const Error& error) {
+      fail(error.kind(), "with keys of up to {} bytes, {}", size, error.what());
+    }
+  }
 }
 
 /// Fails the first storage call of `action`, then the second, and so on until there are no more.
@@ -74,15 +97,15 @@ void sweep(const std::function<void(Storage&, int attempt)>& action) {
   }
 }
 
-void check_write_errors(const SharedLibrary& library, const Path& scratch) {
+void check_write_errors(const Subject& subject, const Path& scratch) {
   const auto catalog = place_on_mesh(plain_tensors(), {.sharding = 2});
   sweep([&](Storage& storage, int attempt) {
-    const Trial trial(library, storage, scratch / std::to_string(attempt), catalog);
+    const Trial trial(subject, storage, scratch / std::to_string(attempt), catalog);
   });
 }
 
-void check_read_errors(const SharedLibrary& library, const Path& scratch) {
-  const Trial trial(library, Storage::local(), scratch / "saved", place_on_mesh(plain_tensors(), {.sharding = 2}));
+void check_read_errors(const Subject& subject, const Path& scratch) {
+  const Trial trial(subject, Storage::local(), scratch / "saved", place_on_mesh(plain_tensors(), {.sharding = 2}));
   sweep([&](Storage& storage, int /*attempt*/) { trial.read_back(storage, {}); });
 }
 
@@ -93,6 +116,7 @@ std::vector<Check> conformance_checks() {
           {"round trip", check_round_trip},
           {"other world sizes and meshes", check_world_sizes},
           {"odd tensors", check_odd_tensors},
+          {"long names", check_long_names},
           {"I/O errors while saving", check_write_errors},
           {"I/O errors while loading", check_read_errors}};
 }

@@ -2,15 +2,14 @@
 
 #include <vector>
 
-#include "plugin/library.h"
-#include "storage/blocks.h"
+#include "conformance/trial.h"
 
 namespace cairn {
 
 struct Check {
   const char* name;
   /// Throws with the reason if the plugin fails. `scratch` is an empty folder.
-  void (*run)(const std::shared_ptr<const Library>& library, const Path& scratch);
+  void (*run)(const Subject& subject, const Path& scratch);
 };
 
 std::vector<Check> conformance_checks();

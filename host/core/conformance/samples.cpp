@@ -1,6 +1,11 @@
 #include "conformance/samples.h"
 
 namespace cairn {
+namespace {
+
+constexpr std::string_view kSampleSlot = "exp_avg";
+
+}  // namespace
 
 std::shared_ptr<const Catalog> place_on_mesh(const std::vector<TensorInfo>& weights, const Mesh& mesh) {
   std::vector<RankList> stages(mesh.pipeline);
@@ -14,7 +19,7 @@ std::shared_ptr<const Catalog> place_on_mesh(const std::vector<TensorInfo>& weig
     entries.push_back({info, {{rule, stage}}});
     if (info.tied() || info.role != Role::weight) continue;
     info.role = Role::slot;
-    info.slot = "exp_avg";
+    info.slot = kSampleSlot;
     rule.flat = Placement::Flat{};
     entries.push_back({info, {{rule, stage}}});
   }
@@ -43,6 +48,14 @@ std::vector<TensorInfo> odd_tensors() {
         {.model = "critic", .name = std::string(name), .role = Role::buffer, .dtype = dtype, .shape = {3, 3}});
   }
   return tensors;
+}
+
+std::vector<TensorInfo> tensors_with_long_names(size_t key_size) {
+  const std::string model(kLongestPlainName, 'm');
+  const std::string stem(key_size - tensor_key("1", kSampleSlot).size(), 'n');
+  return {{.model = model, .name = stem + "1", .shape = {4, 3}},
+          {.model = model, .name = stem + "2", .shape = {4, 3}},
+          {.model = model, .name = stem + "3", .shape = {4, 3}, .tied_to = stem + "1"}};
 }
 
 }  // namespace cairn

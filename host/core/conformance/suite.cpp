@@ -17,12 +17,14 @@ namespace {
 
 constexpr unsigned kSecondsForACheck = 120;
 
+using Task = std::function<void(const Path& scratch)>;
+
 /// The child leaves its verdict in a file. Without one, it did not get to the end.
-[[noreturn]] void run_as_child(const Check& check, const Path& library, const Path& scratch) {
+[[noreturn]] void run_as_child(const Task& task, const Path& scratch) {
   alarm(kSecondsForACheck);
   std::string failure;
   try {
-    check.run(std::make_shared<const Library>(library), scratch);
+    task(scratch);
   } catch (const std::exception& error) {
     failure = error.what();
   }
@@ -34,10 +36,10 @@ constexpr unsigned kSecondsForACheck = 120;
   _exit(EXIT_SUCCESS);
 }
 
-std::string failure_in_check(const Check& check, const Path& library, const Path& scratch) {
+std::string failure_in_child(const Task& task, const Path& scratch) {
   const pid_t child = fork();
   if (child < 0) fail(Kind::failed, "cannot start a process: {}", std::strerror(errno));
-  if (child == 0) run_as_child(check, library, scratch);
+  if (child == 0) run_as_child(task, scratch);
   int status = 0;
   if (TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
     fail(Kind::failed, "lost the check's process: {}", std::strerror(errno));
@@ -51,18 +53,27 @@ std::string failure_in_check(const Check& check, const Path& library, const Path
   return read_text(Storage::local(), scratch / "verdict", kBlockSize);
 }
 
+std::string failure_in_scratch_folder(const Task& task) {
+  const Path scratch = std::filesystem::temp_directory_path() / ("cairn-check-" + unique_token());
+  make_folders(Storage::local(), scratch);
+  std::string failure = failure_in_child(task, scratch);
+  remove_tree(Storage::local(), scratch);
+  return failure;
+}
+
 }  // namespace
 
-int check_conformance(const Path& library, const ReportCheck& report) {
+int check_conformance(const Path& library, const std::map<std::string, Value>& options, const ReportCheck& report) {
+  const auto load = [&] { return Subject{std::make_shared<const Library>(library), options}; };
   int count = 0;
   for (const Check& check : conformance_checks()) {
-    const Path scratch = std::filesystem::temp_directory_path() / ("cairn-check-" + unique_token());
-    make_folders(Storage::local(), scratch);
-    const std::string failure = failure_in_check(check, library, scratch);
-    remove_tree(Storage::local(), scratch);
+    const std::string failure = failure_in_scratch_folder([&](const Path& scratch) { check.run(load(), scratch); });
     report(check.name, failure);
-    // The first check is that the plugin loads at all.
-    if (++count == 1 && !failure.empty()) break;
+    if (++count > 1) continue;
+    // The first check is that the plugin loads at all. After that, options that it refuses are the user's mistake.
+    if (!failure.empty()) break;
+    const std::string refusal = failure_in_scratch_folder([&](const Path& /*scratch*/) { load().create(); });
+    if (!refusal.empty()) fail(Kind::usage, "{}", refusal);
   }
   return count;
 }

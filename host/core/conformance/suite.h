@@ -2,8 +2,10 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 
+#include "cairn/config.h"
 #include "storage/storage.h"
 
 namespace cairn {
@@ -12,7 +14,8 @@ namespace cairn {
 using ReportCheck = std::function<void(const std::string& check, const std::string& failure)>;
 
 /// Runs each check in a child process, so that a crash or a hang is only a failure. Gives how many it
-/// ran. The calling process must have no other threads.
-int check_conformance(const Path& library, const ReportCheck& report);
+/// ran. The plugin saves with `options`, and a usage error is thrown if it refuses them. The calling process must have
+/// no other threads.
+int check_conformance(const Path& library, const std::map<std::string, Value>& options, const ReportCheck& report);
 
 }  // namespace cairn

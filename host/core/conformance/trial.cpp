@@ -9,10 +9,13 @@
 
 namespace cairn {
 
-Trial::Trial(std::shared_ptr<const Library> library, Storage& storage, Path folder,
-             std::shared_ptr<const Catalog> catalog)
-    : library_(std::move(library)), folder_(std::move(folder)), catalog_(std::move(catalog)) {
-  Plugin plugin(library_);
+Plugin Subject::create() const {
+  return Plugin(library, options, [](const std::string& option) { return "--option " + option; });
+}
+
+Trial::Trial(const Subject& subject, Storage& storage, Path folder, std::shared_ptr<const Catalog> catalog)
+    : library_(subject.library), folder_(std::move(folder)), catalog_(std::move(catalog)) {
+  Plugin plugin = subject.create();
   std::vector<Attachment> attachments;
   for (const std::string& model : catalog_->models()) attachments.push_back({model, "config.json", "{}"});
   write_as_every_rank(

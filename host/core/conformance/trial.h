@@ -7,10 +7,19 @@
 
 namespace cairn {
 
+/// A plugin under test, and the options that it saves with.
+struct Subject {
+  std::shared_ptr<const Library> library;
+  std::map<std::string, Value> options;
+
+  /// An instance with those options, which messages name as the command line does.
+  Plugin create() const;
+};
+
 /// One save by a plugin, and loads of it.
 class Trial {
  public:
-  Trial(std::shared_ptr<const Library> library, Storage& storage, Path folder, std::shared_ptr<const Catalog> catalog);
+  Trial(const Subject& subject, Storage& storage, Path folder, std::shared_ptr<const Catalog> catalog);
 
   /// Reads what each rank of `mesh` would, and throws unless that is what was saved.
   void read_back(Storage& storage, const Mesh& mesh) const;

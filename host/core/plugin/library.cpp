@@ -114,8 +114,10 @@ std::shared_ptr<const Library> PluginPath::load(const std::string& name) {
     return loaded_[name] = std::move(library);
   }
   fail(Kind::usage,
-       "there is no plugin '{}'. {} Your own need plugins.dirs or CAIRN_PLUGIN_PATH. Searched for {} in: {}", name,
-       suggestion(name, names()), plugin_file_name(name), join(searched));
+       "there is no plugin '{}'. {} For one of your own, training needs its folder in plugins.dirs, and other commands "
+       "need --plugin-dir FOLDER or --config with the run's TOML file. CAIRN_PLUGIN_PATH serves both. Searched for {} "
+       "in: {}",
+       name, suggestion(name, names()), plugin_file_name(name), join(searched));
 }
 
 }  // namespace cairn

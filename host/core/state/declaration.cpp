@@ -10,8 +10,8 @@ namespace cairn {
 
 bool is_plain_name(std::string_view name) {
   constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
-  return !name.empty() && name.size() <= 100 && name.find_first_not_of(kAllowed) == std::string_view::npos &&
-         name != "cairn" && name != "latest";
+  return !name.empty() && name.size() <= kLongestPlainName &&
+         name.find_first_not_of(kAllowed) == std::string_view::npos && name != "cairn" && name != "latest";
 }
 
 std::string tensor_key(std::string_view name, std::string_view slot) {

@@ -26,6 +26,7 @@ constexpr std::string_view role_name(Role role) { return kRoleNames.at(static_ca
 /// Whether it belongs to a module's state dict.
 constexpr bool is_model_state(Role role) { return role == Role::weight || role == Role::buffer; }
 
+inline constexpr size_t kLongestPlainName = 100;
 /// Whether `name` is safe as a folder's, for a model or a stream.
 bool is_plain_name(std::string_view name);
 inline constexpr std::string_view kPlainNameRule =
