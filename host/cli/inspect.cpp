@@ -43,16 +43,6 @@ std::optional<Standing> standing_of(const Path& checkpoint) {
   return std::nullopt;
 }
 
-/// "0-3,6".
-std::string format_ranks(const RankList& ranks) {
-  std::vector<std::string> spans;
-  for (size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
-    while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) ++last;
-    spans.push_back(first == last ? std::to_string(ranks[first]) : fmt::format("{}-{}", ranks[first], ranks[last]));
-  }
-  return join_some(spans);
-}
-
 std::string format_layout(const Catalog& catalog, size_t tensor) {
   const Catalog::Entry& entry = catalog[tensor];
   if (entry.tied()) return "tied to " + entry.tied_to;

@@ -47,6 +47,7 @@ add_library(cairn_core SHARED
   conformance/suite.cpp
   conformance/trial.cpp
   dry_run/overlay.cpp
+  group/agreement.cpp
   group/doubling.cpp
   group/group.cpp
   group/stall_guard.cpp
@@ -69,6 +70,7 @@ add_library(cairn_core SHARED
   run/background_save.cpp
   run/ballot.cpp
   run/branches.cpp
+  run/compared_settings.cpp
   run/delta_base.cpp
   run/engine.cpp
   run/folder_lock.cpp

@@ -1,5 +1,6 @@
 # What needs no LibTorch is a library of its own, which builds and is tested in seconds.
 add_library(cairn_trainer_base STATIC
+  agreed_settings.cpp
   config/byte_tokenizer.cpp
   config/config_json.cpp
   config/hugging_face.cpp

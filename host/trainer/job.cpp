@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "agreed_settings.h"
 #include "base/fail.h"
 #include "config/check_config.h"
 #include "config/config_json.h"
@@ -63,7 +64,10 @@ Job Job::load(const std::filesystem::path& config_file, const std::vector<std::s
   }
   Datasets data = open_datasets(config, root);
   refuse_ids_as_text(data.training.file, root.table("data"));
-  return {.config = std::move(config), .data = std::move(data), .stop_after = stop_after};
+  Job job{.config = std::move(config), .data = std::move(data), .stop_after = stop_after};
+  job.data_fingerprint = job.data.training.file.fingerprint();
+  job.config.checkpoints.must_agree = agreed_settings(job);
+  return job;
 }
 
 void Job::check_world_size(int world_size) const {

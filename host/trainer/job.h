@@ -16,6 +16,7 @@ struct Job {
   TrainConfig config;
   Datasets data;
   std::optional<int64_t> stop_after;
+  std::string data_fingerprint;  ///< of the training file, which takes a pass over all of it
 
   /// Each override is "KEY=VALUE". Bad input is a usage error.
   static Job load(const std::filesystem::path& config_file, const std::vector<std::string>& overrides,

@@ -24,10 +24,10 @@ void track_training(Checkpointer& checkpoints, const Job& job, Model& model, Ada
   const Dataset& data = job.data.training;
   checkpoints.track(kModelName, model, optimizer);
   attach_model_files(checkpoints, config);
-  checkpoints.track("data", [&, fingerprint = data.file.fingerprint()](State& state) {
+  checkpoints.track("data", [&](State& state) {
     state.value("epoch", order.position().epoch);
     state.value("sample", order.position().sample);
-    state.setting("contents", fingerprint);
+    state.setting("contents", job.data_fingerprint);
     state.setting("samples", data.size);
     state.setting("sequence_length", config.data.sequence_length);
     state.setting("batch_size", config.data.batch_size);

@@ -14,6 +14,7 @@ cairn_add_test(end_to_end_test
   launcher_test.cpp
   layout_test.cpp
   live_line_test.cpp
+  rank_config_test.cpp
   resume_test.cpp
   screen.cpp
   usage_test.cpp)

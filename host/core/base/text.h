@@ -63,6 +63,8 @@ std::string format_duration(double seconds);
 /// "1.49 GB".
 std::string format_size(uint64_t bytes);
 
+/// "0-3, 6", for ranks in rising order.
+std::string format_ranks(const std::vector<uint32_t>& ranks);
 /// "[2, 3]".
 std::string format_shape(const std::vector<int64_t>& shape);
 

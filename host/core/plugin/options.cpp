@@ -86,6 +86,13 @@ std::vector<OptionValue> resolve_options(const Library& library, const std::map<
   return values;
 }
 
+Value typed_value(const cairn_option& option, const OptionValue& value) {
+  if (option.type == CAIRN_OPTION_FLAG) return value.integer != 0;
+  if (option.type == CAIRN_OPTION_NUMBER) return value.number;
+  if (option.type == CAIRN_OPTION_TEXT) return value.text;
+  return value.integer;
+}
+
 std::string describe_type(const cairn_option& option) {
   if (option.type == CAIRN_OPTION_FLAG) return "true|false";
   if (option.type == CAIRN_OPTION_NUMBER) return "a number";

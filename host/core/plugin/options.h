@@ -24,6 +24,9 @@ using OptionTitle = std::function<std::string(const std::string& option)>;
 std::vector<OptionValue> resolve_options(const Library& library, const std::map<std::string, Value>& given,
                                          const OptionTitle& title);
 
+/// The value in the option's own type.
+Value typed_value(const cairn_option& option, const OptionValue& value);
+
 /// What an option takes: "a size", "none|zstd".
 std::string describe_type(const cairn_option& option);
 

@@ -36,7 +36,7 @@ Engine::Engine(CheckedConfig config, const Mesh& mesh, Group& step_group, Group&
     if (config_.dry_run && mesh.size() > 1) fail(Kind::usage, "a dry run takes one rank, which stands for any number");
     for (Stream& stream : config_.streams) add_stream(stream);
   });
-  check_same_config(step_group, config_, mesh);
+  check_same_config(context_, config_);
   if (config_.dir.empty()) return;
   context_.dir = run_folder_of(config_);
   context_.token = broadcast(step_group, unique_token());

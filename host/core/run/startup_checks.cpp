@@ -4,21 +4,26 @@
 
 #include "base/eventually.h"
 #include "base/fail.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "checkpoint/commit.h"
 #include "group/stall_guard.h"
 #include "group/together.h"
+#include "run/compared_settings.h"
 
 namespace cairn {
 
-void check_same_config(Group& group, const Config& config, const Mesh& mesh) {
-  std::string outline = format_shape({mesh.data, mesh.tensor, mesh.pipeline, mesh.sharding, config.dir.empty()});
-  for (const Stream& stream : config.streams) {
-    outline += fmt::format("{} {} {} {} {} {};", stream.id, stream.plugin, static_cast<int>(stream.mode),
-                           join(stream.models), stream.staging_limit, static_cast<int>(stream.on_error));
+void check_same_config(const SaveContext& context, const Config& config) {
+  Group& group = context.step_group;
+  const std::vector<std::string> conflicts =
+      find_disagreements(group, settings_for_all_ranks(config, context.mesh, context.plugins));
+  if (!conflicts.empty()) {
+    fail(Kind::usage, "the ranks disagree. Give them all the same config, plugins and version of Cairn.\n{}",
+         join(conflicts, "\n"));
   }
-  if (same_everywhere(group, outline)) return;
-  fail(Kind::usage, "the ranks have different streams or meshes. Give them all the same config.");
+  for (const std::string& difference : find_disagreements(group, settings_for_rank_zero(config))) {
+    if (group.leads()) log::warning("{}. The run goes by rank 0's.", difference);
+  }
 }
 
 void check_shared_folder(const SaveContext& context, const Stream& stream, double patience) {

@@ -84,6 +84,9 @@ struct Config {
   bool dry_run = false;
   /// Where load() found each key, for messages alone: "checkpoint.a.plugin" -> "run.toml:12".
   std::map<std::string, std::string> origins{};
+  /// Settings of your own that every rank must have alike, by name. The Checkpointer's constructor compares them
+  /// along with Cairn's. A config file has no key for this.
+  std::map<std::string, Value> must_agree{};
 
   /// Reads the tables `run`, `plugins`, `resume` and `checkpoint`. Others are the caller's own.
   /// Each override is "KEY=VALUE", as for `cairn train --set`.
