@@ -93,6 +93,7 @@ add_library(cairn_core SHARED
   save/moves.cpp
   save/plan.cpp
   save/routes.cpp
+  save/size_limits.cpp
   save/snapshot.cpp
   save/staging.cpp
   save/write_items.cpp

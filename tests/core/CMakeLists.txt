@@ -24,6 +24,7 @@ cairn_add_test(cairn_core_test
   run_folder_test.cpp
   run_test.cpp
   schedule_test.cpp
+  size_limits_test.cpp
   staging_test.cpp
   storage_test.cpp
   torn_snapshot_test.cpp)

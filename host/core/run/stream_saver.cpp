@@ -11,6 +11,7 @@
 #include "group/together.h"
 #include "run/delta_base.h"
 #include "run/pretend.h"
+#include "save/size_limits.h"
 
 namespace cairn {
 
@@ -54,7 +55,9 @@ LocalState StreamSaver::capture() {
   const bool same = plan_ && std::ranges::equal(plan_->declarations, state.tensors, std::equal_to<Declaration>());
   if (any_rank(context_.step_group, !same)) {
     plan_.reset();
-    plan_ = make_plan(context_.step_group, context_.mesh, *plugin_, {state.tensors.begin(), state.tensors.end()});
+    Plan plan = make_plan(context_.step_group, context_.mesh, *plugin_, {state.tensors.begin(), state.tensors.end()});
+    check_size_limits(context_.step_group, plan, state, resumable(), attachments());
+    plan_ = std::move(plan);
   }
   return state;
 }
