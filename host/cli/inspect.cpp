@@ -67,7 +67,7 @@ void print_overview(const Path& path, const Manifest& manifest, const std::optio
         rows.end(),
         {{"created", format_time(manifest.created)},
          {"counters", fmt::format("step {}, epoch {} (+{} steps), episode {}", step, epoch, epoch_step, episode)},
-         {"metrics", format_metrics(manifest.metrics)},
+         {"metrics", format_metrics(manifest)},
          {"run", manifest.run.empty() ? "" : fmt::format("{}, branch {}", manifest.run, manifest.lineage.branch)},
          {"resumed from", manifest.resumed_from},
          {"delta of", manifest.base ? manifest.base->relative + " (" + manifest.base->hash + ")" : ""},

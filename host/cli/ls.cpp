@@ -42,7 +42,7 @@ Row to_row(const Listed& listed, const Standing& standing) {
           Cell::number(format_size(summary.bytes)),
           Cell::number(tensor_bytes ? format_ratio(*tensor_bytes, summary.bytes) : ""),
           format_time(summary.created),
-          format_metrics(summary.metrics)};
+          format_metrics(summary)};
 }
 
 size_t columns_that_fit(const std::vector<Row>& rows) {

@@ -71,9 +71,12 @@ std::vector<Row> with_heading(std::vector<Row> rows) {
   return rows;
 }
 
-std::string format_metrics(const Metrics& metrics) {
+std::string format_metrics(const Summary& summary) {
   std::vector<std::string> parts;
-  for (const auto& [name, value] : metrics) parts.push_back(fmt::format("{}={:.4g}", name, value));
+  for (const auto& [name, value] : summary.metrics) parts.push_back(fmt::format("{}={:.4g}", name, value));
+  if (!summary.metrics_dtype.empty()) {
+    parts.push_back(fmt::format("(measured on {} weights, before the cast)", summary.metrics_dtype));
+  }
   return join(parts, " ");
 }
 

@@ -36,7 +36,8 @@ std::vector<size_t> column_widths(const std::vector<Row>& rows);
 /// Makes the first row stand out.
 std::vector<Row> with_heading(std::vector<Row> rows);
 
-std::string format_metrics(const Metrics& metrics);
+/// Says so if they were measured on other weights than the stored ones.
+std::string format_metrics(const Summary& summary);
 /// How many times smaller the files are than their tensors: "1.49x".
 std::string format_ratio(uint64_t tensor_bytes, uint64_t file_bytes);
 /// A manifest's time, in the local zone and to the minute.

@@ -24,6 +24,7 @@ add_library(cairn_core SHARED
   checkpoint/host_files.cpp
   checkpoint/leftovers.cpp
   checkpoint/listing.cpp
+  checkpoint/load_check.cpp
   checkpoint/manifest.cpp
   checkpoint/report.cpp
   checkpoint/resolve.cpp
@@ -87,6 +88,7 @@ add_library(cairn_core SHARED
   run/stream_saver.cpp
   run/trigger.cpp
   save/coverage.cpp
+  save/export_dtypes.cpp
   save/gather.cpp
   save/live_reader.cpp
   save/live_tensors.cpp

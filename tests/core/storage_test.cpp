@@ -1,14 +1,21 @@
 #include <gmock/gmock.h>
+#include <sys/file.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
+#include <cerrno>
 #include <random>
 
-#include "core/plain_state.h"
+#include "core/plain_job.h"
 #include "support/errors.h"
 
 namespace cairn::test {
 namespace {
 
 using Kind = Error::Kind;
+
+/// What flock() fails with, as on a filesystem that is not at hand. 0 leaves it to the kernel.
+std::atomic<int> flock_error = 0;
 
 std::string noise(size_t size) {
   // Of a prime length, so that no two blocks are alike. Drawing every byte would take longer than the tests do.
@@ -88,5 +95,57 @@ TEST(Storage, RemovingATreeFollowsNoLinks) {
   EXPECT_EQ(read_file(folder / "precious/file"), "text");
 }
 
+TEST(Storage, SmallReadsGiveTheSameBytesAsWholeBlocksDo) {
+  const TemporaryFolder folder;
+  const std::string contents = noise(kChunkSize + (2 * kBlockSize) + 5);
+  write_file(folder / "file", contents);
+  const std::vector<std::pair<uint64_t, uint64_t>> places{
+      {1, 2}, {4095, 2}, {5000, kChunkSize + 7}, {6000, 1}, {contents.size() - 1, 1}};
+  std::vector<std::string> read(places.size());
+  std::vector<cairn_range> ranges;
+  for (size_t i = 0; i < places.size(); ++i) {
+    read[i].resize(places[i].second);
+    ranges.push_back({places[i].first, places[i].second, read[i].data()});
+  }
+  FolderReader::for_small_reads(Storage::local(), folder.path()).read("file", ranges);
+  for (size_t i = 0; i < places.size(); ++i)
+    EXPECT_TRUE(read[i] == contents.substr(places[i].first, places[i].second)) << i;
+}
+
+class FailingLocks : public testing::Test {
+ protected:
+  ~FailingLocks() override { flock_error = 0; }
+
+  TemporaryFolder folder_;
+  Config config_{.dir = folder_ / "run", .streams = {stream_of("a", "ddp_full")}};
+};
+
+TEST_F(FailingLocks, AFilesystemWithoutLocksGetsAWarningHoweverItSaysSo) {
+  int64_t step = 0;
+  for (const int error : {ENOLCK, ENOSYS, EOPNOTSUPP, EINVAL, 524}) {
+    flock_error = error;
+    testing::internal::CaptureStderr();
+    EXPECT_NO_THROW({
+      PlainJob job(config_);
+      EXPECT_EQ(job.engine.resume().step, step);
+      job.train_to(++step);
+      job.engine.finish();
+    });
+    EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("has no locks")) << error;
+  }
+}
+
+TEST_F(FailingLocks, ALockThatFailsForAnotherReasonIsAnError) {
+  flock_error = EIO;
+  EXPECT_THAT([&] { Storage::local().try_lock(folder_ / "lock"); }, Fails(Kind::io, "cannot lock"));
+}
+
 }  // namespace
 }  // namespace cairn::test
+
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): the C library's names are reserved ones
+extern "C" int flock(int file, int operation) noexcept {
+  if (cairn::test::flock_error == 0) return static_cast<int>(syscall(SYS_flock, file, operation));
+  errno = cairn::test::flock_error;
+  return -1;
+}

@@ -14,19 +14,6 @@
 namespace cairn {
 namespace {
 
-/// The ranks wrote through handles and mounts of their own, which need not lead here any more.
-void require_files(Storage& storage, const Path& staging, const std::vector<FileRecord>& files) {
-  ThreadPool::io().for_each(files.size(), [&](size_t i) {
-    const Path path = staging / files[i].name;
-    const Storage::Status status = storage.status(path, Storage::Links::keep);
-    if (status.type == Storage::Type::file && status.size == files[i].size) return;
-    fail(Kind::io,
-         "{} is not there as rank {} wrote it. Check that all ranks share the filesystem, and that nothing else "
-         "deletes from it.",
-         path.string(), files[i].rank);
-  });
-}
-
 /// Renames within a folder, for good. If that fails but has happened, as it has when only the sync fails, the
 /// thing moves on to `fallback`. Left in place, it would seem durable, and a second sync would prove nothing.
 void rename_durably(Storage& storage, const Path& from, const Path& to, const Path& fallback) {
@@ -54,6 +41,18 @@ Path replaced_path(const Path& destination) {
 }
 
 Path trash_path(const Path& parent) { return parent / (std::string(kTrashPrefix) + unique_token()); }
+
+void require_files(Storage& storage, const Path& staging, const std::vector<FileRecord>& files) {
+  ThreadPool::io().for_each(files.size(), [&](size_t i) {
+    const Path path = staging / files[i].name;
+    const Storage::Status status = storage.status(path, Storage::Links::keep);
+    if (status.type == Storage::Type::file && status.size == files[i].size) return;
+    fail(Kind::io,
+         "{} is not there as rank {} wrote it. Check that all ranks share the filesystem, and that nothing else "
+         "deletes from it.",
+         path.string(), files[i].rank);
+  });
+}
 
 void commit(Storage& storage, const Path& staging, Manifest& manifest, const Path& destination) {
   manifest.name = destination.filename();

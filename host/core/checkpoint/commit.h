@@ -19,6 +19,10 @@ Path replaced_path(const Path& destination);
 /// A new name for something that is to be deleted.
 Path trash_path(const Path& parent);
 
+/// Throws unless the files are there. The ranks wrote through handles and mounts of their own, which need not lead here
+/// any more.
+void require_files(Storage& storage, const Path& staging, const std::vector<FileRecord>& files);
+
 /// Turns a staging folder, whose files are durable, into the checkpoint `destination`, in place of any
 /// that is there. Fills in the manifest's name, time, size and hash. A failure leaves what was there.
 void commit(Storage& storage, const Path& staging, Manifest& manifest, const Path& destination);

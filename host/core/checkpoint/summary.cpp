@@ -68,6 +68,7 @@ Json summary_to_json(const Summary& summary) {
             {"epoch_step", summary.progress.epoch_step},
             {"episode", summary.progress.episode},
             {"metrics", values_to_json({summary.metrics.begin(), summary.metrics.end()})},
+            {"metrics_dtype", summary.metrics_dtype},
             {"finite", summary.finite},
             {"resumable", summary.resumable},
             {"complete", summary.complete},
@@ -102,6 +103,7 @@ Summary summary_from_json(const Json& json) {
                   .resumed_from = bytes_from_json(json.at("resumed_from")),
                   .bytes = static_cast<uint64_t>(counter("bytes")),
                   .content = json.at("content")};
+  summary.metrics_dtype = json.value("metrics_dtype", "");
   for (const Json& need : json.at("needs")) {
     if (summary.base) fail(Kind::damaged, "it needs more than one base");
     summary.base = {need.at("hash"), bytes_from_json(need.at("path")), bytes_from_json(need.at("relative")),

@@ -62,6 +62,8 @@ struct Summary {
   uint64_t bytes = 0;   ///< of all files but the manifest
   std::string content;  ///< a hash of those files
   std::optional<Need> base;
+  /// If the weights were cast after the metrics were measured, the dtype that they had then.
+  std::string metrics_dtype;
   std::string job;  ///< the id of the job that saved it
   History history;  ///< that job's, when it started
   FolderId folder;  ///< that job's run folder

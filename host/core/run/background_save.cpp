@@ -8,9 +8,11 @@
 #include "checkpoint/assemble.h"
 #include "checkpoint/commit.h"
 #include "checkpoint/host_files.h"
+#include "checkpoint/load_check.h"
 #include "group/stall_guard.h"
 #include "group/together.h"
 #include "run/delta_base.h"
+#include "save/export_dtypes.h"
 #include "save/write_items.h"
 #include "state/state_json.h"
 
@@ -29,16 +31,18 @@ class BackgroundSave {
     DeltaBase delta = open_base(context_, order_.stream, order_.plugin.base_choice(), *order_.plan.stored, step());
     try {
       need_ = std::move(delta.need);
-      return write_on_every_rank(delta.base.get());
+      base_ = std::move(delta.base);
+      return write_on_every_rank();
     } catch (const Error& error) {
       // The base is all that a save reads, and its damage need not cost this save too.
-      if (error.kind() != Kind::damaged || !delta.base) throw;
+      if (error.kind() != Kind::damaged || !base_) throw;
       need_.reset();
+      base_.reset();
       on_leader(group_, context_.timeout, [&] {
         log::warning("{} saves step {} in full: {}", order_.stream.id, step(), error.what());
         remove_tree(context_.storage, order_.staging);
       });
-      return write_on_every_rank(nullptr);
+      return write_on_every_rank();
     }
   }
 
@@ -53,12 +57,34 @@ class BackgroundSave {
   }
 
   /// On rank 0.
-  SaveStats commit(const std::vector<std::string>& encoded_reports) {
+  Manifest finish_folder(const std::vector<std::string>& encoded_reports) {
     std::vector<Report> reports(encoded_reports.size());
     std::ranges::transform(encoded_reports, reports.begin(), decode_report);
     Manifest manifest = start_manifest();
     assemble(context_.storage, order_.staging, order_.plugin, *order_.plan.view, std::move(reports), order_.attachments,
              manifest);
+    return manifest;
+  }
+
+  /// Each rank looks at what it has written itself, so that the cost does not grow with their number.
+  void check_that_it_loads(const Manifest& manifest) {
+    const Plan& plan = order_.plan;
+    try {
+      together_patiently(group_, context_.timeout, [&](const Cancelled& /*cancelled*/) {
+        if (plan.items.empty() && !group_.leads()) return;
+        check_items_load(context_.storage, order_.staging, order_.plugin.library(), plan.stored, plan.view->catalog(),
+                         plan.items, base_.get());
+      });
+    } catch (const Error& error) {
+      if (error.kind() != Kind::damaged) throw;
+      // The plugin is not to blame for a file that something else has taken away.
+      on_leader(group_, context_.timeout, [&] { require_files(context_.storage, order_.staging, manifest.files); });
+      throw;
+    }
+  }
+
+  /// On rank 0.
+  SaveStats commit(Manifest& manifest) {
     auto [path, pruned] =
         context_.folder->commit_save(order_.stream, order_.staging, manifest, order_.occasion.scheduled);
     return {.stream = order_.stream.id,
@@ -72,14 +98,14 @@ class BackgroundSave {
   int64_t step() const { return order_.occasion.progress.step; }
   bool resumable() const { return order_.plugin.library().resumable(); }
 
-  Report write_on_every_rank(Base* base) {
+  Report write_on_every_rank() {
     // Most ranks have the same values, so only one of each kind sends them.
     const bool with_values = resumable() && first_with(group_, encode_values(order_.state.values));
     Report report;
     together_patiently(group_, context_.timeout, [&](const Cancelled& cancelled) {
       FolderWriter folder(context_.storage, order_.staging, group_.rank());
       const Plan& plan = order_.plan;
-      report = write_items(order_.plugin, *plan.view, plan.items, *order_.snapshot, folder, base, cancelled);
+      report = write_items(order_.plugin, *plan.view, plan.items, *order_.snapshot, folder, base_.get(), cancelled);
       if (resumable()) write_rank_values(folder, group_.rank(), order_.state.rank_values);
       if (with_values) report.values = order_.state.values;
       report.files = folder.finish();
@@ -98,6 +124,7 @@ class BackgroundSave {
     manifest.complete = order_.complete;
     manifest.catalog = order_.plan.stored;
     manifest.base = need_;
+    note_cast(order_.plan.view->catalog(), manifest);
     if (resumable()) manifest.values = occasion.values;
     return manifest;
   }
@@ -105,7 +132,8 @@ class BackgroundSave {
   SaveContext& context_;
   Group& group_;
   SaveOrder& order_;
-  std::optional<Need> need_;  ///< on rank 0, for a delta
+  std::unique_ptr<Base> base_;  ///< for a delta
+  std::optional<Need> need_;    ///< on rank 0, for a delta
 };
 
 }  // namespace
@@ -117,7 +145,10 @@ void write_and_commit(SaveContext& context, SaveOrder& order, const std::functio
     const Report report = save.write();
     save.await_verdict();
     const std::vector<std::string> reports = gather(group, encode_report(report));
-    on_leader(group, context.timeout, [&] { on_commit(save.commit(reports)); });
+    Manifest manifest;
+    on_leader(group, context.timeout, [&] { manifest = save.finish_folder(reports); });
+    save.check_that_it_loads(manifest);
+    on_leader(group, context.timeout, [&] { on_commit(save.commit(manifest)); });
   } catch (const Error&) {
     if (group.leads()) {
       const StallGuard guard(context.timeout);

@@ -1,4 +1,4 @@
-// The part of a save that follows its snapshot: write, agree, commit.
+// The part of a save that follows its snapshot: write, agree, check, commit.
 #pragma once
 
 #include <future>
@@ -22,8 +22,9 @@ struct SaveOrder {
   std::future<void> verdict;  ///< throws if the snapshot may be torn
 };
 
-/// Commits once the verdict allows it, and then calls `on_commit` on rank 0, with all but the times filled in.
-/// A failure throws on every rank, and the staging folder is removed. Collective, in the background.
+/// Commits once the verdict allows it and the plugin has shown that it can load the files. Then calls `on_commit` on
+/// rank 0, with all but the times filled in. A failure throws on every rank, and the staging folder is removed.
+/// Collective, in the background.
 void write_and_commit(SaveContext& context, SaveOrder& order, const std::function<void(SaveStats)>& on_commit);
 
 }  // namespace cairn

@@ -3,6 +3,7 @@
 #include "base/checksum.h"
 #include "group/together.h"
 #include "save/coverage.h"
+#include "save/export_dtypes.h"
 #include "save/routes.h"
 #include "state/state_json.h"
 
@@ -39,7 +40,7 @@ std::vector<size_t> locate_declarations(const Plan& plan) {
 
 void route(Group& group, Plan& plan) {
   const std::vector<size_t> local_of = locate_declarations(plan);
-  Sources sources = find_sources(*plan.view, plan.items, local_of);
+  Sources sources = find_sources(*plan.view, prefer_masters(plan.view->catalog(), plan.items), local_of);
   plan.copies = std::move(sources.copies);
   plan.receives = std::move(sources.receives);
   if (!any_rank(group, !plan.receives.empty())) return;

@@ -31,15 +31,16 @@ std::vector<cairn_range> cut_at_blocks(std::span<const cairn_range> ranges) {
   return pieces;
 }
 
-std::vector<Chunk> group_in_chunks(std::span<const cairn_range> pieces, uint64_t file_size) {
+std::vector<Chunk> group_in_chunks(std::span<const cairn_range> pieces, uint64_t file_size, uint64_t unit) {
   std::vector<Chunk> chunks;
   for (const cairn_range& piece : pieces) {
-    const uint64_t block = piece.offset - (piece.offset % kBlockSize);
-    if (chunks.empty() || block > chunks.back().end || block - chunks.back().begin >= kChunkSize) {
-      chunks.push_back({{block, block}, {&piece, 0}});
+    const uint64_t begin = piece.offset - (piece.offset % unit);
+    const uint64_t end = std::min(round_up(piece.offset + piece.count, unit), file_size);
+    if (chunks.empty() || begin > chunks.back().end || end - chunks.back().begin > kChunkSize) {
+      chunks.push_back({{begin, end}, {&piece, 0}});
     }
     Chunk& chunk = chunks.back();
-    chunk.end = std::min(block + kBlockSize, file_size);
+    chunk.end = std::max(chunk.end, end);
     chunk.pieces = {chunk.pieces.data(), chunk.pieces.size() + 1};
   }
   return chunks;
@@ -67,7 +68,8 @@ FolderReader::FolderReader(Storage& storage, Path folder, const std::vector<File
   for (const FileRecord& record : records) records_->emplace(record.name, &record);
 }
 
-FolderReader::FolderReader(Storage& storage, Path folder) : storage_(storage), folder_(std::move(folder)) {}
+FolderReader::FolderReader(Storage& storage, Path folder, uint64_t read_unit)
+    : storage_(storage), folder_(std::move(folder)), read_unit_(read_unit) {}
 
 std::vector<std::string> FolderReader::names() const {
   std::vector<std::string> names;
@@ -143,7 +145,7 @@ void FolderReader::read(const std::string& name, std::span<const cairn_range> ra
     }
   }
   const std::vector<cairn_range> pieces = cut_at_blocks(ranges);
-  const std::vector<Chunk> chunks = group_in_chunks(pieces, file_size);
+  const std::vector<Chunk> chunks = group_in_chunks(pieces, file_size, read_unit_);
   const FileRecord* record = records_ ? records_->at(name) : nullptr;
   // Small reads tend to be repeated, so they are worth caching. A large file's header is not: the kernel would take
   // it for the start of a long read, and fetch much more.

@@ -17,7 +17,11 @@ class FolderReader {
   /// Sees only the recorded files, and verifies every byte. The records must outlive this.
   FolderReader(Storage& storage, Path folder, const std::vector<FileRecord>& records);
   /// For a folder from elsewhere, with nothing to verify against.
-  FolderReader(Storage& storage, Path folder);
+  FolderReader(Storage& storage, Path folder) : FolderReader(storage, std::move(folder), kBlockSize) {}
+  /// Verifies nothing either, and fetches only the pages that are asked for, not whole blocks.
+  static FolderReader for_small_reads(Storage& storage, Path folder) {
+    return {storage, std::move(folder), kDirectAlignment};
+  }
 
   const Path& path() const { return folder_; }
   std::vector<std::string> names() const;
@@ -31,11 +35,14 @@ class FolderReader {
   std::string read_all(const std::string& name) const;
 
  private:
+  FolderReader(Storage& storage, Path folder, uint64_t read_unit);
+
   uint64_t checked_size(const std::string& name) const;
   void list_below(const Path& inner, std::vector<std::string>& names) const;
 
   Storage& storage_;
   Path folder_;
+  uint64_t read_unit_ = kBlockSize;
   std::optional<std::map<std::string, const FileRecord*>> records_;
   mutable std::mutex mutex_;
   mutable std::set<std::string> read_from_;
