@@ -7,6 +7,7 @@
 #include "commands.h"
 #include "exit_status.h"
 #include "output.h"
+#include "plugin_flags.h"
 
 namespace cairn::cli {
 
@@ -14,7 +15,7 @@ int diff(const DiffArguments& arguments) {
   const auto [compared, differences] = [&] {
     Meter meter("comparing");
     Storage& storage = Storage::local();
-    PluginPath plugins;
+    PluginPath plugins = plugin_path(arguments.plugin_folders);
     Checkpoint first(storage, plugins, resolve_checkpoint(storage, arguments.first));
     Checkpoint second(storage, plugins, resolve_checkpoint(storage, arguments.second));
     return compare(first, second, arguments.weights, &meter);

@@ -2,6 +2,7 @@
 #include "commands.h"
 #include "offline/convert.h"
 #include "output.h"
+#include "plugin_flags.h"
 
 namespace cairn::cli {
 
@@ -9,7 +10,7 @@ int unpack(const UnpackArguments& arguments) {
   const auto write = [&] {
     Meter meter("unpacking");
     Storage& storage = Storage::local();
-    PluginPath plugins;
+    PluginPath plugins = plugin_path(arguments.plugin_folders);
     Checkpoint source(storage, plugins, resolve_checkpoint(storage, arguments.source));
     meter.expect(source.catalog().bytes());
     return cairn::unpack(storage, source, {arguments.destination, arguments.overwrite},

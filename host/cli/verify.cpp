@@ -11,6 +11,7 @@
 #include "commands.h"
 #include "exit_status.h"
 #include "output.h"
+#include "plugin_flags.h"
 
 namespace cairn::cli {
 
@@ -31,8 +32,7 @@ bool is_sound(Storage& storage, const Path& path, const Manifest& manifest) {
 }
 
 /// Finding a base from elsewhere has hashed all of it.
-bool has_sound_base(Storage& storage, const Path& path, const Manifest& manifest) {
-  PluginPath plugins;
+bool has_sound_base(Storage& storage, PluginPath& plugins, const Path& path, const Manifest& manifest) {
   const std::unique_ptr<Base> base = [&] {
     const Meter meter("finding its base");
     return Base::of(storage, plugins, path, manifest);
@@ -46,6 +46,7 @@ bool has_sound_base(Storage& storage, const Path& path, const Manifest& manifest
 
 int verify(const VerifyArguments& arguments) {
   Storage& storage = Storage::local();
+  PluginPath plugins = plugin_path(arguments.plugin_folders);
   const Path path = resolve_checkpoint(storage, arguments.checkpoint);
   if (!exists(storage, path / kManifestName)) {
     fail(Kind::damaged,
@@ -53,7 +54,7 @@ int verify(const VerifyArguments& arguments) {
          (path / kManifestName).string());
   }
   const Manifest manifest = read_manifest(storage, path);
-  if (!is_sound(storage, path, manifest) || (manifest.base && !has_sound_base(storage, path, manifest)))
+  if (!is_sound(storage, path, manifest) || (manifest.base && !has_sound_base(storage, plugins, path, manifest)))
     return kExitFailed;
   print_line(fmt::format("{}: OK ({}, {})", path.string(), count_of(manifest.files.size(), "file"),
                          format_size(manifest.bytes)),

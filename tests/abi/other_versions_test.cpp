@@ -89,8 +89,12 @@ TEST_P(OtherVersion, ReadsAndUnpacksAFolderWithNoManifest) {
   EXPECT_EQ(bytes, "bc");
   EXPECT_THAT(plain.attachments(), testing::ElementsAre(testing::FieldsAre("default", "copy", "abc")));
 
+  testing::internal::CaptureStderr();
   unpack(Storage::local(), plain, {folder_ / "unpacked"});
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("only without its cairn.json. Delete that"));
   EXPECT_EQ(read_file(folder_ / "unpacked/bytes"), "abc");
+  std::filesystem::remove(folder_ / "unpacked/cairn.json");
+  EXPECT_EQ(Checkpoint(Storage::local(), plugins, folder_ / "unpacked").catalog().bytes(), 3U);
 
   const auto naming = [&](const Path& path) { return [=] { Plugin(library, {{"folder", path.string()}}); }; };
   EXPECT_NO_THROW(naming(folder_ / "plain")());

@@ -8,12 +8,14 @@ cairn_add_test(cairn_core_test
   copies_test.cpp
   delta_test.cpp
   doubling_test.cpp
+  export_dtypes_test.cpp
   fallback_test.cpp
   first_release_test.cpp
   foreign_files_test.cpp
   fork_test.cpp
   lineage_test.cpp
   linked_stream_test.cpp
+  load_check_test.cpp
   load_weights_test.cpp
   offline_test.cpp
   on_error_test.cpp

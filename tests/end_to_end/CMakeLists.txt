@@ -11,9 +11,11 @@ cairn_add_test(end_to_end_test
   commands_test.cpp
   configs_test.cpp
   dry_run_test.cpp
+  export_dtype_test.cpp
   launcher_test.cpp
   layout_test.cpp
   live_line_test.cpp
+  plugin_flags_test.cpp
   rank_config_test.cpp
   resume_test.cpp
   screen.cpp

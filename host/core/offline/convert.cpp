@@ -11,8 +11,10 @@
 #include "checkpoint/host_files.h"
 #include "checkpoint/leftovers.h"
 #include "checkpoint/resolve.h"
+#include "checkpoint/load_check.h"
 #include "checkpoint/stored_items.h"
 #include "offline/every_rank.h"
+#include "save/export_dtypes.h"
 #include "storage/links.h"
 
 namespace cairn {
@@ -144,11 +146,13 @@ Manifest convert(Storage& storage, PluginPath& plugins, Checkpoint& source, Plug
     const auto stored_items = [&](std::vector<Item> items) {
       if (meter != nullptr) meter->expect(manifest.catalog->bytes());
       for (Item& item : items) item.tensor = target.source_of[item.tensor];
-      return std::make_unique<MeteredItems>(source, std::move(items), meter);
+      return std::make_unique<MeteredItems>(source, prefer_masters(source.catalog(), std::move(items)), meter);
     };
     if (base) manifest.base = base->need(base->weights_hash(), staging.parent_path());
     write_as_every_rank(storage, staging, plugin, target.catalog, stored_items, source.attachments(), manifest,
                         base.get());
+    check_all_loads(storage, staging, plugin.library(), manifest.catalog, base.get());
+    note_cast(*target.catalog, manifest);
     if (const std::vector<std::string> unread = source.folder().unread(); !source.manifest() && !unread.empty()) {
       log::warning("these files of {} are not carried over: {}", source.path().string(), join_some(unread, 20));
     }
@@ -170,6 +174,7 @@ Manifest unpack(Storage& storage, Checkpoint& source, const Destination& destina
     manifest.files = folder.finish();
     manifest.plugin = plugin.library().name();
     manifest.catalog = source.reader().catalog();
+    check_unpacked_loads(storage, staging, source);
   });
 }
 

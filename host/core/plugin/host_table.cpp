@@ -1,7 +1,7 @@
 #include "plugin/host_table.h"
 
-#include "base/environment.h"
 #include "base/fail.h"
+#include "base/local_path.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
@@ -65,7 +65,7 @@ cairn_status with_folder(const char* path, cairn_status (*visit)(void*, const ca
   Boundary boundary(path);
   cairn_status visited = CAIRN_OK;
   const cairn_status opened = boundary.serve(message, [&] {
-    const FolderReader folder(Storage::local(), expand_home(path));
+    const FolderReader folder(Storage::local(), local_path(path));
     if (!is_folder(Storage::local(), folder.path())) fail(Kind::usage, "there is no folder {}", path);
     visited = visit(user, SourceTable(folder, boundary).abi(), message);
   });
