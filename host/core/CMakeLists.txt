@@ -72,6 +72,7 @@ add_library(cairn_core SHARED
   run/ballot.cpp
   run/branches.cpp
   run/compared_settings.cpp
+  run/committer.cpp
   run/delta_base.cpp
   run/engine.cpp
   run/folder_lock.cpp

@@ -86,7 +86,7 @@ class BackgroundSave {
   /// On rank 0.
   SaveStats commit(Manifest& manifest) {
     auto [path, pruned] =
-        context_.folder->commit_save(order_.stream, order_.staging, manifest, order_.occasion.scheduled);
+        context_.committer->commit_save(order_.stream, order_.staging, manifest, order_.occasion.scheduled);
     return {.stream = order_.stream.id,
             .step = step(),
             .path = std::move(path),

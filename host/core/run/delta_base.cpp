@@ -35,10 +35,10 @@ DeltaBase choose(SaveContext& context, const Stream& stream, const BaseChoice& c
 
 }  // namespace
 
-std::optional<RunFolder::LastFull> last_full_base(const SaveContext& context, const Stream& stream,
+std::optional<Committer::LastFull> last_full_base(const SaveContext& context, const Stream& stream,
                                                   const BaseChoice& choice, int64_t step) {
   if (choice.kind != BaseChoice::Kind::last_full) return std::nullopt;
-  auto last = context.folder->last_full(stream, step);
+  auto last = context.committer->last_full(stream, step);
   if (last && choice.full_every > 0 && last->deltas + 1 >= choice.full_every) last.reset();
   return last;
 }
@@ -47,7 +47,7 @@ void check_base_folder(SaveContext& context, const BaseChoice& choice, const Cat
   if (choice.kind != BaseChoice::Kind::folder) return;
   on_leader(context.step_group, context.timeout, [&] {
     const Base base(context.storage, context.plugins, base_folder(context, choice), catalog);
-    context.folder->pin(base.checkpoint().path());
+    context.committer->pin(base.checkpoint().path());
   });
 }
 

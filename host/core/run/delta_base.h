@@ -16,7 +16,7 @@ struct DeltaBase {
 void check_base_folder(SaveContext& context, const BaseChoice& choice, const Catalog& catalog);
 
 /// The stream's own full checkpoint that its save of `step` is a delta of, if it is to be one. On rank 0.
-std::optional<RunFolder::LastFull> last_full_base(const SaveContext& context, const Stream& stream,
+std::optional<Committer::LastFull> last_full_base(const SaveContext& context, const Stream& stream,
                                                   const BaseChoice& choice, int64_t step);
 
 /// Gives no base, with a warning, if the one that is due cannot be opened. Collective, in the background.

@@ -41,7 +41,8 @@ Engine::Engine(CheckedConfig config, const Mesh& mesh, Group& step_group, Group&
   context_.dir = run_folder_of(config_);
   context_.token = broadcast(step_group, unique_token());
   on_leader(step_group, config_.timeout, [&] {
-    context_.folder = &folder_.emplace(context_.storage, config_, context_.dir, surroundings.patience);
+    folder_.emplace(context_.storage, config_, context_.dir, surroundings.patience);
+    context_.committer = &committer_.emplace(context_.storage, config_, *folder_);
   });
   // Each by itself, since a stream's folder may be a link to another disk.
   for (const Stream& stream : config_.streams) check_shared_folder(context_, stream, surroundings.patience);
@@ -85,10 +86,10 @@ Start Engine::resume() {
   if (started_) fail(Kind::usage, "resume() has been called already");
   Group& group = context_.step_group;
   const std::set<std::string> lesser_streams = prepare_streams();
+  RunFolder* const folder = folder_ ? &*folder_ : nullptr;
   std::optional<StartChoice> choice;
-  on_leader(group, config_.timeout,
-            [&] { choice.emplace(context_.storage, config_, context_.folder, lesser_streams); });
-  const Started started = start_run(loader(), context_.folder, choice ? &*choice : nullptr);
+  on_leader(group, config_.timeout, [&] { choice.emplace(context_.storage, config_, folder, lesser_streams); });
+  const Started started = start_run(loader(), folder, context_.committer, choice ? &*choice : nullptr);
   started_ = true;
   scheduler_.start_at(started.start, started.metrics);
   adopt(started.resumed ? Path(origin_in(started.values)) : started.start.checkpoint, started.attachments);

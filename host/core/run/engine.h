@@ -60,7 +60,8 @@ class Engine {
   std::unique_ptr<Storage> overlay_;  ///< in a dry run
   std::optional<SignalWatch> signals_;
   PluginPath plugins_;
-  std::optional<RunFolder> folder_;
+  std::optional<RunFolder> folder_;     ///< on rank 0
+  std::optional<Committer> committer_;  ///< on rank 0
   SaveContext context_;
   std::deque<StreamSaver> savers_;
   Scheduler scheduler_{context_};

@@ -24,7 +24,7 @@ SaveStats pretend_to_save(SaveContext& context, const Stream& stream, const Base
   write_text(context.storage, staging / token, "");
   manifest.files = {{.name = token}};
 
-  auto [path, pruned] = context.folder->commit_save(stream, staging, manifest, occasion.scheduled);
+  auto [path, pruned] = context.committer->commit_save(stream, staging, manifest, occasion.scheduled);
   return {.stream = stream.id,
           .step = occasion.progress.step,
           .path = std::move(path),

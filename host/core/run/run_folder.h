@@ -17,6 +17,9 @@ class RunFolder {
 
   const Path& path() const { return path_; }
   const RunSite& site() const { return site_; }
+  FolderLock& lock() { return *lock_; }
+  /// Whether the stream's folder is a link that leads out of this one.
+  bool is_elsewhere(const std::string& stream) const { return streams_elsewhere_.contains(stream); }
   /// Leaves out what cannot be read, unless it may be a checkpoint in one of the streams.
   std::vector<Listed> list();
   /// Renames a damaged checkpoint, loudly.
@@ -24,49 +27,8 @@ class RunFolder {
   /// Logs only the first message about a path.
   void warn_once(const Path& about, const std::string& message);
 
-  /// Where this job starts.
-  struct Outset {
-    RunRecord record;
-    History history;
-    std::optional<int64_t> resume_step;  ///< the step, unless no stream is one that a restart could go on from
-    int64_t sequence = 0;                ///< that of the checkpoint that was loaded
-    std::string resumed_from;
-  };
-  /// From here on, saves belong to this run and branch.
-  void begin(Outset outset);
-  /// The steps that the stream has in this job's history.
-  std::set<int64_t> steps_of(const Stream& stream) const;
-
-  struct LastFull {
-    Path path;
-    uint64_t deltas = 0;  ///< how many have been made of it
-  };
-  /// The newest full checkpoint that the stream has from before `step`.
-  std::optional<LastFull> last_full(const Stream& stream, int64_t step) const;
-  /// Keeps a checkpoint that this job will make deltas of from being pruned or replaced.
-  void pin(const Path& base) { pinned_.insert(storage_.resolve(base)); }
-
-  struct Committed {
-    Path path;
-    std::vector<Path> pruned;
-  };
-  /// Names and commits a save, updates the links `latest` and `best`, and prunes.
-  Committed commit_save(const Stream& stream, const Path& staging, Manifest& manifest, bool scheduled);
-
  private:
   void lock_streams_elsewhere(double patience);
-  bool is_followed(const Summary& checkpoint) const;
-  /// The stream's sound checkpoints in this job's history that it committed itself, oldest first.
-  std::vector<Summary> own_checkpoints(const Stream& stream) const;
-  bool is_needed(const Listed& checkpoint, const std::vector<Listed>& others) const;
-  std::string_view doubt_about(const Listed& checkpoint) const;
-  void point_latest_at_start(const Stream& stream, const std::vector<Summary>& own, const std::vector<Listed>& listed);
-  void point_best(const Stream& stream, const std::vector<Summary>& own);
-  bool clear_name(const Path& path, const Manifest& manifest, bool scheduled);
-  void prepare_to_replace(const Listed& old, const Manifest& manifest);
-  void move_away(const Path& path, const std::string& suffix, std::string_view what);
-  void prune(const Stream& stream, const Summary& newest, std::vector<Path>& pruned);
-  bool prune_if_allowed(const Listed& checkpoint);
 
   Storage& storage_;
   const Config& config_;
@@ -75,11 +37,6 @@ class RunFolder {
   std::optional<FolderLock> lock_;
   std::set<std::string> streams_elsewhere_;
   std::deque<FolderLock> stream_locks_;
-  Outset outset_;
-  std::string job_;
-  int64_t sequence_ = 0;
-  std::optional<int64_t> resume_step_;
-  std::set<Path> pinned_;
   std::set<Path> warned_of_;
 };
 

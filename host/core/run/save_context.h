@@ -5,7 +5,7 @@
 #include "cairn/progress.h"
 #include "group/group.h"
 #include "plugin/library.h"
-#include "run/run_folder.h"
+#include "run/committer.h"
 #include "state/tracked.h"
 
 namespace cairn {
@@ -23,7 +23,7 @@ struct SaveContext {
   bool dry_run = false;
   Path dir;
   std::string token;                  ///< the same on every rank, and different for each job
-  RunFolder* folder = nullptr;        ///< on rank 0
+  Committer* committer = nullptr;     ///< on rank 0
   Path origin;                        ///< where the weights first came from, if they were loaded
   std::vector<Attachment> inherited;  ///< on rank 0: what came along with them
   std::mutex saved_mutex;

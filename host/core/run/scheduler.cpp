@@ -53,7 +53,7 @@ void Scheduler::resume(const Values& values, bool own) {
   finished_ = own && values.contains(kFinishedValue);
   for (Entry& entry : entries_) {
     std::set<int64_t> steps;
-    on_leader(group, context_.timeout, [&] { steps = context_.folder->steps_of(entry.saver.stream()); });
+    on_leader(group, context_.timeout, [&] { steps = context_.committer->steps_of(entry.saver.stream()); });
     entry.was_on_disk = any_rank(group, steps.contains(progress_.step));
     entry.trigger.restore(values, entry.values_prefix());
     // A crash between two streams' commits of one step must not leave a hole in the second.

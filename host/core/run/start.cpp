@@ -64,7 +64,7 @@ Loaded load_as_fallback(Loader loader, const Attempt& attempt) {
 
 }  // namespace
 
-Started start_run(const Loader& loader, RunFolder* folder, StartChoice* choice) {
+Started start_run(const Loader& loader, RunFolder* folder, Committer* committer, StartChoice* choice) {
   std::optional<Attempt> attempt;
   Loaded loaded;
   for (bool fell_back = false; (attempt = next_attempt(loader, choice)); fell_back = true) {
@@ -80,7 +80,9 @@ Started start_run(const Loader& loader, RunFolder* folder, StartChoice* choice) 
       });
     }
   }
-  on_leader(loader.group, loader.timeout, [&] { choice->settle(attempt, loaded); });
+  on_leader(loader.group, loader.timeout, [&] {
+    if (auto outset = choice->settle(attempt, loaded)) committer->begin(std::move(*outset));
+  });
 
   if (!attempt) return {};
   if (attempt->mode == LoadMode::weights) return {.start = {{}, attempt->path}, .attachments = loaded.attachments};

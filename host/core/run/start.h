@@ -14,6 +14,6 @@ struct Started {
 };
 
 /// Loads what rank 0's `choice` asks for, falling back past damaged checkpoints. Collective.
-Started start_run(const Loader& loader, RunFolder* folder, StartChoice* choice);
+Started start_run(const Loader& loader, RunFolder* folder, Committer* committer, StartChoice* choice);
 
 }  // namespace cairn

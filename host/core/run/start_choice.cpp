@@ -197,26 +197,27 @@ void StartChoice::open_branch(const std::optional<Manifest>& loaded) {
                join_some(abandoned));
 }
 
-void StartChoice::settle(const std::optional<Attempt>& attempt, const Loaded& loaded) {
+std::optional<Committer::Outset> StartChoice::settle(const std::optional<Attempt>& attempt, const Loaded& loaded) {
   const int64_t step = loaded.manifest && attempt->mode == LoadMode::train ? loaded.manifest->progress.step : 0;
   if (attempt && attempt->mode == LoadMode::train)
     log::info("resumed from {} at step {}", attempt->path.string(), step);
   if (attempt && attempt->mode == LoadMode::weights) log::info("loaded the weights of {}", attempt->path.string());
-  if (folder_ == nullptr) return;
+  if (folder_ == nullptr) return std::nullopt;
   refuse_clash(step);
   if (!attempt && continues_ && !listed_.empty()) {
     log::warning("{} has no checkpoint that training can resume from, so it starts at step 0",
                  folder_->path().string());
   }
   if (!continues_) open_branch(loaded.manifest);
-  begin_job(attempt, loaded, step);
+  return outset_after(attempt, loaded, step);
 }
 
-void StartChoice::begin_job(const std::optional<Attempt>& attempt, const Loaded& loaded, int64_t step) {
+Committer::Outset StartChoice::outset_after(const std::optional<Attempt>& attempt, const Loaded& loaded,
+                                            int64_t step) const {
   const bool is_own = loaded.manifest && attempt->mode == LoadMode::train && record_.owns(*loaded.manifest);
   const Summary* resumed = is_own ? &*loaded.manifest : nullptr;
   const bool is_resumable = lesser_streams_.size() < config_.streams.size();
-  RunFolder::Outset outset{.record = record_,
+  Committer::Outset outset{.record = record_,
                            .history = history_of_new_job(record_, resumed, step, listed_, folder_->site()),
                            .resume_step = is_resumable ? std::optional(step) : std::nullopt,
                            .sequence = is_own ? resumed->sequence : 0,
@@ -230,7 +231,7 @@ void StartChoice::begin_job(const std::optional<Attempt>& attempt, const Loaded&
         "Delete from {} what you no longer want.",
         join_some(names), folder_->path().string());
   }
-  folder_->begin(std::move(outset));
+  return outset;
 }
 
 }  // namespace cairn

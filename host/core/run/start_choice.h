@@ -3,7 +3,7 @@
 #include <set>
 
 #include "load/load.h"
-#include "run/run_folder.h"
+#include "run/committer.h"
 
 namespace cairn {
 
@@ -26,8 +26,8 @@ class StartChoice {
   /// Whether the run goes on along the folder's current branch.
   bool continues() const { return continues_; }
 
-  /// Records the outcome in the run folder, unless another run's checkpoints are in the way.
-  void settle(const std::optional<Attempt>& attempt, const Loaded& loaded);
+  /// Gives where the job begins, if it has a run folder. Throws if another run's checkpoints are in the way.
+  std::optional<Committer::Outset> settle(const std::optional<Attempt>& attempt, const Loaded& loaded);
 
  private:
   bool is_named() const;
@@ -40,7 +40,7 @@ class StartChoice {
   void refuse_to_start_over() const;
   void refuse_clash(int64_t start_step) const;
   void open_branch(const std::optional<Manifest>& loaded);
-  void begin_job(const std::optional<Attempt>& attempt, const Loaded& loaded, int64_t step);
+  Committer::Outset outset_after(const std::optional<Attempt>& attempt, const Loaded& loaded, int64_t step) const;
   std::string misplaced_manifest(const Listed& one) const;
   void set_aside_bad_manifests();
   Attempt named_attempt() const;
