@@ -16,6 +16,9 @@ target_link_libraries(cairn_plugins_test PRIVATE
 cairn_add_test(cairn_codecs_test codecs_test.cpp)
 target_link_libraries(cairn_codecs_test PRIVATE cairn_planes cairn_round_trip)
 
+cairn_add_test(cairn_stable_zstd_test stable_zstd_test.cpp)
+target_link_libraries(cairn_stable_zstd_test PRIVATE cairn_external::zstd cairn_planes ${CMAKE_DL_LIBS})
+
 set(hf_export_may_need "zstd|xxhash|hwy")
 foreach(name IN ITEMS ddp_full zero_sharded hf_export)
   add_test(NAME Linkage.ExportsOneSymbolAndNeedsOnlyWhatItMay/${name} COMMAND "${CMAKE_COMMAND}"

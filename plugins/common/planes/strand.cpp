@@ -1,7 +1,5 @@
 #include "common/planes/strand.h"
 
-// For ZSTD_c_literalCompressionMode. It is experimental, but the frames that it gives are ordinary.
-#define ZSTD_STATIC_LINKING_ONLY
 #include <zstd.h>
 
 #include <memory>
@@ -24,11 +22,13 @@ Context* allocated(Context* context) {
   return context;
 }
 
-/// At the lowest level zstd steps over a whole block without looking for a match, which leaves its Huffman coder.
+/// With the smallest table and the longest matches, zstd finds next to none and soon skips ahead, which leaves its
+/// Huffman coder. Levels below 1 skip sooner, but need an experimental parameter to keep that coder on.
 Compressor huffman_compressor() {
   Compressor compressor(allocated(ZSTD_createCCtx()), ZSTD_freeCCtx);
-  checked(ZSTD_CCtx_setParameter(compressor.get(), ZSTD_c_compressionLevel, ZSTD_minCLevel()));
-  checked(ZSTD_CCtx_setParameter(compressor.get(), ZSTD_c_literalCompressionMode, ZSTD_ps_enable));
+  checked(ZSTD_CCtx_setParameter(compressor.get(), ZSTD_c_compressionLevel, 1));
+  checked(ZSTD_CCtx_setParameter(compressor.get(), ZSTD_c_hashLog, ZSTD_cParam_getBounds(ZSTD_c_hashLog).lowerBound));
+  checked(ZSTD_CCtx_setParameter(compressor.get(), ZSTD_c_minMatch, ZSTD_cParam_getBounds(ZSTD_c_minMatch).upperBound));
   return compressor;
 }
 
