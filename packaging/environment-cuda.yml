@@ -32,6 +32,8 @@ dependencies:
   - libcurand-dev=10.4.0.35
   - libcusolver-dev=12.0.4.66
   - libcusparse-dev=12.6.3.3
+  # The NCCL that this LibTorch was built with, since its header decides the size of LibTorch's classes
+  - nccl=2.29.3
   # Tests
   - gtest=1.18.0
   - python=3.13

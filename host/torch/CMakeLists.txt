@@ -39,6 +39,17 @@ target_link_libraries(cairn_private INTERFACE cairn cairn_core_private)
 if(TARGET torch_cuda)
   target_link_libraries(cairn PRIVATE cairn_cuda CUDA::cudart)
   target_compile_definitions(cairn PRIVATE CAIRN_TORCH_HAS_CUDA)
+
+  include("${PROJECT_SOURCE_DIR}/packaging/cmake/NcclHeader.cmake")
+  cairn_find_nccl_header("${CAIRN_LIBTORCH}" ${CUDAToolkit_INCLUDE_DIRS})
+  if(CAIRN_NCCL_INCLUDE_DIR)
+    # First, since the CUDA toolkit may have an nccl.h of another version.
+    target_include_directories(cairn SYSTEM BEFORE PRIVATE "${CAIRN_NCCL_INCLUDE_DIR}")
+    target_compile_definitions(cairn PRIVATE CAIRN_HAS_NCCL_HEADER)
+  else()
+    message(WARNING "Cairn found no nccl.h, so its trainer can use one GPU only. To use several, set "
+      "CAIRN_NCCL_INCLUDE_DIR to the folder of the nccl.h that LibTorch was built with.")
+  endif()
 endif()
 
 if(NOT EXISTS "${CAIRN_LIBTORCH}/include/gloo/context.h")

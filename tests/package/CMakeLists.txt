@@ -35,9 +35,11 @@ add_package_test(Package.EveryLinkInItsManualLeadsSomewhere manual_test.sh)
 add_package_test(Package.PluginsBuildWithFindPackageAndNoLibTorch plugin_author_test.sh)
 add_package_test(Package.ProjectBuildsWithFindPackage find_package_test.sh)
 add_package_test(Package.ProjectAndPluginBuildWithPkgConfig pkg_config_test.sh)
+add_package_test(Package.AnOldLibTorchIsRefusedUntilANewOneIsNamed libtorch_test.sh)
+add_package_test(Source.TheNcclHeaderIsTheOneThatCameWithLibTorch nccl_header_test.sh)
 add_package_test(Source.ProjectBuildsWithFetchContent fetch_content_test.sh)
 add_package_test(Source.BootstrapReplacesOnlyItsOwnToolchain bootstrap_test.sh)
 # Starts early, since it is long.
 set_tests_properties(Source.ProjectBuildsWithFetchContent PROPERTIES COST 90)
 set_tests_properties(Source.ProjectBuildsWithFetchContent Source.BootstrapReplacesOnlyItsOwnToolchain
-  PROPERTIES FIXTURES_REQUIRED "")
+  Source.TheNcclHeaderIsTheOneThatCameWithLibTorch PROPERTIES FIXTURES_REQUIRED "")

@@ -1,5 +1,4 @@
 // The one file that names the Gloo backend. Everything else uses c10d::Backend.
-#include <torch/csrc/distributed/c10d/HashStore.hpp>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 #include <torch/csrc/distributed/c10d/ProcessGroupGloo.hpp>
 
@@ -7,6 +6,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "cairn/ranks.h"
+#include "distributed/group_store.h"
 #include "distributed/store_calls.h"
 
 namespace cairn {
@@ -19,14 +19,18 @@ std::vector<std::shared_ptr<gloo::transport::Device>> devices_for(const Ranks& r
   const std::string interfaces = environment_variable("GLOO_SOCKET_IFNAME");
   if (interfaces.empty()) return {Gloo::createDefaultDevice()};
   std::vector<std::shared_ptr<gloo::transport::Device>> devices;
-  for (const std::string& name : split(interfaces, ',')) devices.push_back(Gloo::createDeviceForInterface(name));
+  for (const std::string& name : split(interfaces, ',')) {
+    try {
+      devices.push_back(Gloo::createDeviceForInterface(name));
+    } catch (const std::exception& error) {
+      fail(Kind::usage, "it cannot use the interface '{}' ({})", name, gist(error));
+    }
+  }
   return devices;
 }
 
-c10::intrusive_ptr<c10d::Backend> join_gloo(const Ranks& ranks, const std::string& name,
-                                            const c10::intrusive_ptr<Gloo::Options>& options) {
-  c10::intrusive_ptr<c10d::Store> store = ranks.store;
-  if (!store) store = c10::make_intrusive<c10d::HashStore>();
+c10::intrusive_ptr<c10d::Backend> join_gloo(const Ranks& ranks, const c10::intrusive_ptr<c10d::Store>& store,
+                                            const std::string& name, const c10::intrusive_ptr<Gloo::Options>& options) {
   // A name may be used again on one store, and must then not find the addresses of the earlier group.
   const int64_t generation = (store->add(name + "/joined", 1) - 1) / ranks.world_size;
   return c10::make_intrusive<Gloo>(
@@ -37,12 +41,7 @@ c10::intrusive_ptr<c10d::Backend> join_gloo(const Ranks& ranks, const std::strin
 }  // namespace
 
 c10::intrusive_ptr<c10d::Backend> connect_gloo(const Ranks& ranks, const std::string& name, double timeout) {
-  if (ranks.rank < 0 || ranks.rank >= ranks.world_size) {
-    fail(Kind::usage, "rank {} is not within a world size of {}", ranks.rank, ranks.world_size);
-  }
-  if (!ranks.store && ranks.world_size > 1) {
-    fail(Kind::usage, "{} ranks need a c10d store to find each other: set Ranks::store", ranks.world_size);
-  }
+  const c10::intrusive_ptr<c10d::Store> store = store_for_a_group(ranks);
   const auto options = Gloo::Options::create(milliseconds(timeout));
   try {
     options->devices = devices_for(ranks);
@@ -51,7 +50,7 @@ c10::intrusive_ptr<c10d::Backend> connect_gloo(const Ranks& ranks, const std::st
          ranks.rank, gist(error));
   }
   try {
-    return within(timeout, [ranks, name, options] { return join_gloo(ranks, name, options); });
+    return within(timeout, [ranks, store, name, options] { return join_gloo(ranks, store, name, options); });
   } catch (const std::exception& error) {
     fail(Kind::failed, "rank {} could not connect to the others through Gloo: {}", ranks.rank, gist(error));
   }

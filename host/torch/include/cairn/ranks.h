@@ -2,12 +2,18 @@
 #pragma once
 
 #include <c10/core/Device.h>
+#include <torch/csrc/api/include/torch/version.h>
 
 #include <optional>
 #include <string>
 #include <torch/csrc/distributed/c10d/Store.hpp>
 
 #include "cairn/layout.h"
+
+#if TORCH_VERSION_MAJOR * 100 + TORCH_VERSION_MINOR < 208
+#error \
+    "Cairn needs LibTorch 2.8 or later. Put the headers of the LibTorch that Cairn was built with on the include path."
+#endif
 
 namespace c10d {
 class Backend;
@@ -27,6 +33,7 @@ struct Ranks {
 
   /// Joins the ranks that torchrun or `cairn train --nproc` started, going by RANK, WORLD_SIZE,
   /// MASTER_ADDR and MASTER_PORT. Without them, this process is alone. `timeout` is in seconds.
+  /// It sets `loopback` if MASTER_ADDR is localhost or 127.0.0.1, and GLOO_SOCKET_IFNAME is not set.
   /// A launcher may pass rank 0 a listening socket for the store, as the descriptor CAIRN_STORE_FD.
   static Ranks from_environment(double timeout = 600);
 };
