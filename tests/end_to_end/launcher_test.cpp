@@ -6,6 +6,8 @@
 
 #include "cairn/progress.h"
 #include "end_to_end/fixture.h"
+#include "end_to_end/job.h"
+#include "support/scoped_variable.h"
 
 namespace cairn::test {
 namespace {
@@ -151,7 +153,17 @@ TEST_F(LauncherTest, LeavesNoOrphansWhenKilled) {
   EXPECT_THAT(job.wait(), AllOf(ExitsWith(128 + SIGKILL), Not(Logs("finished"))));
 }
 
+TEST_F(LauncherTest, RanksUseTheInterfaceThatIsNamedThoughTheyMeetOnLocalhost) {
+  const auto train_with = [&](const char* interface) {
+    const ScopedVariable named("GLOO_SOCKET_IFNAME", interface);
+    return Job(2, Training().command(), folder_.path()).wait();
+  };
+  EXPECT_THAT(train_with("absent0"), AllOf(Not(Succeeds()), Logs("absent0"), Logs("Set GLOO_SOCKET_IFNAME")));
+  EXPECT_THAT(train_with("lo"), Succeeds());
+}
+
 TEST_F(LauncherTest, ListensOnLoopbackOnly) {
+  const ScopedVariable for_other_jobs("GLOO_SOCKET_IFNAME", "absent0");
   Process job = start({.ranks = 2, .settings = kEndless});
   job.await_log("step 1/");
   EXPECT_THAT(listening_addresses(job.pid()), ElementsAre());

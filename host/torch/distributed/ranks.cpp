@@ -35,7 +35,8 @@ Ranks Ranks::from_environment(double timeout) {
 
   const std::string host = environment_variable("MASTER_ADDR");
   if (host.empty()) fail(Kind::usage, "WORLD_SIZE is set but MASTER_ADDR is not. Set it to rank 0's address.");
-  ranks.loopback = host == "127.0.0.1" || host == "localhost";
+  // A job on several machines may give rank 0's own machine such an address, and must then name the interface.
+  ranks.loopback = (host == "127.0.0.1" || host == "localhost") && environment_variable("GLOO_SOCKET_IFNAME").empty();
 
   c10d::TCPStoreOptions options;
   options.port = static_cast<uint16_t>(integer_variable("MASTER_PORT", 1, 65535));

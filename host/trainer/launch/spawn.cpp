@@ -27,6 +27,7 @@ void enter_rank_environment(int rank, int world_size, const StoreSocket& store) 
   set_variable("WORLD_SIZE", world_size);
   set_variable("LOCAL_WORLD_SIZE", world_size);
   setenv("MASTER_ADDR", "127.0.0.1", 1);
+  unsetenv("GLOO_SOCKET_IFNAME");  // these ranks stay on loopback, whatever other jobs use
   set_variable("MASTER_PORT", store.port());
   if (rank == 0 && world_size > 1) {
     fcntl(store.descriptor(), F_SETFD, 0);  // keeps it open across exec
