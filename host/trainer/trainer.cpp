@@ -75,9 +75,9 @@ class Trainer {
            "--stop-after needs a checkpoint to resume from, but no stream stores one. Add a [checkpoint.NAME] table "
            "with a plugin that `cairn plugins` lists as resumable.");
     }
-    // The weights have generators of their own, so this one serves dropout alone. A resume overwrites it.
-    seed_default_generator(collectives_.device(),
-                           derive_seed(config_.checkpoints.seed, "dropout", collectives_.rank()));
+    // The weights have generators of their own, so these serve dropout alone. A resume overwrites them.
+    seed_default_generators(collectives_.device(),
+                            derive_seed(config_.checkpoints.seed, "dropout", collectives_.rank()));
     start_ = checkpoints_.resume();
     if (start_.checkpoint.empty() && !config_.model.from.empty()) checkpoints_.load_weights(config_.model.from);
     unblock_stop_signals();

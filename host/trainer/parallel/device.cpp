@@ -30,10 +30,12 @@ void make_gpus_deterministic() {
   at::globalContext().setDeterministicFillUninitializedMemory(false);
 }
 
-void seed_default_generator(c10::Device device, uint64_t seed) {
-  at::Generator generator = at::globalContext().defaultGenerator(device);
-  const std::scoped_lock lock(generator.mutex());
-  generator.set_current_seed(seed);
+void seed_default_generators(c10::Device device, uint64_t seed) {
+  for (const c10::Device place : {c10::Device(at::kCPU), device}) {
+    at::Generator generator = at::globalContext().defaultGenerator(place);
+    const std::scoped_lock lock(generator.mutex());
+    generator.set_current_seed(seed);
+  }
 }
 
 }  // namespace cairn::trainer

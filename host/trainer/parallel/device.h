@@ -17,7 +17,8 @@ c10::Device select_gpu(int64_t index);
 /// before any thread starts.
 void make_gpus_deterministic();
 
-/// Unlike at::manual_seed(), leaves other devices alone.
-void seed_default_generator(c10::Device device, uint64_t seed);
+/// Seeds the generator of `device`, and the CPU's, which every checkpoint holds too and which LibTorch would start at
+/// random. Unlike at::manual_seed(), leaves other devices alone.
+void seed_default_generators(c10::Device device, uint64_t seed);
 
 }  // namespace cairn::trainer

@@ -102,11 +102,11 @@ void FlatBlock::reduce_gradients() {
   if (strategy_ == Strategy::zero1) gradient_shard_.copy_(collectives_.reduce_scatter(gradients_));
 }
 
-double FlatBlock::squared_gradient_norm() const {
+at::Tensor FlatBlock::squared_gradient_norm() const {
   // Replicas share out the sum too, which is quicker and cannot leave them with different results.
   const at::Tensor term =
       shards_ > 1 ? gradient_shard_ : gradient_shard_.tensor_split(collectives_.size())[collectives_.rank()];
-  return term.square().sum().item<double>();
+  return term.square().sum();
 }
 
 void FlatBlock::scale_gradients(double factor) { gradient_shard_.mul_(factor); }

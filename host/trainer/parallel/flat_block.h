@@ -45,7 +45,7 @@ class FlatBlock {
   /// After the last backward pass of a step, leaves each piece with its gradient summed over all ranks.
   void reduce_gradients();
   /// This rank's term in the squared norm of the reduced gradients.
-  double squared_gradient_norm() const;
+  at::Tensor squared_gradient_norm() const;
   void scale_gradients(double factor);
 
   /// Brings every rank's weights up to date with the masters.

@@ -24,6 +24,18 @@ at::Tensor summed_loss(const at::Tensor& logits, const at::Tensor& samples) {
 /// The start of a new autograd graph, whose gradient the graph before it is later fed.
 at::Tensor cut(const at::Tensor& hidden) { return hidden.detach().requires_grad_(); }
 
+/// Adds up numbers on their device. To read each would make the host wait for a GPU, and for any copy from it.
+class Total {
+ public:
+  explicit Total(at::Device device) : sum_(torch::zeros({}, at::device(device).dtype(at::kDouble))) {}
+
+  void add(const at::Tensor& number) { sum_.add_(number.detach()); }
+  double read() const { return sum_.item<double>(); }
+
+ private:
+  at::Tensor sum_;
+};
+
 }  // namespace
 
 ParallelModel::ParallelModel(const TrainConfig& config, const Collectives& collectives)
@@ -41,15 +53,15 @@ double ParallelModel::compute_gradients(const Dataset& data, std::span<const int
   for (FlatBlock& block : blocks_) block.zero_gradients();
   // Each token counts the same, however unevenly ranks and micro-batches share the batch.
   const double weight = 1 / static_cast<double>(std::ssize(samples) * data.sequence_length);
-  double loss = 0;
+  Total loss(device());
   for (const auto micro_batch : micro_batches(samples, collectives_.rank(), collectives_.size(), micro_batch_size_)) {
-    loss += forward_backward(load(data, micro_batch, device()), weight);
+    loss.add(forward_backward(load(data, micro_batch, device()), weight));
   }
   for (FlatBlock& block : blocks_) block.reduce_gradients();
-  return collectives_.sum(loss);
+  return collectives_.sum(loss.read());
 }
 
-double ParallelModel::forward_backward(const at::Tensor& samples, double weight) {
+at::Tensor ParallelModel::forward_backward(const at::Tensor& samples, double weight) {
   // Block i turns inputs[i], which is outputs[i] cut loose, into outputs[i + 1].
   std::vector<at::Tensor> inputs;
   std::vector<at::Tensor> outputs;
@@ -63,7 +75,7 @@ double ParallelModel::forward_backward(const at::Tensor& samples, double weight)
     blocks_[index].release();
   }
   inputs.push_back(cut(outputs.back()));
-  const at::Tensor loss = summed_loss(model_->predict(inputs.back()), samples) * weight;
+  at::Tensor loss = summed_loss(model_->predict(inputs.back()), samples) * weight;
 
   const auto backward_one_stage = [&] {
     outputs.back().backward(inputs.back().grad());
@@ -80,13 +92,13 @@ double ParallelModel::forward_backward(const at::Tensor& samples, double weight)
   backward_one_stage();
   outer().release();
   outer().accumulate_gradients();
-  return loss.item<double>();
+  return loss;
 }
 
 double ParallelModel::clip_gradients(double max_norm) {
-  double squared = 0;
-  for (const FlatBlock& block : blocks_) squared += block.squared_gradient_norm();
-  const double norm = std::sqrt(collectives_.sum(squared));
+  Total squared(device());
+  for (const FlatBlock& block : blocks_) squared.add(block.squared_gradient_norm());
+  const double norm = std::sqrt(collectives_.sum(squared.read()));
   if (max_norm > 0 && norm > max_norm) {
     for (FlatBlock& block : blocks_) block.scale_gradients(max_norm / norm);
   }
@@ -100,12 +112,12 @@ void ParallelModel::publish_weights() {
 double ParallelModel::evaluate(const Dataset& data) {
   std::vector<int64_t> all(data.size);
   std::iota(all.begin(), all.end(), 0);
-  double loss = 0;
+  Total loss(device());
   for (const auto micro_batch : micro_batches(all, collectives_.rank(), collectives_.size(), micro_batch_size_)) {
     const at::Tensor samples = load(data, micro_batch, device());
-    loss += summed_loss(logits(inputs_of(samples)), samples).item<double>();
+    loss.add(summed_loss(logits(inputs_of(samples)), samples));
   }
-  return collectives_.sum(loss) / static_cast<double>(data.size * data.sequence_length);
+  return collectives_.sum(loss.read()) / static_cast<double>(data.size * data.sequence_length);
 }
 
 at::Tensor ParallelModel::logits(const at::Tensor& tokens) {

@@ -41,7 +41,7 @@ class ParallelModel {
   std::vector<Piece> pieces() const;
 
  private:
-  double forward_backward(const at::Tensor& samples, double weight);
+  at::Tensor forward_backward(const at::Tensor& samples, double weight);
   FlatBlock& outer() { return blocks_.back(); }
   size_t layers() const { return blocks_.size() - 1; }
 
