@@ -94,6 +94,7 @@ add_library(cairn_core SHARED
   save/live_reader.cpp
   save/live_tensors.cpp
   save/moves.cpp
+  save/paced_copies.cpp
   save/plan.cpp
   save/routes.cpp
   save/size_limits.cpp

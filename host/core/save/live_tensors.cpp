@@ -74,8 +74,8 @@ void LiveTensors::pack(const Plan::Move& move, std::byte* destination) {
 }
 
 void LiveTensors::start_packing(const Plan::Move& move, std::byte* pinned) {
-  const std::shared_ptr<Device>& device = sources_[move.local].device;
-  if (!device || dtype_of(move) != move.dtype) return pack(move, pinned);
+  const std::shared_ptr<Device> device = copier_of(move);
+  if (!device) return pack(move, pinned);
   device->copy_to_host({pinned, move.count * element_size(move.dtype)}, elements(move).get());
 }
 

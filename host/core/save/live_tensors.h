@@ -20,6 +20,10 @@ class LiveTensors {
 
   /// Whether elements() gives host memory in the move's dtype.
   bool can_lend(const Plan::Move& move) const { return !sources_[move.local].device && dtype_of(move) == move.dtype; }
+  /// The device that can copy the move's elements to pinned memory as they lie, or null if the host has to.
+  std::shared_ptr<Device> copier_of(const Plan::Move& move) const {
+    return dtype_of(move) == move.dtype ? sources_[move.local].device : nullptr;
+  }
   /// Where the move's elements lie.
   std::shared_ptr<const std::byte> elements(const Plan::Move& move);
   /// Copies the move's elements, in its dtype.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 
 #include "base/fail.h"
 #include "base/thread_pool.h"
@@ -61,13 +62,9 @@ Snapshot::Snapshot(Group& group, const Plan& plan, const std::vector<LocalTensor
     if (!overlaps) return;
     hold_devices();
     tensors_->watch_steady();
-    overlapped_ = area_.overlap.submit([this, later = std::move(later)] { stage(later); });
+    stage_during_next_step(later);
   });
-  landed_ = std::async(std::launch::deferred, [overlapped = overlapped_, devices = tensors_->devices()] {
-    if (overlapped.valid()) overlapped.wait();
-    for (const std::shared_ptr<Device>& device : devices) device->wait();
-    await(overlapped);
-  });
+  landed_ = std::async(std::launch::deferred, [this] { wait_until_staged(); });
 }
 
 Snapshot::~Snapshot() { landed_.wait(); }
@@ -109,6 +106,31 @@ void Snapshot::stage(const std::vector<Plan::Move>& moves) {
   });
 }
 
+void Snapshot::stage_during_next_step(const std::vector<Plan::Move>& moves) {
+  std::map<std::shared_ptr<Device>, std::vector<PacedCopies::Copy>> by_device;
+  std::vector<Plan::Move> by_host;
+  for (const Plan::Move& move : moves) {
+    if (const std::shared_ptr<Device> device = tensors_->copier_of(move)) {
+      const std::span host(staged(move.item, move.to), move.count * element_size(move.dtype));
+      by_device[device].push_back({host, tensors_->elements(move).get()});
+    } else {
+      by_host.push_back(move);
+    }
+  }
+  for (auto& [device, copies] : by_device) paced_.emplace_back(device, std::move(copies));
+  overlapped_ = area_.overlap.submit([this, by_host = std::move(by_host)] { stage(by_host); });
+}
+
+void Snapshot::wait_until_staged() const {
+  std::vector<std::shared_future<void>> tasks;
+  if (overlapped_.valid()) tasks.push_back(overlapped_);
+  for (const PacedCopies& copies : paced_) tasks.push_back(copies.queued());
+  // A task's failure is raised last, when nothing is writing to the staging area any more.
+  for (const std::shared_future<void>& task : tasks) task.wait();
+  for (const std::shared_ptr<Device>& device : tensors_->devices()) device->wait();
+  for (const std::shared_future<void>& task : tasks) task.get();
+}
+
 void Snapshot::hold_devices() const {
   for (const std::shared_ptr<Device>& device : tensors_->devices()) device->hold_training();
 }
@@ -116,6 +138,7 @@ void Snapshot::hold_devices() const {
 void Snapshot::finish() {
   if (reads_live_) live_reader_->serve(group_, packing_without_throwing(), gathers_live_);
   if (failure_) std::rethrow_exception(failure_);
+  for (PacedCopies& copies : paced_) copies.queue_the_rest();
   await(overlapped_);
   hold_devices();
   if (const auto changed = tensors_->let_go()) {

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <future>
+#include <list>
 
 #include "save/live_reader.h"
+#include "save/paced_copies.h"
 #include "save/staging.h"
 
 namespace cairn {
@@ -41,6 +43,8 @@ class Snapshot final : public ItemSource {
  private:
   void agree_on_live_reads(const Terms& terms);
   void stage(const std::vector<Plan::Move>& moves);
+  void stage_during_next_step(const std::vector<Plan::Move>& moves);
+  void wait_until_staged() const;
   std::byte* staged(size_t item, int64_t element) const;
   void keeping_failure(const std::function<void()>& work);
   Pack packing_without_throwing();
@@ -57,7 +61,8 @@ class Snapshot final : public ItemSource {
   bool gathers_live_ = false;
   bool holds_training_ = false;
   std::exception_ptr failure_;
-  std::shared_future<void> overlapped_;  ///< the steady tensors have been copied, or queued on their devices
+  std::list<PacedCopies> paced_;         ///< the steady tensors that devices copy by themselves
+  std::shared_future<void> overlapped_;  ///< the other steady tensors have been copied
   std::shared_future<void> landed_;      ///< all that is staged can be read
 };
 

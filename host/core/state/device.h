@@ -13,7 +13,8 @@ class Device {
  public:
   virtual ~Device() = default;
 
-  /// Lets the device reach host memory by itself, until the result is let go. The memory is page-aligned.
+  /// Lets the device reach host memory by itself, until the result is let go. The memory is page-aligned. Where
+  /// the system refuses to pin it, copies still work, but the call that queues one may block.
   virtual std::shared_ptr<void> pin(std::span<std::byte> host) = 0;
 
   /// Later copies wait for all the work that training has queued so far. For the training thread.

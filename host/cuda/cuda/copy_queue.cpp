@@ -2,6 +2,8 @@
 
 #include <atomic>
 
+#include "base/log.h"
+#include "cairn/error.h"
 #include "cuda/calls.h"
 #include "cuda/pinning.h"
 
@@ -49,7 +51,7 @@ class CopyQueue final : public Device, public std::enable_shared_from_this<CopyQ
   std::shared_ptr<void> pin(std::span<std::byte> host) override {
     if (host.empty()) return nullptr;
     // The memory may be freed next, so nothing may still be on its way there.
-    return std::shared_ptr<Pin>(new Pin(device_, host), [queue = shared_from_this()](const Pin* pin) {
+    return std::shared_ptr<Pin>(pin_or_warn(host).release(), [queue = shared_from_this()](const Pin* pin) {
       queue->drain();
       delete pin;
     });
@@ -80,6 +82,20 @@ class CopyQueue final : public Device, public std::enable_shared_from_this<CopyQ
   }
 
  private:
+  /// Some sandboxes and memory limits forbid pinning. CUDA copies pageable memory too, so the run can go on.
+  std::unique_ptr<Pin> pin_or_warn(std::span<std::byte> host) {
+    const OnDevice selected(device_);
+    try {
+      return std::make_unique<Pin>(device_, host);
+    } catch (const Error& error) {
+      if (!warned_of_pinning_.test_and_set()) {
+        log::warning("{} Cairn goes on with pageable memory, so its copies are slower and training may wait for them.",
+                     error.what());
+      }
+      return nullptr;
+    }
+  }
+
   /// What `second` is given from now on waits for what `first` has been given so far.
   void order(cudaStream_t first, cudaStream_t second) const {
     note_training_thread();
@@ -109,6 +125,7 @@ class CopyQueue final : public Device, public std::enable_shared_from_this<CopyQ
   TrainingStream training_stream_;
   cudaStream_t stream_ = nullptr;
   std::atomic<cudaError_t> failure_ = cudaSuccess;
+  std::atomic_flag warned_of_pinning_;
 };
 
 }  // namespace

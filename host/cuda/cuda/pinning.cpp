@@ -27,7 +27,6 @@ Pin::Pin(int device, std::span<std::byte> host) : device_(device), host_(host) {
   const std::scoped_lock lock(mutex);
   const std::pair key(host.data(), host.size());
   if (!pins.contains(key)) {
-    const OnDevice selected(device);
     check(cudaHostRegister(host.data(), host.size(), cudaHostRegisterPortable), device,
           "pin " + format_size(host.size()) + " of host memory");
   }

@@ -9,7 +9,7 @@ namespace cairn::cuda {
 /// CUDA refuses to pin memory twice, so Pins of the same span share one registration. Thread-safe.
 class Pin {
  public:
-  /// `host` is not empty.
+  /// `host` is not empty, and `device` is the current one. Throws if CUDA refuses.
   Pin(int device, std::span<std::byte> host);
   Pin(const Pin&) = delete;
   Pin& operator=(const Pin&) = delete;

@@ -29,7 +29,12 @@ Machine::Machine() {
 void Machine::adjust(const std::function<void(Faults&)>& change) {
   const std::scoped_lock lock(mutex);
   change(faults);
-  adjusted.notify_all();
+  changed.notify_all();
+}
+
+void Machine::wait_until(const std::function<bool()>& reached) {
+  std::unique_lock lock(mutex);
+  changed.wait(lock, reached);
 }
 
 std::byte* Machine::backing(const void* address, size_t size) {
@@ -41,6 +46,10 @@ std::byte* Machine::backing(const void* address, size_t size) {
 Machine::Pinned* Machine::pinned_at(const void* address, size_t size) {
   const auto found = holder(pinned, address, size, [](const Pinned& span) { return span.size; });
   return found != pinned.end() ? &found->second : nullptr;
+}
+
+bool Machine::is_pageable(const void* address, size_t size) {
+  return holder(pageable, address, size, std::identity()) != pageable.end();
 }
 
 void GpuTest::SetUp() { Machine::current() = std::make_unique<Machine>(); }

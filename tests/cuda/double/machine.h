@@ -26,6 +26,7 @@ struct Machine {
     bool training_ignores_events = false;
     bool host_ignores_events = false;
     bool stall_background = false;  ///< threads other than the test's block when they wait
+    size_t most_pinned = SIZE_MAX;  ///< no larger span can be pinned
   };
   struct Stream {
     size_t id;
@@ -40,18 +41,28 @@ struct Machine {
     int copies = 0;  ///< in flight
   };
 
+  /// Bytes of Cairn's copies.
+  struct Traffic {
+    size_t queued = 0;
+    size_t most_queued = 0;
+    size_t copied = 0;
+  };
+
   /// The one of the current test.
   static std::unique_ptr<Machine>& current();
 
   Machine();
   void adjust(const std::function<void(Faults&)>& change);
+  /// For a state that other threads bring about.
+  void wait_until(const std::function<bool()>& reached);
   /// Where device memory's contents are, or null. To touch the address itself is a segmentation fault.
   std::byte* backing(const void* address, size_t size);
   /// Null unless one pinned span holds it all.
   Pinned* pinned_at(const void* address, size_t size);
+  bool is_pageable(const void* address, size_t size);
 
   std::mutex mutex;
-  std::condition_variable adjusted;
+  std::condition_variable changed;
   std::thread::id test_thread = std::this_thread::get_id();
   Faults faults;
   cudaError_t broken = cudaSuccess;
@@ -61,10 +72,12 @@ struct Machine {
   std::map<cudaEvent_t, Event> events;
   std::map<const std::byte*, std::vector<std::byte>> allocations;
   std::map<const std::byte*, Pinned> pinned;
+  std::map<const std::byte*, size_t> pageable;  ///< the spans that it was asked to pin, and refused
   std::deque<char> handles;
 
   std::set<int> contexts;  ///< the devices that the process has touched
   size_t pin_calls = 0;
+  Traffic to_host;
   std::vector<std::string> misuses;
 };
 

@@ -27,6 +27,7 @@ cudaError_t call(const std::function<cudaError_t(Machine&, Lock&)>& body, Releas
     if (result == cudaSuccess) result = own != cudaSuccess ? own : m.broken;
   }
   if (result != cudaSuccess) last_error = result;
+  m.changed.notify_all();
   return result;
 }
 
@@ -47,7 +48,7 @@ Handle new_handle() {
 }
 
 cudaError_t await(Machine& m, Lock& lock, cairn::test::Schedule::Mark mark) {
-  m.adjusted.wait(lock, [&] { return !m.faults.stall_background || std::this_thread::get_id() == m.test_thread; });
+  m.changed.wait(lock, [&] { return !m.faults.stall_background || std::this_thread::get_id() == m.test_thread; });
   m.schedule.run_until(mark);
   return cudaSuccess;
 }
@@ -93,18 +94,39 @@ cudaError_t cudaFree(void* devPtr) {
   return call(body, Releases::yes);
 }
 
-cudaError_t cudaHostRegister(void* ptr, size_t size, unsigned flags) {
+cudaError_t cudaMallocHost(void** ptr, size_t size) {
   return call([&](Machine& m, Lock&) {
+    *ptr = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    m.pinned[static_cast<std::byte*>(*ptr)] = {size};
+    return cudaSuccess;
+  });
+}
+
+cudaError_t cudaFreeHost(void* ptr) {
+  const auto body = [&](Machine& m, Lock&) {
+    const auto freed = m.pinned.extract(static_cast<std::byte*>(ptr));
+    munmap(ptr, freed.mapped().size);
+    return freed.mapped().copies == 0 ? cudaSuccess : misuse("freed pinned memory in mid-copy");
+  };
+  return call(body, Releases::yes);
+}
+
+cudaError_t cudaHostRegister(void* ptr, size_t size, unsigned flags) {
+  const cudaError_t result = call([&](Machine& m, Lock&) {
     device_in_use();
     if (size == 0 || flags != cudaHostRegisterPortable) return misuse("pinned nothing, or for one device only");
     const auto* const begin = static_cast<std::byte*>(ptr);
     for (const auto& [other, span] : m.pinned) {
       if (other < begin + size && begin < other + span.size) return misuse("pinned memory twice");
     }
+    if (size > m.faults.most_pinned) return cudaErrorMemoryAllocation;
     m.pinned[begin] = {size};
     ++m.pin_calls;
     return cudaSuccess;
   });
+  const Lock lock(machine().mutex);
+  if (result != cudaSuccess) machine().pageable[static_cast<std::byte*>(ptr)] = size;
+  return result;
 }
 
 cudaError_t cudaHostUnregister(void* ptr) {
@@ -179,17 +201,25 @@ cudaError_t cudaMemcpyAsync(void* dst, const void* src, size_t count, cudaMemcpy
     const void* const host = to_host ? dst : from_host ? src : nullptr;
     // A test makes its own copies to and from the host on the default stream.
     const bool is_cairns = host != nullptr && stream != nullptr;
-    if (is_cairns && m.pinned_at(host, count) == nullptr) return misuse("copied with memory that is not pinned");
-    if (is_cairns) ++m.pinned_at(host, count)->copies;
+    const bool is_pinned = is_cairns && m.pinned_at(host, count) != nullptr;
+    if (is_cairns && !is_pinned && !m.is_pageable(host, count)) return misuse("copied with memory it never pinned");
+    if (is_pinned) ++m.pinned_at(host, count)->copies;
+    const size_t traffic = is_cairns && to_host ? count : 0;
+    m.to_host.queued += traffic;
+    m.to_host.most_queued = std::max(m.to_host.most_queued, m.to_host.queued);
     m.schedule.queue(stream_for(stream).id, [=, &m] {
-      if (is_cairns) {
+      m.to_host.queued -= traffic;
+      m.to_host.copied += traffic;
+      if (is_pinned) {
         Machine::Pinned* const pinned = m.pinned_at(host, count);
         if (pinned == nullptr) return;
         --pinned->copies;
-        if (m.faults.copy-- == 0) m.broken = cudaErrorECCUncorrectable;
       }
+      if (is_cairns && m.faults.copy-- == 0) m.broken = cudaErrorECCUncorrectable;
       if (m.broken == cudaSuccess) std::memcpy(to, from, count);
     });
+    // As in CUDA, the call is done with pageable memory when it returns.
+    if (is_cairns && !is_pinned) m.schedule.run_until(m.schedule.mark(stream_for(stream).id));
     return cudaSuccess;
   });
 }

@@ -1,6 +1,7 @@
 // What only the double can show of saves and loads: failures, and that each wait is needed.
 #include "cuda/double/machine.h"
 #include "cuda/saving_test.h"
+#include "state/pinned.h"
 #include "support/errors.h"
 
 namespace cairn::test {
@@ -61,6 +62,16 @@ class SavingFaultsTest : public SavingTest {
     return came;
   }
 
+  std::string log_of_two_steps() {
+    config_.dir = folder_ / std::to_string(++runs_);
+    testing::internal::CaptureStderr();
+    GpuJob job(config_, elements_);
+    job.engine->resume();
+    job.train_to(2);
+    job.engine->finish();
+    return testing::internal::GetCapturedStderr();
+  }
+
   int runs_ = 0;
 };
 
@@ -100,6 +111,25 @@ TEST_P(SavingFaultsTest, AFailedLoadIsNotTakenForDamage) {
   machine().faults.copy = 1;
   EXPECT_THAT([&] { job.engine->resume(); }, Fails(Error::Kind::failed, "GPU 0 could not"));
   EXPECT_THAT(checkpoints_in(folder_ / "run/a"), testing::ElementsAre("step-1", "step-2"));
+}
+
+TEST_P(SavingFaultsTest, WhereNothingCanBePinnedItWarnsOnceAndStillSavesAndLoads) {
+  machine().faults.most_pinned = 0;
+  const std::string log = log_of_two_steps();
+  EXPECT_THAT(log, testing::AllOf(testing::HasSubstr("GPU 0 could not pin"), testing::HasSubstr("pageable memory")));
+  EXPECT_EQ(log.find("could not pin"), log.rfind("could not pin"));
+  for (int step = 1; step <= 2; ++step) EXPECT_THAT(faults_in("a", step), testing::IsEmpty()) << "step " << step;
+}
+
+TEST_P(SavingFaultsTest, ALowerStagingLimitGetsUnderALimitOnPinnedMemory) {
+  elements_ = 600'000;
+  machine().faults.most_pinned = BounceBuffers::kSize;
+  // A blocking save pins only its small buffers anyway.
+  if (GetParam() != SaveMode::sync) {
+    EXPECT_THAT(log_of_two_steps(), testing::HasSubstr("pin less of it by setting staging_limit"));
+  }
+  config_.streams[0].staging_limit = BounceBuffers::kSize;
+  EXPECT_THAT(log_of_two_steps(), testing::Not(testing::HasSubstr("could not pin")));
 }
 
 TEST_P(SavingFaultsTest, SavesKeepTheirPinsAndTouchOneGpu) {
