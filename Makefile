@@ -2,6 +2,7 @@
 
 TOOLCHAIN ?= $(CURDIR)/.toolchain
 CUDA_TOOLCHAIN ?= $(CURDIR)/.toolchain-cuda
+KIT_TOOLCHAIN ?= $(CURDIR)/.toolchain-gpu-kit
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 SANITIZERS ?= asan tsan
@@ -18,8 +19,8 @@ export CCACHE_SLOPPINESS := pch_defines,time_macros
 SOURCE_DIRS := packaging plugin_api plugins host tests
 C_FILES = $(shell find $(SOURCE_DIRS) -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 
-.PHONY: build demo install package test test-hub test-faults test-operator build-cuda test-gpu test-cluster soak sanitize fuzz \
-  bench bench-scale bench-compression lint format toolchain configure clean
+.PHONY: build demo install package test test-hub test-faults test-operator build-cuda test-gpu gpu-kit test-cluster \
+  soak sanitize fuzz bench bench-scale bench-compression lint format toolchain configure clean
 
 build: configure
 	cmake --build build -j $(JOBS) --target $(or $(TARGET),cairn_cli)
@@ -63,6 +64,16 @@ test-gpu:
 	else \
 	  echo "SKIPPED: nvidia-smi lists no GPU, so no GPU check has run."; \
 	fi
+
+# The GPU checks as one folder, for a machine that has only pip's PyTorch: docs/gpu.md.
+gpu-kit:
+	@packaging/bootstrap.sh "$(KIT_TOOLCHAIN)" packaging/environment-gpu-kit.yml
+	export TOOLCHAIN="$(KIT_TOOLCHAIN)" PATH="$(KIT_TOOLCHAIN)/bin:$$PATH" && \
+	  { test build/gpu-kit-build/build.ninja -nt "$$TOOLCHAIN"/cairn-* || \
+	    cmake --preset gpu-kit --fresh --log-level=ERROR; } && \
+	  cmake --build build/gpu-kit-build -j $(JOBS) \
+	    --target cairn_cli cairn_cuda_test cairn_gpu_test cairn_copy_rate cairn_bench_bridge && \
+	  packaging/gpu_kit/assemble.sh build/gpu-kit-build build/gpu-kit
 
 # What takes too long for `make test`: docs/clusters.md.
 CLUSTER_TESTS = CAIRN_SOAK=1 build/tests/bin/cluster_test

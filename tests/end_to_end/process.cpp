@@ -119,7 +119,10 @@ void Process::read_output() {
 }
 
 Command cairn_command(const Command& arguments) {
-  Command command{CAIRN_BUILD_DIR "/bin/cairn"};
+  // From tests/bin, so that the GPU kit can take the tests to another machine.
+  const std::filesystem::path tree =
+      std::filesystem::canonical("/proc/self/exe").parent_path().parent_path().parent_path();
+  Command command{tree / "bin/cairn"};
   command.insert(command.end(), arguments.begin(), arguments.end());
   return command;
 }

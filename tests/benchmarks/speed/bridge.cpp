@@ -17,16 +17,17 @@ namespace {
 class Model {
  public:
   /// `data` has the weight and Adam's two moments, of this rank's `rows` of the whole `shape`.
-  void add(const std::string& name, std::vector<int64_t> shape, int64_t rows, std::span<float* const, 3> data) {
+  void add(const std::string& name, std::vector<int64_t> shape, int64_t rows, std::span<float* const, 3> data,
+           at::Device device) {
     if (rows != shape[0]) layout[name] = {.shape = shape, .split = 0};
     shape[0] = rows;
     const size_t dot = name.rfind('.');
     const at::Tensor weight =
-        submodule(name.substr(0, dot)).register_parameter(name.substr(dot + 1), at::from_blob(data[0], shape));
+        submodule(name.substr(0, dot)).register_parameter(name.substr(dot + 1), at::from_blob(data[0], shape, device));
     auto moments = std::make_unique<torch::optim::AdamWParamState>();
     moments->step(1);
-    moments->exp_avg(at::from_blob(data[1], shape));
-    moments->exp_avg_sq(at::from_blob(data[2], shape));
+    moments->exp_avg(at::from_blob(data[1], shape, device));
+    moments->exp_avg_sq(at::from_blob(data[2], shape, device));
     optimizer.param_groups()[0].params().push_back(weight);
     optimizer.state()[weight.unsafeGetTensorImpl()] = std::move(moments);
   }
@@ -65,8 +66,10 @@ int bench_new_model(Model** model) {
 }
 
 int bench_add(Model* model, const char* name, const int64_t* shape, int64_t dimensions, int64_t rows,
-              float* const* data) {
-  return guarded([&] { model->add(name, {shape, shape + dimensions}, rows, std::span<float* const, 3>(data, 3)); });
+              float* const* data, const char* device) {
+  return guarded([&] {
+    model->add(name, {shape, shape + dimensions}, rows, std::span<float* const, 3>(data, 3), at::Device(device));
+  });
 }
 
 int bench_delete_model(Model* model) {

@@ -35,7 +35,8 @@ class Model:
         for name, tensors in state.tensors.items():
             shape = state.shapes[name]
             data = Pointers(*(tensor.data_ptr() for tensor in tensors))
-            call("add", self.handle, name, (ctypes.c_int64 * len(shape))(*shape), len(shape), len(tensors[0]), data)
+            sizes = (ctypes.c_int64 * len(shape))(*shape)
+            call("add", self.handle, name, sizes, len(shape), len(tensors[0]), data, str(tensors[0].device))
 
     def copy_back(self) -> None:
         """For after torch::load, which replaces the memory."""

@@ -3,10 +3,12 @@
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <torch/nn/modules/batchnorm.h>
 #include <torch/nn/modules/linear.h>
+#include <torch/nn/modules/rnn.h>
 #include <torch/optim.h>
 
 #include "cairn/checkpointer.h"
-#include "cuda/gpu_test.h"
+#include "cuda/hardware/device_and_mode.h"
+#include "cuda/hardware/presence.h"
 #include "support/files.h"
 
 namespace cairn::test {
@@ -64,7 +66,7 @@ class Learner : public torch::nn::Module {
   int64_t step_ = 0;
 };
 
-class GpuLibraryTest : public GpuTest {
+class LibraryTest : public testing::Test {
  protected:
   at::Tensor train(int64_t from, int64_t to, const std::string& dir, at::Device device,
                    SaveMode mode = SaveMode::overlap) {
@@ -74,26 +76,66 @@ class GpuLibraryTest : public GpuTest {
     return learner.state();
   }
 
+  /// Trains an LSTM that has dropout between its layers, and gives its weights.
+  at::Tensor train_rnn(int64_t to, const std::string& dir, at::Device device) {
+    at::manual_seed(1);
+    torch::nn::LSTM rnn(torch::nn::LSTMOptions(8, 8).num_layers(2).dropout(0.5));
+    rnn->to(device);
+    torch::optim::Adam optimizer(rnn->parameters(), 1e-2);
+    Checkpointer checkpoints(
+        Config{.dir = folder_ / dir, .streams = {{.id = "a", .plugin = "ddp_full", .every = {.steps = 2}}}});
+    checkpoints.track("rnn", *rnn, optimizer);
+    for (int64_t step = checkpoints.resume().step; step < to; ++step) {
+      optimizer.zero_grad();
+      std::get<0>(rnn->forward(at::randn({5, 4, 8}, device))).sum().backward();
+      checkpoints.before_update();
+      optimizer.step();
+      checkpoints.end_step();
+    }
+    return at::flatten_dense_tensors(rnn->parameters()).detach().cpu();
+  }
+
+  /// The remedy that docs/gpu.md gives for the random state that cuDNN keeps to itself.
+  void expect_an_rnn_to_resume_exactly_without_cudnn(at::Device device) {
+    at::globalContext().setUserEnabledCuDNN(false);
+    train_rnn(3, "run", device);
+    EXPECT_TRUE(at::equal(train_rnn(6, "run", device), train_rnn(6, "straight", device)));
+    at::globalContext().setUserEnabledCuDNN(true);
+  }
+
   const at::Device gpu_{at::kCUDA, 0};
   TemporaryFolder folder_;
 };
 
-TEST_F(GpuLibraryTest, ResumesExactlyFromABackgroundSaveOnAStreamOfItsOwn) {
-  const c10::StreamGuard on_stream(c10::impl::VirtualGuardImpl(at::kCUDA).getStreamFromGlobalPool(gpu_));
-  const at::Tensor straight = train(0, 6, "straight", gpu_);
-  for (const SaveMode mode : {SaveMode::async, SaveMode::overlap}) {
-    const std::string dir = mode == SaveMode::async ? "async" : "overlap";
-    train(0, 3, dir, gpu_, mode);
-    EXPECT_TRUE(at::equal(train(2, 6, dir, gpu_, mode), straight)) << dir;
-  }
-}
-
-TEST_F(GpuLibraryTest, StateMovesBetweenTheCpuAndAGpuUnchanged) {
+TEST_F(LibraryTest, StateMovesBetweenTheCpuAndAGpuUnchanged) {
+  if (count_gpus() == 0) GTEST_SKIP() << kNoGpu;
   const at::Tensor on_cpu = train(0, 2, "run", at::kCPU, SaveMode::sync);
   EXPECT_TRUE(at::equal(train(2, 2, "run", gpu_), on_cpu));
   const at::Tensor on_gpu = train(2, 4, "run", gpu_, SaveMode::sync);
   EXPECT_TRUE(at::equal(train(4, 4, "run", at::kCPU), on_gpu));
 }
+
+TEST_F(LibraryTest, AnRnnWithDropoutResumesExactlyOnCpus) { expect_an_rnn_to_resume_exactly_without_cudnn(at::kCPU); }
+
+TEST_F(LibraryTest, AnRnnWithDropoutResumesExactlyOnAGpuWithoutCudnn) {
+  if (count_gpus() == 0) GTEST_SKIP() << kNoGpu;
+  expect_an_rnn_to_resume_exactly_without_cudnn(gpu_);
+}
+
+class LoopResumeTest : public LibraryTest, public testing::WithParamInterface<DeviceAndMode> {};
+
+TEST_P(LoopResumeTest, IsExactOnAStreamOfItsOwn) {
+  const bool on_gpu = GetParam().device == "cuda";
+  if (on_gpu && count_gpus() == 0) GTEST_SKIP() << kNoGpu;
+  const at::Device device = on_gpu ? gpu_ : at::Device(at::kCPU);
+  c10::OptionalStreamGuard on_stream;
+  if (on_gpu) on_stream.reset_stream(c10::impl::VirtualGuardImpl(at::kCUDA).getStreamFromGlobalPool(gpu_));
+  const at::Tensor straight = train(0, 6, "straight", device, SaveMode::sync);
+  train(0, 3, "run", device, GetParam().mode);
+  EXPECT_TRUE(at::equal(train(2, 6, "run", device, GetParam().mode), straight));
+}
+
+INSTANTIATE_TEST_SUITE_P(On, LoopResumeTest, every_device_and_mode(), name_of_device_and_mode);
 
 }  // namespace
 }  // namespace cairn::test
