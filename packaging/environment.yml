@@ -32,6 +32,8 @@ dependencies:
   - pytorch=2.14.1=cpu_mkl*
   - transformers=5.9.0
   - safetensors=0.7.0
+  - scikit-learn=1.9.1
+  - scipy=1.18.1
   - python-xxhash=3.6.0
   - pytest=9.1.1
   - compiler-rt=22.1.0
@@ -41,3 +43,7 @@ dependencies:
   - clang=22.1.0
   - ruff=0.16.9
   - mypy=1.20.0
+  # An oracle too. conda-forge's builds of it ask for transformers 4.
+  - pip=26.2.1
+  - pip:
+      - sentence-transformers==5.3.0

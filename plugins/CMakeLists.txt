@@ -50,12 +50,15 @@ cairn_add_plugin(zero_sharded
   zero_sharded/plugin.cpp
   zero_sharded/reader.cpp)
 cairn_add_plugin(hf_export
+  hf_export/casting.cpp
   hf_export/compression.cpp
   hf_export/config_json.cpp
+  hf_export/header_metadata.cpp
   hf_export/layout.cpp
   hf_export/plugin.cpp
   hf_export/reader.cpp
-  hf_export/side_files.cpp)
+  hf_export/side_files.cpp
+  hf_export/unpack.cpp)
 target_link_libraries(cairn_hf_export PRIVATE cairn_planes)
 
 add_custom_target(cairn_plugins)

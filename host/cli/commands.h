@@ -43,6 +43,7 @@ int inspect(const InspectArguments& arguments);
 struct VerifyArguments {
   PluginFolders plugin_folders;
   std::filesystem::path checkpoint;
+  std::vector<std::string> accepted;
 };
 int verify(const VerifyArguments& arguments);
 
@@ -59,6 +60,7 @@ struct UnpackArguments {
   std::filesystem::path source;
   std::filesystem::path destination;
   bool overwrite = false;
+  bool follow_links = false;
 };
 int unpack(const UnpackArguments& arguments);
 

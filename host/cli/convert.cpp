@@ -14,7 +14,8 @@ int convert(const ConvertArguments& arguments) {
     PluginPath plugins = plugin_path(arguments.plugin_folders);
     Plugin plugin(plugins.load(arguments.plugin), parse_plugin_options(arguments.options),
                   [](const std::string& option) { return "--option " + option; });
-    Checkpoint source(storage, plugins, resolve_checkpoint(storage, arguments.source));
+    Checkpoint source(storage, plugins, resolve_checkpoint(storage, arguments.source),
+                      arguments.follow_links ? OutsideLinks::all : OutsideLinks::model_files);
     return cairn::convert(storage, plugins, source, plugin, arguments.world_size,
                           {arguments.destination, arguments.overwrite}, &meter);
   };

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "checkpoint/resolve.h"
 #include "commands.h"
@@ -12,23 +13,33 @@
 namespace cairn::cli {
 
 int diff(const DiffArguments& arguments) {
-  const auto [compared, differences] = [&] {
+  const Comparison comparison = [&] {
     Meter meter("comparing");
     Storage& storage = Storage::local();
     PluginPath plugins = plugin_path(arguments.plugin_folders);
-    Checkpoint first(storage, plugins, resolve_checkpoint(storage, arguments.first));
-    Checkpoint second(storage, plugins, resolve_checkpoint(storage, arguments.second));
+    // Nothing is copied, so no link can do harm.
+    Checkpoint first(storage, plugins, resolve_checkpoint(storage, arguments.first), OutsideLinks::all);
+    Checkpoint second(storage, plugins, resolve_checkpoint(storage, arguments.second), OutsideLinks::all);
     return compare(first, second, arguments.weights, &meter);
   }();
-  if (differences.empty()) {
-    print_line(fmt::format("identical: {}, bit for bit", count_of(compared, "tensor")), Style::green);
+  if (!comparison.skipped.empty()) log::info("not compared: {}", join_some(comparison.skipped, 200));
+  const std::string tensors = count_of(comparison.compared, "tensor");
+  if (comparison.identical()) {
+    print_line(fmt::format("identical: {}, bit for bit", tensors), Style::green);
     return 0;
   }
   std::vector<Row> rows;
-  rows.reserve(differences.size());
-  for (const auto& [tensor, how] : differences) rows.push_back({tensor, how});
+  rows.reserve(comparison.differences.size() + comparison.files.size());
+  for (const auto& [tensor, how] : comparison.differences) rows.push_back({tensor, how});
+  for (const auto& [file, how] : comparison.files) rows.push_back({file, how});
   print_table(rows);
-  print_line(fmt::format("different: {} of {}", differences.size(), count_of(compared, "tensor")), Style::red);
+  std::string verdict = fmt::format("different: {} of {}", comparison.differences.size(), tensors);
+  if (!comparison.files.empty())
+    verdict += ", and " + count_of(comparison.files.size(), "file") + " that may hold more";
+  print_line(verdict, Style::red);
+  if (!comparison.files.empty() && !arguments.weights) {
+    log::info("--weights skips other copies of the weights, nested checkpoints and other trainers' state");
+  }
   return kExitFailed;
 }
 

@@ -118,6 +118,11 @@ class Program {
         add(app_, "verify", verify, "Check every byte of a checkpoint", "cairn verify runs/first/recovery");
     verifying.path("CHECKPOINT", verifying.arguments.checkpoint, kCheckpointHelp);
     verifying.plugin_folders();
+    verifying.parser
+        .add_option("--accept", verifying.arguments.accepted,
+                    "First record an edited side file as it is now; may be repeated")
+        ->option_text("FILE")
+        ->allow_extra_args(false);
 
     const auto comparing = add(app_, "diff", diff, "Compare tensors by name, whatever the layout",
                                "cairn diff runs/first/recovery runs/first/export --weights");
@@ -133,6 +138,7 @@ class Program {
     it.path("DST", it.arguments.destination, "The folder to create");
     it.parser.add_flag("--overwrite", it.arguments.overwrite, "Replace a checkpoint that is there");
     it.plugin_folders();
+    it.parser.add_flag("--follow-links", it.arguments.follow_links, "Also take side files that are links to elsewhere");
   }
 
   void add_converters() {

@@ -11,7 +11,8 @@ int unpack(const UnpackArguments& arguments) {
     Meter meter("unpacking");
     Storage& storage = Storage::local();
     PluginPath plugins = plugin_path(arguments.plugin_folders);
-    Checkpoint source(storage, plugins, resolve_checkpoint(storage, arguments.source));
+    Checkpoint source(storage, plugins, resolve_checkpoint(storage, arguments.source),
+                      arguments.follow_links ? OutsideLinks::all : OutsideLinks::model_files);
     meter.expect(source.catalog().bytes());
     return cairn::unpack(storage, source, {arguments.destination, arguments.overwrite},
                          [&](uint64_t bytes) { meter.add(bytes); });

@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "checkpoint/base.h"
 #include "checkpoint/resolve.h"
+#include "checkpoint/edits.h"
 #include "commands.h"
 #include "exit_status.h"
 #include "output.h"
@@ -17,8 +18,26 @@ namespace cairn::cli {
 
 namespace {
 
+/// Only the plugin knows which files are side files, and verifying must work without it.
+void offer_to_accept_edits(Storage& storage, const Path& path) {
+  try {
+    const std::vector<std::string> changed = changed_side_files(Checkpoint(storage, plugins, path));
+    if (!changed.empty()) log::error("{}", describe_edits(path, changed));
+  } catch (const Error& error) {
+    log::debug("{}", error.what());
+  }
+}
+
+void name_unlisted_files(Storage& storage, const Path& path, const Manifest& manifest) {
+  const FolderReader folder(storage, path, manifest.files);
+  std::vector<std::string> unlisted = folder.survey().files;
+  std::erase_if(unlisted, [&](const std::string& file) { return file == kManifestName || folder.size(file); });
+  if (unlisted.empty()) return;
+  log::info("these files were added to {}, and have no checksums: {}", path.string(), join_some(unlisted, 200));
+}
+
 /// Says what is damaged, and nothing otherwise.
-bool is_sound(Storage& storage, const Path& path, const Manifest& manifest) {
+bool is_sound(Storage& storage, PluginPath& plugins, const Path& path, const Manifest& manifest) {
   const std::vector<std::string> damage = [&] {
     Meter meter("verifying");
     meter.expect(manifest.bytes);
@@ -26,6 +45,7 @@ bool is_sound(Storage& storage, const Path& path, const Manifest& manifest) {
   }();
   if (damage.empty()) return true;
   for (const std::string& message : damage) log::error("{}", message);
+  offer_to_accept_edits(storage, path);
   print_line(fmt::format("{}: {} of {} damaged", path.string(), damage.size(), count_of(manifest.files.size(), "file")),
              Style::red);
   return false;
@@ -39,7 +59,7 @@ bool has_sound_base(Storage& storage, PluginPath& plugins, const Path& path, con
   }();
   const Checkpoint& found = base->checkpoint();
   print_line(fmt::format("the base of {} is {}", path.string(), found.path().string()));
-  return !found.manifest() || is_sound(storage, found.path(), *found.manifest());
+  return !found.manifest() || is_sound(storage, plugins, found.path(), *found.manifest());
 }
 
 }  // namespace
@@ -53,8 +73,12 @@ int verify(const VerifyArguments& arguments) {
          "{} is missing, so there are no checksums to verify. A model folder from elsewhere never has it.",
          (path / kManifestName).string());
   }
+  if (!arguments.accepted.empty()) {
+    accept_edits(storage, Checkpoint(storage, plugins, path), arguments.accepted);
+  }
   const Manifest manifest = read_manifest(storage, path);
-  if (!is_sound(storage, path, manifest) || (manifest.base && !has_sound_base(storage, plugins, path, manifest)))
+  name_unlisted_files(storage, path, manifest);
+  if (!is_sound(storage, plugins, path, manifest) || (manifest.base && !has_sound_base(storage, plugins, path, manifest)))
     return kExitFailed;
   print_line(fmt::format("{}: OK ({}, {})", path.string(), count_of(manifest.files.size(), "file"),
                          format_size(manifest.bytes)),

@@ -21,6 +21,7 @@ add_library(cairn_core SHARED
   checkpoint/checkpoint.cpp
   checkpoint/commit.cpp
   checkpoint/history.cpp
+  checkpoint/edits.cpp
   checkpoint/host_files.cpp
   checkpoint/leftovers.cpp
   checkpoint/listing.cpp
@@ -30,10 +31,12 @@ add_library(cairn_core SHARED
   checkpoint/resolve.cpp
   checkpoint/run_record.cpp
   checkpoint/sealed.cpp
+  checkpoint/side_files.cpp
   checkpoint/stored_items.cpp
   checkpoint/stream_links.cpp
   checkpoint/summary.cpp
   checkpoint/survey.cpp
+  checkpoint/users_files.cpp
   checkpoint/verify.cpp
   config/check_config.cpp
   config/document.cpp
@@ -58,6 +61,7 @@ add_library(cairn_core SHARED
   load/match.cpp
   offline/convert.cpp
   offline/diff.cpp
+  offline/diff_files.cpp
   offline/every_rank.cpp
   plugin/base_table.cpp
   plugin/boundary.cpp
@@ -116,7 +120,8 @@ add_library(cairn_core SHARED
   storage/links.cpp
   storage/local_storage.cpp
   storage/read_ahead.cpp
-  storage/storage.cpp)
+  storage/storage.cpp
+  storage/survey.cpp)
 set_target_properties(cairn_core PROPERTIES
   OUTPUT_NAME cairn-core VERSION ${PROJECT_VERSION} SOVERSION ${CAIRN_SOVERSION})
 target_include_directories(cairn_core PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" PRIVATE .)

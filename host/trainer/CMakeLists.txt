@@ -5,6 +5,7 @@ add_library(cairn_trainer_base STATIC
   config/config_json.cpp
   config/hugging_face.cpp
   config/model_config.cpp
+  config/tied_head.cpp
   config/train_config.cpp
   data/dataset.cpp
   data/sample_order.cpp

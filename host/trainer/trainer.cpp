@@ -12,6 +12,7 @@
 #include "base/meter.h"
 #include "base/text.h"
 #include "config/check_config.h"
+#include "config/tied_head.h"
 #include "data/seed.h"
 #include "launch/launcher.h"
 #include "launch/resources.h"
@@ -79,7 +80,9 @@ class Trainer {
     seed_default_generators(collectives_.device(),
                             derive_seed(config_.checkpoints.seed, "dropout", collectives_.rank()));
     start_ = checkpoints_.resume();
-    if (start_.checkpoint.empty() && !config_.model.from.empty()) checkpoints_.load_weights(config_.model.from);
+    if (start_.checkpoint.empty() && !config_.model.from.empty()) {
+      advise_on_the_head(config_, [&] { checkpoints_.load_weights(config_.model.from); });
+    }
     unblock_stop_signals();
 
     order_.fit_position();

@@ -134,7 +134,13 @@ std::string with_members(std::string_view text, const std::string& origin, const
   // Printing recurses, so the depth must be known to be sane first.
   walk_json(text, origin, [](const JsonPath&, const JsonValue&) {});
   Json object = Json::parse(text);
-  for (const auto& [key, value] : members) object[std::string(key)] = Json::parse(std::string_view(value));
+  for (const auto& [key, value] : members) {
+    if (value.empty()) {
+      object.erase(std::string(key));
+    } else {
+      object[std::string(key)] = Json::parse(std::string_view(value));
+    }
+  }
   return object.dump(2) + '\n';
 }
 

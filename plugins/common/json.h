@@ -44,8 +44,8 @@ using JsonPath = std::vector<std::string>;
 void walk_json(std::string_view text, const std::string& origin,
                const std::function<void(const JsonPath&, const JsonValue&)>& visit);
 
-/// The object `text`, indented and sorted, with `members` (whose values are JSON) added or replaced.
-/// Throws as walk_json does.
+/// The object `text`, indented and sorted, with `members` (whose values are JSON) added or replaced. One
+/// with an empty value is removed. Throws as walk_json does.
 std::string with_members(std::string_view text, const std::string& origin, const JsonMembers& members);
 
 }  // namespace cairn::plugin

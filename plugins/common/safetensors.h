@@ -21,6 +21,8 @@ namespace cairn::plugin {
 
 inline constexpr std::string_view kMetadataKey = "__metadata__";
 
+using Metadata = std::map<std::string, std::string>;
+
 inline constexpr std::array<NamedDtype, kDtypes.size()> kSafetensorsDtypes{{
     {kFloat32, "F32"},
     {kBfloat16, "BF16"},
@@ -57,7 +59,11 @@ struct Entry {
 void check_storable(std::string_view key, Dtype dtype, size_t dimensions);
 
 /// All that comes before the data, which then starts at a multiple of 4 KiB and follows the entries' order.
-std::string encode_header(std::span<const Entry> entries);
+/// The metadata has "format": "pt", unless `metadata` names another.
+std::string encode_header(std::span<const Entry> entries, const Metadata& metadata = {});
+
+/// The most that `metadata` adds to the size of a file.
+uint64_t room_for(const Metadata& metadata);
 
 /// A bound on the size of a file, whatever the order of its entries, that is kept as they are added.
 class SizeBound {
@@ -92,7 +98,7 @@ class TensorFile {
 
   const Decoder& decoder() const { return *decoder_; }
   const std::map<std::string, StoredTensor>& tensors() const { return tensors_; }
-  const std::map<std::string, std::string>& metadata() const { return metadata_; }
+  const Metadata& metadata() const { return metadata_; }
 
   /// Throws CAIRN_DAMAGED unless the file has this tensor.
   const StoredTensor& at(const std::string& key) const;
@@ -105,7 +111,7 @@ class TensorFile {
  private:
   std::unique_ptr<Decoder> decoder_;
   std::map<std::string, StoredTensor> tensors_;
-  std::map<std::string, std::string> metadata_;
+  Metadata metadata_;
 };
 
 }  // namespace cairn::plugin

@@ -22,10 +22,22 @@ std::string_view stored_name(Dtype dtype) {
   return {};
 }
 
+void append_note(std::string& json, std::string_view key, std::string_view value) {
+  json.append(",").append(json_string(key)).append(":").append(json_string(value));
+}
+
 void append_notes(std::string& json, const Entry& entry) {
-  for (const auto& [key, value] : entry.notes) {
-    json.append(",").append(json_string(key)).append(":").append(json_string(value));
+  for (const auto& [key, value] : entry.notes) append_note(json, key, value);
+}
+
+std::string opening_with(const Metadata& metadata) {
+  const auto format = metadata.find("format");
+  std::string json(kOpening);
+  if (format != metadata.end()) json.replace(json.rfind(':') + 1, std::string::npos, json_string(format->second));
+  for (const auto& [key, value] : metadata) {
+    if (key != "format") append_note(json, key, value);
   }
+  return json;
 }
 
 void append_entry(std::string& json, const Entry& entry, std::string_view begin, std::string_view end) {
@@ -46,8 +58,8 @@ void check_storable(std::string_view key, Dtype dtype, size_t dimensions) {
   }
 }
 
-std::string encode_header(std::span<const Entry> entries) {
-  std::string json(kOpening);
+std::string encode_header(std::span<const Entry> entries, const Metadata& metadata) {
+  std::string json = opening_with(metadata);
   for (const Entry& entry : entries) append_notes(json, entry);
   json += '}';
   uint64_t offset = 0;
@@ -64,6 +76,8 @@ std::string encode_header(std::span<const Entry> entries) {
   append_little_endian<uint64_t>(header, json.size());
   return header + json;
 }
+
+uint64_t room_for(const Metadata& metadata) { return metadata.empty() ? 0 : padded(opening_with(metadata).size()); }
 
 SizeBound::SizeBound(const Entry& entry) : entries_(1), data_(entry.byte_count()) {
   std::string json;

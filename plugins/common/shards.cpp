@@ -58,7 +58,8 @@ std::unique_ptr<Encoder> create_plain_file(const Save& save, const PlainFile& fi
   return plain_encoder(save.sink(), file.name, file.size());
 }
 
-void write_shards(const Save& save, const DescribeItem& describe, const CreateFile& create) {
+void write_shards(const Save& save, const DescribeItem& describe, const CreateFile& create,
+                  const MetadataByModel& metadata) {
   for (uint64_t first = 0; first < save.item_count();) {
     PlainFile file{.name = save.item(first).label, .model = save.catalog()[save.item(first).tensor].model};
     uint64_t end = first;
@@ -68,7 +69,8 @@ void write_shards(const Save& save, const DescribeItem& describe, const CreateFi
       file.entries.push_back(describe(item));
     }
 
-    const std::string header = encode_header(file.entries);
+    const auto own = metadata.find(file.model);
+    const std::string header = encode_header(file.entries, own != metadata.end() ? own->second : Metadata());
     file.header_size = header.size();
     const std::unique_ptr<Encoder> encoder = create(save, file);
     encoder->append(header);

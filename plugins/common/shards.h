@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -49,7 +50,10 @@ using CreateFile = std::function<std::unique_ptr<Encoder>(const Save&, const Pla
 
 std::unique_ptr<Encoder> create_plain_file(const Save& save, const PlainFile& file);
 
-/// Writes the shards that plan_shard added.
-void write_shards(const Save& save, const DescribeItem& describe, const CreateFile& create = create_plain_file);
+using MetadataByModel = std::map<std::string, Metadata>;
+
+/// Writes the shards that plan_shard added. Each header gets its model's `metadata`.
+void write_shards(const Save& save, const DescribeItem& describe, const CreateFile& create = create_plain_file,
+                  const MetadataByModel& metadata = {});
 
 }  // namespace cairn::plugin

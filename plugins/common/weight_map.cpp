@@ -10,14 +10,13 @@ namespace {
 /// Where a name's last component starts.
 size_t after_folder(std::string_view name) { return name.rfind('/') + 1; }
 
-/// By its text alone: the files of the Hub's cache are links that lead outside, and rightly so.
+}  // namespace
+
 bool stays_inside(std::string_view name) {
   const std::string framed = std::string("/").append(name).append("/");
   return name.find('\0') == std::string_view::npos && framed.find("//") == std::string::npos &&
          framed.find("/./") == std::string::npos && framed.find("/../") == std::string::npos;
 }
-
-}  // namespace
 
 std::string encode_weight_map(const Catalog& catalog, std::span<const Shard> shards) {
   JsonMembers files;

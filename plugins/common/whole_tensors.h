@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "cairn/plugin/host.hpp"
@@ -33,6 +34,13 @@ class WholeTensorFolder {
   WholeTensorFolder(const std::string& name, TensorFile only);
 
   const WeightMap& files() const { return files_; }
+  std::set<std::string> file_names() const;
+
+  /// Reads every header in turn, with all of its tensors and metadata.
+  void for_each_file(const std::function<void(const std::string& name, const TensorFile&)>& visit) const;
+  /// Adds the tensors that the files have and the index lacks, which transformers loads too. Throws if two files
+  /// have one tensor with different values. What `find` gave before is no longer valid.
+  void add_unlisted_tensors();
 
   Found find(const std::string& key);
   /// Also checks the dtype and shape.

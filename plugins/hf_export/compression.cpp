@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 #include <utility>
 
 #include "common/planes/planes.h"
@@ -52,17 +51,6 @@ const Compression* compression_of(const Source& source, const std::string& plain
   return nullptr;
 }
 
-void copy(Host host, const Decoder& from, File to) {
-  const uint64_t step = (uint64_t{8} << 20) * host.threads();
-  std::string buffer(std::min(step, from.size()), '\0');
-  for (uint64_t offset = 0; offset < from.size(); offset += step) {
-    const Range range{offset, std::min(step, from.size() - offset), buffer.data()};
-    from.read({&range, 1});
-    to.append({buffer.data(), range.count});
-  }
-  to.close();
-}
-
 }  // namespace
 
 CreateFile compressed_files(Host host, std::string_view compression, int level) {
@@ -92,24 +80,6 @@ bool has_tensor_file(const Source& source, const std::string& plain) {
 std::unique_ptr<Decoder> open_tensor_file(Host host, const Source& source, const std::string& plain) {
   const Compression* compression = compression_of(source, plain);
   return compression == nullptr ? nullptr : compression->open(host, source, plain + compression->suffix);
-}
-
-void unpack_folder(Host host, const Source& source, const Sink& sink) {
-  std::set<std::string> written;  // after `zstd -d` in place, a folder has both forms of a file
-  for (const std::string& stored : source.list()) {
-    const std::optional<std::string> plain = plain_name(stored);
-    const std::string& name = plain ? *plain : stored;
-    if (!written.insert(name).second) continue;
-    std::unique_ptr<Decoder> from = plain ? open_tensor_file(host, source, name) : nullptr;
-    if (from) {
-      // Checking the header first keeps a bad file from filling the disk.
-      const TensorFile checked(std::move(from));
-      copy(host, checked.decoder(), sink.create(name, checked.decoder().size()));
-    } else {
-      from = plain_decoder(source, stored);
-      copy(host, *from, sink.create(name, from->size()));
-    }
-  }
 }
 
 }  // namespace cairn::plugin::hf_export

@@ -23,7 +23,4 @@ bool has_tensor_file(const Source& source, const std::string& plain);
 /// Opens a tensor file by its plain name, in whatever form it has. Null if it is not there.
 std::unique_ptr<Decoder> open_tensor_file(Host host, const Source& source, const std::string& plain);
 
-/// Copies a folder, with its tensor files in their plain form.
-void unpack_folder(Host host, const Source& source, const Sink& sink);
-
 }  // namespace cairn::plugin::hf_export

@@ -3,11 +3,11 @@
 
 #include <cstdint>
 #include <map>
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "common/shards.h"
+#include "hf_export/casting.h"
 
 namespace cairn::plugin::hf_export {
 
@@ -16,6 +16,8 @@ inline constexpr const char* kIndexFile = "model.safetensors.index.json";
 inline constexpr const char* kConfigFile = "config.json";
 
 bool is_weight_or_buffer(const Tensor& tensor);
+/// Whether an export stores its data.
+bool is_exported(const Tensor& tensor);
 
 /// From each model to what its files' names start with: nothing if it is the only one, else "MODEL/".
 using Folders = std::map<std::string, std::string>;
@@ -29,7 +31,8 @@ struct ModelLayout {
   std::vector<Shard> shards;
 };
 
-/// With `cast`, floating-point tensors are planned in that dtype.
-std::vector<ModelLayout> lay_out(const Catalog& catalog, std::optional<Dtype> cast, uint64_t max_shard_size);
+/// It leaves room in each file for its model's `metadata`.
+std::vector<ModelLayout> lay_out(const Catalog& catalog, const Casting& casting, uint64_t max_shard_size,
+                                 const MetadataByModel& metadata);
 
 }  // namespace cairn::plugin::hf_export

@@ -3,26 +3,19 @@
 #include "cairn/plugin.hpp"
 
 #include <algorithm>
-#include <optional>
 #include <vector>
 
 #include "common/balance.h"
 #include "common/weight_map.h"
 #include "hf_export/compression.h"
+#include "hf_export/header_metadata.h"
 #include "hf_export/layout.h"
 #include "hf_export/reader.h"
 #include "hf_export/side_files.h"
+#include "hf_export/unpack.h"
 
 namespace cairn::plugin::hf_export {
 namespace {
-
-/// Nothing for "keep".
-std::optional<Dtype> parse_dtype(const std::string& option) {
-  if (option == "fp32") return kFloat32;
-  if (option == "bf16") return kBfloat16;
-  if (option == "fp16") return kFloat16;
-  return dtype_named(option);
-}
 
 uint32_t parse_delta(const std::string& option) {
   if (option == "base_model") return CAIRN_BASE_FOLDER;
@@ -49,7 +42,8 @@ class HfExport {
  public:
   static constexpr Info kInfo{.name = "hf_export",
                               .version = CAIRN_VERSION,
-                              .description = "Weights as a Hugging Face model folder, compressed or plain"};
+                              .description = "Weights as a Hugging Face model folder, compressed or plain",
+                              .nested_attachments = true};
   static constexpr std::array kOptions{
       text_option("dtype", "keep", "What floating-point tensors are cast to",
                   "keep|fp32|bf16|fp16|float32|bfloat16|float16"),
@@ -64,24 +58,29 @@ class HfExport {
       text_option("base_model", "", "The base model's folder; by default, the one that the model came from"),
       text_option("tokenizer", "", "A folder to take the tokenizer from; by default, the base model's"),
       text_option("processor", "", "A folder to take the processor from; by default, the base model's"),
+      text_option("keep_dtype", "", "What `dtype` leaves alone: wider, none, or patterns of names with commas between"),
   };
 
   HfExport(Host host, const Options& options)
       : host_(host),
-        cast_(parse_dtype(options.text("dtype"))),
+        warnings_(host),
+        casting_(options.text("dtype"), options.text("keep_dtype")),
         max_shard_size_(options.size("max_shard_size")),
         base_kind_(parse_delta(options.text("delta"))),
         full_every_(static_cast<uint64_t>(options.integer("full_every"))),
         base_model_(options.text("base_model")),
-        side_files_(read_side_files(host, base_model_, options.text("tokenizer"), options.text("processor"))),
+        side_files_(host, base_model_, options.text("tokenizer"), options.text("processor")),
         create_(compressed_files(host, compression_for(options), static_cast<int>(options.integer("level")))) {}
 
   BaseChoice choose_base() const {
     return {base_kind_, base_model_.empty() ? nullptr : base_model_.c_str(), full_every_};
   }
 
-  void plan(const Plan& plan) const {
-    const std::vector<ModelLayout> layouts = lay_out(plan.catalog(), cast_, max_shard_size_);
+  void preview_attachments(AttachmentList attachments) { metadata_ = metadata_for_headers(attachments); }
+
+  void plan(const Plan& plan) {
+    const std::vector<ModelLayout> layouts = lay_out(plan.catalog(), casting_, max_shard_size_, metadata_);
+    if (plan.rank() == 0) warnings_.warn(casting_.warning(plan.catalog()));
     if (plan.rank() == 0 && layouts.empty()) host_.warn("the export will be empty: none of its models has weights");
 
     std::vector<const Shard*> shards;
@@ -99,16 +98,17 @@ class HfExport {
   }
 
   void save(const Save& save) const {
-    write_shards(save, [&](const Item& item) { return whole_entry(save.catalog(), item); }, create_);
+    write_shards(save, [&](const Item& item) { return whole_entry(save.catalog(), item); }, create_, metadata_);
   }
 
-  void finalize(const Finalize& finalize) const {
-    for (const ModelLayout& layout : lay_out(finalize.catalog(), cast_, max_shard_size_)) {
+  void finalize(const Finalize& finalize) {
+    const std::vector<ModelLayout> layouts = lay_out(finalize.catalog(), casting_, max_shard_size_, metadata_);
+    for (const ModelLayout& layout : layouts) {
       if (layout.shards.size() > 1) {
         finalize.sink().write(layout.folder + kIndexFile, encode_weight_map(finalize.catalog(), layout.shards));
       }
-      write_side_files(host_, finalize, layout, side_files_);
     }
+    side_files_.write(finalize, layouts, metadata_, warnings_);
   }
 
   bool probe(const Source& source) const { return looks_like_model_folder(source); }
@@ -119,13 +119,15 @@ class HfExport {
 
  private:
   Host host_;
-  std::optional<Dtype> cast_;
+  Warnings warnings_;
+  Casting casting_;
   uint64_t max_shard_size_;
   uint32_t base_kind_;
   uint64_t full_every_;
   std::string base_model_;
-  SideFiles side_files_;
+  SideFileWriter side_files_;
   CreateFile create_;
+  MetadataByModel metadata_;
 };
 
 }  // namespace

@@ -2,120 +2,151 @@
 
 #include <algorithm>
 #include <iterator>
+#include <optional>
+#include <utility>
 
 #include "cairn/limits.hpp"
+#include "cairn/model_files.hpp"
 #include "hf_export/compression.h"
 #include "hf_export/config_json.h"
+#include "hf_export/header_metadata.h"
 
 namespace cairn::plugin::hf_export {
 namespace {
 
 /// The files of one part belong together, and must not be mixed with another folder's.
-enum class Part : uint8_t { config, generation, tokenizer, processor };
+enum class Part : uint8_t { config, generation, tokenizer, processor, other };
 
-// A stranger's folder may hold anything, such as the weights again in other formats, so only these count.
-const std::map<std::string, Part> kKnownSideFiles{
-    {"added_tokens.json", Part::tokenizer},
-    {"chat_template.jinja", Part::tokenizer},
-    {"chat_template.json", Part::processor},
-    {"config.json", Part::config},
-    {"generation_config.json", Part::generation},
-    {"merges.txt", Part::tokenizer},
-    {"preprocessor_config.json", Part::processor},
-    {"processor_config.json", Part::processor},
-    {"sentencepiece.bpe.model", Part::tokenizer},
-    {"special_tokens_map.json", Part::tokenizer},
-    {"spiece.model", Part::tokenizer},
-    {"source.spm", Part::tokenizer},
-    {"target.spm", Part::tokenizer},
-    {"tekken.json", Part::tokenizer},
-    {"tokenizer.json", Part::tokenizer},
-    {"tokenizer.model", Part::tokenizer},
-    {"tokenizer_config.json", Part::tokenizer},
-    {"video_preprocessor_config.json", Part::processor},
-    {"vocab.json", Part::tokenizer},
-    {"vocab.txt", Part::tokenizer},
-};
+Part part_of(const std::string& name) {
+  if (name == kConfigFile) return Part::config;
+  if (name == "generation_config.json") return Part::generation;
+  if (name.starts_with("additional_chat_templates/")) return Part::tokenizer;
+  if (name.find('/') != std::string::npos) return Part::other;
+  if (name == "chat_template.json" || name.ends_with("processor_config.json")) return Part::processor;
+  const bool is_tokenizer =
+      starts_with_any(
+          name, {"added_tokens.", "bpe.codes", "chat_template.jinja", "merges.", "normalizer.json", "sentencepiece.",
+                 "special_tokens_map.", "spiece.", "spm.", "tekken.", "tokenization_", "tokenizer", "vocab."}) ||
+      ends_with_any(name, {".spm", ".tiktoken"});
+  return is_tokenizer ? Part::tokenizer : Part::other;
+}
 
-bool is_of(const std::string& name, Part part) {
-  const auto known = kKnownSideFiles.find(name);
-  return known != kKnownSideFiles.end() && known->second == part;
+bool is_hosts_name(const std::string& name) {
+  const std::string first = name.substr(0, name.find('/'));
+  return first == "cairn" || first == "cairn.json";
 }
 
 /// Gives whether `from` has that part.
 bool replace_part(SideFiles& files, const SideFiles& from, Part part) {
-  const auto in_part = [&](const auto& file) { return is_of(file.first, part); };
+  const auto in_part = [&](const auto& file) { return part_of(file.first) == part; };
   if (std::ranges::none_of(from, in_part)) return false;
   std::erase_if(files, in_part);
   std::ranges::copy_if(from, std::inserter(files, files.end()), in_part);
   return true;
 }
 
-SideFiles side_files_in(Host host, const std::string& folder) {
+/// One part of a folder, or with none, all that a base model passes on. Adds a warning to `omissions` if there are
+/// side files that it does not take, and that are not plainly of another part.
+SideFiles side_files_in(Host host, const std::string& folder, std::optional<Part> only,
+                        std::vector<std::string>& omissions) {
   SideFiles files;
-  if (folder.empty()) return files;
+  std::vector<std::string> left_out;
   host.with_folder(folder, [&](const Source& source) {
-    for (const auto& [name, part] : kKnownSideFiles) {
-      if (source.find(name)) files[name] = source.contents(name, kMaxJsonSize);
+    const std::vector<std::string> names = source.list();
+    // A base may also be a training checkpoint, whose files are all its plugin's.
+    const bool takes_others = !only && std::ranges::count(names, kConfigFile) > 0;
+    uint64_t other_bytes = 0;
+    for (const std::string& name : names) {
+      if (kind_of_file(name) != FileKind::side_file) continue;
+      const Part part = part_of(name);
+      if (part != Part::other) {
+        if (!only || part == *only) files[name] = source.contents(name, kMaxJsonSize);
+        continue;
+      }
+      const uint64_t size = source.size(name);
+      // A config or an index can give the base's own weights any name.
+      const bool may_be_weights =
+          name.find('/') == std::string::npos && (is_safetensors(name) || is_weights_index(name));
+      if (takes_others && !may_be_weights && size <= kMaxJsonSize && other_bytes + size <= kMaxSideFilesSize) {
+        files[name] = source.contents(name, kMaxJsonSize);
+        other_bytes += size;
+      } else if (takes_others || only) {
+        left_out.push_back(name);
+      }
     }
   });
+  if (!left_out.empty())
+    omissions.push_back("the export takes none of these from " + folder + ": " + list_of(left_out));
   return files;
 }
 
-bool is_weights_file(const std::string& name) { return name == kIndexFile || plain_name(name).has_value(); }
-
 }  // namespace
 
-SideFiles read_side_files(Host host, const std::string& base_model, const std::string& tokenizer,
-                          const std::string& processor) {
-  SideFiles files = side_files_in(host, base_model);
+SideFileWriter::SideFileWriter(Host host, const std::string& base_model, const std::string& tokenizer,
+                               const std::string& processor)
+    : host_(host) {
+  if (!base_model.empty()) chosen_ = side_files_in(host, base_model, std::nullopt, omissions_);
   const auto take = [&](const std::string& option, const std::string& folder, Part part, const std::string& example) {
-    if (folder.empty() || replace_part(files, side_files_in(host, folder), part)) return;
+    if (folder.empty() || replace_part(chosen_, side_files_in(host, folder, part, omissions_), part)) return;
     throw Error(CAIRN_INVALID,
                 "the option `" + option + "` names " + folder + ", which has no " + example + " or the like");
   };
   take("tokenizer", tokenizer, Part::tokenizer, "tokenizer.json");
   take("processor", processor, Part::processor, "preprocessor_config.json");
-  return files;
 }
 
-void write_side_files(Host host, const Finalize& finalize, const ModelLayout& layout, const SideFiles& chosen) {
-  SideFiles files;
-  for (const Attachment* attachment : finalize.attachments()) {
-    if (attachment->model == layout.model) files[attachment->name] = contents_of(*attachment);
+void SideFileWriter::write(const Finalize& finalize, const std::vector<ModelLayout>& layouts,
+                           const MetadataByModel& in_headers, Warnings& warnings) const {
+  for (const std::string& omission : omissions_) warnings.warn(omission);
+  for (const ModelLayout& layout : layouts) {
+    SideFiles files;
+    for (const Attachment* attachment : finalize.attachments()) {
+      if (attachment->model == layout.model) files[attachment->name] = contents_of(*attachment);
+    }
+    if (in_headers.contains(layout.model)) files.erase(kMetadataAttachment);
+    write_model(finalize, layout, std::move(files), warnings);
   }
-  for (const Part part : {Part::generation, Part::tokenizer, Part::processor}) replace_part(files, chosen, part);
-  // The attached config describes the model as it was trained.
-  if (!files.contains(kConfigFile) && !replace_part(files, chosen, Part::config)) {
-    host.warn("the export of the model '" + layout.model +
-              "' has no config.json, which transformers needs; attach one to the model");
+  std::vector<std::string> orphans;
+  for (const Attachment* attachment : finalize.attachments()) {
+    if (std::ranges::count(layouts, attachment->model, &ModelLayout::model) > 0) continue;
+    orphans.push_back(std::string(attachment->model) + "/" + attachment->name);
+  }
+  if (!orphans.empty()) warnings.warn("the export leaves out the files of models with no weights: " + list_of(orphans));
+}
+
+void SideFileWriter::write_model(const Finalize& finalize, const ModelLayout& layout, SideFiles files,
+                                 Warnings& warnings) const {
+  if (files.contains(kMetadataAttachment)) {
+    warnings.warn("the export has the header metadata of the model '" + layout.model + "' in " + kMetadataAttachment +
+                  ", and not in its own headers. `cairn convert --plugin hf_export` makes one that has it there.");
+  }
+  for (const Part part : {Part::generation, Part::tokenizer, Part::processor}) replace_part(files, chosen_, part);
+  // This replaces nothing. An attached config, for one, describes the model as it was trained.
+  files.insert(chosen_.begin(), chosen_.end());
+  if (!files.contains(kConfigFile)) {
+    host_.warn("the export of the model '" + layout.model +
+               "' has no config.json, which transformers needs; attach one to the model");
   }
   for (const auto& [name, contents] : files) {
-    if (is_weights_file(name)) {
-      host.warn("the export leaves out the attachment '" + name + "', which would be taken for weights; rename it");
+    if (is_name_of_exported_weights(name) || is_compressed_safetensors(name)) {
+      warnings.warn("the export leaves out the attachment '" + name + "', which would be taken for weights; rename it");
     } else {
       finalize.sink().write(layout.folder + name,
-                            name == kConfigFile ? true_config(host, finalize.catalog(), layout, contents) : contents);
+                            name == kConfigFile ? true_config(host_, finalize.catalog(), layout, contents) : contents);
     }
   }
 }
 
-void report_side_files(const Open& open, const Folders& folders) {
-  const Source source = open.source();
-  if (!open.catalog()) {
+void report_side_files(const Open& open, const Folders& folders, const std::set<std::string>& weight_files) {
+  for (const std::string& file : open.source().list()) {
+    if (weight_files.contains(plain_name(file).value_or(file))) continue;
     for (const auto& [model, folder] : folders) {
-      for (const auto& [name, part] : kKnownSideFiles) {
-        if (source.find(folder + name)) open.add_attachment(model, name, folder + name);
-      }
-    }
-    return;
-  }
-  // The manifest lists just what this plugin wrote, so all but the weights are attachments.
-  for (const std::string& file : source.list()) {
-    const size_t name_start = file.rfind('/') + 1;
-    const std::string name = file.substr(name_start);
-    for (const auto& [model, folder] : folders) {
-      if (file.compare(0, name_start, folder) == 0 && !is_weights_file(name)) open.add_attachment(model, name, file);
+      if (!file.starts_with(folder)) continue;
+      const std::string name = file.substr(folder.size());
+      // A manifest lists just what was meant to be there.
+      const bool belongs =
+          open.catalog() || kind_of_file(name) == FileKind::side_file;
+      if (belongs && !is_hosts_name(name)) open.add_attachment(model, name, file);
     }
   }
 }

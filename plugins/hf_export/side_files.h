@@ -2,27 +2,41 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
+#include <vector>
 
 #include "cairn/plugin/host.hpp"
 #include "cairn/plugin/loading.hpp"
 #include "cairn/plugin/saving.hpp"
 #include "hf_export/layout.h"
+#include "hf_export/warnings.h"
 
 namespace cairn::plugin::hf_export {
 
 /// Contents by file name.
 using SideFiles = std::map<std::string, std::string>;
 
-/// Reads what the options `base_model`, `tokenizer` and `processor` name, each of which may be empty.
-SideFiles read_side_files(Host host, const std::string& base_model, const std::string& tokenizer,
-                          const std::string& processor);
+class SideFileWriter {
+ public:
+  /// Reads the folders that the options of these names give, each of which may be empty.
+  SideFileWriter(Host host, const std::string& base_model, const std::string& tokenizer, const std::string& processor);
 
-/// Writes a model's attachments, with a config.json that tells the truth about the exported weights. A
-/// tokenizer, processor or generation config in `chosen` takes the place of the attached one, as a whole.
-void write_side_files(Host host, const Finalize& finalize, const ModelLayout& layout, const SideFiles& chosen);
+  /// Writes each model's attachments, with a config.json that tells the truth about the exported weights. A
+  /// tokenizer, processor or generation config from the options takes the place of the attached one, as a whole.
+  /// The base model's other files are added where the model has none of that name.
+  void write(const Finalize& finalize, const std::vector<ModelLayout>& layouts, const MetadataByModel& in_headers,
+             Warnings& warnings) const;
 
-/// Tells the host of the side files in these folders.
-void report_side_files(const Open& open, const Folders& folders);
+ private:
+  void write_model(const Finalize& finalize, const ModelLayout& layout, SideFiles files, Warnings& warnings) const;
+
+  Host host_;
+  SideFiles chosen_;
+  std::vector<std::string> omissions_;  ///< a warning for each folder that has files that were not taken
+};
+
+/// Tells the host of the side files in these folders. `weight_files` are those that are read, by their plain names.
+void report_side_files(const Open& open, const Folders& folders, const std::set<std::string>& weight_files);
 
 }  // namespace cairn::plugin::hf_export

@@ -32,10 +32,12 @@ foreach(kind IN ITEMS slices deltas)
 endforeach()
 
 cairn_add_test(cairn_abi_test other_versions_test.cpp)
-target_link_libraries(cairn_abi_test PRIVATE cairn_plain_state)
+target_link_libraries(cairn_abi_test PRIVATE cairn_plain_state cairn_plugin_common)
 add_dependencies(cairn_abi_test cairn_abi_pins cairn_abi_plugins)
 
 add_test(NAME Python.TheHeadersDeclareWhatIsFrozenAndPinned COMMAND Python3::Interpreter -B -m pytest -q
   "${CMAKE_CURRENT_SOURCE_DIR}/test_declarations.py")
-add_test(NAME Abi.NoFrozenFileHasChanged COMMAND sha256sum --check --quiet --strict SHA256SUMS
-  WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/1.0")
+foreach(version IN ITEMS 1.0 1.1)
+  add_test(NAME Abi.NoFrozenFileHasChanged/${version} COMMAND sha256sum --check --quiet --strict SHA256SUMS
+    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/${version}")
+endforeach()

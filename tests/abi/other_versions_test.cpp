@@ -2,11 +2,14 @@
 // tests/conformance puts the same four through the suite.
 #include <gmock/gmock.h>
 
-#include "checkpoint/checkpoint.h"
+#include "checkpoint/side_files.h"
+#include "checkpoint/stored_items.h"
 #include "core/plain_state.h"
 #include "core/thread_group.h"
 #include "offline/convert.h"
+#include "offline/every_rank.h"
 #include "plugin_api/libraries.h"
+#include "plugins/safetensors_bytes.h"
 #include "support/errors.h"
 
 namespace cairn::test {
@@ -87,7 +90,7 @@ TEST_P(OtherVersion, ReadsAndUnpacksAFolderWithNoManifest) {
   std::string bytes(2, '?');
   plain.reader().read({{0, {{0}, {3}, 1, 3}, reinterpret_cast<std::byte*>(bytes.data())}});
   EXPECT_EQ(bytes, "bc");
-  EXPECT_THAT(plain.attachments(), testing::ElementsAre(testing::FieldsAre("default", "copy", "abc")));
+  EXPECT_THAT(read_side_files(plain), testing::ElementsAre(testing::FieldsAre("default", "copy", "abc")));
 
   testing::internal::CaptureStderr();
   unpack(Storage::local(), plain, {folder_ / "unpacked"});
@@ -99,6 +102,28 @@ TEST_P(OtherVersion, ReadsAndUnpacksAFolderWithNoManifest) {
   const auto naming = [&](const Path& path) { return [=] { Plugin(library, {{"folder", path.string()}}); }; };
   EXPECT_NO_THROW(naming(folder_ / "plain")());
   EXPECT_THAT(naming(folder_.path()), Fails(Error::Kind::damaged, "bytes is missing"));
+}
+
+TEST_P(OtherVersion, IsGivenOnlyPlainNamesAndNestedOnesAreKeptOrNamed) {
+  write_file(folder_ / "in/model.safetensors", file_with_tensor("w"));
+  write_file(folder_ / "in/config.json", "{}");
+  write_file(folder_ / "in/1_Pooling/config.json", "[]");
+  PluginPath plugins({kOtherVersions});
+  const auto convert_with = [&](const std::string& kind) {
+    Checkpoint source(Storage::local(), plugins, folder_ / "in");
+    Plugin writer(plugins.load(plugin(kind)));
+    Manifest manifest;
+    testing::internal::CaptureStderr();
+    write_as_every_rank(
+        Storage::local(), folder_ / kind, writer, source.reader().catalog(),
+        [&](const std::vector<Item>& items) { return std::make_unique<StoredItems>(source, items); },
+        read_side_files(source), manifest);
+    return testing::internal::GetCapturedStderr();
+  };
+  EXPECT_EQ(convert_with("slices"), "");
+  EXPECT_EQ(read_file(folder_ / "slices/cairn/attachments/default/1_Pooling/config.json"), "[]");
+  EXPECT_THAT(convert_with("deltas"), testing::HasSubstr("left out: default/1_Pooling/config.json\n"));
+  EXPECT_THAT(names_in(folder_ / "deltas"), testing::ElementsAre("default-config.json", "tensors"));
 }
 
 TEST(NewerMinorVersion, HasLongerStructsAndGetsAnOptionOfAnUnknownTypeAsText) {

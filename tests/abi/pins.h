@@ -26,7 +26,7 @@
 
 // NOLINTBEGIN(bugprone-sizeof-expression, misc-redundant-expression)
 NUMBER(CAIRN_ABI_MAJOR, 1);
-NUMBER(CAIRN_ABI_MINOR, 0);
+NUMBER(CAIRN_ABI_MINOR, 1);
 NUMBER(CAIRN_OK, 0);
 NUMBER(CAIRN_FAILED, 1);
 NUMBER(CAIRN_INVALID, 2);
@@ -63,6 +63,7 @@ TEXT(CAIRN_EXTENSION_DELTA, "cairn.delta/1");
 NUMBER(CAIRN_BASE_NONE, 0);
 NUMBER(CAIRN_BASE_FOLDER, 1);
 NUMBER(CAIRN_BASE_LAST_FULL, 2);
+TEXT(CAIRN_EXTENSION_ATTACHMENTS, "cairn.attachments/1");
 TEXT(CAIRN_EXTENSION_BASES, "cairn.bases/1");
 TEXT(CAIRN_EXTENSION_FOLDERS, "cairn.folders/1");
 
@@ -260,6 +261,12 @@ FIELD(cairn_base_choice, full_every, 16, 8);
 GROWING(cairn_delta, 16, choose_base);
 FIELD(cairn_delta, size, 0, 4);
 FIELD(cairn_delta, choose_base, 8, 8);
+
+GROWING(cairn_attachments, 24, embedded);
+FIELD(cairn_attachments, size, 0, 4);
+FIELD(cairn_attachments, nested, 4, 4);
+FIELD(cairn_attachments, preview, 8, 8);
+FIELD(cairn_attachments, embedded, 16, 8);
 
 GROWING(cairn_base_request, 64, destination);
 FIELD(cairn_base_request, size, 0, 4);

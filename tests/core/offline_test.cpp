@@ -103,14 +103,14 @@ TEST_F(OfflineTest, AnExportTakesEachPartOfItsSideFilesFromTheFolderNamedForIt) 
   }
   std::map<std::string, Value> options{{"base_model", (folder_ / "base").string()}};
   convert(source_, {folder_ / "a"}, "hf_export", 1, options);
-  EXPECT_THAT(names_in(folder_ / "a"), ElementsAre("cairn.json", "config.json", "generation_config.json",
+  EXPECT_THAT(names_in(folder_ / "a"), ElementsAre("README.md", "cairn.json", "config.json", "generation_config.json",
                                                    "model.safetensors.zst", "processor_config.json", "vocab.json"));
   EXPECT_THAT(read_file(folder_ / "a/config.json"), testing::HasSubstr("plain"));
 
   options = {{"tokenizer", (folder_ / "words").string()}, {"processor", (folder_ / "images").string()}};
   convert(folder_ / "a", {folder_ / "b"}, "hf_export", 1, options);
   EXPECT_THAT(names_in(folder_ / "b"),
-              ElementsAre("cairn.json", "config.json", "generation_config.json", "model.safetensors.zst",
+              ElementsAre("README.md", "cairn.json", "config.json", "generation_config.json", "model.safetensors.zst",
                           "preprocessor_config.json", "tokenizer.json"));
   EXPECT_EQ(read_file(folder_ / "b/tokenizer.json"), "words/tokenizer.json");
 
@@ -119,6 +119,14 @@ TEST_F(OfflineTest, AnExportTakesEachPartOfItsSideFilesFromTheFolderNamedForIt) 
   };
   EXPECT_THAT(with_tokenizer(folder_ / "images"), Fails(Kind::usage, "`tokenizer`", "has no tokenizer.json"));
   EXPECT_THAT(with_tokenizer(folder_ / "absent"), Fails(Kind::usage, "there is no folder"));
+}
+
+TEST_F(OfflineTest, FilesAddedToAResumableCheckpointAreNamed) {
+  write_file(source_ / "notes.txt", "mine");
+  write_file(source_ / "default/ema.safetensors", "mine");
+  testing::internal::CaptureStderr();
+  convert(source_, {folder_ / "merged"}, "ddp_full");
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr(": default/ema.safetensors, notes.txt\n"));
 }
 
 TEST_F(OfflineTest, NeitherTheSourceNorAUsersFolderIsEverReplaced) {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/checksum.h"
-#include "checkpoint/checkpoint.h"
+#include "checkpoint/side_files.h"
 #include "plugin_api/round_trip.h"
 #include "plugins/safetensors_bytes.h"
 
@@ -33,7 +33,7 @@ inline std::string failure_to_load(const Path& folder) {
   return failure_of([&] {
     PluginPath plugins;
     Checkpoint checkpoint(Storage::local(), plugins, folder);
-    checkpoint.attachments();
+    read_side_files(checkpoint);
     Slice first = Slice::whole(checkpoint.catalog()[0].shape);
     first.end = 1;
     std::array<std::byte, 8> element{};

@@ -103,8 +103,10 @@ const std::vector<Excess> kExcesses{
      }},
     {"AttachmentSize", "tokenizer.json has 2.15 GB, more than the limit of 268 MB",
      [](const Forged& f) {
-       keep_only(f, "model.safetensors", file_with_tensor("w"));
-       write_sparse(f / "tokenizer.json", uint64_t{2} << 30);
+       const std::string file = "cairn/attachments/default/tokenizer.json";
+       write_sparse(f / file, uint64_t{2} << 30);
+       f.edit(R"("files": [)", fmt::format(R"("files": [{{"name":"{}","size":{},"rank":0,"blocks":"{}"}},)", file,
+                                           uint64_t{2} << 30, std::string(size_t{2048} * 16, '0')));
      }},
     {"ManifestSize", "more than the limit of 268 MB",
      [](const Forged& f) { write_sparse(f / "cairn.json", uint64_t{2} << 30); }},

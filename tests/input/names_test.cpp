@@ -61,37 +61,43 @@ TEST(Names, AManifestsPluginIsNeverAPathNorLookedForInTheCheckpoint) {
   EXPECT_THAT(failure_to_load(folder.path()), HasSubstr("there is no plugin 'template'"));
 }
 
-TEST(Links, AFileOutsideIsNotReadThroughOne) {
-  for (const char* name : {"tokenizer.json", "model.safetensors"}) {
-    const Folder folder(
-        Texts{{"model-private", file_with_tensor("w")}, {"model/model.safetensors", file_with_tensor("w")}});
-    fs::remove(folder / "model" / name);
-    fs::create_symlink("../model-private", folder / "model" / name);
-    EXPECT_THAT(failure_to_load(folder / "model"),
-                AllOf(StartsWith("usage"), HasSubstr(name), HasSubstr("outside its folder")));
-  }
+std::vector<Attachment> side_files_in(const Path& folder) {
+  PluginPath plugins;
+  return read_side_files(Checkpoint(Storage::local(), plugins, folder));
 }
 
-TEST(Links, NorThroughOneToAFolder) {
-  const Forged checkpoint;
-  const Folder elsewhere;
-  fs::rename(checkpoint / "default", elsewhere / "default");
-  fs::create_symlink(elsewhere / "default", checkpoint / "default");
-  EXPECT_THAT(failure_to_load(checkpoint.path()), AllOf(StartsWith("usage"), HasSubstr("outside its folder")));
+TEST(Links, LeadOutsideToWeightsButNotToWhatOnlyHasTheirName) {
+  const Folder folder(Texts{{"weights", file_with_tensor("w")}, {"model/config.json", "{}"}});
+  fs::create_symlink("../weights", folder / "model/model.safetensors");
+  EXPECT_EQ(failure_to_load(folder / "model"), "");
+  write_file(folder / "weights", "a private key");
+  EXPECT_THAT(failure_to_load(folder / "model"), AllOf(StartsWith("damaged"), HasSubstr("not a safetensors file")));
 }
 
-TEST(Links, VerifyRefusesThoseThatALoadDoes) {
-  for (const char* name : {"cairn.json", "default/model-00001-of-00001.safetensors"}) {
+TEST(Links, AnIndexCannotHaveJustAnyFileOutsideRead) {
+  const Folder folder(Texts{{"private", file_with_tensor("w")},
+                            {"model/model.safetensors.index.json", R"({"weight_map": {"w": "shard"}})"}});
+  fs::create_symlink("../private", folder / "model/shard");
+  EXPECT_THAT(failure_to_load(folder / "model"), AllOf(StartsWith("usage"), HasSubstr("outside its folder")));
+}
+
+TEST(Links, ThoseOfACheckpointLeadAnywhereButOnlyToWhatItsChecksumsDescribe) {
+  const std::string tensors = "default/model-00001-of-00001.safetensors";
+  for (const std::string name : {"cairn.json", "default", "default/model-00001-of-00001.safetensors"}) {
     const Forged checkpoint;
     const Folder elsewhere;
-    fs::rename(checkpoint / name, elsewhere / "file");
-    fs::create_symlink(elsewhere / "file", checkpoint / name);
+    fs::rename(checkpoint / name, elsewhere / "moved");
+    fs::create_symlink(elsewhere / "moved", checkpoint / name);
     Storage& storage = Storage::local();
-    const auto refused = AllOf(StartsWith("usage"), HasSubstr(name), HasSubstr("outside its folder"));
-    EXPECT_THAT(failure_to_load(checkpoint.path()), refused);
-    EXPECT_THAT(failure_of([&] { find_damage(storage, checkpoint.path(), read_manifest(storage, checkpoint.path())); }),
-                refused);
-    EXPECT_THAT(failure_of([&] { spot_check(storage, checkpoint.path()); }), refused);
+    const auto damage = [&] {
+      return find_damage(storage, checkpoint.path(), read_manifest(storage, checkpoint.path()));
+    };
+    EXPECT_EQ(failure_to_load(checkpoint.path()), "");
+    EXPECT_THAT(damage(), testing::IsEmpty());
+
+    flip_byte(checkpoint / tensors, 4096);
+    EXPECT_THAT(failure_to_load(checkpoint.path()), StartsWith("damaged"));
+    EXPECT_THAT(damage(), testing::ElementsAre(HasSubstr(tensors)));
   }
 }
 
@@ -114,7 +120,7 @@ TEST(Links, InTheHubsCacheLeadToItsBlobsAndNoFurther) {
 
   fs::create_symlink(home / "token", home / "hub/models--a/blobs/forged");
   fs::create_symlink("../../../blobs/forged", snapshot / "tokenizer.json");
-  EXPECT_THAT(failure_to_load(snapshot), HasSubstr("outside its folder"));
+  EXPECT_THAT(side_files_in(snapshot), testing::ElementsAre(testing::Field(&Attachment::name, "config.json")));
 }
 
 TEST(Printable, EscapesWhatATerminalActsOnAndKeepsOtherText) {

@@ -49,6 +49,10 @@ class Cairn:
     def run(self, *arguments):
         return self._output_of([BUILD_DIR / "bin/cairn", *arguments])
 
+    def log_of(self, *arguments, status=0):
+        """What a command that must end with `status` writes to stderr."""
+        return self._result_of([BUILD_DIR / "bin/cairn", *arguments], status).stderr.decode()
+
     def train(self, *settings, ranks=1):
         launcher = [f"--nproc={ranks}"] if ranks > 1 else []
         self.run("train", "run.toml", *launcher, *(f"--set={each}" for each in settings))
@@ -67,6 +71,9 @@ class Cairn:
         return torch.frombuffer(bytearray(output), dtype=torch.float32).view(len(tokens), -1)
 
     def _output_of(self, command):
+        return self._result_of(command, 0).stdout
+
+    def _result_of(self, command, status):
         result = subprocess.run(command, cwd=self.folder, capture_output=True, timeout=600)
-        assert result.returncode == 0, result.stderr.decode()
-        return result.stdout
+        assert result.returncode == status, result.stderr.decode()
+        return result

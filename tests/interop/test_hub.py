@@ -6,25 +6,16 @@ import subprocess
 from array import array
 from pathlib import Path
 
-import httpx
 import oracle
 import pytest
 import torch
-from huggingface_hub import snapshot_download
-from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError
+from hub import download
 from programs import BUILD_DIR, SOURCE_DIR
 from safetensors.torch import load_file
 from transformers import AutoTokenizer
 
 RUN, STEPS = "runs/finetune", 8
-
-
-def download(name):
-    try:
-        patterns = ["config.json", "generation_config.json", "model.safetensors", "tokenizer*", "vocab.json", "*.txt"]
-        return snapshot_download(name, allow_patterns=patterns)
-    except (LocalEntryNotFoundError, HfHubHTTPError, httpx.TransportError) as error:
-        pytest.skip(f"the Hugging Face Hub cannot be reached: {error}")
+FILES = ["config.json", "generation_config.json", "model.safetensors", "tokenizer*", "vocab.json", "*.txt"]
 
 
 def instructions(config):
@@ -35,7 +26,7 @@ def instructions(config):
 
 @pytest.mark.hub
 def test_the_shipped_config_fine_tunes_distilgpt2_through_a_kill(cairn):
-    download("distilbert/distilgpt2")  # for its skip
+    download("distilbert/distilgpt2", FILES)  # for its skip
     shutil.copytree(SOURCE_DIR / "configs", cairn.folder / "configs")
     fetch, tokenize, train, unpack = instructions(cairn.folder / "configs/finetune.toml")
     subprocess.run(fetch, cwd=cairn.folder, check=True)
@@ -73,7 +64,7 @@ def test_the_shipped_config_fine_tunes_distilgpt2_through_a_kill(cairn):
 
 @pytest.mark.hub
 def test_import_and_export_return_every_weight_of_distilgpt2_unchanged(cairn):
-    base = download("distilbert/distilgpt2")
+    base = download("distilbert/distilgpt2", FILES)
     cairn.train(
         f"model.from={base}",
         "data.format=bytes",

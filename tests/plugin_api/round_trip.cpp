@@ -1,5 +1,6 @@
 #include "plugin_api/round_trip.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "conformance/pattern.h"
@@ -50,7 +51,14 @@ Folder::Folder(const Texts& files) {
   for (const auto& [name, contents] : files) write_file(path() / name, contents);
 }
 
-std::vector<std::string> Folder::names() const { return FolderReader(Storage::local(), path()).names(); }
+std::vector<std::string> Folder::names() const {
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::recursive_directory_iterator(path())) {
+    if (!entry.is_directory()) names.push_back(entry.path().lexically_relative(path()));
+  }
+  std::ranges::sort(names);
+  return names;
+}
 
 Texts Folder::files() const {
   Texts files;

@@ -2,13 +2,16 @@ cairn_add_test(cairn_plugins_test
   formats_test.cpp
   hf_reading_test.cpp
   hf_writing_test.cpp
+  overwrite_test.cpp
   planes_damage_test.cpp
   planes_delta_test.cpp
   planes_test.cpp
   read_batch_test.cpp
   safetensors_test.cpp
   seekable_zstd_test.cpp
-  shards_test.cpp)
+  shards_test.cpp
+  side_files_test.cpp
+  source_tensors_test.cpp)
 target_link_libraries(cairn_plugins_test PRIVATE
   cairn_external::xxhash cairn_external::zstd cairn_planes cairn_round_trip hwy::hwy)
 

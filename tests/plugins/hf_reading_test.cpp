@@ -28,11 +28,13 @@ TEST(HfReading, ReadsItsOwnExportsWithoutAManifest) {
   }
 }
 
-TEST(HfReading, ReportsAllItsOwnSideFilesButOnlyAStrangersKnownOnes) {
+TEST(HfReading, ReportsItsOwnSideFilesAndAllAStrangersButOtherWeights) {
   const Saved folder =
-      exported({{"max_shard_size", "9000"}}, {{"default", "config.json", "{}"}, {"default", "notes.txt", ""}});
-  EXPECT_THAT(keys_of(Opened(folder).attachments()), ElementsAre("default/config.json", "default/notes.txt"));
-  EXPECT_THAT(keys_of(without_manifest(folder).attachments()), ElementsAre("default/config.json"));
+      exported({{"max_shard_size", "9000"}},
+               {{"default", "config.json", "{}"}, {"default", "model.onnx", ""}, {"default", "notes.txt", ""}});
+  EXPECT_THAT(keys_of(Opened(folder).attachments()),
+              ElementsAre("default/config.json", "default/model.onnx", "default/notes.txt"));
+  EXPECT_THAT(keys_of(without_manifest(folder).attachments()), ElementsAre("default/config.json", "default/notes.txt"));
 }
 
 TEST(HfReading, FollowsTheIndexUnlessThereIsASingleFile) {

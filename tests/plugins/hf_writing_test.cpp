@@ -2,7 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "offline/convert.h"
-#include "plugins/hf_exports.h"
+#include "plugins/model_folders.h"
 
 namespace cairn::test {
 namespace {
@@ -13,12 +13,6 @@ using testing::HasSubstr;
 using testing::Not;
 using testing::Pair;
 using testing::StartsWith;
-
-std::string log_of(const std::function<void()>& body) {
-  testing::internal::CaptureStderr();
-  EXPECT_EQ(failure_of(body), "");
-  return testing::internal::GetCapturedStderr();
-}
 
 TEST(HfWriting, WritesOneFileWithNeitherTiedTensorsNorOptimizerState) {
   const Saved folder = exported({{"compression", "none"}});

@@ -1,5 +1,6 @@
 #include "checkpoint/base.h"
 
+#include <algorithm>
 #include <set>
 
 #include "base/checksum.h"
@@ -60,9 +61,7 @@ std::unique_ptr<Base> Base::of(Storage& storage, PluginPath& plugins, const Path
     try {
       if (!is_folder(storage, place)) fail(Kind::usage, "it is not there");
       auto base = std::make_unique<Base>(storage, plugins, place, *manifest.catalog);
-      const std::optional<Manifest>& its = base->checkpoint_.manifest();
-      if (need.hash.starts_with(kWeightsHash) ? base->weights_hash() == need.hash : its && its->content == need.hash)
-        return base;
+      if (base->has_hash(need.hash)) return base;
       fail(Kind::usage, "it has other weights");
     } catch (const Error& error) {
       if (error.kind() == Kind::io) throw;
@@ -74,12 +73,22 @@ std::unique_ptr<Base> Base::of(Storage& storage, PluginPath& plugins, const Path
        delta.string(), need.hash, reasons);
 }
 
-std::string Base::weights_hash() {
+bool Base::has_hash(const std::string& hash) {
+  const std::optional<Manifest>& manifest = checkpoint_.manifest();
+  if (!hash.starts_with(kWeightsHash)) return manifest && manifest->content == hash;
+  if (weights_hash() == hash) return true;
+  // 1.0 did not see the tensors that a model's index omits, which now count as its buffers.
+  return !manifest && std::ranges::count(checkpoint_.catalog().entries(), Role::buffer, &TensorInfo::role) > 0 &&
+         hash_of(false) == hash;
+}
+
+std::string Base::hash_of(bool with_buffers) {
   const Catalog& catalog = checkpoint_.catalog();
   std::vector<Item> items;
   for (size_t tensor = 0; tensor < catalog.size(); ++tensor) {
     const TensorInfo& info = catalog[tensor];
-    if (is_model_state(info.role) && !info.tied()) items.push_back({tensor, Slice::whole(info.shape), info.dtype});
+    const bool counts = with_buffers ? is_model_state(info.role) : info.role == Role::weight;
+    if (counts && !info.tied()) items.push_back({tensor, Slice::whole(info.shape), info.dtype});
   }
   const std::scoped_lock lock(mutex_);
   StoredItems bytes(checkpoint_, items);

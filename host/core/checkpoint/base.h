@@ -20,7 +20,7 @@ class Base final : public BaseWeights {
 
   const Checkpoint& checkpoint() const { return checkpoint_; }
   /// Reads all of the weights. The hash does not depend on their files or compression.
-  std::string weights_hash();
+  std::string weights_hash() { return hash_of(true); }
   /// What a delta in the folder `parent` records of this base.
   Need need(std::string hash, const Path& parent) const;
 
@@ -28,6 +28,8 @@ class Base final : public BaseWeights {
   void read(const std::vector<Range>& ranges) override;
 
  private:
+  std::string hash_of(bool with_buffers);
+  bool has_hash(const std::string& hash);
   std::optional<size_t> find(const Range& tensor) const;
 
   Storage& storage_;

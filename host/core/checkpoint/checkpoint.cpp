@@ -29,22 +29,19 @@ std::shared_ptr<const Library> plugin_that_recognizes(PluginPath& plugins, const
 
 }  // namespace
 
-Checkpoint::Checkpoint(Storage& storage, PluginPath& plugins, const Path& folder)
+Checkpoint::Checkpoint(Storage& storage, PluginPath& plugins, const Path& folder, OutsideLinks links)
     : manifest_(is_checkpoint(storage, folder) ? std::optional(read_manifest(storage, folder)) : std::nullopt),
-      folder_(manifest_ ? FolderReader(storage, folder, manifest_->files) : FolderReader(storage, folder)),
+      folder_(manifest_ ? FolderReader(storage, folder, manifest_->files) : FolderReader(storage, folder, links)),
+      unverified_(storage, folder, links),
       base_(manifest_ && manifest_->base ? Base::of(storage, plugins, folder, *manifest_) : nullptr),
       reader_(manifest_ ? plugins.load(manifest_->plugin) : plugin_that_recognizes(plugins, folder_), folder_,
               manifest_ ? manifest_->catalog : nullptr, base_.get()) {}
 
 Checkpoint::~Checkpoint() = default;
 
-std::vector<Attachment> Checkpoint::attachments() const {
-  std::vector<Attachment> attachments = read_attachments(folder_);
-  if (!attachments.empty()) return attachments;
-  for (const auto& [model, name, file] : reader_.attachments()) {
-    attachments.push_back({model, name, folder_.read_all(file)});
-  }
-  return attachments;
+std::vector<Reader::AttachmentFile> Checkpoint::attachment_files() const {
+  const std::vector<Reader::AttachmentFile> hosts = list_attachments(folder_);
+  return hosts.empty() ? reader_.attachments() : hosts;
 }
 
 }  // namespace cairn

@@ -12,7 +12,7 @@ class Base;
 /// A checkpoint opened for reading, or a folder from elsewhere that some plugin recognizes.
 class Checkpoint {
  public:
-  Checkpoint(Storage& storage, PluginPath& plugins, const Path& folder);
+  Checkpoint(Storage& storage, PluginPath& plugins, const Path& folder, OutsideLinks links = OutsideLinks::model_files);
   ~Checkpoint();
 
   const Path& path() const { return folder_.path(); }
@@ -21,15 +21,20 @@ class Checkpoint {
   bool resumable() const { return manifest_ && manifest_->resumable; }
   const Catalog& catalog() const { return *reader_.catalog(); }
   const FolderReader& folder() const { return folder_; }
+  /// The folder as it is, unverified, with the files that a manifest does not list.
+  const FolderReader& on_disk() const { return manifest_ ? unverified_ : folder_; }
   Reader& reader() { return reader_; }
+  const Reader& reader() const { return reader_; }
   /// Null unless it is a delta.
   Base* base() { return base_.get(); }
 
-  std::vector<Attachment> attachments() const;
+  /// Where its attachments are: those that the host keeps, or else the plugin's. side_files.h reads them.
+  std::vector<Reader::AttachmentFile> attachment_files() const;
 
  private:
   std::optional<Manifest> manifest_;
   FolderReader folder_;
+  FolderReader unverified_;
   std::unique_ptr<Base> base_;
   Reader reader_;
 };

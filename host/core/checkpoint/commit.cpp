@@ -9,6 +9,7 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/thread_pool.h"
+#include "checkpoint/users_files.h"
 #include "plugin/folder_tables.h"
 
 namespace cairn {
@@ -81,7 +82,11 @@ void commit(Storage& storage, const Path& staging, Manifest& manifest, const Pat
     });
     throw;
   }
-  if (replacing) try_to("delete a replaced checkpoint", [&] { discard(storage, replaced_path(destination)); });
+  if (replacing)
+    try_to("delete a replaced checkpoint", [&] {
+      move_users_files(storage, replaced_path(destination), destination);
+      discard(storage, replaced_path(destination));
+    });
 }
 
 void recover_replacement(Storage& storage, const Path& destination) {
@@ -90,6 +95,7 @@ void recover_replacement(Storage& storage, const Path& destination) {
   if (!exists(storage, destination)) return rename_durably(storage, old, destination);
   // Whoever put the new one there may have died before it was durable.
   storage.sync_folder(destination.parent_path());
+  move_users_files(storage, old, destination);
   discard(storage, old);
 }
 

@@ -4,7 +4,6 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "plugin/reader.h"
 #include "state/state_json.h"
 
 namespace cairn {
@@ -43,13 +42,14 @@ void write_attachments(FolderWriter& folder, const std::vector<Attachment>& atta
   for (const Attachment& attachment : attachments) folder.write(attachment_file(attachment), attachment.contents);
 }
 
-std::vector<Attachment> read_attachments(const FolderReader& folder) {
-  std::vector<Attachment> attachments;
-  for (const std::string& name : folder.names()) {
-    const std::vector<std::string> parts = split(name, '/');
-    if (parts.size() != 4 || !is_plain_name(parts[2]) || !is_attachment_name(parts[3])) continue;
-    if (name == attachment_file({parts[2], parts[3]}))
-      attachments.push_back({parts[2], parts[3], read_whole(folder, name)});
+std::vector<Reader::AttachmentFile> list_attachments(const FolderReader& folder) {
+  std::vector<Reader::AttachmentFile> attachments;
+  for (const std::string& file : folder.names()) {
+    const std::vector<std::string> parts = split(file, '/');
+    if (parts.size() < 4 || !is_plain_name(parts[2])) continue;
+    const std::string name = join({parts.begin() + 3, parts.end()}, "/");
+    if (is_attachment_path(name) && file == attachment_file({parts[2], name}))
+      attachments.push_back({parts[2], name, file});
   }
   return attachments;
 }

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "plugin/reader.h"
 #include "state/local_state.h"
 #include "storage/folder_reader.h"
 #include "storage/folder_writer.h"
@@ -16,6 +17,6 @@ std::optional<Values> read_rank_values(const FolderReader& folder, int rank);
 /// Within the checkpoint.
 std::string attachment_file(const Attachment& attachment);
 void write_attachments(FolderWriter& folder, const std::vector<Attachment>& attachments);
-std::vector<Attachment> read_attachments(const FolderReader& folder);
+std::vector<Reader::AttachmentFile> list_attachments(const FolderReader& folder);
 
 }  // namespace cairn

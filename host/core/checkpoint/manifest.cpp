@@ -11,7 +11,6 @@
 #include "checkpoint/sealed.h"
 #include "plugin/folder_tables.h"
 #include "state/state_json.h"
-#include "storage/links.h"
 
 namespace cairn {
 namespace {
@@ -105,7 +104,6 @@ Summary read_summary(Storage& storage, const Path& checkpoint) {
 }
 
 Manifest read_manifest(Storage& storage, const Path& checkpoint) {
-  refuse_link_outside(checkpoint, std::string(kManifestName));
   const Path path = checkpoint / kManifestName;
   return decode_manifest(read_text(storage, path, kMaxWholeFileSize), path);
 }

@@ -5,15 +5,12 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "plugin/folder_tables.h"
-#include "storage/folder_reader.h"
-#include "storage/links.h"
 
 namespace cairn {
 
 namespace {
 
 void verify_range(const FolderReader& folder, const std::string& name, uint64_t offset, uint64_t count) {
-  refuse_link_outside(folder.path(), name);
   const cairn_range range{offset, count, nullptr};
   folder.read(name, {&range, 1});
 }
@@ -43,6 +40,16 @@ std::vector<std::string> find_damage(Storage& storage, const Path& checkpoint, c
                                  (checkpoint / kManifestName).string(), manifest.name);
   }
   return damage;
+}
+
+bool is_as_recorded(const FolderReader& folder, const std::string& name) {
+  try {
+    read_twice_if_damaged([&] { verify_range(folder, name, 0, folder.size(name).value_or(0)); });
+    return true;
+  } catch (const Error& error) {
+    if (error.kind() != Kind::damaged) throw;
+    return false;
+  }
 }
 
 bool has_its_name(const Path& checkpoint, const Summary& summary) {

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "checkpoint/manifest.h"
+#include "storage/folder_reader.h"
 
 namespace cairn {
 
@@ -11,6 +12,9 @@ namespace cairn {
 /// stretch of bytes that was sound.
 std::vector<std::string> find_damage(Storage& storage, const Path& checkpoint, const Manifest& manifest,
                                      const std::function<void(uint64_t bytes)>& on_read = {});
+
+/// Whether one file of a folder with a manifest is there and sound.
+bool is_as_recorded(const FolderReader& folder, const std::string& name);
 
 /// Whether the folder has the name that its manifest was written for, with or without a suffix after a dot.
 bool has_its_name(const Path& checkpoint, const Summary& summary);

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "checkpoint/host_files.h"
+#include "checkpoint/side_files.h"
 #include "checkpoint/stored_items.h"
 #include "group/together.h"
 #include "load/filler.h"
@@ -36,7 +37,7 @@ class Load {
 
   void open() {
     checkpoint_.emplace(loader_.storage, loader_.plugins, path_);
-    if (group_.leads()) stored_attachments_ = checkpoint_->attachments();
+    if (group_.leads()) stored_attachments_ = read_side_files(*checkpoint_);
     if (mode_ == LoadMode::weights) return;
     if (!checkpoint_->resumable()) {
       fail(Kind::usage,
@@ -99,6 +100,7 @@ class Load {
     for (const auto& [local, stored, slice] : match_.reads)
       filler.add(stored, slice, checkpoint_->catalog()[stored].dtype, restore_.tensors[local]);
     filler.finish();
+    if (group_.leads() && mode_ == LoadMode::weights) warn_of_omissions(path_, omissions_of(*checkpoint_));
   }
 
   void apply() const { restore_.apply(); }

@@ -6,13 +6,16 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cairn/model_files.hpp"
 #include "checkpoint/base.h"
 #include "checkpoint/commit.h"
 #include "checkpoint/host_files.h"
 #include "checkpoint/leftovers.h"
 #include "checkpoint/resolve.h"
 #include "checkpoint/load_check.h"
+#include "checkpoint/side_files.h"
 #include "checkpoint/stored_items.h"
+#include "checkpoint/users_files.h"
 #include "offline/every_rank.h"
 #include "save/export_dtypes.h"
 #include "storage/links.h"
@@ -48,6 +51,16 @@ Path checked_destination(Storage& storage, const std::vector<Path>& sources, con
   return path;
 }
 
+/// A model card that the user wrote for the destination means more to them than the source's.
+void yield_to_model_card(Storage& storage, const Path& destination, const Path& staging, Manifest& manifest) {
+  const std::string card = "README.md";
+  const auto record = std::ranges::find(manifest.files, card, &FileRecord::name);
+  if (record == manifest.files.end() || !has_users_file(storage, destination, card)) return;
+  manifest.files.erase(record);
+  storage.remove(staging / card);
+  log::warning("the source's {} is not carried over, since {} has one of yours", card, destination.string());
+}
+
 /// Stages what `write` makes of the source, and commits it with the source's counters and values.
 Manifest derive(Storage& storage, Checkpoint& source, const Base* new_base, const Destination& destination,
                 const std::function<void(const Path& staging, Manifest&)>& write) {
@@ -56,6 +69,7 @@ Manifest derive(Storage& storage, Checkpoint& source, const Base* new_base, cons
     if (base != nullptr) sources.push_back(base->checkpoint().path());
   }
   const Path path = checked_destination(storage, sources, destination);
+  require_unchanged_side_files(source);
   make_folders(storage, path.parent_path());
   Manifest manifest = source.manifest().value_or(Manifest());
   manifest.stream.clear();
@@ -63,6 +77,8 @@ Manifest derive(Storage& storage, Checkpoint& source, const Base* new_base, cons
   manifest.base.reset();
   with_own_staging(storage, path.parent_path(), [&](const Path& staging) {
     write(staging, manifest);
+    warn_of_omissions(source.path(), omissions_of(source));
+    yield_to_model_card(storage, path, staging, manifest);
     commit(storage, staging, manifest, path);
   });
   return manifest;
@@ -136,6 +152,37 @@ void copy_rank_values(Storage& storage, const Checkpoint& source, const Path& st
   std::ranges::move(folder.finish(), std::back_inserter(manifest.files));
 }
 
+/// Optimizer state is what an export is expected to lack.
+void report_tensors_left_out(const Catalog& source, const Catalog& stored, const std::string& plugin) {
+  std::vector<std::string> optimizers;
+  std::vector<std::string> others;
+  for (const TensorInfo& info : source.entries()) {
+    if (stored.find(info.model, info.key())) continue;
+    (info.role == Role::master || info.role == Role::slot ? optimizers : others).push_back(info.title());
+  }
+  if (!optimizers.empty()) log::info("{} leaves out the optimizer's state: {}", plugin, join_some(optimizers, 3));
+  if (!others.empty()) log::warning("{} leaves out these tensors: {}", plugin, join_some(others, 200));
+}
+
+/// Copies the side files that were put beside an export's manifest, whatever their size.
+void copy_added_files(Storage& storage, const Checkpoint& source, const Path& staging, FolderWriter& folder) {
+  std::vector<std::byte> buffer;
+  for (const std::string& name : added_files(source)) {
+    const bool is_taken = exists(storage, staging / name);
+    if (is_taken || is_host_file(name) || kind_of_file(name) != FileKind::side_file) continue;
+    const uint64_t size = source.on_disk().size(name).value_or(0);
+    FileWriter& file = folder.create(name, size);
+    // An empty file is read once too, or it would count as left out.
+    for (uint64_t offset = 0; offset == 0 || offset < size; offset += kChunkSize) {
+      buffer.resize(std::min(kChunkSize, size - offset));
+      const cairn_range range{offset, buffer.size(), buffer.data()};
+      source.on_disk().read(name, {&range, 1});
+      file.append(buffer);
+    }
+    file.close();
+  }
+}
+
 }  // namespace
 
 Manifest convert(Storage& storage, PluginPath& plugins, Checkpoint& source, Plugin& plugin, int world_size,
@@ -149,13 +196,12 @@ Manifest convert(Storage& storage, PluginPath& plugins, Checkpoint& source, Plug
       return std::make_unique<MeteredItems>(source, prefer_masters(source.catalog(), std::move(items)), meter);
     };
     if (base) manifest.base = base->need(base->weights_hash(), staging.parent_path());
-    write_as_every_rank(storage, staging, plugin, target.catalog, stored_items, source.attachments(), manifest,
-                        base.get());
+    const std::vector<Attachment> attachments = read_side_files(source);
+    plugin.preview(attachments);
+    write_as_every_rank(storage, staging, plugin, target.catalog, stored_items, attachments, manifest, base.get());
     check_all_loads(storage, staging, plugin.library(), manifest.catalog, base.get());
     note_cast(*target.catalog, manifest);
-    if (const std::vector<std::string> unread = source.folder().unread(); !source.manifest() && !unread.empty()) {
-      log::warning("these files of {} are not carried over: {}", source.path().string(), join_some(unread, 20));
-    }
+    report_tensors_left_out(*target.catalog, *manifest.catalog, plugin.library().name());
     if (manifest.resumable && plugin.library().resumable()) return copy_rank_values(storage, source, staging, manifest);
     manifest.resumable = manifest.complete = false;
     manifest.values.clear();
@@ -171,6 +217,7 @@ Manifest unpack(Storage& storage, Checkpoint& source, const Destination& destina
   return derive(storage, source, nullptr, destination, [&](const Path& staging, Manifest& manifest) {
     FolderWriter folder(storage, staging, 0, on_written);
     plugin.unpack(source.folder(), folder, source.base());
+    copy_added_files(storage, source, staging, folder);
     manifest.files = folder.finish();
     manifest.plugin = plugin.library().name();
     manifest.catalog = source.reader().catalog();

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "checkpoint/stored_items.h"
+#include "offline/diff_files.h"
 #include "state/cast.h"
 #include "state/lookup.h"
 
@@ -71,6 +72,20 @@ Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only, Met
   std::vector<Item> a_items;
   std::vector<Item> b_items;
   uint64_t bytes = 0;
+  std::vector<bool> is_paired(b.size());
+  const auto pair = [&](size_t tensor, size_t other) {
+    const TensorInfo& info = a[tensor];
+    is_paired[other] = true;
+    if (b[other].shape != info.shape) {
+      comparison.differences.push_back(
+          {info.title(), format_shape(info.shape) + " against " + format_shape(b[other].shape)});
+      return;
+    }
+    named.push_back(tensor);
+    bytes += a[a.untied(tensor)].bytes();
+    a_items.push_back({a.untied(tensor), Slice::whole(info.shape), info.dtype});
+    b_items.push_back({other, Slice::whole(info.shape), b[other].dtype});
+  };
   // A name that is only a tie may be left out of a folder from elsewhere, which is no difference.
   for (size_t tensor = 0; tensor < a.size(); ++tensor) {
     const TensorInfo& info = a[tensor];
@@ -78,22 +93,22 @@ Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only, Met
     if (!counts(info) || (!other && info.tied())) continue;
     if (info.tied() && other == in_b.find(a[a.untied(tensor)], info.slot)) continue;
     ++comparison.compared;
-    if (!other) {
-      comparison.differences.push_back({info.title(), "only in the first"});
-    } else if (b[*other].shape != info.shape) {
-      comparison.differences.push_back(
-          {info.title(), format_shape(info.shape) + " against " + format_shape(b[*other].shape)});
+    if (other) {
+      pair(tensor, *other);
     } else {
-      named.push_back(tensor);
-      bytes += a[a.untied(tensor)].bytes();
-      a_items.push_back({a.untied(tensor), Slice::whole(info.shape), info.dtype});
-      b_items.push_back({*other, Slice::whole(info.shape), b[*other].dtype});
+      comparison.differences.push_back({info.title(), "only in the first"});
     }
   }
-  for (const TensorInfo& info : b.entries()) {
-    if (!counts(info) || info.tied() || in_a.find(info, info.slot)) continue;
+  // Prefixes do not count in names, so several tensors of the second may answer to one of the first.
+  for (size_t other = 0; other < b.size(); ++other) {
+    const TensorInfo& info = b[other];
+    if (!counts(info) || info.tied() || is_paired[other]) continue;
     ++comparison.compared;
-    comparison.differences.push_back({info.title(), "only in the second"});
+    if (const auto tensor = in_a.find(info, info.slot)) {
+      pair(*tensor, other);
+    } else {
+      comparison.differences.push_back({info.title(), "only in the second"});
+    }
   }
 
   if (meter != nullptr) meter->expect(bytes);
@@ -106,6 +121,7 @@ Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only, Met
     if (!how.empty()) comparison.differences.push_back({a[named[i]].title(), std::move(how)});
   }
   std::ranges::sort(comparison.differences, {}, &Difference::tensor);
+  compare_other_files(first, second, weights_only, comparison);
   return comparison;
 }
 

@@ -13,6 +13,11 @@ struct Difference {
 struct Comparison {
   uint64_t compared = 0;  ///< tensors that either has
   std::vector<Difference> differences;
+  /// Files and folders that may hold further tensors, and were not found equal. Each goes by its name.
+  std::vector<Difference> files;
+  std::vector<std::string> skipped;  ///< the other files of either side
+
+  bool identical() const { return differences.empty() && files.empty(); }
 };
 
 /// Compares tensors by name and bit for bit, whatever their layouts, in bounded memory.

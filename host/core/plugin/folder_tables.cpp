@@ -1,7 +1,6 @@
 #include "plugin/folder_tables.h"
 
 #include "base/fail.h"
-#include "storage/links.h"
 
 namespace cairn {
 namespace {
@@ -64,7 +63,7 @@ cairn_status SourceTable::read(void* context, const char* name, const cairn_rang
 void SourceTable::check_links_once(const std::string& name) {
   const std::scoped_lock lock(mutex_);
   if (checked_.contains(name) || !folder_.size(name)) return;
-  refuse_link_outside(folder_.path(), name);
+  folder_.check_links(name);
   checked_.insert(name);
 }
 

@@ -68,6 +68,13 @@ cairn_status with_folder(const char* path, cairn_status (*visit)(void*, const ca
     const FolderReader folder(Storage::local(), local_path(path));
     if (!is_folder(Storage::local(), folder.path())) fail(Kind::usage, "there is no folder {}", path);
     visited = visit(user, SourceTable(folder, boundary).abi(), message);
+    // The plugin cannot name what it was not shown. The rest is no surprise in a folder that is not being copied.
+    std::vector<Omission> unseen = folder.survey().omissions;
+    std::erase_if(unseen, [](const Omission& omission) {
+      return omission.reason != Omission::Reason::outside_link && omission.reason != Omission::Reason::unreadable &&
+             omission.reason != Omission::Reason::unexplored;
+    });
+    warn_of_omissions(folder.path(), unseen);
   });
   return opened != CAIRN_OK ? opened : visited;
 }
@@ -75,6 +82,8 @@ cairn_status with_folder(const char* path, cairn_status (*visit)(void*, const ca
 const void* extension(const char* id) {
   static constexpr cairn_bases kBases{sizeof(cairn_bases), base_of_save, SourceTable::base_of};
   static constexpr cairn_folders kFolders{sizeof(cairn_folders), with_folder};
+  static constexpr cairn_attachments kAttachments{sizeof(cairn_attachments), 1, nullptr, nullptr};
+  if (std::string_view(id) == CAIRN_EXTENSION_ATTACHMENTS) return &kAttachments;
   if (std::string_view(id) == CAIRN_EXTENSION_BASES) return &kBases;
   return std::string_view(id) == CAIRN_EXTENSION_FOLDERS ? &kFolders : nullptr;
 }

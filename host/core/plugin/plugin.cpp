@@ -4,6 +4,7 @@
 
 #include "base/environment.h"
 #include "base/fail.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "cairn/limits.hpp"
 #include "plugin/folder_tables.h"
@@ -72,6 +73,11 @@ Extension extension_of(const Library& library, const char* id) {
   return table != nullptr ? widened(static_cast<const Extension*>(table)) : Extension{};
 }
 
+cairn_attachment attachment_abi(const Attachment* attachment) {
+  return {sizeof(cairn_attachment), attachment->model.c_str(), attachment->name.c_str(), attachment->contents.data(),
+          attachment->contents.size()};
+}
+
 cairn_status add_item(void* context, const cairn_item* item, cairn_message* message) {
   auto& planning = *static_cast<Planning*>(context);
   return planning.boundary.serve(message, [&] { planning.add(widened(item)); });
@@ -112,6 +118,46 @@ Plugin::Plugin(std::shared_ptr<const Library> library, const std::map<std::strin
 
 Plugin::~Plugin() { library_->table().destroy(instance_); }
 
+cairn_attachments Plugin::attachments_extension() const {
+  return extension_of<cairn_attachments>(*library_, CAIRN_EXTENSION_ATTACHMENTS);
+}
+
+bool Plugin::is_shown(const Attachment& attachment) const {
+  return attachment.name.find('/') == std::string::npos || attachments_extension().nested != 0;
+}
+
+std::vector<const Attachment*> Plugin::shown(const std::vector<Attachment>& attachments) const {
+  std::vector<const Attachment*> shown;
+  for (const Attachment& attachment : attachments) {
+    if (is_shown(attachment)) shown.push_back(&attachment);
+  }
+  return shown;
+}
+
+void Plugin::warn_of_unshown(const std::vector<Attachment>& attachments) {
+  // For a resumable plugin, the host keeps them all itself.
+  if (library_->resumable()) return;
+  std::vector<std::string> names;
+  for (const Attachment& attachment : attachments) {
+    const bool is_lost = library_->table().finalize == nullptr || !is_shown(attachment);
+    if (is_lost) names.push_back(attachment.model + "/" + attachment.name);
+  }
+  if (names.empty() || names == warned_of_) return;
+  log::warning("the plugin {} cannot store these side files, so they are left out: {}", library_->name(),
+               join_some(names, 200));
+  warned_of_ = std::move(names);
+}
+
+void Plugin::preview(const std::vector<Attachment>& attachments) {
+  const cairn_attachments extension = attachments_extension();
+  if (extension.preview == nullptr) return;
+  const std::vector<const Attachment*> given = shown(attachments);
+  const PointerArray attached(given, attachment_abi);
+  Boundary(library_->name()).call([&](cairn_message* message) {
+    return extension.preview(instance_, attached.data(), given.size(), message);
+  });
+}
+
 std::vector<Item> Plugin::plan(const CatalogView& view) {
   Planning planning{*library_, view.catalog()};
   const cairn_plan call{sizeof(cairn_plan), static_cast<uint32_t>(view.rank()), view.abi(), &planning, add_item};
@@ -147,18 +193,17 @@ void Plugin::finalize(const CatalogView& view, const std::vector<std::string>& r
     fail(Kind::usage, "the attachment '{}' is larger than the limit of {}. Track it as a tensor.", attachment.name,
          format_size(kMaxWholeFileSize));
   }
+  warn_of_unshown(attachments);
   if (library_->table().finalize == nullptr) return;
   Boundary boundary(library_->name());
   const SinkTable sink(folder, boundary);
   std::vector<cairn_bytes> bytes;
   bytes.reserve(results.size());
   for (const std::string& result : results) bytes.push_back({result.data(), result.size()});
-  const PointerArray attached(attachments, [](const Attachment& attachment) {
-    return cairn_attachment{sizeof(cairn_attachment), attachment.model.c_str(), attachment.name.c_str(),
-                            attachment.contents.data(), attachment.contents.size()};
-  });
+  const std::vector<const Attachment*> given = shown(attachments);
+  const PointerArray attached(given, attachment_abi);
   const cairn_finalize call{sizeof(cairn_finalize), view.abi(),     bytes.data(), sink.abi(),
-                            attachments.size(),     attached.data()};
+                            given.size(),           attached.data()};
   boundary.call([&](cairn_message* message) { return library_->table().finalize(instance_, &call, message); });
 }
 

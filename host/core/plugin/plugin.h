@@ -57,6 +57,11 @@ class Plugin {
   void* instance() const { return instance_; }
   const BaseChoice& base_choice() const { return base_choice_; }
 
+  /// All zero if the plugin does not have that extension.
+  cairn_attachments attachments_extension() const;
+  /// For a conversion, before `plan`.
+  void preview(const std::vector<Attachment>& attachments);
+
   /// The items are valid slices of untied tensors.
   std::vector<Item> plan(const CatalogView& view);
   /// Gives the rank's result, for finalize.
@@ -71,10 +76,15 @@ class Plugin {
 
  private:
   BaseChoice ask_for_base() const;
+  /// The plugin is promised plain file names, unless it asks for nested ones.
+  bool is_shown(const Attachment& attachment) const;
+  std::vector<const Attachment*> shown(const std::vector<Attachment>& attachments) const;
+  void warn_of_unshown(const std::vector<Attachment>& attachments);
 
   std::shared_ptr<const Library> library_;
   void* instance_ = nullptr;
   BaseChoice base_choice_;
+  std::vector<std::string> warned_of_;
 };
 
 }  // namespace cairn

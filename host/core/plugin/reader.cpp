@@ -4,9 +4,16 @@
 #include "base/text.h"
 #include "cairn/limits.hpp"
 #include "plugin/pointer_array.h"
-#include "storage/links.h"
 
 namespace cairn {
+namespace {
+
+void check_attachment(const std::string& model, const std::string& name) {
+  if (is_plain_name(model) && is_attachment_path(name)) return;
+  fail(Kind::damaged, "'{}' of the model '{}' cannot be an attachment", name, model);
+}
+
+}  // namespace
 
 Reader::Reader(std::shared_ptr<const Library> library, const FolderReader& folder,
                std::shared_ptr<const Catalog> catalog, BaseWeights* base)
@@ -58,12 +65,29 @@ cairn_status Reader::add_attachment(void* context, const char* model, const char
                                     cairn_message* message) {
   auto& self = *static_cast<Reader*>(context);
   return self.boundary_.serve(message, [&] {
-    if (!is_plain_name(model) || !is_attachment_name(name)) {
-      fail(Kind::damaged, "'{}' of the model '{}' cannot be an attachment", name, model);
-    }
-    check_whole_file(self.folder_, file);
+    check_attachment(model, name);
+    if (!is_inner_name(file)) fail(Kind::damaged, "'{}' is not the name of a file inside the checkpoint", file);
     self.attachments_.push_back({model, name, file});
   });
+}
+
+std::vector<Attachment> Reader::embedded_attachments() const {
+  const cairn_attachments extension = plugin_.attachments_extension();
+  if (extension.embedded == nullptr) return {};
+  struct Gathering {
+    Boundary& boundary;
+    std::vector<Attachment> attachments;
+  } gathering{boundary_};
+  const auto visit = [](void* user, const cairn_attachment* attachment) {
+    auto& into = *static_cast<Gathering*>(user);
+    return into.boundary.serve(nullptr, [&] {
+      const cairn_attachment given = widened(attachment);
+      check_attachment(text_or_empty(given.model), text_or_empty(given.name));
+      into.attachments.push_back({given.model, given.name, {static_cast<const char*>(given.data), given.count}});
+    });
+  };
+  boundary_.call([&](cairn_message* message) { return extension.embedded(reader_.get(), visit, &gathering, message); });
+  return std::move(gathering.attachments);
 }
 
 void Reader::read(std::vector<Request> requests) {
@@ -79,12 +103,13 @@ void Reader::read(std::vector<Request> requests) {
 }
 
 bool is_attachment_name(const std::string& name) {
-  return is_inner_name(name) && name.find('/') == std::string::npos && !is_host_file(name);
+  return is_attachment_path(name) && name.find('/') == std::string::npos;
 }
+
+bool is_attachment_path(const std::string& name) { return is_inner_name(name) && !is_host_file(name); }
 
 void check_whole_file(const FolderReader& folder, const std::string& name) {
   const uint64_t size = folder.size(name).value_or(0);
-  refuse_link_outside(folder.path(), name);
   if (size <= kMaxWholeFileSize) return;
   fail(Kind::damaged, "{} has {}, more than the limit of {}", (folder.path() / name).string(), format_size(size),
        format_size(kMaxWholeFileSize));

@@ -28,6 +28,8 @@ class Reader {
   Plugin& plugin() { return plugin_; }
   const std::shared_ptr<const Catalog>& catalog() const { return catalog_; }
   const std::vector<AttachmentFile>& attachments() const { return attachments_; }
+  /// Those that have no file of their own.
+  std::vector<Attachment> embedded_attachments() const;
 
   void read(std::vector<Request> requests);
 
@@ -39,7 +41,7 @@ class Reader {
 
   const FolderReader& folder_;
   Plugin plugin_;
-  Boundary boundary_;
+  mutable Boundary boundary_;
   SourceTable source_;
   std::shared_ptr<const Catalog> catalog_;
   std::optional<CatalogView> view_;
@@ -52,8 +54,10 @@ class Reader {
 
 /// Whether it can be an attachment's name: a plain file name that is not the host's.
 bool is_attachment_name(const std::string& name);
+/// The same for one that came with a model, which may lie in a subfolder.
+bool is_attachment_path(const std::string& name);
 
-/// Throws for a file that the host must not read whole, as it is too large or lies outside the folder.
+/// Throws for a file that is too large for the host to read whole.
 void check_whole_file(const FolderReader& folder, const std::string& name);
 
 }  // namespace cairn

@@ -71,14 +71,20 @@ FolderReader::FolderReader(Storage& storage, Path folder, const std::vector<File
 FolderReader::FolderReader(Storage& storage, Path folder, uint64_t read_unit)
     : storage_(storage), folder_(std::move(folder)), read_unit_(read_unit) {}
 
+FolderReader::FolderReader(Storage& storage, Path folder, OutsideLinks links)
+    : storage_(storage), folder_(std::move(folder)), links_(links) {}
+
 std::vector<std::string> FolderReader::names() const {
+  if (!records_) return survey().files;
   std::vector<std::string> names;
-  if (records_) {
-    for (const auto& [name, record] : *records_) names.push_back(name);
-  } else {
-    list_below({}, names);
-  }
+  for (const auto& [name, record] : *records_) names.push_back(name);
   return names;
+}
+
+const Survey& FolderReader::survey() const {
+  const std::scoped_lock lock(mutex_);
+  if (!survey_) survey_ = survey_folder(storage_, folder_, links_);
+  return *survey_;
 }
 
 std::vector<std::string> FolderReader::unread() const {
@@ -88,17 +94,8 @@ std::vector<std::string> FolderReader::unread() const {
   return unread;
 }
 
-void FolderReader::list_below(const Path& inner, std::vector<std::string>& names) const {
-  // A path given by mistake may be a whole home folder.
-  constexpr int kDeepest = 2;
-  for (const std::string& name : storage_.list(folder_ / inner)) {
-    if (name.starts_with('.')) continue;
-    if (storage_.status(folder_ / inner / name, Storage::Links::keep).type != Storage::Type::folder) {
-      names.push_back(inner / name);
-    } else if (std::distance(inner.begin(), inner.end()) < kDeepest) {
-      list_below(inner / name, names);
-    }
-  }
+void FolderReader::check_links(const std::string& name) const {
+  if (!trusts_links()) refuse_link_outside(folder_, name);
 }
 
 std::optional<uint64_t> FolderReader::size(const std::string& name) const {
@@ -135,10 +132,6 @@ uint64_t FolderReader::checked_size(const std::string& name) const {
 void FolderReader::read(const std::string& name, std::span<const cairn_range> ranges) const {
   const Path path = folder_ / name;
   const uint64_t file_size = checked_size(name);
-  {
-    const std::scoped_lock lock(mutex_);
-    read_from_.insert(name);
-  }
   for (const cairn_range& range : ranges) {
     if (range.offset > file_size || range.count > file_size - range.offset) {
       fail(Kind::damaged, "{} is cut short: it ends after {} bytes", path.string(), file_size);
@@ -154,6 +147,8 @@ void FolderReader::read(const std::string& name, std::span<const cairn_range> ra
   ReadAhead ahead(*file, path, {chunks.begin(), chunks.end()});
   ThreadPool::compute().for_each(chunks.size(),
                                  [&](size_t i) { deliver(ahead.take(i)->data(), chunks[i], record, path); });
+  const std::scoped_lock lock(mutex_);
+  read_from_.insert(name);
 }
 
 std::string FolderReader::read_all(const std::string& name) const {

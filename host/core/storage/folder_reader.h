@@ -7,7 +7,7 @@
 
 #include "cairn/plugin.h"
 #include "storage/blocks.h"
-#include "storage/storage.h"
+#include "storage/survey.h"
 
 namespace cairn {
 
@@ -18,17 +18,28 @@ class FolderReader {
   FolderReader(Storage& storage, Path folder, const std::vector<FileRecord>& records);
   /// For a folder from elsewhere, with nothing to verify against.
   FolderReader(Storage& storage, Path folder) : FolderReader(storage, std::move(folder), kBlockSize) {}
+  FolderReader(Storage& storage, Path folder, OutsideLinks links);
   /// Verifies nothing either, and fetches only the pages that are asked for, not whole blocks.
   static FolderReader for_small_reads(Storage& storage, Path folder) {
     return {storage, std::move(folder), kDirectAlignment};
   }
 
   const Path& path() const { return folder_; }
+  /// The recorded files, or else those that the survey finds.
   std::vector<std::string> names() const;
+  /// What is in the folder, recorded or not, as of the first call.
+  const Survey& survey() const;
   /// The files that nothing has been read from so far.
   std::vector<std::string> unread() const;
   /// Nothing if there is no such file.
   std::optional<uint64_t> size(const std::string& name) const;
+
+  /// Whether any links to the file may be followed. A checksum shows that its maker had the file, so with one they may.
+  bool may_copy(const std::string& name) const { return trusts_links() || !may_be_private(folder_, name); }
+  /// As refuse_link_outside, for a file that a plugin is about to read.
+  void check_links(const std::string& name) const;
+  /// Throws if the file cannot be opened.
+  void check_readable(const std::string& name) const { storage_.open(folder_ / name, Access::buffered); }
 
   /// Reads just the blocks that the ranges touch, in parallel. A null destination verifies alone.
   void read(const std::string& name, std::span<const cairn_range> ranges) const;
@@ -38,13 +49,15 @@ class FolderReader {
   FolderReader(Storage& storage, Path folder, uint64_t read_unit);
 
   uint64_t checked_size(const std::string& name) const;
-  void list_below(const Path& inner, std::vector<std::string>& names) const;
+  bool trusts_links() const { return records_ || links_ == OutsideLinks::all; }
 
   Storage& storage_;
   Path folder_;
   uint64_t read_unit_ = kBlockSize;
   std::optional<std::map<std::string, const FileRecord*>> records_;
+  OutsideLinks links_ = OutsideLinks::model_files;
   mutable std::mutex mutex_;
+  mutable std::optional<Survey> survey_;
   mutable std::set<std::string> read_from_;
 };
 

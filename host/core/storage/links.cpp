@@ -1,8 +1,14 @@
 #include "storage/links.h"
 
 #include <algorithm>
+#include <array>
+#include <cstring>
+#include <nlohmann/json.hpp>
 
 #include "base/fail.h"
+#include "base/json.h"
+#include "cairn/limits.hpp"
+#include "cairn/model_files.hpp"
 
 namespace cairn {
 namespace {
@@ -18,17 +24,51 @@ bool is_in_hub_cache(const Path& file, const Path& folder) {
   return false;
 }
 
+/// A little-endian u64 that is the length of a header, and then the start of that.
+bool starts_as_safetensors(const Path& file) {
+  std::array<std::byte, sizeof(uint64_t) + 1> start{};
+  if (Storage::local().open(file, Access::buffered)->read(0, start) < start.size()) return false;
+  uint64_t length = 0;
+  std::memcpy(&length, start.data(), sizeof length);
+  return length <= kMaxJsonSize && start.back() == std::byte{'{'};
+}
+
+bool has_any_key(const Path& file, std::initializer_list<const char*> keys) {
+  const Json json = parse_json(read_text(Storage::local(), file, kMaxJsonSize));
+  return std::ranges::any_of(keys, [&](const char* key) { return json.contains(key); });
+}
+
+/// Whether `file` is what a model's file of that name would be.
+bool is_model_file(const Path& file, const std::string& name) {
+  if (!is_regular_file(file)) return false;
+  // Such a file is never copied as it is, and decoding it is the proof.
+  if (is_compressed_safetensors(name)) return true;
+  if (is_safetensors(name)) return starts_as_safetensors(file);
+  if (is_weights_index(name)) return has_any_key(file, {"weight_map"});
+  return Path(name).filename() == "config.json" &&
+         has_any_key(file, {"model_type", "architectures", "transformers_weights", "_class_name"});
+}
+
 }  // namespace
 
-void refuse_link_outside(const Path& folder, const std::string& name) {
+bool may_be_private(const Path& folder, const std::string& name) {
   // What cannot be resolved cannot be opened either, and the reader says why.
   std::error_code error;
   const Path file = std::filesystem::canonical(folder / name, error);
-  if (error) return;
+  if (error) return false;
   const Path root = std::filesystem::canonical(folder, error);
-  if (error || lies_within(file, root) || is_in_hub_cache(file, root)) return;
+  if (error || lies_within(file, root) || is_in_hub_cache(file, root)) return false;
+  try {
+    return !is_model_file(file, name);
+  } catch (const std::exception&) {
+    return true;
+  }
+}
+
+void refuse_link_outside(const Path& folder, const std::string& name) {
+  if (is_safetensors(name) || is_weights_index(name) || !may_be_private(folder, name)) return;
   fail(Kind::usage, "{} is a link to {}, outside its folder. If you trust that, use a copy made with `cp -rL`.",
-       (folder / name).string(), file.string());
+       (folder / name).string(), std::filesystem::weakly_canonical(folder / name).string());
 }
 
 bool lies_within(const Path& inner, const Path& outer) {

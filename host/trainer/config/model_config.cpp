@@ -79,8 +79,9 @@ ModelConfig read_pretrained_model(const Table& table, const std::filesystem::pat
   agree("intermediate_size", table.integer("intermediate_size"), model.intermediate_size);
   agree("heads", table.integer("heads"), model.heads);
   agree("kv_heads", table.integer("kv_heads"), model.kv_heads);
-  agree("tie_embeddings", table.flag("tie_embeddings"), model.tie_embeddings);
   agree("rope_theta", table.number("rope_theta"), model.rope_theta);
+  // A config.json may be wrong about this, and the weights then show it when they are loaded.
+  model.tie_embeddings = table.flag("tie_embeddings").value_or(model.tie_embeddings);
   return model;
 }
 

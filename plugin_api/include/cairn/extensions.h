@@ -46,6 +46,24 @@ typedef struct cairn_delta {
   void (*choose_base)(void* instance, cairn_base_choice* choice);
 } cairn_delta;
 
+/* Since 1.1. For a format that keeps more of a model's folder than files with plain names. A host that
+ * knows this extension gives a pointer other than null for its id too. */
+#define CAIRN_EXTENSION_ATTACHMENTS "cairn.attachments/1"
+typedef struct cairn_attachments {
+  uint32_t size;
+  /* 1 to be given attachments that lie in subfolders, with names such as "1_Pooling/config.json". A
+   * host that knows this extension takes such names in `add_attachment` from any plugin. */
+  uint32_t nested;
+  /* Optional. Shows the attachments before `plan`, for a format that stores some inside its tensor
+   * files. `cairn convert` calls it, and a run does not. `finalize` is given them all the same. */
+  cairn_status (*preview)(void* instance, const cairn_attachment* const* attachments, uint64_t count,
+                          cairn_message* message);
+  /* Optional. Calls `visit` for each attachment that has no file of its own, such as the metadata of a
+   * header, and stops at a failure. */
+  cairn_status (*embedded)(void* reader, cairn_status (*visit)(void* user, const cairn_attachment* attachment),
+                           void* user, cairn_message* message);
+} cairn_attachments;
+
 /* ---- Offered by the host --------------------------------------------------------------------- */
 
 /* For reading the base that CAIRN_EXTENSION_DELTA has asked for. The table is cairn_bases. */

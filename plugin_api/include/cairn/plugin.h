@@ -29,7 +29,7 @@ extern "C" {
 
 /* A host runs every plugin of its own major version, whatever the minor one. */
 #define CAIRN_ABI_MAJOR 1
-#define CAIRN_ABI_MINOR 0
+#define CAIRN_ABI_MINOR 1
 
 /* ---- Errors ---------------------------------------------------------------------------------- */
 
@@ -203,7 +203,8 @@ typedef struct cairn_source {
    * ask for many in one call. A range beyond the end of the file is CAIRN_DAMAGED. */
   cairn_status (*read)(void* context, const char* name, const cairn_range* ranges, uint64_t count,
                        cairn_message* message);
-  /* Calls `visit` with each file's name but the host's, in order, and stops at a failure. */
+  /* Calls `visit` with each file's name but the host's, in order, and stops at a failure. With no
+   * manifest, it leaves out hidden files, nested checkpoints and links that could be to private files. */
   cairn_status (*list)(void* context, cairn_status (*visit)(void* user, const char* name), void* user,
                        cairn_message* message);
 } cairn_source;
@@ -212,7 +213,7 @@ typedef struct cairn_source {
 typedef struct cairn_attachment {
   uint32_t size;
   const char* model;
-  const char* name; /* a plain file name */
+  const char* name; /* a plain file name, unless CAIRN_EXTENSION_ATTACHMENTS asks for more */
   const void* data;
   uint64_t count;
 } cairn_attachment;

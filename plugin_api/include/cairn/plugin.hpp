@@ -15,9 +15,12 @@
 //
 //       void unpack(const Source& source, const Sink& sink);       // optional: CAIRN_EXTENSION_UNPACK
 //       BaseChoice choose_base();                                  // optional: CAIRN_EXTENSION_DELTA
+//       void preview_attachments(AttachmentList attachments);      // optional: CAIRN_EXTENSION_ATTACHMENTS
 //       static const void* extension(std::string_view id);         // optional: any other
 //     };
 //     CAIRN_EXPORT_PLUGIN(Mine)
+//
+// The Reader may also have `std::vector<EmbeddedAttachment> embedded_attachments()`.
 //
 // plugin.h says when each is called, and on which thread. To fail, throw Error. Host functions throw
 // it too, and no exception reaches the host.
@@ -41,7 +44,8 @@ struct Info {
   const char* name;  ///< NAME, for the file libcairn_NAME.so
   const char* version;
   const char* description;
-  bool resumable = false;  ///< stores every tensor in its own dtype, and reads it back
+  bool resumable = false;           ///< stores every tensor in its own dtype, and reads it back
+  bool nested_attachments = false;  ///< takes attachments with names such as "1_Pooling/config.json"
 };
 
 namespace detail {
@@ -77,13 +81,16 @@ class Exported {
       table.read = read<Reader>;
       table.close = close<Reader>;
     }
-    if constexpr (kUnpacks || kChoosesBase || kExtends) table.extension = extension;
+    if constexpr (kUnpacks || kChoosesBase || kHandlesAttachments || kExtends) table.extension = extension;
     return table;
   }
 
  private:
   static constexpr bool kUnpacks = requires { &Plugin::unpack; };
   static constexpr bool kChoosesBase = requires { &Plugin::choose_base; };
+  static constexpr bool kPreviews = requires { &Plugin::preview_attachments; };
+  static constexpr bool kEmbeds = requires(Plugin& plugin, Open call) { plugin.open(call).embedded_attachments(); };
+  static constexpr bool kHandlesAttachments = Plugin::kInfo.nested_attachments || kPreviews || kEmbeds;
   static constexpr bool kExtends = requires { &Plugin::extension; };
 
   static constexpr std::span<const cairn_option> kOptions = []() -> std::span<const cairn_option> {
@@ -159,6 +166,31 @@ class Exported {
     });
   }
 
+  static cairn_status preview(void* instance, const cairn_attachment* const* attachments, uint64_t count,
+                              cairn_message* message) {
+    return guard(message, [&] { self(instance).preview_attachments(AttachmentList(attachments, count)); });
+  }
+
+  static cairn_status embedded(void* reader, cairn_status (*visit)(void*, const cairn_attachment*), void* user,
+                               cairn_message* message) {
+    using Reader = decltype(std::declval<Plugin&>().open(std::declval<Open>()));
+    return guard(message, [&] {
+      for (const EmbeddedAttachment& one : static_cast<Reader*>(reader)->embedded_attachments()) {
+        const Attachment lent{sizeof(Attachment), one.model.c_str(), one.name.c_str(), one.contents.data(),
+                              one.contents.size()};
+        const cairn_status status = visit(user, &lent);
+        if (status != CAIRN_OK) throw Error(status, "the host refused the attachment " + one.name);
+      }
+    });
+  }
+
+  static constexpr cairn_attachments attachments_table() {
+    cairn_attachments table{sizeof(cairn_attachments), Plugin::kInfo.nested_attachments ? 1U : 0U, nullptr, nullptr};
+    if constexpr (kPreviews) table.preview = preview;
+    if constexpr (kEmbeds) table.embedded = embedded;
+    return table;
+  }
+
   static const void* extension(const char* id) noexcept {
     if constexpr (kUnpacks) {
       static constexpr cairn_unpack kUnpack{sizeof(cairn_unpack), unpack};
@@ -167,6 +199,10 @@ class Exported {
     if constexpr (kChoosesBase) {
       static constexpr cairn_delta kDelta{sizeof(cairn_delta), choose_base};
       if (std::string_view(id) == CAIRN_EXTENSION_DELTA) return &kDelta;
+    }
+    if constexpr (kHandlesAttachments) {
+      static constexpr cairn_attachments kAttachments = attachments_table();
+      if (std::string_view(id) == CAIRN_EXTENSION_ATTACHMENTS) return &kAttachments;
     }
     const void* found = nullptr;
     if constexpr (kExtends) {

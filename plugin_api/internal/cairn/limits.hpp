@@ -15,6 +15,9 @@ inline constexpr size_t kMaxDimensions = 64;
 inline constexpr size_t kMaxNameSize = 4096;
 /// Bytes of a file that the host reads whole: a manifest, a rank's values or an attachment.
 inline constexpr uint64_t kMaxWholeFileSize = uint64_t{256} << 20;
+/// Bytes of all the side files that are taken from one folder with no checksums. They are held in memory, and go
+/// into every checkpoint.
+inline constexpr uint64_t kMaxSideFilesSize = uint64_t{1} << 30;
 /// Of tensors, files or ranks, and so of any list or object in JSON.
 inline constexpr size_t kMaxEntries = 1'000'000;
 /// Bytes of a header, an index or a config. It is safetensors' own limit.

@@ -49,6 +49,13 @@ class Open {
   const cairn_open* open_;
 };
 
+/// An attachment that has no file of its own.
+struct EmbeddedAttachment {
+  std::string model;
+  std::string name;
+  std::string contents;
+};
+
 using Request = cairn_request;
 using Requests = std::span<const Request* const>;
 

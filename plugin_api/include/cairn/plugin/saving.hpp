@@ -101,6 +101,7 @@ class Save {
 };
 
 using Attachment = cairn_attachment;
+using AttachmentList = std::span<const Attachment* const>;
 
 inline Bytes contents_of(const Attachment& attachment) {
   return {static_cast<const char*>(attachment.data), attachment.count};
@@ -117,9 +118,7 @@ class Finalize {
     return {static_cast<const char*>(finalize_->results[rank].data), finalize_->results[rank].count};
   }
 
-  std::span<const Attachment* const> attachments() const {
-    return {finalize_->attachments, finalize_->attachment_count};
-  }
+  AttachmentList attachments() const { return {finalize_->attachments, finalize_->attachment_count}; }
 
  private:
   const cairn_finalize* finalize_;

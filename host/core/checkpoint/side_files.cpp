@@ -1,0 +1,146 @@
+#include "checkpoint/side_files.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/fail.h"
+#include "base/log.h"
+#include "cairn/limits.hpp"
+#include "cairn/model_files.hpp"
+#include "checkpoint/edits.h"
+#include "checkpoint/host_files.h"
+#include "state/lookup.h"
+
+namespace cairn {
+namespace {
+
+/// An export of several models has a folder for each.
+std::optional<SideFile> as_side_file(const std::vector<std::string>& models, const std::string& file) {
+  for (const std::string& model : models) {
+    const std::string folder = models.size() == 1 ? "" : model + "/";
+    if (!file.starts_with(folder)) continue;
+    const std::string name = file.substr(folder.size());
+    if (kind_of_file(name) == FileKind::side_file && is_attachment_path(name)) return SideFile{model, name, file, true};
+  }
+  return std::nullopt;
+}
+
+std::string read_recorded(const Checkpoint& source, const std::string& file) {
+  try {
+    return source.folder().read_all(file);
+  } catch (const Error& error) {
+    // A run sets its own checkpoint aside, so the advice would name a folder that is gone.
+    if (error.kind() != Kind::damaged || source.resumable()) throw;
+    fail(Kind::damaged, "{}", describe_edits(source.path(), {file}));
+  }
+}
+
+/// Nothing for a file that is to be left out.
+std::optional<std::string> read_unverified(const FolderReader& folder, const std::string& file, uint64_t room) {
+  try {
+    if (folder.may_copy(file) && folder.size(file).value_or(0) <= std::min(room, kMaxWholeFileSize)) {
+      return folder.read_all(file);
+    }
+  } catch (const Error& error) {
+    log::warning("{}", error.what());
+  }
+  return std::nullopt;
+}
+
+Omission::Reason why_left_out(const Checkpoint& source, const std::string& file, bool is_side_file) {
+  using Reason = Omission::Reason;
+  if (!is_side_file) {
+    const FileKind kind = kind_of_file(file);
+    if (kind == FileKind::side_file) return Reason::unused;
+    return kind == FileKind::weights ? Reason::other_weights : Reason::trainer_state;
+  }
+  try {
+    // Opening it is enough to tell the two reasons apart.
+    source.on_disk().check_readable(file);
+    return Reason::too_large;
+  } catch (const Error&) {
+    return Reason::unreadable;
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> added_files(const Checkpoint& source) {
+  if (!source.manifest()) return {};
+  std::vector<std::string> files = source.on_disk().names();
+  std::erase_if(files, [&](const std::string& file) { return file == kManifestName || source.folder().size(file); });
+  return files;
+}
+
+std::vector<SideFile> side_files_of(const Checkpoint& source) {
+  std::vector<SideFile> files;
+  for (const auto& [model, name, file] : source.attachment_files()) files.push_back({model, name, file});
+  if (source.resumable()) return files;
+  std::set<std::pair<std::string, std::string>> taken;
+  for (const SideFile& file : files) taken.emplace(file.model, file.name);
+  const std::vector<std::string> models = models_with_weights(source.catalog());
+  for (const std::string& file : added_files(source)) {
+    const std::optional<SideFile> added = as_side_file(models, file);
+    if (added && !taken.contains({added->model, added->name})) files.push_back(*added);
+  }
+  return files;
+}
+
+std::vector<Attachment> read_side_files(const Checkpoint& source) {
+  std::vector<Attachment> attachments = source.reader().embedded_attachments();
+  const std::vector<Attachment> embedded = attachments;
+  std::vector<SideFile> files = side_files_of(source);
+  // Where there is not room for all, a config and a tokenizer come before a folder of data.
+  std::ranges::stable_sort(files, {}, [](const SideFile& file) {
+    return std::pair(std::ranges::count(file.name, '/'), may_hold_tensors(file.name));
+  });
+  uint64_t room = kMaxSideFilesSize;
+  for (const SideFile& file : files) {
+    const auto has_its_name = [&](const Attachment& one) { return one.model == file.model && one.name == file.name; };
+    if (std::ranges::any_of(embedded, has_its_name)) {
+      log::warning("{} is not carried over, since the tensor files give an attachment of that name",
+                   (source.path() / file.file).string());
+    } else if (source.manifest() && !file.is_added) {
+      // Cairn stores no attachment so large, but `unpack` copies files of any size.
+      if (is_host_file(file.file)) check_whole_file(source.folder(), file.file);
+      if (source.folder().size(file.file) > kMaxWholeFileSize) continue;
+      attachments.push_back({file.model, file.name, read_recorded(source, file.file)});
+    } else if (std::optional<std::string> contents = read_unverified(source.on_disk(), file.file, room)) {
+      room -= contents->size();
+      attachments.push_back({file.model, file.name, std::move(*contents)});
+    }
+  }
+  return attachments;
+}
+
+void require_unchanged_side_files(const Checkpoint& source) {
+  if (!source.manifest()) return;
+  const std::vector<std::string> changed = changed_side_files(source);
+  if (!changed.empty()) fail(Kind::damaged, "{}", describe_edits(source.path(), changed));
+}
+
+std::vector<Omission> omissions_of(const Checkpoint& source) {
+  const std::vector<std::string> recorded = source.manifest() ? source.folder().names() : std::vector<std::string>();
+  const auto is_recorded = [&](const std::string& name) {
+    const auto next = std::ranges::lower_bound(recorded, name);
+    const bool found = next != recorded.end() && (name.ends_with('/') ? next->starts_with(name) : *next == name);
+    return found || (source.manifest() && name == kManifestName);
+  };
+  std::vector<Omission> omissions = source.on_disk().survey().omissions;
+  std::erase_if(omissions, [&](const Omission& omission) { return is_recorded(omission.name); });
+
+  std::set<std::string> side_files;
+  for (const SideFile& file : side_files_of(source)) side_files.insert(file.file);
+  for (const std::string& file : source.on_disk().unread()) {
+    if (!is_recorded(file)) omissions.push_back({file, why_left_out(source, file, side_files.contains(file))});
+  }
+  if (!source.manifest()) return omissions;
+  for (const std::string& file : source.folder().unread()) {
+    if (side_files.contains(file) && source.folder().size(file) > kMaxWholeFileSize) {
+      omissions.push_back({file, Omission::Reason::too_large});
+    }
+  }
+  return omissions;
+}
+
+}  // namespace cairn

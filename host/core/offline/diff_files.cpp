@@ -1,0 +1,100 @@
+#include "offline/diff_files.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "base/text.h"
+#include "cairn/model_files.hpp"
+#include "checkpoint/side_files.h"
+#include "state/lookup.h"
+
+namespace cairn {
+namespace {
+
+struct OtherFile {
+  const FolderReader* folder = nullptr;  ///< null if it cannot be read
+  std::string file;
+  bool holds_tensors = false;
+  bool is_of_the_model = true;
+};
+
+/// By their names in a model folder.
+using OtherFiles = std::map<std::string, OtherFile>;
+
+OtherFile unread_file(const Checkpoint& source, const Omission& omission) {
+  using Reason = Omission::Reason;
+  const Reason reason = omission.reason;
+  const bool is_closed = omission.is_folder() && reason != Reason::hidden && reason != Reason::empty_folder;
+  const bool is_readable = !omission.is_folder() && reason != Reason::unreadable && is_inner_name(omission.name);
+  return {.folder = is_readable ? &source.on_disk() : nullptr,
+          .file = omission.name,
+          .holds_tensors = is_closed || may_hold_tensors(omission.name),
+          .is_of_the_model = reason != Reason::checkpoint && reason != Reason::hidden &&
+                             kind_of_file(omission.name) == FileKind::side_file};
+}
+
+OtherFiles other_files_of(const Checkpoint& source) {
+  const bool has_several = models_with_weights(source.catalog()).size() > 1;
+  OtherFiles files;
+  std::set<std::string> seen;
+  for (const SideFile& file : side_files_of(source)) {
+    const std::string name = has_several ? file.model + "/" + file.name : file.name;
+    files[files.contains(name) ? file.file : name] = {file.is_added ? &source.on_disk() : &source.folder(), file.file,
+                                                      may_hold_tensors(file.name),
+                                                      kind_of_file(file.name) == FileKind::side_file};
+    seen.insert(file.file);
+  }
+  for (const Omission& omission : omissions_of(source)) {
+    if (seen.contains(omission.name)) continue;
+    files[files.contains(omission.name) ? "./" + omission.name : omission.name] = unread_file(source, omission);
+  }
+  return files;
+}
+
+bool have_equal_bytes(const OtherFile& a, const OtherFile& b) {
+  const uint64_t size = a.folder->size(a.file).value_or(0);
+  if (b.folder->size(b.file) != size) return false;
+  const auto read = [](const OtherFile& from, uint64_t offset, uint64_t count) {
+    std::string bytes(count, '\0');
+    const cairn_range range{offset, count, bytes.data()};
+    from.folder->read(from.file, {&range, 1});
+    return bytes;
+  };
+  for (uint64_t offset = 0; offset < size; offset += kChunkSize) {
+    const uint64_t count = std::min(kChunkSize, size - offset);
+    if (read(a, offset, count) != read(b, offset, count)) return false;
+  }
+  return true;
+}
+
+/// Either may be null. Empty if they are equal.
+std::string how_files_differ(const OtherFile* a, const OtherFile* b) {
+  if (b == nullptr) return "only in the first";
+  if (a == nullptr) return "only in the second";
+  if (a->folder == nullptr || b->folder == nullptr) return "not read";
+  return have_equal_bytes(*a, *b) ? "" : "the files differ";
+}
+
+}  // namespace
+
+void compare_other_files(const Checkpoint& first, const Checkpoint& second, bool weights_only, Comparison& comparison) {
+  const OtherFiles in_first = other_files_of(first);
+  const OtherFiles in_second = other_files_of(second);
+  std::map<std::string, std::pair<const OtherFile*, const OtherFile*>> pairs;
+  for (const auto& [name, file] : in_first) pairs[name].first = &file;
+  for (const auto& [name, file] : in_second) pairs[name].second = &file;
+
+  const auto counts = [&](const OtherFile* file) {
+    return file != nullptr && file->holds_tensors && (file->is_of_the_model || !weights_only);
+  };
+  for (const auto& [name, pair] : pairs) {
+    if (!counts(pair.first) && !counts(pair.second)) {
+      comparison.skipped.push_back(printable(name));
+    } else if (std::string how = how_files_differ(pair.first, pair.second); !how.empty()) {
+      comparison.files.push_back({printable(name), std::move(how)});
+    }
+  }
+}
+
+}  // namespace cairn

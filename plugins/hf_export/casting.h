@@ -1,0 +1,33 @@
+// The dtype in which each tensor is exported.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cairn/plugin/catalog.hpp"
+
+namespace cairn::plugin::hf_export {
+
+class Casting {
+ public:
+  /// Takes the options of these names.
+  Casting(const std::string& dtype, const std::string& keep_dtype);
+
+  /// One for each tensor of the catalog. Throws if a pattern of `keep_dtype` matches no exported tensor.
+  std::vector<Dtype> dtypes(const Catalog& catalog) const;
+
+  /// Names the tensors that their model keeps wider than others, and that the cast rounds. It is empty if there are
+  /// none, or if `keep_dtype` says what to do.
+  std::string warning(const Catalog& catalog) const;
+
+ private:
+  std::vector<bool> kept(const Catalog& catalog) const;
+  /// A model that mixes dtypes does so on purpose: routers, scales and frequencies need the precision.
+  std::vector<bool> wider_than_the_rest(const Catalog& catalog) const;
+
+  std::optional<Dtype> target_;
+  std::string keep_;
+};
+
+}  // namespace cairn::plugin::hf_export

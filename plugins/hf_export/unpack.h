@@ -1,0 +1,10 @@
+#pragma once
+
+#include "cairn/plugin/host.hpp"
+
+namespace cairn::plugin::hf_export {
+
+/// Copies a folder, with its tensor files in their plain form and its weights under the usual names.
+void unpack_folder(Host host, const Source& source, const Sink& sink);
+
+}  // namespace cairn::plugin::hf_export
