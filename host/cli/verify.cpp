@@ -30,8 +30,8 @@ void offer_to_accept_edits(Storage& storage, const Path& path) {
 
 void name_unlisted_files(Storage& storage, const Path& path, const Manifest& manifest) {
   const FolderReader folder(storage, path, manifest.files);
-  std::vector<std::string> unlisted = folder.survey().files;
-  std::erase_if(unlisted, [&](const std::string& file) { return file == kManifestName || folder.size(file); });
+  const auto is_listed = [&](const std::string& name) { return name == kManifestName || folder.is_recorded(name); };
+  const std::vector<std::string> unlisted = survey_folder(storage, path, OutsideLinks::all, is_listed).files;
   if (unlisted.empty()) return;
   log::info("these files were added to {}, and have no checksums: {}", path.string(), join_some(unlisted, 200));
 }

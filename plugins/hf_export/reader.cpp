@@ -125,7 +125,8 @@ void Reader::add_tensors(const Open& open) {
     for (const auto& [key, file] : folder.files()) {
       const StoredTensor& tensor = *added_.emplace_back(folder.find(key)).tensor;
       // The role tells the host which tensors 1.0 did not see, so that its deltas still know their base.
-      open.add_tensor(listed.contains(key) ? CAIRN_ROLE_WEIGHT : CAIRN_ROLE_BUFFER, model, key, tensor.dtype, tensor.shape);
+      open.add_tensor(listed.contains(key) ? CAIRN_ROLE_WEIGHT : CAIRN_ROLE_BUFFER, model, key, tensor.dtype,
+                      tensor.shape);
     }
   }
 }

@@ -144,8 +144,7 @@ void report_side_files(const Open& open, const Folders& folders, const std::set<
       if (!file.starts_with(folder)) continue;
       const std::string name = file.substr(folder.size());
       // A manifest lists just what was meant to be there.
-      const bool belongs =
-          open.catalog() || kind_of_file(name) == FileKind::side_file;
+      const bool belongs = open.catalog() || kind_of_file(name) == FileKind::side_file;
       if (belongs && !is_hosts_name(name)) open.add_attachment(model, name, file);
     }
   }

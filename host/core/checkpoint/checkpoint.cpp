@@ -32,7 +32,8 @@ std::shared_ptr<const Library> plugin_that_recognizes(PluginPath& plugins, const
 Checkpoint::Checkpoint(Storage& storage, PluginPath& plugins, const Path& folder, OutsideLinks links)
     : manifest_(is_checkpoint(storage, folder) ? std::optional(read_manifest(storage, folder)) : std::nullopt),
       folder_(manifest_ ? FolderReader(storage, folder, manifest_->files) : FolderReader(storage, folder, links)),
-      unverified_(storage, folder, links),
+      unverified_(storage, folder, links,
+                  [this](const std::string& name) { return name == kManifestName || folder_.is_recorded(name); }),
       base_(manifest_ && manifest_->base ? Base::of(storage, plugins, folder, *manifest_) : nullptr),
       reader_(manifest_ ? plugins.load(manifest_->plugin) : plugin_that_recognizes(plugins, folder_), folder_,
               manifest_ ? manifest_->catalog : nullptr, base_.get()) {}

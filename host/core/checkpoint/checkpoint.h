@@ -21,8 +21,8 @@ class Checkpoint {
   bool resumable() const { return manifest_ && manifest_->resumable; }
   const Catalog& catalog() const { return *reader_.catalog(); }
   const FolderReader& folder() const { return folder_; }
-  /// The folder as it is, unverified, with the files that a manifest does not list.
-  const FolderReader& on_disk() const { return manifest_ ? unverified_ : folder_; }
+  /// The files that have no checksums: those that were added beside the manifest, or all if there is none.
+  const FolderReader& unverified() const { return manifest_ ? unverified_ : folder_; }
   Reader& reader() { return reader_; }
   const Reader& reader() const { return reader_; }
   /// Null unless it is a delta.

@@ -67,7 +67,7 @@ void accept_edits(Storage& storage, const Checkpoint& checkpoint, const std::vec
       continue;
     }
     // With a checksum, the link would be followed from then on.
-    if (!checkpoint.on_disk().may_copy(file)) {
+    if (!checkpoint.unverified().may_copy(file)) {
       fail(Kind::usage, "{} is a link to a file outside its folder. If you trust it, put a copy in its place.",
            path.string());
     }

@@ -56,7 +56,7 @@ Omission::Reason why_left_out(const Checkpoint& source, const std::string& file,
   }
   try {
     // Opening it is enough to tell the two reasons apart.
-    source.on_disk().check_readable(file);
+    source.unverified().check_readable(file);
     return Reason::too_large;
   } catch (const Error&) {
     return Reason::unreadable;
@@ -66,10 +66,7 @@ Omission::Reason why_left_out(const Checkpoint& source, const std::string& file,
 }  // namespace
 
 std::vector<std::string> added_files(const Checkpoint& source) {
-  if (!source.manifest()) return {};
-  std::vector<std::string> files = source.on_disk().names();
-  std::erase_if(files, [&](const std::string& file) { return file == kManifestName || source.folder().size(file); });
-  return files;
+  return source.manifest() ? source.unverified().names() : std::vector<std::string>();
 }
 
 std::vector<SideFile> side_files_of(const Checkpoint& source) {
@@ -105,7 +102,7 @@ std::vector<Attachment> read_side_files(const Checkpoint& source) {
       if (is_host_file(file.file)) check_whole_file(source.folder(), file.file);
       if (source.folder().size(file.file) > kMaxWholeFileSize) continue;
       attachments.push_back({file.model, file.name, read_recorded(source, file.file)});
-    } else if (std::optional<std::string> contents = read_unverified(source.on_disk(), file.file, room)) {
+    } else if (std::optional<std::string> contents = read_unverified(source.unverified(), file.file, room)) {
       room -= contents->size();
       attachments.push_back({file.model, file.name, std::move(*contents)});
     }
@@ -121,18 +118,17 @@ void require_unchanged_side_files(const Checkpoint& source) {
 
 std::vector<Omission> omissions_of(const Checkpoint& source) {
   const std::vector<std::string> recorded = source.manifest() ? source.folder().names() : std::vector<std::string>();
-  const auto is_recorded = [&](const std::string& name) {
-    const auto next = std::ranges::lower_bound(recorded, name);
-    const bool found = next != recorded.end() && (name.ends_with('/') ? next->starts_with(name) : *next == name);
-    return found || (source.manifest() && name == kManifestName);
-  };
-  std::vector<Omission> omissions = source.on_disk().survey().omissions;
-  std::erase_if(omissions, [&](const Omission& omission) { return is_recorded(omission.name); });
+  std::vector<Omission> omissions = source.unverified().survey().omissions;
+  // A folder that the manifest has files in is no omission, even if it is a link.
+  std::erase_if(omissions, [&](const Omission& omission) {
+    const auto next = std::ranges::lower_bound(recorded, omission.name);
+    return omission.is_folder() && next != recorded.end() && next->starts_with(omission.name);
+  });
 
   std::set<std::string> side_files;
   for (const SideFile& file : side_files_of(source)) side_files.insert(file.file);
-  for (const std::string& file : source.on_disk().unread()) {
-    if (!is_recorded(file)) omissions.push_back({file, why_left_out(source, file, side_files.contains(file))});
+  for (const std::string& file : source.unverified().unread()) {
+    omissions.push_back({file, why_left_out(source, file, side_files.contains(file))});
   }
   if (!source.manifest()) return omissions;
   for (const std::string& file : source.folder().unread()) {

@@ -170,13 +170,13 @@ void copy_added_files(Storage& storage, const Checkpoint& source, const Path& st
   for (const std::string& name : added_files(source)) {
     const bool is_taken = exists(storage, staging / name);
     if (is_taken || is_host_file(name) || kind_of_file(name) != FileKind::side_file) continue;
-    const uint64_t size = source.on_disk().size(name).value_or(0);
+    const uint64_t size = source.unverified().size(name).value_or(0);
     FileWriter& file = folder.create(name, size);
     // An empty file is read once too, or it would count as left out.
     for (uint64_t offset = 0; offset == 0 || offset < size; offset += kChunkSize) {
       buffer.resize(std::min(kChunkSize, size - offset));
       const cairn_range range{offset, buffer.size(), buffer.data()};
-      source.on_disk().read(name, {&range, 1});
+      source.unverified().read(name, {&range, 1});
       file.append(buffer);
     }
     file.close();

@@ -27,7 +27,7 @@ OtherFile unread_file(const Checkpoint& source, const Omission& omission) {
   const Reason reason = omission.reason;
   const bool is_closed = omission.is_folder() && reason != Reason::hidden && reason != Reason::empty_folder;
   const bool is_readable = !omission.is_folder() && reason != Reason::unreadable && is_inner_name(omission.name);
-  return {.folder = is_readable ? &source.on_disk() : nullptr,
+  return {.folder = is_readable ? &source.unverified() : nullptr,
           .file = omission.name,
           .holds_tensors = is_closed || may_hold_tensors(omission.name),
           .is_of_the_model = reason != Reason::checkpoint && reason != Reason::hidden &&
@@ -40,8 +40,8 @@ OtherFiles other_files_of(const Checkpoint& source) {
   std::set<std::string> seen;
   for (const SideFile& file : side_files_of(source)) {
     const std::string name = has_several ? file.model + "/" + file.name : file.name;
-    files[files.contains(name) ? file.file : name] = {file.is_added ? &source.on_disk() : &source.folder(), file.file,
-                                                      may_hold_tensors(file.name),
+    files[files.contains(name) ? file.file : name] = {file.is_added ? &source.unverified() : &source.folder(),
+                                                      file.file, may_hold_tensors(file.name),
                                                       kind_of_file(file.name) == FileKind::side_file};
     seen.insert(file.file);
   }

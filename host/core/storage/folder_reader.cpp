@@ -71,8 +71,8 @@ FolderReader::FolderReader(Storage& storage, Path folder, const std::vector<File
 FolderReader::FolderReader(Storage& storage, Path folder, uint64_t read_unit)
     : storage_(storage), folder_(std::move(folder)), read_unit_(read_unit) {}
 
-FolderReader::FolderReader(Storage& storage, Path folder, OutsideLinks links)
-    : storage_(storage), folder_(std::move(folder)), links_(links) {}
+FolderReader::FolderReader(Storage& storage, Path folder, OutsideLinks links, IsKnown is_known)
+    : storage_(storage), folder_(std::move(folder)), links_(links), is_known_(std::move(is_known)) {}
 
 std::vector<std::string> FolderReader::names() const {
   if (!records_) return survey().files;
@@ -83,7 +83,7 @@ std::vector<std::string> FolderReader::names() const {
 
 const Survey& FolderReader::survey() const {
   const std::scoped_lock lock(mutex_);
-  if (!survey_) survey_ = survey_folder(storage_, folder_, links_);
+  if (!survey_) survey_ = survey_folder(storage_, folder_, links_, is_known_);
   return *survey_;
 }
 

@@ -18,7 +18,8 @@ class FolderReader {
   FolderReader(Storage& storage, Path folder, const std::vector<FileRecord>& records);
   /// For a folder from elsewhere, with nothing to verify against.
   FolderReader(Storage& storage, Path folder) : FolderReader(storage, std::move(folder), kBlockSize) {}
-  FolderReader(Storage& storage, Path folder, OutsideLinks links);
+  /// The same. Its survey passes over the files that are known.
+  FolderReader(Storage& storage, Path folder, OutsideLinks links, IsKnown is_known = {});
   /// Verifies nothing either, and fetches only the pages that are asked for, not whole blocks.
   static FolderReader for_small_reads(Storage& storage, Path folder) {
     return {storage, std::move(folder), kDirectAlignment};
@@ -27,7 +28,8 @@ class FolderReader {
   const Path& path() const { return folder_; }
   /// The recorded files, or else those that the survey finds.
   std::vector<std::string> names() const;
-  /// What is in the folder, recorded or not, as of the first call.
+  bool is_recorded(const std::string& name) const { return records_ && records_->contains(name); }
+  /// What is in the folder, as of the first call.
   const Survey& survey() const;
   /// The files that nothing has been read from so far.
   std::vector<std::string> unread() const;
@@ -56,6 +58,7 @@ class FolderReader {
   uint64_t read_unit_ = kBlockSize;
   std::optional<std::map<std::string, const FileRecord*>> records_;
   OutsideLinks links_ = OutsideLinks::model_files;
+  IsKnown is_known_;
   mutable std::mutex mutex_;
   mutable std::optional<Survey> survey_;
   mutable std::set<std::string> read_from_;

@@ -29,7 +29,8 @@ bool holds_checkpoint(const std::string& name, const std::vector<std::string>& e
 /// Goes level by level, so that the limits cut off only what lies deepest.
 class Surveyor {
  public:
-  Surveyor(Storage& storage, const Path& root, OutsideLinks links) : storage_(storage), root_(root), links_(links) {}
+  Surveyor(Storage& storage, const Path& root, OutsideLinks links, const IsKnown& is_known)
+      : storage_(storage), root_(root), links_(links), is_known_(is_known) {}
 
   Survey run() {
     for (const std::string& name : storage_.list(root_)) add(name);
@@ -47,7 +48,10 @@ class Surveyor {
 
   void omit(std::string name, Reason reason) { survey_.omissions.push_back({std::move(name), reason}); }
 
+  bool is_known(const std::string& name) const { return is_known_ && is_known_(name); }
+
   void add(const std::string& name) {
+    if (is_known(name)) return;
     try {
       const Storage::Type type = storage_.status(root_ / name, Storage::Links::follow).type;
       const bool is_folder = type == Storage::Type::folder;
@@ -89,6 +93,7 @@ class Surveyor {
     }
     if (entries.empty()) return omit(prefix, Reason::empty_folder);
     if (holds_checkpoint(Path(folder).filename(), entries)) return omit(prefix, Reason::checkpoint);
+    std::erase_if(entries, [&](const std::string& name) { return is_known(prefix + name); });
     if (nested_entries_ + entries.size() > kMostNestedEntries) return omit(prefix, Reason::unexplored);
     nested_entries_ += entries.size();
     for (const std::string& name : entries) add(prefix + name);
@@ -97,6 +102,7 @@ class Surveyor {
   Storage& storage_;
   const Path& root_;
   OutsideLinks links_;
+  const IsKnown& is_known_;
   Survey survey_;
   std::deque<std::string> folders_;
   std::set<Path> linked_;
@@ -133,8 +139,8 @@ std::string explain(Omission::Reason reason) {
 
 }  // namespace
 
-Survey survey_folder(Storage& storage, const Path& folder, OutsideLinks links) {
-  return Surveyor(storage, folder, links).run();
+Survey survey_folder(Storage& storage, const Path& folder, OutsideLinks links, const IsKnown& is_known) {
+  return Surveyor(storage, folder, links, is_known).run();
 }
 
 void warn_of_omissions(const Path& source, const std::vector<Omission>& omissions) {

@@ -1,6 +1,7 @@
 // All that lies in a folder: the files that can be read, and the rest, each with the reason why not.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -34,8 +35,11 @@ struct Survey {
   std::vector<Omission> omissions;
 };
 
-/// Throws only if the folder itself cannot be listed.
-Survey survey_folder(Storage& storage, const Path& folder, OutsideLinks links);
+/// Whether a file is accounted for already, as by a manifest.
+using IsKnown = std::function<bool(const std::string& name)>;
+
+/// Passes over known files without looking at them. Throws only if the folder itself cannot be listed.
+Survey survey_folder(Storage& storage, const Path& folder, OutsideLinks links, const IsKnown& is_known = {});
 
 /// Logs one warning, with a line for each reason and its remedy, if there are any omissions.
 void warn_of_omissions(const Path& source, const std::vector<Omission>& omissions);
