@@ -198,7 +198,7 @@ TEST_F(SourceTensors, DiffComparesSideFilesThatHoldTensors) {
     EXPECT_THAT(diff("none", "two", weights_only).files,
                 ElementsAre(FieldsAre("2_Dense/model.safetensors", "only in the second")));
   }
-  EXPECT_THAT(diff("none", "none").skipped, ElementsAre("config.json", "notes.txt"));
+  EXPECT_THAT(diff("none", "none").skipped, ElementsAre("config.json", "notes.txt", "any header metadata"));
 }
 
 TEST_F(SourceTensors, DiffFindsNothingIdenticalWhileTensorsAreUnreadUnlessToldToSkipThem) {

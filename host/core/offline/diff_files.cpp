@@ -95,6 +95,7 @@ void compare_other_files(const Checkpoint& first, const Checkpoint& second, bool
       comparison.files.push_back({printable(name), std::move(how)});
     }
   }
+  if (!first.resumable() || !second.resumable()) comparison.skipped.emplace_back("any header metadata");
 }
 
 }  // namespace cairn
