@@ -8,6 +8,7 @@
 namespace cairn::cli {
 
 int convert(const ConvertArguments& arguments) {
+  uint64_t optimizer_tensors = 0;
   const auto write = [&] {
     Meter meter("converting");
     Storage& storage = Storage::local();
@@ -16,10 +17,13 @@ int convert(const ConvertArguments& arguments) {
                   [](const std::string& option) { return "--option " + option; });
     Checkpoint source(storage, plugins, resolve_checkpoint(storage, arguments.source),
                       arguments.follow_links ? OutsideLinks::all : OutsideLinks::model_files);
+    optimizer_tensors = count_optimizer_tensors(source.catalog());
     return cairn::convert(storage, plugins, source, plugin, arguments.world_size,
                           {arguments.destination, arguments.overwrite}, &meter);
   };
-  print_written(arguments.destination, write());
+  const Manifest manifest = write();
+  const bool lacks_some = count_optimizer_tensors(*manifest.catalog) < optimizer_tensors;
+  print_written(arguments.destination, manifest, lacks_some ? ", without the optimizer's state" : "");
   return 0;
 }
 

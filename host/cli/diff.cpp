@@ -22,7 +22,8 @@ int diff(const DiffArguments& arguments) {
     Checkpoint second(storage, plugins, resolve_checkpoint(storage, arguments.second), OutsideLinks::all);
     return compare(first, second, arguments.weights, &meter);
   }();
-  if (!comparison.skipped.empty()) log::info("not compared: {}", join_some(comparison.skipped, 200));
+  if (!comparison.skipped.empty())
+    log::info("these may differ, but do not count: {}", join_some(comparison.skipped, 200));
   const std::string tensors = count_of(comparison.compared, "tensor");
   if (comparison.identical()) {
     print_line(fmt::format("identical: {}, bit for bit", tensors), Style::green);

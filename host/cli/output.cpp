@@ -61,9 +61,9 @@ void print_table(const std::vector<Row>& rows, const std::string& indent) {
   }
 }
 
-void print_written(const Path& destination, const Manifest& manifest) {
-  print_line(fmt::format("wrote {} ({}, {})", destination.string(), count_of(manifest.files.size(), "file"),
-                         format_size(manifest.bytes)));
+void print_written(const Path& destination, const Manifest& manifest, const std::string& remark) {
+  print_line(fmt::format("wrote {} ({}, {}){}", destination.string(), count_of(manifest.files.size(), "file"),
+                         format_size(manifest.bytes), remark));
 }
 
 std::vector<Row> with_heading(std::vector<Row> rows) {

@@ -29,7 +29,7 @@ void print_json(const nlohmann::json& json);
 /// Lines up the columns.
 void print_table(const std::vector<Row>& rows, const std::string& indent = {});
 /// What `convert` and `unpack` have made.
-void print_written(const Path& destination, const Manifest& manifest);
+void print_written(const Path& destination, const Manifest& manifest, const std::string& remark = {});
 
 inline constexpr size_t kColumnGap = 2;
 std::vector<size_t> column_widths(const std::vector<Row>& rows);

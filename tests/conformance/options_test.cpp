@@ -37,7 +37,7 @@ TEST(Options, ThoseLeftOutTakeTheirDefaults) {
                                    Field(&OptionValue::text, "zstd"), Field(&OptionValue::integer, 1),
                                    Field(&OptionValue::text, "none"), Field(&OptionValue::integer, 10),
                                    Field(&OptionValue::text, ""), Field(&OptionValue::text, ""),
-                                   Field(&OptionValue::text, "")));
+                                   Field(&OptionValue::text, ""), Field(&OptionValue::text, "")));
 }
 
 TEST(Options, ATypoGetsItsPlaceAndTheNearMiss) {

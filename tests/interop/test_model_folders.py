@@ -44,7 +44,8 @@ def test_a_fine_tune_keeps_its_side_files_and_metadata_through_a_resume(cairn):
     assert "`cairn convert --plugin hf_export`" in cairn.log_of(*train)
     assert {name: (cairn.folder / "run/export/step-3" / name).read_text() for name in brought} == brought
 
-    cairn.run("convert", "run/export", "model", *PLAIN)
+    assert b"without the optimizer's state" in cairn.run("convert", "run/state", "weights", *PLAIN)
+    assert b"without" not in cairn.run("convert", "run/export", "model", *PLAIN)
     with safe_open(cairn.folder / "model/model.safetensors", "pt") as file:
         assert file.metadata() == {"format": "pt", "rank": "8"}
 

@@ -119,9 +119,8 @@ TEST_F(SourceTensors, AnExportNamesTheTensorsAndFilesThatItHasNoPlaceFor) {
                                     {{.model = "replay", .name = "seen", .role = Role::other, .shape = {2}}}});
   const Saved saved(plugin_of("ddp_full"), state, {{"replay", "notes.txt", ""}});
   write_file(saved / "cairn.json", encode_manifest(saved.manifest));
-  EXPECT_THAT(convert(saved.path(), "out"),
-              AllOf(HasSubstr("state: default/w:exp_avg"), HasSubstr("tensors: replay/seen"),
-                    HasSubstr("no weights: replay/notes.txt")));
+  EXPECT_THAT(convert(saved.path(), "out"), AllOf(Not(HasSubstr("exp_avg")), HasSubstr("tensors: replay/seen"),
+                                                  HasSubstr("no weights: replay/notes.txt")));
 }
 
 // ---- Casts --------------------------------------------------------------------------------------
@@ -198,7 +197,7 @@ TEST_F(SourceTensors, DiffComparesSideFilesThatHoldTensors) {
     EXPECT_THAT(diff("none", "two", weights_only).files,
                 ElementsAre(FieldsAre("2_Dense/model.safetensors", "only in the second")));
   }
-  EXPECT_THAT(diff("none", "none").skipped, ElementsAre("config.json", "notes.txt", "any header metadata"));
+  EXPECT_THAT(diff("none", "one").skipped, ElementsAre("notes.txt", "any header metadata"));
 }
 
 TEST_F(SourceTensors, DiffFindsNothingIdenticalWhileTensorsAreUnreadUnlessToldToSkipThem) {

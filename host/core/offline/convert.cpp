@@ -23,6 +23,8 @@
 namespace cairn {
 namespace {
 
+bool is_optimizer_state(const TensorInfo& info) { return info.role == Role::master || info.role == Role::slot; }
+
 Path checked_destination(Storage& storage, const std::vector<Path>& sources, const Destination& destination) {
   Path path = storage.resolve(destination.path);
   for (const Path& source : sources) {
@@ -98,8 +100,7 @@ Redistributed redistribute(const Catalog& source, int world_size, bool for_expor
   std::vector<Catalog::Entry> entries = source.entries();
   std::map<Catalog::RankSet, Catalog::RankSet> row_sets;
   for (Catalog::Entry& entry : entries) {
-    const bool sharded =
-        world_size > 1 && (entry.role == Role::master || entry.role == Role::slot) && !entry.shape.empty();
+    const bool sharded = world_size > 1 && is_optimizer_state(entry) && !entry.shape.empty();
     entry.holdings = {{Rule{.flat = sharded ? std::optional(Placement::Flat{}) : std::nullopt}, 0}};
     if (!entry.rows) continue;
     const auto [known, is_new] = row_sets.try_emplace(*entry.rows, sets.size());
@@ -152,16 +153,12 @@ void copy_rank_values(Storage& storage, const Checkpoint& source, const Path& st
   std::ranges::move(folder.finish(), std::back_inserter(manifest.files));
 }
 
-/// Optimizer state is what an export is expected to lack.
-void report_tensors_left_out(const Catalog& source, const Catalog& stored, const std::string& plugin) {
-  std::vector<std::string> optimizers;
-  std::vector<std::string> others;
+void warn_of_tensors_left_out(const Catalog& source, const Catalog& stored, const std::string& plugin) {
+  std::vector<std::string> titles;
   for (const TensorInfo& info : source.entries()) {
-    if (stored.find(info.model, info.key())) continue;
-    (info.role == Role::master || info.role == Role::slot ? optimizers : others).push_back(info.title());
+    if (!is_optimizer_state(info) && !stored.find(info.model, info.key())) titles.push_back(info.title());
   }
-  if (!optimizers.empty()) log::info("{} leaves out the optimizer's state: {}", plugin, join_some(optimizers, 3));
-  if (!others.empty()) log::warning("{} leaves out these tensors: {}", plugin, join_some(others, 200));
+  if (!titles.empty()) log::warning("{} leaves out these tensors: {}", plugin, join_some(titles, 200));
 }
 
 /// Copies the side files that were put beside an export's manifest, whatever their size.
@@ -201,11 +198,15 @@ Manifest convert(Storage& storage, PluginPath& plugins, Checkpoint& source, Plug
     write_as_every_rank(storage, staging, plugin, target.catalog, stored_items, attachments, manifest, base.get());
     check_all_loads(storage, staging, plugin.library(), manifest.catalog, base.get());
     note_cast(*target.catalog, manifest);
-    report_tensors_left_out(*target.catalog, *manifest.catalog, plugin.library().name());
+    warn_of_tensors_left_out(*target.catalog, *manifest.catalog, plugin.library().name());
     if (manifest.resumable && plugin.library().resumable()) return copy_rank_values(storage, source, staging, manifest);
     manifest.resumable = manifest.complete = false;
     manifest.values.clear();
   });
+}
+
+uint64_t count_optimizer_tensors(const Catalog& catalog) {
+  return static_cast<uint64_t>(std::ranges::count_if(catalog.entries(), is_optimizer_state));
 }
 
 Manifest unpack(Storage& storage, Checkpoint& source, const Destination& destination, const OnWritten& on_written) {

@@ -11,9 +11,12 @@ struct Destination {
   bool overwrite = false;  ///< a checkpoint that is there may be replaced
 };
 
-/// Writes `source` through `plugin` as `world_size` ranks would, with optimizer state sharded among them.
+/// Writes `source` through `plugin` as `world_size` ranks would, with optimizer state sharded among them. It warns
+/// of all that it leaves out, except the optimizer state that an export is expected to lack.
 Manifest convert(Storage& storage, PluginPath& plugins, Checkpoint& source, Plugin& plugin, int world_size,
                  const Destination& destination, Meter* meter = nullptr);
+
+uint64_t count_optimizer_tensors(const Catalog& catalog);
 
 /// Writes the plain form of a compressed export.
 Manifest unpack(Storage& storage, Checkpoint& source, const Destination& destination, const OnWritten& on_written = {});

@@ -15,7 +15,7 @@ struct Comparison {
   std::vector<Difference> differences;
   /// Files and folders that may hold further tensors, and were not found equal. Each goes by its name.
   std::vector<Difference> files;
-  std::vector<std::string> skipped;  ///< what else either side has, which was not compared
+  std::vector<std::string> skipped;  ///< what else either side has, and was not found equal
 
   bool identical() const { return differences.empty() && files.empty(); }
 };

@@ -5,6 +5,8 @@
 #include <set>
 
 #include "base/text.h"
+#include "cairn/error.h"
+#include "cairn/limits.hpp"
 #include "cairn/model_files.hpp"
 #include "checkpoint/side_files.h"
 #include "state/lookup.h"
@@ -68,6 +70,18 @@ bool have_equal_bytes(const OtherFile& a, const OtherFile& b) {
   return true;
 }
 
+/// Tensors alone decide the result, so a file that cannot be read is only not known to be equal.
+bool are_equal_side_files(const OtherFile* a, const OtherFile* b) {
+  const auto is_quick_to_read = [](const OtherFile* file) {
+    return file != nullptr && file->folder != nullptr && file->folder->size(file->file) <= kMaxWholeFileSize;
+  };
+  try {
+    return is_quick_to_read(a) && is_quick_to_read(b) && have_equal_bytes(*a, *b);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 /// Either may be null. Empty if they are equal.
 std::string how_files_differ(const OtherFile* a, const OtherFile* b) {
   if (b == nullptr) return "only in the first";
@@ -90,7 +104,7 @@ void compare_other_files(const Checkpoint& first, const Checkpoint& second, bool
   };
   for (const auto& [name, pair] : pairs) {
     if (!counts(pair.first) && !counts(pair.second)) {
-      comparison.skipped.push_back(printable(name));
+      if (!are_equal_side_files(pair.first, pair.second)) comparison.skipped.push_back(printable(name));
     } else if (std::string how = how_files_differ(pair.first, pair.second); !how.empty()) {
       comparison.files.push_back({printable(name), std::move(how)});
     }
