@@ -10,10 +10,10 @@ namespace {
 
 constexpr const char* kCommitted = "committed";
 
-std::string status_of(const Listed& listed, const Survey& survey) {
+std::string status_of(const Listed& listed, const RunView& view) {
   if (!listed.sound()) return "damaged";
   if (listed.summary->stream.empty()) return "converted";
-  const Relation relation = survey.relation(listed);
+  const Relation relation = view.relation(listed);
   if (relation == Relation::current) return kCommitted;
   if (relation == Relation::abandoned) return "abandoned";
   return relation == Relation::diverged ? "diverged" : "foreign";
@@ -30,12 +30,12 @@ Cell Standing::to_cell() const {
 nlohmann::json Standing::to_json() const { return {{"status", status}, {"latest", latest}, {"best", best}}; }
 
 std::vector<Standing> standings_in(const Path& folder, const std::vector<Listed>& listed) {
-  const Survey survey = survey_folder(Storage::local(), folder, listed);
+  const RunView view = view_run(Storage::local(), folder, listed);
   std::vector<Standing> standings(listed.size());
   std::set<Path> streams_with_newer;
   for (size_t i = listed.size(); i-- > 0;) {
     const Path& path = listed[i].path;
-    standings[i].status = status_of(listed[i], survey);
+    standings[i].status = status_of(listed[i], view);
     if (standings[i].status == "diverged") streams_with_newer.insert(path.parent_path());
     if (standings[i].status != kCommitted) continue;
     std::error_code no_link;

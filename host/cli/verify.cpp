@@ -7,8 +7,8 @@
 #include "base/meter.h"
 #include "base/text.h"
 #include "checkpoint/base.h"
-#include "checkpoint/resolve.h"
 #include "checkpoint/edits.h"
+#include "checkpoint/resolve.h"
 #include "commands.h"
 #include "exit_status.h"
 #include "output.h"
@@ -19,7 +19,7 @@ namespace cairn::cli {
 namespace {
 
 /// Only the plugin knows which files are side files, and verifying must work without it.
-void offer_to_accept_edits(Storage& storage, const Path& path) {
+void offer_to_accept_edits(Storage& storage, PluginPath& plugins, const Path& path) {
   try {
     const std::vector<std::string> changed = changed_side_files(Checkpoint(storage, plugins, path));
     if (!changed.empty()) log::error("{}", describe_edits(path, changed));
@@ -45,7 +45,7 @@ bool is_sound(Storage& storage, PluginPath& plugins, const Path& path, const Man
   }();
   if (damage.empty()) return true;
   for (const std::string& message : damage) log::error("{}", message);
-  offer_to_accept_edits(storage, path);
+  offer_to_accept_edits(storage, plugins, path);
   print_line(fmt::format("{}: {} of {} damaged", path.string(), damage.size(), count_of(manifest.files.size(), "file")),
              Style::red);
   return false;
@@ -78,7 +78,8 @@ int verify(const VerifyArguments& arguments) {
   }
   const Manifest manifest = read_manifest(storage, path);
   name_unlisted_files(storage, path, manifest);
-  if (!is_sound(storage, plugins, path, manifest) || (manifest.base && !has_sound_base(storage, plugins, path, manifest)))
+  if (!is_sound(storage, plugins, path, manifest) ||
+      (manifest.base && !has_sound_base(storage, plugins, path, manifest)))
     return kExitFailed;
   print_line(fmt::format("{}: OK ({}, {})", path.string(), count_of(manifest.files.size(), "file"),
                          format_size(manifest.bytes)),

@@ -20,8 +20,9 @@ add_library(cairn_core SHARED
   checkpoint/base.cpp
   checkpoint/checkpoint.cpp
   checkpoint/commit.cpp
-  checkpoint/history.cpp
+  checkpoint/current_line.cpp
   checkpoint/edits.cpp
+  checkpoint/history.cpp
   checkpoint/host_files.cpp
   checkpoint/leftovers.cpp
   checkpoint/listing.cpp
@@ -35,7 +36,6 @@ add_library(cairn_core SHARED
   checkpoint/stored_items.cpp
   checkpoint/stream_links.cpp
   checkpoint/summary.cpp
-  checkpoint/survey.cpp
   checkpoint/users_files.cpp
   checkpoint/verify.cpp
   config/check_config.cpp
@@ -75,8 +75,8 @@ add_library(cairn_core SHARED
   run/background_save.cpp
   run/ballot.cpp
   run/branches.cpp
-  run/compared_settings.cpp
   run/committer.cpp
+  run/compared_settings.cpp
   run/delta_base.cpp
   run/engine.cpp
   run/folder_lock.cpp

@@ -20,8 +20,8 @@ cairn_add_test(cairn_core_test
   offline_test.cpp
   on_error_test.cpp
   pace_test.cpp
-  restart_test.cpp
   rank_settings_test.cpp
+  restart_test.cpp
   retention_test.cpp
   run_folder_test.cpp
   run_test.cpp

@@ -5,7 +5,7 @@
 #include "base/checksum.h"
 #include "base/log.h"
 #include "checkpoint/commit.h"
-#include "checkpoint/survey.h"
+#include "checkpoint/current_line.h"
 
 namespace cairn {
 namespace {

@@ -35,33 +35,33 @@ Path newest_in_stream(Storage& storage, const Path& folder) {
     fail(Kind::damaged, "cannot tell which checkpoint in {} is the newest, so name one: {}", folder.string(),
          one.damage);
   }
-  const Survey survey = survey_folder(storage, folder, listed);
-  if (!survey.line.diverged.empty()) {
+  const RunView view = view_run(storage, folder, listed);
+  if (!view.line.diverged.empty()) {
     fail(Kind::usage, "{} holds histories that have diverged, so it has no newest checkpoint. Name one of these:{}",
-         folder.string(), describe_ends(survey.line.diverged));
+         folder.string(), describe_ends(view.line.diverged));
   }
   for (const Listed& one : listed | std::views::reverse) {
-    if (one.sound() && !one.summary->stream.empty() && survey.relation(one) == Relation::current) return one.path;
+    if (one.sound() && !one.summary->stream.empty() && view.relation(one) == Relation::current) return one.path;
   }
   return folder;
 }
 
 }  // namespace
 
-Survey survey_folder(Storage& storage, const Path& folder, const std::vector<Listed>& listed) {
+RunView view_run(Storage& storage, const Path& folder, const std::vector<Listed>& listed) {
   const bool is_run = exists(storage, folder / kRunRecordName);
   const Path run = is_run ? folder : normal_path(folder).parent_path();
-  Survey survey{.site = {.folder = FolderId::of(storage, run)}};
+  RunView view{.site = {.folder = FolderId::of(storage, run)}};
   // There is no config here, so a stream is a folder that has checkpoints saved under its name.
   for (const Listed& one : listed) {
-    if (one.summary && one.summary->stream == one.stream()) survey.site.streams.insert(one.stream());
+    if (one.summary && one.summary->stream == one.stream()) view.site.streams.insert(one.stream());
   }
-  if (survey.site.streams.empty() && !is_run) {
-    for (const Listed& one : listed) survey.site.streams.insert(one.stream());
+  if (view.site.streams.empty() && !is_run) {
+    for (const Listed& one : listed) view.site.streams.insert(one.stream());
   }
-  survey.record = current_record(read_run_record(storage, run), listed, survey.site);
-  if (survey.record) survey.line = current_line(*survey.record, listed, survey.site, Among::all);
-  return survey;
+  view.record = current_record(read_run_record(storage, run), listed, view.site);
+  if (view.record) view.line = current_line(*view.record, listed, view.site, Among::all);
+  return view;
 }
 
 Path resolve_checkpoint(Storage& storage, const Path& path) {

@@ -1,11 +1,11 @@
 // What a folder that a user names stands for, to a reader who has no config.
 #pragma once
 
-#include "checkpoint/survey.h"
+#include "checkpoint/current_line.h"
 
 namespace cairn {
 
-struct Survey {
+struct RunView {
   RunSite site;
   std::optional<RunRecord> record;
   Line line;
@@ -17,7 +17,7 @@ struct Survey {
 };
 
 /// Of a run folder or one of its streams, which holds `listed`.
-Survey survey_folder(Storage& storage, const Path& folder, const std::vector<Listed>& listed);
+RunView view_run(Storage& storage, const Path& folder, const std::vector<Listed>& listed);
 
 /// The folder that a user means by `path`, with links resolved: itself, or the newest checkpoint in it
 /// if it is a stream's. Throws a usage error if there is nothing there.

@@ -1,7 +1,7 @@
 // How a run's record changes when the run starts from a named checkpoint, its seed.
 #pragma once
 
-#include "checkpoint/survey.h"
+#include "checkpoint/current_line.h"
 
 namespace cairn {
 

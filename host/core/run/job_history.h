@@ -1,7 +1,7 @@
 // What a starting job takes over from the jobs before it.
 #pragma once
 
-#include "checkpoint/survey.h"
+#include "checkpoint/current_line.h"
 
 namespace cairn {
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "cairn/config.h"
-#include "checkpoint/survey.h"
+#include "checkpoint/current_line.h"
 #include "run/folder_lock.h"
 
 namespace cairn {

@@ -2,7 +2,7 @@
 
 #include "base/fail.h"
 #include "checkpoint/checkpoint.h"
-#include "checkpoint/listing.h"
+#include "checkpoint/resolve.h"
 #include "state/lookup.h"
 
 namespace cairn::trainer {

@@ -1,4 +1,4 @@
-#include "checkpoint/survey.h"
+#include "checkpoint/current_line.h"
 
 #include <fmt/format.h>
 
