@@ -17,8 +17,7 @@ void check_attachment(const std::string& model, const std::string& name) {
 
 Reader::Reader(std::shared_ptr<const Library> library, const FolderReader& folder,
                std::shared_ptr<const Catalog> catalog, BaseWeights* base)
-    : folder_(folder),
-      plugin_(std::move(library)),
+    : plugin_(std::move(library)),
       boundary_(plugin_.library().name()),
       source_(folder, boundary_, base),
       catalog_(std::move(catalog)),

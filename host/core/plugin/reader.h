@@ -39,7 +39,6 @@ class Reader {
                                      cairn_message* message);
   void adopt_described();
 
-  const FolderReader& folder_;
   Plugin plugin_;
   mutable Boundary boundary_;
   SourceTable source_;
