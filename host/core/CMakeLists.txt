@@ -15,7 +15,6 @@ add_library(cairn_core SHARED
   base/text.cpp
   base/thread_pool.cpp
   base/unicode.cpp
-  checkpoint/added_files.cpp
   checkpoint/assemble.cpp
   checkpoint/base.cpp
   checkpoint/checkpoint.cpp

@@ -25,7 +25,7 @@ class ForeignFilesTest : public OneStreamTest<10> {
     PluginPath plugins;
     Checkpoint source(Storage::local(), plugins, saves_ / name);
     Plugin plugin(plugins.load("ddp_full"));
-    convert(Storage::local(), plugins, source, plugin, 1, {destination});
+    convert(Storage::local(), plugins, source, plugin, 1, {destination, true});
   }
 
   Path resumed_from() { return PlainJob(config_).engine.resume().checkpoint; }
@@ -153,6 +153,29 @@ TEST_F(ForeignFilesTest, AWriteProtectedCheckpointThatTheFirstReleaseLeftInTheTr
   fs::rename(saves_ / "step-10", trash_path(saves_));
   train_to(40);
   EXPECT_THAT(names_in(saves_), ElementsAre("latest", "step-10", "step-30", "step-40"));
+}
+
+TEST_F(ForeignFilesTest, AWriteProtectedConversionIsOverwrittenOnlyOnceThatIsAllowed) {
+  train_to(10);
+  convert_to("step-10", folder_ / "merged");
+  shell("chmod -R a-w merged");
+  train_to(20);
+  const std::string message = usage_error_of([&] { convert_to("step-20", folder_ / "merged"); });
+  shell(message.substr(message.find("chmod")));
+  convert_to("step-20", folder_ / "merged");
+  EXPECT_EQ(read_summary(Storage::local(), folder_ / "merged").progress.step, 20);
+}
+
+TEST_F(ForeignFilesTest, PruningLeavesASideFileThatWasEditedEvenAtTheSameSize) {
+  stream().plugin = "hf_export";
+  PlainJob job(config_);
+  job.engine.resume();
+  job.train_to(10);
+  job.engine.save("");
+  flip_byte(saves_ / "step-10/config.json", 5);
+  job.train_to(20);
+  job.engine.finish();
+  EXPECT_THAT(names_in(saves_ / "step-10"), ElementsAre("config.json"));
 }
 
 TEST_F(ForeignFilesTest, PruningLeavesWhatWasAddedToACheckpoint) {

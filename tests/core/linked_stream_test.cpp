@@ -28,7 +28,7 @@ TEST_F(LinkedStreamTest, ACopyOfTheRunIsRefusedUntilItHasAStreamOfItsOwn) {
   go_to("fork");
   const std::string message = usage_error_of([&] { train_to(50); });
   EXPECT_THAT(message, HasSubstr("where the run in " + (folder_ / "run").string() + " saves"));
-  const size_t command = message.find("rm '");
+  const size_t command = message.find("rm /");
   shell(message.substr(command, message.find('\n', command) - command));
   EXPECT_EQ(train_to(50), 20);
   EXPECT_THAT(saved(), ElementsAre("step-50"));

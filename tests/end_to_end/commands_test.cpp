@@ -47,7 +47,7 @@ TEST_F(CommandsTest, LsShowsHistoriesThatHaveDivergedAndTheAdviceOfTrainSettlesT
   ASSERT_THAT(run({"cp", "-a", "fork/.", "run"}, folder_.path()), Succeeds());
   EXPECT_THAT(statuses(), testing::UnorderedElementsAre("4 committed", "5 diverged", "8 diverged", "9 diverged"));
 
-  ASSERT_THAT(train({}), AllOf(ExitsWith(2), Logs("--set resume.from='run/state/step-9'")));
+  ASSERT_THAT(train({}), AllOf(ExitsWith(2), Logs("--set resume.from=run/state/step-9")));
   EXPECT_THAT(train({.settings = {"resume.from=run/state/step-9"}}),
               AllOf(Succeeds(), Logs("resumed from run/state/step-9 at step 9"), Logs("abandons state/step-5,")));
   EXPECT_THAT(statuses(), testing::UnorderedElementsAre("4 committed", "5 abandoned", "8 committed", "9 committed",

@@ -141,7 +141,7 @@ void Operator::follow_advice(const Run& run, Stint stint, const std::string& mes
       return other.path != run.path && equivalent(stream, other.path / stream.filename(), not_there);
     });
   };
-  if (const std::string command = line_from(message, "rm '"); !command.empty()) {
+  if (const std::string command = line_from(message, "rm /"); !command.empty()) {
     note("advice: copy a stream", command);
     if (std::ranges::none_of(streams_in(run.path), shares)) fail(Kind::failed, "nothing is shared, but: {}", message);
     if (!succeeds(command)) fail(Kind::failed, "the command has failed");
@@ -150,9 +150,9 @@ void Operator::follow_advice(const Run& run, Stint stint, const std::string& mes
   if (stint.resume.from != "auto" || !model_.outlook(scan(run.path)).may_refuse) {
     fail(Kind::failed, "it has no reason to refuse: {}", message);
   }
-  const std::string flag = "--set resume.from='";
+  const std::string flag = "--set resume.from=";
   if (const std::string choice = line_from(message, flag); !choice.empty()) {
-    stint.resume.from = choice.substr(flag.size(), choice.size() - flag.size() - 1);
+    stint.resume.from = choice.substr(flag.size());
     note("advice: choose a history", stint.resume.from);
     return train(run, stint);
   }

@@ -1,23 +1,16 @@
 #include "checkpoint/edits.h"
 
 #include <algorithm>
-#include <cctype>
 
 #include "base/checksum.h"
 #include "base/fail.h"
+#include "base/shell_word.h"
 #include "base/text.h"
 #include "cairn/limits.hpp"
 #include "checkpoint/verify.h"
 
 namespace cairn {
 namespace {
-
-std::string as_shell_word(const std::string& text) {
-  const auto is_safe = [](unsigned char c) {
-    return std::isalnum(c) != 0 || std::string_view("+,-./:=@_").find(static_cast<char>(c)) != std::string_view::npos;
-  };
-  return std::ranges::all_of(text, is_safe) ? text : "'" + join(split(text, '\''), R"('\'')") + "'";
-}
 
 void record_anew(FileRecord& record, std::string_view contents) {
   record.size = contents.size();
@@ -39,10 +32,10 @@ std::vector<std::string> changed_side_files(const Checkpoint& checkpoint) {
 
 std::string describe_edits(const Path& checkpoint, const std::vector<std::string>& files) {
   std::vector<std::string> paths;
-  std::string command = "cairn verify " + as_shell_word(checkpoint.string());
+  std::string command = "cairn verify " + shell_word(checkpoint.string());
   for (const std::string& file : files) {
     paths.push_back((checkpoint / file).string());
-    command += " --accept " + as_shell_word(file);
+    command += " --accept " + shell_word(file);
   }
   return fmt::format(
       "{} changed after the checkpoint was written. If that was on purpose, run `{}`. If not, it is damaged: restore "

@@ -1,8 +1,8 @@
 #include "checkpoint/stream_links.h"
 
 #include "base/fail.h"
-#include "checkpoint/added_files.h"
 #include "checkpoint/commit.h"
+#include "checkpoint/users_files.h"
 #include "checkpoint/verify.h"
 
 namespace cairn {
@@ -11,10 +11,10 @@ namespace {
 bool is_spare_copy(Storage& storage, const Path& copy, const Summary& summary, const Path& original) {
   try {
     const Manifest manifest = read_manifest(storage, original);
-    const Alterations alterations = find_alterations(storage, copy);
     return storage.status(original, Storage::Links::keep).type == Storage::Type::folder &&
-           manifest.job == summary.job && manifest.content == summary.content && !alterations.write_protected &&
-           alterations.added.empty() && find_damage(storage, original, manifest).empty();
+           manifest.job == summary.job && manifest.content == summary.content &&
+           find_users_files(storage, copy).empty() && !is_write_protected(storage, copy, {}) &&
+           find_damage(storage, original, manifest).empty();
   } catch (const Error& error) {
     if (error.kind() != Kind::damaged) throw;
     return false;

@@ -5,9 +5,8 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cairn/limits.hpp"
 #include "cairn/model_files.hpp"
-#include "checkpoint/manifest.h"
+#include "checkpoint/commit.h"
 #include "checkpoint/verify.h"
 #include "plugin/folder_tables.h"
 #include "storage/folder_reader.h"
@@ -44,12 +43,14 @@ class Authorship {
   bool is_users(const std::string& name) const {
     if (is_host_file(name) && (name == kManifestName || names_.empty())) return false;
     if (!std::ranges::binary_search(names_, name)) return true;
-    // Replacing the weights is what was asked for, whatever state they are in, and reading them all would be slow.
-    const bool is_weights = may_hold_tensors(name) || folder_.size(name) > kMaxWholeFileSize;
-    return is_real_folder(storage_, folder_.path() / name) || (!is_weights && !is_as_recorded(folder_, name));
+    const Path path = folder_.path() / name;
+    const Storage::Status status = storage_.status(path, Storage::Links::follow);
+    if (status.type != Storage::Type::file || status.size != folder_.size(name)) return true;
+    // Reading everything would be slow, so only what people edit by hand is read.
+    const bool is_editable = name.ends_with(".json") || (status.size <= kBlockSize && !may_hold_tensors(name));
+    return is_editable && !name.starts_with(std::string(kHostFolder) + "/ranks/") && !is_as_recorded(folder_, name);
   }
 
-  /// A folder that is all the user's counts as one.
   void find_users_files(const std::string& prefix, std::vector<std::string>& found) const {
     for (const std::string& entry : storage_.list(folder_.path() / prefix)) {
       const std::string name = prefix + entry;
@@ -71,17 +72,11 @@ class Authorship {
   std::vector<std::string> names_;
 };
 
-Path kept_name(Storage& storage, const Path& path) {
-  Path kept = path.string() + ".kept";
-  for (int number = 2; exists(storage, kept); ++number) kept = path.string() + ".kept-" + std::to_string(number);
-  return kept;
-}
-
 /// Makes the folders of `inner` below `folder`, and never goes through a link.
 Path make_way(Storage& storage, Path folder, const Path& inner) {
   for (const Path& part : inner) {
     folder /= part;
-    if (exists(storage, folder) && !is_real_folder(storage, folder)) folder = kept_name(storage, folder);
+    if (exists(storage, folder) && !is_real_folder(storage, folder)) folder = unused_name(storage, folder, "kept");
     storage.make_folder(folder);
     storage.sync_folder(folder.parent_path());
   }
@@ -96,7 +91,7 @@ void move_entry(Storage& storage, const Path& from, const Path& to) {
   // As after `zstd -d` in place. Beside the new files, it would be the one that is loaded.
   const bool hides_weights = exists(storage, to.string() + ".zst") || exists(storage, to.string() + ".planes") ||
                              (to.filename() == "model.safetensors" && exists(storage, to.string() + ".index.json"));
-  const Path target = exists(storage, to) || hides_weights ? kept_name(storage, to) : to;
+  const Path target = exists(storage, to) || hides_weights ? unused_name(storage, to, "kept") : to;
   storage.rename(from, target);
   storage.sync_folder(target.parent_path());
   storage.sync_folder(from.parent_path());
@@ -105,7 +100,36 @@ void move_entry(Storage& storage, const Path& from, const Path& to) {
                target.filename().string());
 }
 
+bool has_read_only_folder(Storage& storage, const Path& checkpoint, const std::string& inner,
+                          const std::vector<std::string>& passed_over) {
+  const Path path = inner.empty() ? checkpoint : checkpoint / inner;
+  const Storage::Status status = storage.status(path, Storage::Links::keep);
+  if (status.type != Storage::Type::folder || std::ranges::count(passed_over, inner) > 0) return false;
+  return status.read_only || std::ranges::any_of(storage.list(path), [&](const std::string& name) {
+           return has_read_only_folder(storage, checkpoint, Path(inner) / name, passed_over);
+         });
+}
+
 }  // namespace
+
+std::vector<std::string> find_users_files(Storage& storage, const Path& checkpoint) {
+  std::vector<std::string> names;
+  Authorship(storage, checkpoint).find_users_files("", names);
+  return names;
+}
+
+bool is_write_protected(Storage& storage, const Path& checkpoint, const std::vector<std::string>& users_files) {
+  return has_read_only_folder(storage, checkpoint, "", users_files);
+}
+
+Path move_beside(Storage& storage, const Path& checkpoint, const std::vector<std::string>& users_files) {
+  Path kept = unused_name(storage, checkpoint, "kept");
+  make_folders(storage, kept);
+  for (const Path inner : users_files) {
+    move_entry(storage, checkpoint / inner, make_way(storage, kept, inner.parent_path()) / inner.filename());
+  }
+  return kept;
+}
 
 bool has_users_file(Storage& storage, const Path& checkpoint, const std::string& name) {
   return exists(storage, checkpoint / name) && Authorship(storage, checkpoint).is_users(name);
@@ -114,8 +138,7 @@ bool has_users_file(Storage& storage, const Path& checkpoint, const std::string&
 void move_users_files(Storage& storage, const Path& old, const Path& destination) {
   if (!is_real_folder(storage, old)) return;
   try {
-    std::vector<std::string> names;
-    Authorship(storage, old).find_users_files("", names);
+    const std::vector<std::string> names = find_users_files(storage, old);
     if (names.empty()) return;
     if (!is_real_folder(storage, destination)) fail(Kind::io, "{} is not a folder", destination.string());
     for (const std::string& name : names) {

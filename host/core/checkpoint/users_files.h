@@ -7,10 +7,19 @@ namespace cairn {
 
 /// Whether `name` is in the folder, and is not what Cairn wrote there.
 bool has_users_file(Storage& storage, const Path& checkpoint, const std::string& name);
+/// All that Cairn did not write in the checkpoint: what the manifest does not list, files of another size, and side
+/// files that were edited. A folder that is all the user's counts as one.
+std::vector<std::string> find_users_files(Storage& storage, const Path& checkpoint);
 
-/// Durably moves all that Cairn did not write in the checkpoint `old` to the same place in `destination`: what the
-/// manifest does not list, and side files that were edited. A file whose name is taken, or that a loader would take
-/// for the weights, gets ".kept" after its name. If this is cut short, calling it again completes it.
+/// By the mode of its folder, or of one within it that is not among `users_files`.
+bool is_write_protected(Storage& storage, const Path& checkpoint, const std::vector<std::string>& users_files);
+
+/// Durably moves `users_files` to a new folder NAME.kept beside the checkpoint, and gives that.
+Path move_beside(Storage& storage, const Path& checkpoint, const std::vector<std::string>& users_files);
+
+/// Durably moves the user's files in the checkpoint `old` to the same place in `destination`. A file whose name is
+/// taken, or that a loader would take for the weights, gets ".kept" after its name. If this is cut short, calling it
+/// again completes it.
 void move_users_files(Storage& storage, const Path& old, const Path& destination);
 
 }  // namespace cairn

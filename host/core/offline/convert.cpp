@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "base/shell_word.h"
 #include "base/text.h"
 #include "cairn/model_files.hpp"
 #include "checkpoint/base.h"
@@ -46,6 +47,10 @@ Path checked_destination(Storage& storage, const std::vector<Path>& sources, con
     if (there == beside.end() || !is_base_of(storage, *there, other)) continue;
     fail(Kind::usage, "{} is the base of {}, so it cannot be replaced. Choose another name.", path.string(),
          other.path.string());
+  }
+  if (storage.status(path, Storage::Links::keep).read_only) {
+    fail(Kind::usage, "{} is write-protected. Choose another name, or allow it with: chmod -R u+w {}",
+         destination.path.string(), shell_word(path.string()));
   }
   if (!destination.overwrite) {
     fail(Kind::usage, "{} exists. Choose another name, or pass --overwrite.", destination.path.string());

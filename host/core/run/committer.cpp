@@ -7,10 +7,10 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "checkpoint/added_files.h"
 #include "checkpoint/base.h"
 #include "checkpoint/commit.h"
 #include "checkpoint/stream_links.h"
+#include "checkpoint/users_files.h"
 #include "checkpoint/verify.h"
 #include "config/name_template.h"
 #include "run/retention.h"
@@ -168,11 +168,12 @@ void Committer::prepare_to_replace(const Listed& old, const Manifest& manifest) 
   if (old.summary->content != content_hash(manifest.files) && is_needed(old, others)) {
     return move_away(old.path, "base", "the base of a delta");
   }
-  const Alterations alterations = find_alterations(storage_, old.path);
-  if (alterations.write_protected) return move_away(old.path, "earlier", "partly write-protected");
-  if (alterations.added.empty()) return;
+  const std::vector<std::string> added = find_users_files(storage_, old.path);
+  if (is_write_protected(storage_, old.path, added)) return move_away(old.path, "earlier", "partly write-protected");
+  // Scores and samples describe the old weights, so they do not move in with the new.
+  if (added.empty()) return;
   log::warning("{} is replaced, and what was added to it is now in {}", old.path.string(),
-               move_out(storage_, old.path, alterations.added).string());
+               move_beside(storage_, old.path, added).string());
 }
 
 void Committer::move_away(const Path& path, const std::string& suffix, std::string_view what) {
@@ -216,18 +217,21 @@ bool Committer::prune_if_allowed(const Listed& checkpoint) {
                       fmt::format("{} is not pruned, since {}. Delete it when no run needs it.", path.string(), doubt));
     return false;
   }
-  const Alterations alterations = find_alterations(storage_, path);
-  if (alterations.write_protected) {
+  // One that it had replaced, and that could not be deleted then, must not come back in its place.
+  recover_replacement(storage_, path);
+  const std::vector<std::string> added = find_users_files(storage_, path);
+  if (is_write_protected(storage_, path, added)) {
     folder_.warn_once(path, fmt::format("{} is write-protected, so it stays where it is", path.string()));
     return false;
   }
-  // One that it had replaced, and that could not be deleted then, must not come back in its place.
-  recover_replacement(storage_, path);
-  discard_all_but(storage_, path, alterations.added);
-  if (!alterations.added.empty()) {
-    log::info("pruned {}, but left what was added to it: {}", path.string(),
-              join_some({alterations.added.begin(), alterations.added.end()}));
+  if (added.empty()) {
+    discard(storage_, path);
+    return true;
   }
+  const Path kept = move_beside(storage_, path, added);
+  discard(storage_, path);
+  storage_.rename(kept, path);
+  log::info("pruned {}, but left what was added to it: {}", path.string(), join_some(added));
   return true;
 }
 
