@@ -72,6 +72,44 @@ TEST_F(FirstReleaseTest, CopiesThatWereTrainedApartAreKnownByTheirCounters) {
   EXPECT_THAT([&] { train_to(60); }, Fails(Error::Kind::usage, "have diverged", "step-40", "step-50"));
 }
 
+TEST_F(FirstReleaseTest, CopiesWhoseCountersAgreeAreKnownByWhereTheyResumedAndTheOtherIsKept) {
+  train_as_1_0_to(20);
+  shell("cp -a run fork");
+  train_as_1_0_to(40);
+  go_to("fork");
+  train_as_1_0_to(60);
+  go_to("run");
+  shell("cp -a fork/. run");
+  EXPECT_THAT([&] { train_to(70); }, Fails(Error::Kind::usage, "have diverged", "step-40", "step-60"));
+  config_.resume.from = saves_ / "step-60";
+  train_to(70);
+  config_.resume = {};
+  EXPECT_EQ(train_to(90), 70);
+  EXPECT_THAT(saved(), ElementsAre("step-30", "step-40", "step-80", "step-90"));
+}
+
+TEST_F(FirstReleaseTest, RequeuesAreNoDivergence) {
+  stream().keep = {};
+  config_.streams.push_back(stream_of("b", "ddp_full", {.steps = 20}));
+  config_.streams.push_back(stream_of("export", "hf_export", {.steps = 5}));
+  for (const int64_t step : {15, 15, 27, 40, 60}) train_as_1_0_to(step);
+  for (Stream& one : config_.streams) one.keep.last = 1;
+  EXPECT_EQ(train_to(80), 60);
+  EXPECT_THAT(saved(), ElementsAre("step-80"));
+  EXPECT_THAT(checkpoints_in(folder_ / "run/b"), ElementsAre("step-80"));
+}
+
+TEST_F(FirstReleaseTest, AForksCheckpointBesideTheStreamsIsNotAdopted) {
+  train_as_1_0_to(20);
+  shell("cp -a run fork");
+  go_to("fork");
+  train_as_1_0_to(60);
+  go_to("run");
+  shell("mkdir run/baseline && cp -a fork/a/step-60 run/baseline");
+  EXPECT_EQ(train_to(30), 20);
+  EXPECT_EQ(resumed_step(), 30);
+}
+
 TEST_F(FirstReleaseTest, ACopyThatWentOnUnderTheFirstReleaseIsAnotherHistory) {
   train_as_1_0_to(20);
   shell("cp -a run fork");

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "checkpoint/commit.h"
+#include "checkpoint/edits.h"
 #include "conformance/faulty_storage.h"
 #include "core/one_stream.h"
 #include "offline/convert.h"
@@ -166,16 +167,33 @@ TEST_F(ForeignFilesTest, AWriteProtectedConversionIsOverwrittenOnlyOnceThatIsAll
   EXPECT_EQ(read_summary(Storage::local(), folder_ / "merged").progress.step, 20);
 }
 
-TEST_F(ForeignFilesTest, PruningLeavesASideFileThatWasEditedEvenAtTheSameSize) {
+TEST_F(ForeignFilesTest, PruningLeavesASideFileThatWasEditedAtTheSameSizeOrAccepted) {
   stream().plugin = "hf_export";
   PlainJob job(config_);
   job.engine.resume();
-  job.train_to(10);
-  job.engine.save("");
-  flip_byte(saves_ / "step-10/config.json", 5);
-  job.train_to(20);
+  for (const int64_t step : {10, 20}) {
+    const Path path = saves_ / ("step-" + std::to_string(step));
+    job.train_to(step);
+    job.engine.save("");
+    std::string config = read_file(path / "config.json");
+    write_file(path / "config.json", config.replace(config.find("plain"), 5, "PLAIN"));
+    PluginPath plugins;
+    if (step == 20) accept_edits(Storage::local(), Checkpoint(Storage::local(), plugins, path), {"config.json"});
+  }
+  job.train_to(30);
   job.engine.finish();
-  EXPECT_THAT(names_in(saves_ / "step-10"), ElementsAre("config.json"));
+  for (const char* name : {"step-10", "step-20"}) EXPECT_THAT(names_in(saves_ / name), ElementsAre("config.json"));
+}
+
+TEST_F(ForeignFilesTest, AFolderThatCannotBeMovedOutKeepsItsCheckpointAndStopsNothing) {
+  train_to(10);
+  shell("mkdir -m 555 run/a/step-10/eval");
+  train_to(30);
+  EXPECT_THAT(saved(), ElementsAre("step-10", "step-30"));
+  config_.resume.from = "none";
+  config_.overwrite = true;
+  train_to(10);
+  EXPECT_THAT(saved(), ElementsAre("step-10", "step-10.earlier", "step-30"));
 }
 
 TEST_F(ForeignFilesTest, PruningLeavesWhatWasAddedToACheckpoint) {

@@ -20,16 +20,23 @@ class LinkedStreamTest : public OneStreamTest<10> {
     shell("mv run/a \"the disk's\" && ln -s \"$PWD/the disk's\" run/a");
   }
 
+  void be_refused_for(const std::string& owner) {
+    const std::string message = usage_error_of([&] { train_to(50); });
+    ASSERT_THAT(message, HasSubstr("where the run in " + (folder_ / owner).string() + " saves"));
+    const size_t command = message.find("rm /");
+    advice_ = message.substr(command, message.find('\n', command) - command);
+  }
+
   std::vector<std::string> on_the_disk() { return checkpoints_in(folder_ / "the disk's"); }
+
+  std::string advice_;
 };
 
 TEST_F(LinkedStreamTest, ACopyOfTheRunIsRefusedUntilItHasAStreamOfItsOwn) {
   shell("cp -a run fork");
   go_to("fork");
-  const std::string message = usage_error_of([&] { train_to(50); });
-  EXPECT_THAT(message, HasSubstr("where the run in " + (folder_ / "run").string() + " saves"));
-  const size_t command = message.find("rm /");
-  shell(message.substr(command, message.find('\n', command) - command));
+  be_refused_for("run");
+  shell(advice_);
   EXPECT_EQ(train_to(50), 20);
   EXPECT_THAT(saved(), ElementsAre("step-50"));
   EXPECT_THAT(on_the_disk(), ElementsAre("step-20"));
@@ -60,7 +67,15 @@ TEST_F(LinkedStreamTest, ACopyWhoseOriginalCannotBeFoundPrunesOnlyWhatItSavesIts
   EXPECT_THAT(log_of([&] { train_to(50); }), HasSubstr("step-20 is not pruned"));
   EXPECT_THAT(on_the_disk(), ElementsAre("step-20", "step-50"));
   go_to("moved");
-  EXPECT_THAT([&] { train_to(30); }, Fails(Kind::usage, "where the run in " + (folder_ / "fork").string()));
+  be_refused_for("fork");
+  shell(advice_);
+  EXPECT_EQ(resumed_step(), 20) << "its own, and not the fork's";
+}
+
+TEST_F(LinkedStreamTest, ACopyThatTakesTheOriginalsPathIsStillACopy) {
+  shell("mv run kept && cp -a kept run");
+  train_to(50);
+  EXPECT_THAT(on_the_disk(), ElementsAre("step-20", "step-50"));
 }
 
 TEST_F(LinkedStreamTest, ALinkIntoAnotherRunsFolderIsRefused) {
@@ -68,7 +83,9 @@ TEST_F(LinkedStreamTest, ALinkIntoAnotherRunsFolderIsRefused) {
   train_to(10);
   shell("mkdir third && ln -s ../other/a third/a");
   go_to("third");
-  EXPECT_THAT([&] { train_to(50); }, Fails(Kind::usage, "where the run in " + (folder_ / "other").string()));
+  be_refused_for("other");
+  shell(advice_);
+  EXPECT_EQ(train_to(50), 0);
 }
 
 TEST_F(LinkedStreamTest, OneJobAtATimeHoldsTheStream) {

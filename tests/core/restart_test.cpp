@@ -66,6 +66,15 @@ TEST_F(RestartTest, ExportsOutliveTheDeletionOfAllThatCouldBeResumed) {
   EXPECT_THAT(exports(), ElementsAre("step-45.earlier", "step-50"));
 }
 
+TEST_F(RestartTest, AFinishedRunsExportIsNotTakenForOneThatACrashUndid) {
+  config_.streams.push_back({.id = "export", .plugin = "hf_export", .priority = -1});
+  finish_at(20);
+  fs::remove_all(saves_);
+  train_to(1);
+  finish_at(20);
+  EXPECT_THAT(exports(), ElementsAre("step-20", "step-20.earlier"));
+}
+
 TEST_F(RestartTest, AStreamThatTurnsToOtherModelsKeepsTheLastOfTheFormer) {
   config_.streams.push_back({.id = "export", .plugin = "ddp_full", .every = {.steps = 20}, .keep = {.last = 1}});
   for (const auto& [model, step] : {std::pair("default", 40), std::pair("critic", 80)}) {

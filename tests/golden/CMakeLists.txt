@@ -12,12 +12,16 @@ if(CAIRN_WITH_TORCH)
   cairn_add_test(cairn_golden_library_test library_test.cpp)
   target_link_libraries(cairn_golden_library_test PRIVATE cairn_golden cairn_thread_ranks)
 
-  add_executable(make_library_run EXCLUDE_FROM_ALL make_library_run.cpp)
-  target_link_libraries(make_library_run PRIVATE cairn_test_support cairn_thread_ranks)
-  cairn_use_torch(make_library_run)
+  foreach(maker IN ITEMS make_library_run make_merged_run)
+    add_executable(${maker} EXCLUDE_FROM_ALL ${maker}.cpp)
+    target_link_libraries(${maker} PRIVATE cairn_test_support cairn_thread_ranks)
+    cairn_use_torch(${maker})
+  endforeach()
 endif()
 
-add_test(NAME Golden.NoFileHasChanged COMMAND sha256sum --check --quiet --strict SHA256SUMS
-  WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/1.0")
+foreach(version IN ITEMS 1.0 1.1)
+  add_test(NAME Golden.NoFileHasChanged/${version} COMMAND sha256sum --check --quiet --strict SHA256SUMS
+    WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/${version}")
+endforeach()
 add_test(NAME Python.ReadsTheGoldenPlanesAsDocumented COMMAND Python3::Interpreter -B -m pytest -q
   "${CMAKE_CURRENT_SOURCE_DIR}/test_planes.py")

@@ -1,8 +1,10 @@
-// A loop of one's own goes on from what the first release stored of it, as if it had never stopped.
+// A loop of one's own goes on from what a release stored of it, as if it had never stopped.
 #include <gmock/gmock.h>
 
 #include "golden/golden.h"
 #include "golden/library_loop.h"
+#include "golden/loader_loop.h"
+#include "support/errors.h"
 
 namespace cairn::test {
 namespace {
@@ -34,6 +36,23 @@ TEST_P(GoldenLibraryRun, EndsWhereALoopWithNoCheckpointsDoes) {
   const at::Tensor drawn = at::randint(1000, {8});
   at::manual_seed(kLibrarySeed);
   EXPECT_TRUE(drawn.equal(at::randint(1000, {8})));
+}
+
+TEST(GoldenMergedRun, HasDivergedAndGoesOnFromEitherHistoryInMidEpoch) {
+  constexpr int64_t kSteps = 11;
+  LoaderLoop straight;
+  straight.train({}, kSteps);
+  for (const int64_t step : {6, 7}) {
+    const Golden golden("1.1");
+    Config config = loader_loop_config(golden / "merged");
+    EXPECT_THAT([&] { LoaderLoop().train(config, kSteps); }, Fails(Error::Kind::usage, "diverged", "step-6", "step-7"));
+    config.resume.from = golden / "merged/saves" / ("step-" + std::to_string(step));
+    LoaderLoop resumed;
+    EXPECT_EQ(resumed.train(config, kSteps), step);
+    EXPECT_TRUE(resumed.seen.equal(straight.seen));
+    EXPECT_EQ(resumed.sgd.param_groups()[0].options().get_lr(), straight.sgd.param_groups()[0].options().get_lr());
+    EXPECT_TRUE(resumed.weight.allclose(straight.weight, 1e-5, 1e-5));
+  }
 }
 
 }  // namespace

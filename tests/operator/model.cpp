@@ -64,7 +64,7 @@ Model::Outlook Model::outlook(const Scan& folder) const {
 }
 
 int Model::begin_job(const Scan& before, int home, State start, bool rolled_back, bool resumable) {
-  Job job{.start = start, .home = home, .resumable = resumable};
+  Job job{.start = start, .home = home, .resumable = resumable, .record_at_start = before.record};
   for (const Found& one : before.checkpoints) job.met.insert(state_of(one));
   if (rolled_back) {
     job.rollback = last_job() + 1;
@@ -84,7 +84,8 @@ int Model::begin_job(const Scan& before, int home, State start, bool rolled_back
   return last_job();
 }
 
-void Model::end_job(const Scan& after) {
+void Model::end_job(const Scan& after, bool finished) {
+  if (finished) jobs_.back().record_at_finish = after.record;
   records_.try_emplace(after.record, jobs_.back().rollback);
   for (const Found& one : after.checkpoints) {
     if (saves_.contains(one.manifest)) continue;
@@ -93,15 +94,26 @@ void Model::end_job(const Scan& after) {
   }
 }
 
+/// Whether it lay in the job's folder, or in that of a job whose checkpoints did, and so on.
+bool Model::has_heard_of(int job, State state) const {
+  std::set<int> tellers{job};
+  for (; job > 0; --job) {
+    if (!tellers.contains(job)) continue;
+    for (const State met : jobs_[job].met) {
+      if (leads_to(state, met)) return true;
+      tellers.insert(met.job);
+    }
+  }
+  return false;
+}
+
 /// An export, from a job that could be resumed, that lay ahead of where a job on the way to `now` started.
 bool Model::was_undone_by_a_crash(const Save& save, State now) const {
   if (save.complete || !jobs_[save.state.job].resumable) return false;
-  const auto is_as_far = [&](State met) {
-    return leads_to(save.state, met) || jobs_[met.job].met.contains(save.state);
-  };
   for (int job = now.job; job > 0; job = jobs_[job].start.job) {
-    const bool is_ahead = leads_to(jobs_[job].start, save.state) && std::ranges::any_of(jobs_[job].met, is_as_far);
-    if (is_ahead && jobs_[job].rollback != job) return true;
+    const bool is_ahead = leads_to(jobs_[job].start, save.state) && has_heard_of(job, save.state);
+    const bool knew_it_had_finished = jobs_[job].record_at_start == jobs_[save.state.job].record_at_finish;
+    if (is_ahead && jobs_[job].rollback != job && !knew_it_had_finished) return true;
   }
   return false;
 }

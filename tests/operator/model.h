@@ -29,7 +29,7 @@ class Model {
   /// Gives the new job's number. `home` numbers its run folder, through any moves.
   int begin_job(const Scan& before, int home, State start, bool rolled_back, bool resumable);
   /// Learns of what the last job has written.
-  void end_job(const Scan& after);
+  void end_job(const Scan& after, bool finished);
 
   /// Throws if the last job has removed something that it should have kept.
   void check_kept(const Scan& before, const Scan& after, const Config& config) const;
@@ -48,6 +48,8 @@ class Model {
     bool resumable = false;
     int rollback = 0;              ///< the job that last rolled the run back: this one, an earlier one, or none
     std::set<int> past_rollbacks;  ///< for a job that rolled back: those that it came after
+    std::string record_at_start;
+    std::string record_at_finish;  ///< empty if it was killed
     std::set<State> met;           ///< what its folder held when it started
     std::set<State> abandoned;     ///< for a job that rolled back: what it knew of
   };
@@ -60,6 +62,7 @@ class Model {
   bool leads_to(State earlier, State later) const;
   std::set<int> rollbacks_known_to(const Scan& folder) const;
   std::vector<int> last_rollbacks(const Scan& folder) const;
+  bool has_heard_of(int job, State state) const;
   bool was_undone_by_a_crash(const Save& save, State now) const;
   std::string why_it_should_stay(const Found& gone, const Scan& after, const Config& config) const;
   int last_job() const { return static_cast<int>(jobs_.size()) - 1; }

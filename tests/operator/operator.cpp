@@ -51,7 +51,7 @@ void Operator::note(const std::string& action, const std::string& details) {
 
 void Operator::act() {
   Run& run = pick_run();
-  const int64_t action = exists(run.path) ? draw(0, 23) : 0;
+  const int64_t action = exists(run.path) ? draw(0, 24) : 0;
   if (action < 6) {
     note("train", run.path.filename());
     train(run, {.steps = draw(1, 7), .finishes = action % 2 == 0});
@@ -66,7 +66,12 @@ void Operator::act() {
   } else if (action == 14) {
     const Path path = new_name("run");
     note("move", fmt::format("{} to {}", run.path.filename().string(), path.filename().string()));
-    fs::rename(std::exchange(run.path, path), path);
+    const Path vacated = std::exchange(run.path, path);
+    fs::rename(vacated, path);
+    if (draw(0, 1) == 0) return;
+    fs::rename(copy(run, "-a"), vacated);
+    note("move", "that to " + vacated.filename().string());
+    runs_.push_back({vacated, names_, run.backups});
   } else if (action == 15 || (action < 18 && run.backups.empty())) {
     run.backups.push_back(copy(run, "-aL"));
   } else if (action < 18) {
@@ -81,6 +86,8 @@ void Operator::act() {
     drop_in_file(run);
   } else if (action == 22) {
     change_config();
+  } else if (action == 23) {
+    delete_checkpoint(run);
   } else {
     move_stream_away(run);
   }
@@ -129,7 +136,7 @@ void Operator::run_job(const Run& run, const Stint& stint) {
   }
   after_job(run.path);
   const Scan after = scan(run.path);
-  model_.end_job(after);
+  model_.end_job(after, stint.finishes);
   model_.check_kept(before, after, config);
   if (stint.finishes) model_.check_pruned(after, config);
 }
@@ -145,6 +152,8 @@ void Operator::follow_advice(const Run& run, Stint stint, const std::string& mes
     note("advice: copy a stream", command);
     if (std::ranges::none_of(streams_in(run.path), shares)) fail(Kind::failed, "nothing is shared, but: {}", message);
     if (!succeeds(command)) fail(Kind::failed, "the command has failed");
+    // The checkpoint to roll back to may have been the other run's.
+    if (!fs::exists(stint.resume.from)) stint.resume = {};
     return train(run, stint);
   }
   if (stint.resume.from != "auto" || !model_.outlook(scan(run.path)).may_refuse) {
@@ -204,6 +213,17 @@ void Operator::move_stream_away(const Run& run) {
   note("link a stream", fmt::format("{} to {}", stream.string(), disk.filename().string()));
   fs::rename(stream, disk);
   fs::create_directory_symlink(disk, stream);
+}
+
+/// The newest of those that can be resumed, unless it is the only one.
+void Operator::delete_checkpoint(const Run& run) {
+  std::vector<Found> complete = scan(run.path).checkpoints;
+  std::erase_if(complete, [&](const Found& one) { return !model_.is_complete(one); });
+  if (complete.size() < 2) return;
+  const Found newest = std::ranges::max(complete, {}, [&](const Found& one) { return model_.state_of(one); });
+  if (newest.is_protected) return;
+  note("delete", newest.path);
+  fs::remove_all(newest.path);
 }
 
 void Operator::drop_in_file(const Run& run) {

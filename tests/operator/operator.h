@@ -45,6 +45,7 @@ class Operator {
   Path copy(const Run& run, const std::string& flags);
   void merge(const Path& from, const Run& into);
   void move_stream_away(const Run& run);
+  void delete_checkpoint(const Run& run);
   void drop_in_file(const Run& run);
   void change_config();
 

@@ -55,7 +55,7 @@ void forget_jobs(const Path& run) {
   }
 }
 
-TEST_F(OperatorTest, WithOnlyWhatTheFirstReleaseRecordedTheModelFindsALoss) {
+TEST_F(OperatorTest, WithoutJobIdsInTheManifestsTheModelFindsALoss) {
   std::string failure;
   for (unsigned seed = 0; seed < 50 && failure.find(" is gone, though nothing") == std::string::npos; ++seed) {
     Operator someone(seed);

@@ -9,5 +9,6 @@ grep -rE '^\s*#\s*include' cairn | grep -vE '["<](cairn|ATen|c10|torch)/|<([a-z_
 
 for header in cairn/*.h cairn/*.hpp cairn/*/*.hpp; do
   echo "$header"
-  "$CXX" -std=c++20 -fsyntax-only -Wall -Werror -I . -isystem "$LIBTORCH/include" -x c++ - <<<"#include <$header>"
+  "$CXX" -std=c++20 -fsyntax-only -Wall -Werror -I . -isystem "$LIBTORCH/include" \
+    -isystem "$LIBTORCH/include/torch/csrc/api/include" -x c++ - <<<"#include <$header>"
 done

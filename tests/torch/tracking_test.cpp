@@ -182,8 +182,8 @@ TEST_F(LibraryTest, AModelKeepsTheFilesThatCameWithItsWeightsThroughAResume) {
   run({.dir = folder_ / "base", .streams = {{.id = "export", .plugin = "hf_export"}}}, module);
   const Path base = folder_ / "base/export/step-0";
   std::filesystem::remove(base / "cairn.json");
-  write_file(base / ".blob", "a tokenizer");
-  std::filesystem::create_symlink(base / ".blob", base / "tokenizer.json");
+  write_file(base / "blob", "a tokenizer");
+  std::filesystem::create_symlink(base / "blob", base / "tokenizer.json");
   write_file(base / "config.json", R"({"model_type": "theirs"})");
   for (int start = 0; start < 2; ++start) {
     Checkpointer checkpoints(config_);
@@ -192,7 +192,7 @@ TEST_F(LibraryTest, AModelKeepsTheFilesThatCameWithItsWeightsThroughAResume) {
     if (checkpoints.resume().checkpoint.empty()) checkpoints.load_weights(base);
     checkpoints.end_step();
     checkpoints.finish();
-    std::filesystem::remove(base / ".blob");
+    std::filesystem::remove(base / "blob");
     config_.streams.resize(1);
     config_.streams.push_back({.id = "export", .plugin = "hf_export"});
   }
@@ -201,8 +201,9 @@ TEST_F(LibraryTest, AModelKeepsTheFilesThatCameWithItsWeightsThroughAResume) {
 
   Checkpointer checkpoints{Config{}};
   checkpoints.track("net", module);
-  EXPECT_THAT([&] { checkpoints.load_weights(base); },
-              Fails(Kind::damaged, "tokenizer.json is a link to a file that is gone"));
+  testing::internal::CaptureStderr();
+  checkpoints.load_weights(base);
+  EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::ContainsRegex("broken links.*: tokenizer.json"));
 }
 
 TEST_F(LibraryTest, OverflowInAnFp16ExportIsReported) {

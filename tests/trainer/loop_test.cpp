@@ -109,9 +109,9 @@ TEST(MetricsFileTest, NeverChangesTheFilesOfACopyThatIsMadeOfLinks) {
   const std::string lines = "{\"step\":1}\n{\"step\":2}\n";
   write_file(runs / "original/metrics.jsonl", lines);
   write_file(runs / "original/metrics.dropped.jsonl", "earlier\n");
-  using enum std::filesystem::copy_options;
-  for (const auto& [copy, how] : {std::pair("hard", create_hard_links), std::pair("soft", create_symlinks)}) {
-    std::filesystem::copy(runs / "original", runs / copy, recursive | how);
+  for (const auto& [copy, flags] : {std::pair("hard", "-al"), std::pair("soft", "-as")}) {
+    ASSERT_TRUE(
+        test::succeeds(std::string("cp ") + flags + " " + (runs / "original").string() + " " + (runs / copy).string()));
     MetricsFile(runs / copy, 1).append({.step = 2, .epoch = 1}, /*with_samples=*/false);
     EXPECT_EQ(read_file(runs / copy / "metrics.jsonl"), "{\"step\":1}\n{\"step\":2,\"epoch\":1}\n");
   }

@@ -59,6 +59,7 @@ void commit(Storage& storage, const Path& staging, Manifest& manifest, const Pat
   manifest.name = destination.filename();
   manifest.created = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
   manifest.content = content_hash(manifest.files);
+  manifest.edited.clear();
   manifest.bytes = 0;
   for (const FileRecord& file : manifest.files) manifest.bytes += file.size;
   std::ranges::sort(manifest.files, {}, &FileRecord::name);

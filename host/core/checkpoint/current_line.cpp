@@ -5,8 +5,29 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/text.h"
+
 namespace cairn {
 namespace {
+
+/// The step that a job of 1.0 started from, if the names show it.
+std::optional<int64_t> start_step_of(const Summary& checkpoint) {
+  if (checkpoint.resumed_from.empty()) return 0;
+  const auto digits_at = [](const std::string& name) { return name.find_last_not_of("0123456789") + 1; };
+  const std::string start = Path(checkpoint.resumed_from).filename();
+  const size_t at = digits_at(checkpoint.name);
+  const bool are_named_by_step = parse_integer(checkpoint.name.substr(at)) == checkpoint.progress.step &&
+                                 start.substr(0, digits_at(start)) == checkpoint.name.substr(0, at);
+  return are_named_by_step ? parse_integer(start.substr(at)) : std::nullopt;
+}
+
+/// All that 1.0 saved on a branch passes for one job's. Only counters and paths can show that it is not.
+bool could_lead_to(const Summary& earlier, const Summary& later) {
+  if (earlier.sequence >= later.sequence) return earlier.sequence == later.sequence && earlier.content == later.content;
+  const bool is_same_job = earlier.resumed_from == later.resumed_from;
+  return earlier.progress.step <=
+         std::min(later.progress.step, is_same_job ? INT64_MAX : start_step_of(later).value_or(INT64_MAX));
+}
 
 bool is_of_later_branch(const Summary& checkpoint, const RunRecord& record) {
   if (!record.owns(checkpoint) || checkpoint.lineage.branch <= record.lineage.branch) return false;
@@ -69,7 +90,23 @@ History history_after(const Summary& checkpoint) {
   return history;
 }
 
+History history_after(const Summary& checkpoint, const std::vector<Listed>& listed) {
+  History history = history_after(checkpoint);
+  for (const Listed& one : listed) {
+    if (checkpoint.has_history() || !one.summary || one.summary->job != checkpoint.job) continue;
+    // Another stream may have saved the same step a moment later.
+    const bool is_same_state =
+        one.summary->progress.step == checkpoint.progress.step && one.summary->resumed_from == checkpoint.resumed_from;
+    if (follows(history, *one.summary) && !is_same_state && !could_lead_to(*one.summary, checkpoint)) {
+      history.not_ancestors.insert(one.summary->content);
+    }
+  }
+  history.not_ancestors.erase(checkpoint.content);
+  return history;
+}
+
 bool follows(const History& history, const Summary& checkpoint) {
+  if (!checkpoint.has_history() && history.not_ancestors.contains(checkpoint.content)) return false;
   return reaches(history.ancestors, checkpoint) || (!checkpoint.complete && reaches(history.undone, checkpoint));
 }
 
@@ -81,11 +118,7 @@ bool has_met(const History& history, const Summary& checkpoint) {
 bool accounts_for(const Summary& later, const Summary& earlier) {
   const bool same_job = later.job == earlier.job;
   if (same_job && later.has_history()) return true;
-  if (same_job) {
-    // All of a branch's checkpoints from 1.0 pass for one job's. Only their counters can show that they are not.
-    if (later.sequence == earlier.sequence) return later.content == earlier.content;
-    return !earlier.complete || earlier.progress.step <= later.progress.step;
-  }
+  if (same_job) return !earlier.complete || could_lead_to(earlier, later);
   // Only opening a branch passes over a checkpoint that training could go on from.
   return earlier.complete ? reaches(later.history.ancestors, earlier) : has_met(later.history, earlier);
 }
@@ -93,7 +126,7 @@ bool accounts_for(const Summary& later, const Summary& earlier) {
 bool RunSite::is_witness(const Listed& one) const {
   if (!one.sound() || one.summary->stream.empty()) return false;
   const Summary& summary = *one.summary;
-  return in_a_stream(one) || summary.stream == one.stream() || !summary.has_history() || summary.folder.is(folder);
+  return in_a_stream(one) || summary.stream == one.stream() || summary.folder.is(folder);
 }
 
 std::optional<RunRecord> current_record(std::optional<RunRecord> stored, const std::vector<Listed>& listed,

@@ -13,6 +13,8 @@ bool reaches(const JobSteps& steps, const Summary& checkpoint);
 void extend(JobSteps& steps, const Summary& checkpoint);
 /// The history of a job that goes on from `checkpoint`.
 History history_after(const Summary& checkpoint);
+/// The same, but it leaves out those of `listed` that 1.0 saved in another copy of the run, as far as that shows.
+History history_after(const Summary& checkpoint, const std::vector<Listed>& listed);
 /// Whether training that has this history makes `checkpoint` out of date. Nothing else may be pruned or replaced.
 bool follows(const History& history, const Summary& checkpoint);
 /// Whether the history has it in any of its parts.

@@ -64,6 +64,7 @@ void accept_edits(Storage& storage, const Checkpoint& checkpoint, const std::vec
       fail(Kind::usage, "{} is a link to a file outside its folder. If you trust it, put a copy in its place.",
            path.string());
     }
+    manifest.edited.insert(file);
     record_anew(*record, read_text(storage, path, kMaxWholeFileSize));
   }
   manifest.bytes = 0;

@@ -24,8 +24,11 @@ struct History {
   std::set<std::string> earlier_branches;  ///< the ids of the branches that this one was opened after
   /// Ancestors, as JOB@STEP, that did not all fit the job that resumed them. Nothing later supersedes those.
   std::set<std::string> loaded_in_part;
+  /// Checkpoints from 1.0, by their content, that `ancestors` reaches though they are of another copy of the run.
+  std::set<std::string> not_ancestors;
 };
 
+JobSteps job_steps_from_json(const Json& json);
 Json history_to_json(const History& history);
 History history_from_json(const Json& json);
 

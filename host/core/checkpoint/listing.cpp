@@ -34,7 +34,13 @@ void add_checkpoints(Storage& storage, const Path& folder, int depth, const OnUn
   for (const std::string& name : storage.list(folder)) {
     const Path path = folder / name;
     try {
-      if (is_hidden(storage, folder, name) || !is_folder(storage, path)) continue;
+      if (is_hidden(storage, folder, name)) continue;
+      const Storage::Type type = storage.status(path, Storage::Links::follow).type;
+      // It may be a stream on a disk that is not mounted.
+      if (type == Storage::Type::none && depth > 0 && exists(storage, path)) {
+        fail(Kind::io, "it is a link to something that is not there");
+      }
+      if (type != Storage::Type::folder) continue;
       if (is_checkpoint(storage, path)) {
         add_checkpoint(storage, path, listed);
       } else if (depth > 0) {

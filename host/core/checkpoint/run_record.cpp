@@ -27,6 +27,7 @@ RunRecord decode_run_record(const std::string& text, const Path& path) {
     }
     record.seed_job = json.at("seed_job");
     record.history = history_from_json(json.at("history"));
+    record.caught_up = job_steps_from_json(json.at("caught_up"));
     record.folder = folder_from_json(json.at("folder"));
   });
   return record;
@@ -60,6 +61,7 @@ void write_run_record(Storage& storage, const Path& run_folder, const RunRecord&
                                        {"earlier_damage", earlier_damage.dump()},
                                        {"seed_job", Json(record.seed_job).dump()},
                                        {"history", history_to_json(record.history).dump()},
+                                       {"caught_up", Json(record.caught_up).dump()},
                                        {"folder", folder_to_json(record.folder).dump()}}));
 }
 

@@ -19,8 +19,10 @@ struct RunRecord {
   /// If this branch was seeded by one of the run's own checkpoints, which may since have been renamed.
   int64_t seed_sequence = 0;
   std::string seed_job;
-  History history;          ///< as it was when this branch began
-  FolderId folder;          ///< where the run last started, so that a copy knows its original
+  History history;  ///< as it was when this branch began
+  FolderId folder;  ///< where the run last started, so that a copy knows its original
+  /// Exports that a complete checkpoint has come after. If a later job starts behind one, no crash is the cause.
+  JobSteps caught_up;
   bool is_guessed = false;  ///< it was not stored, but made up from the checkpoints
 
   bool owns(const Summary& checkpoint) const { return checkpoint.run == id; }

@@ -77,6 +77,7 @@ Json summary_to_json(const Summary& summary) {
             {"bytes", summary.bytes},
             {"content", summary.content},
             {"needs", std::move(needs)}};
+  if (!summary.edited.empty()) json["edited"] = summary.edited;
   if (!summary.has_history()) return json;
   json["job"] = {{"id", summary.job},
                  {"history", history_to_json(summary.history)},
@@ -103,6 +104,7 @@ Summary summary_from_json(const Json& json) {
                   .resumed_from = bytes_from_json(json.at("resumed_from")),
                   .bytes = static_cast<uint64_t>(counter("bytes")),
                   .content = json.at("content")};
+  summary.edited = json.value("edited", std::set<std::string>());
   summary.metrics_dtype = json.value("metrics_dtype", "");
   for (const Json& need : json.at("needs")) {
     if (summary.base) fail(Kind::damaged, "it needs more than one base");

@@ -64,9 +64,10 @@ struct Summary {
   std::optional<Need> base;
   /// If the weights were cast after the metrics were measured, the dtype that they had then.
   std::string metrics_dtype;
-  std::string job;  ///< the id of the job that saved it
-  History history;  ///< that job's, when it started
-  FolderId folder;  ///< that job's run folder
+  std::set<std::string> edited;  ///< the side files that `verify --accept` has recorded anew
+  std::string job;               ///< the id of the job that saved it
+  History history;               ///< that job's, when it started
+  FolderId folder;               ///< that job's run folder
   /// The step that a crash right after this commit would have gone back to. Nothing if the job was not resumable.
   std::optional<int64_t> resume_step;
   /// The stream's `models`, where empty means all. Nothing if that is not known.

@@ -1,6 +1,7 @@
 #include "checkpoint/users_files.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/fail.h"
 #include "base/log.h"
@@ -18,16 +19,16 @@ bool is_real_folder(Storage& storage, const Path& path) {
   return storage.status(path, Storage::Links::keep).type == Storage::Type::folder;
 }
 
-/// None if the manifest cannot say, so that everything is kept.
-std::vector<FileRecord> recorded_files(Storage& storage, const Path& checkpoint) {
-  std::vector<FileRecord> files;
+/// An empty one if it cannot be read, so that everything is kept.
+Manifest manifest_if_sound(Storage& storage, const Path& checkpoint) {
+  Manifest manifest;
   try {
-    read_twice_if_damaged([&] { files = read_manifest(storage, checkpoint).files; });
+    read_twice_if_damaged([&] { manifest = read_manifest(storage, checkpoint); });
   } catch (const Error& error) {
     if (error.kind() == Kind::io) throw;
     log::debug("{}", error.what());
   }
-  return files;
+  return manifest;
 }
 
 /// Tells Cairn's files in a checkpoint from the user's.
@@ -35,14 +36,14 @@ class Authorship {
  public:
   Authorship(Storage& storage, const Path& checkpoint)
       : storage_(storage),
-        records_(recorded_files(storage, checkpoint)),
-        folder_(storage, checkpoint, records_),
+        manifest_(manifest_if_sound(storage, checkpoint)),
+        folder_(storage, checkpoint, manifest_.files),
         names_(folder_.names()) {}
 
   /// For a name that is there, and is no folder that Cairn has files in.
   bool is_users(const std::string& name) const {
     if (is_host_file(name) && (name == kManifestName || names_.empty())) return false;
-    if (!std::ranges::binary_search(names_, name)) return true;
+    if (!std::ranges::binary_search(names_, name) || manifest_.edited.contains(name)) return true;
     const Path path = folder_.path() / name;
     const Storage::Status status = storage_.status(path, Storage::Links::follow);
     if (status.type != Storage::Type::file || status.size != folder_.size(name)) return true;
@@ -67,7 +68,7 @@ class Authorship {
 
  private:
   Storage& storage_;
-  std::vector<FileRecord> records_;
+  Manifest manifest_;
   FolderReader folder_;
   std::vector<std::string> names_;
 };
@@ -104,10 +105,11 @@ bool has_read_only_folder(Storage& storage, const Path& checkpoint, const std::s
                           const std::vector<std::string>& passed_over) {
   const Path path = inner.empty() ? checkpoint : checkpoint / inner;
   const Storage::Status status = storage.status(path, Storage::Links::keep);
-  if (status.type != Storage::Type::folder || std::ranges::count(passed_over, inner) > 0) return false;
-  return status.read_only || std::ranges::any_of(storage.list(path), [&](const std::string& name) {
-           return has_read_only_folder(storage, checkpoint, Path(inner) / name, passed_over);
-         });
+  if (status.type != Storage::Type::folder) return false;
+  if (status.read_only || std::ranges::count(passed_over, inner) > 0) return status.read_only;
+  return std::ranges::any_of(storage.list(path), [&](const std::string& name) {
+    return has_read_only_folder(storage, checkpoint, Path(inner) / name, passed_over);
+  });
 }
 
 }  // namespace
@@ -125,8 +127,13 @@ bool is_write_protected(Storage& storage, const Path& checkpoint, const std::vec
 Path move_beside(Storage& storage, const Path& checkpoint, const std::vector<std::string>& users_files) {
   Path kept = unused_name(storage, checkpoint, "kept");
   make_folders(storage, kept);
-  for (const Path inner : users_files) {
-    move_entry(storage, checkpoint / inner, make_way(storage, kept, inner.parent_path()) / inner.filename());
+  try {
+    for (const Path inner : users_files) {
+      move_entry(storage, checkpoint / inner, make_way(storage, kept, inner.parent_path()) / inner.filename());
+    }
+  } catch (const Error&) {
+    if (storage.list(kept).empty()) storage.remove(kept);
+    throw;
   }
   return kept;
 }
@@ -141,7 +148,8 @@ void move_users_files(Storage& storage, const Path& old, const Path& destination
     const std::vector<std::string> names = find_users_files(storage, old);
     if (names.empty()) return;
     if (!is_real_folder(storage, destination)) fail(Kind::io, "{} is not a folder", destination.string());
-    for (const std::string& name : names) {
+    // Backwards, so that an earlier FILE.kept is in its place before FILE looks for a name.
+    for (const std::string& name : names | std::views::reverse) {
       const Path inner(name);
       move_entry(storage, old / inner, make_way(storage, destination, inner.parent_path()) / inner.filename());
     }

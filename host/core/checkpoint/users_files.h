@@ -11,7 +11,8 @@ bool has_users_file(Storage& storage, const Path& checkpoint, const std::string&
 /// files that were edited. A folder that is all the user's counts as one.
 std::vector<std::string> find_users_files(Storage& storage, const Path& checkpoint);
 
-/// By the mode of its folder, or of one within it that is not among `users_files`.
+/// By the mode of its folder, or of one within it. A folder of the user's counts too, since it could not be moved
+/// out, but not what is inside that.
 bool is_write_protected(Storage& storage, const Path& checkpoint, const std::vector<std::string>& users_files);
 
 /// Durably moves `users_files` to a new folder NAME.kept beside the checkpoint, and gives that.

@@ -57,7 +57,7 @@ RunRecord branched(RunRecord record, Lineage seeded, const std::optional<Manifes
   seeded.id = unique_token();
   seeded.branch = std::max(record.lineage.branch, is_own ? loaded->lineage.branch : 0) + 1;
   if (is_own && seeded.seed_mode == LoadMode::train) {
-    history = history_after(*loaded);
+    history = history_after(*loaded, listed);
     for (const auto& [branch, step] : loaded->lineage.forks) {
       seeded.forks.push_back({branch, std::min(step, loaded->progress.step)});
     }

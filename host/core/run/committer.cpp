@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "base/checksum.h"
 #include "base/fail.h"
@@ -117,10 +118,20 @@ Committer::Committed Committer::commit_save(const Stream& stream, const Path& st
   }
   commit(storage_, staging, manifest, committed.path);
   resume_step_ = manifest.resume_step;
+  note_if_caught_up(manifest);
   point_link(storage_, folder_.path() / stream.id / "latest", manifest.name);
   // The checkpoint is safe by now, so what fails here must not make its save look failed.
   try_to("prune", [&] { prune(stream, manifest, committed.pruned); });
   return committed;
+}
+
+void Committer::note_if_caught_up(const Summary& committed) {
+  if (!committed.complete) {
+    has_exports_ahead_ = has_exports_ahead_ || committed.resume_step != committed.progress.step;
+  } else if (std::exchange(has_exports_ahead_, false)) {
+    extend(outset_.record.caught_up, committed);
+    try_to("update the run record", [&] { write_run_record(storage_, folder_.path(), outset_.record); });
+  }
 }
 
 /// Leaves nothing at `path` but what the commit may replace, or else gives false.
@@ -221,7 +232,8 @@ bool Committer::prune_if_allowed(const Listed& checkpoint) {
   recover_replacement(storage_, path);
   const std::vector<std::string> added = find_users_files(storage_, path);
   if (is_write_protected(storage_, path, added)) {
-    folder_.warn_once(path, fmt::format("{} is write-protected, so it stays where it is", path.string()));
+    folder_.warn_once(
+        path, fmt::format("{} is write-protected, or a folder in it is, so it stays where it is", path.string()));
     return false;
   }
   if (added.empty()) {

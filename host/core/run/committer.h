@@ -46,6 +46,7 @@ class Committer {
   std::string_view doubt_about(const Listed& checkpoint) const;
   void point_latest_at_start(const Stream& stream, const std::vector<Summary>& own, const std::vector<Listed>& listed);
   void point_best(const Stream& stream, const std::vector<Summary>& own);
+  void note_if_caught_up(const Summary& committed);
   bool clear_name(const Path& path, const Manifest& manifest, bool scheduled);
   void prepare_to_replace(const Listed& old, const Manifest& manifest);
   void move_away(const Path& path, const std::string& suffix, std::string_view what);
@@ -59,6 +60,7 @@ class Committer {
   std::string job_;
   int64_t sequence_ = 0;
   std::optional<int64_t> resume_step_;
+  bool has_exports_ahead_ = false;  ///< of the last complete checkpoint
   std::set<Path> pinned_;
 };
 

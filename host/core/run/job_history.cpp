@@ -20,8 +20,8 @@ std::vector<const Summary*> exports_ahead(const RunRecord& record, const History
 
 /// A crash is the only cause if one job got furthest, and it would have gone back to this very step. Otherwise
 /// checkpoints have been deleted or merged, or the run cannot be resumed, and its exports may be all that is left.
-bool were_undone_by_a_crash(const std::vector<const Summary*>& ahead, int64_t step) {
-  return !ahead.empty() && ahead.back()->resume_step == step &&
+bool were_undone_by_a_crash(const std::vector<const Summary*>& ahead, const RunRecord& record, int64_t step) {
+  return !ahead.empty() && ahead.back()->resume_step == step && !reaches(record.caught_up, *ahead.back()) &&
          std::ranges::all_of(ahead, [&](const Summary* other) { return accounts_for(*ahead.back(), *other); });
 }
 
@@ -29,12 +29,12 @@ bool were_undone_by_a_crash(const std::vector<const Summary*>& ahead, int64_t st
 
 History history_of_new_job(const RunRecord& record, const Summary* resumed, int64_t step,
                            const std::vector<Listed>& listed, const RunSite& site) {
-  History history = resumed == nullptr ? History() : history_after(*resumed);
+  History history = resumed == nullptr ? History() : history_after(*resumed, listed);
   extend(history.seen, record.history.seen);
   history.earlier_branches.insert(record.history.earlier_branches.begin(), record.history.earlier_branches.end());
 
   const std::vector<const Summary*> ahead = exports_ahead(record, history, resumed, listed, site);
-  if (were_undone_by_a_crash(ahead, step)) {
+  if (were_undone_by_a_crash(ahead, record, step)) {
     extend(history.undone, ahead.back()->history.undone);
     extend(history.undone, *ahead.back());
   }

@@ -64,7 +64,9 @@ void RunFolder::lock_streams_elsewhere(double patience) {
   for (const Stream& stream : config_.streams) {
     const Path folder = path_ / stream.id;
     if (exists(storage_, folder) && storage_.status(folder, Storage::Links::follow).type == Storage::Type::none) {
-      fail(Kind::usage, "{} is a link to a folder that is not there. Mount or create that, or remove the link.",
+      fail(Kind::usage,
+           "{} is a link to a folder that is not there. Mount or create that, or remove the link to go on without "
+           "the checkpoints there.",
            folder.string());
     }
     if (!lies_elsewhere(storage_, site_.folder, folder)) continue;

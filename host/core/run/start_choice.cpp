@@ -14,6 +14,7 @@
 #include "config/check_config.h"
 #include "run/branches.h"
 #include "run/job_history.h"
+#include "storage/links.h"
 
 namespace cairn {
 
@@ -59,10 +60,10 @@ std::optional<StartChoice::Attempt> StartChoice::next() {
   if (!current.diverged.empty()) refuse_to_choose(current.diverged);
   if (auto attempt = newest_resumable(current)) {
     if (is_named()) {
-      log::info(
-          "this run has already started from {}, so it goes on from its own newest checkpoint. To start from "
-          "there again, set resume.branch = true.",
-          config_.resume.from);
+      const bool is_there =
+          is_checkpoint(storage_, seeded_.seed) || !lies_within(seeded_.seed, normal_path(folder_->path()));
+      log::info("this run has already started from {}, so it goes on from its own newest checkpoint.{}",
+                config_.resume.from, is_there ? " To start from there again, set resume.branch = true." : "");
     }
     return attempt;
   }
@@ -134,24 +135,30 @@ void StartChoice::set_aside_bad_manifests() {
   listed_ = folder_->list();
 }
 
-/// A conversion is not what the run saved. It serves only if it has been put in a stream, and nothing else does.
 std::optional<StartChoice::Attempt> StartChoice::newest_resumable(const Line& line) const {
-  const Listed* conversion = nullptr;
-  for (const Listed& one : listed_ | std::views::reverse) {
-    if (!one.sound() || !one.summary->complete || !record_.owns(*one.summary)) continue;
-    const bool is_on_branch = one.summary->lineage.id == record_.lineage.id;
-    const bool is_followed = follows(line.history, *one.summary);
-    if (own_seed_ && !is_on_branch) continue;
-    if (!one.summary->stream.empty()) {
-      if (is_followed) return Attempt{one.path};
-    } else if (conversion == nullptr && is_in_a_stream(one) && (is_followed || is_on_branch)) {
-      conversion = &one;
+  const auto newest = [&](const auto& serves) -> std::optional<Attempt> {
+    for (const Listed& one : listed_ | std::views::reverse) {
+      if (!one.sound() || !one.summary->complete || !record_.owns(*one.summary)) continue;
+      if ((!own_seed_ || one.summary->lineage.id == record_.lineage.id) && serves(one)) return Attempt{one.path};
     }
+    return std::nullopt;
+  };
+  const auto is_followed = [&](const Listed& one) {
+    return !one.summary->stream.empty() && follows(line.history, *one.summary);
+  };
+  if (auto own = newest([&](const Listed& one) { return folder_->site().is_witness(one) && is_followed(one); }))
+    return own;
+  if (auto kept_beside_the_streams = newest(is_followed)) return kept_beside_the_streams;
+  // A conversion is not what the run saved, so it serves only if someone has put it in a stream.
+  auto conversion = newest([&](const Listed& one) {
+    return one.summary->stream.empty() && is_in_a_stream(one) &&
+           (one.summary->lineage.id == record_.lineage.id || follows(line.history, *one.summary));
+  });
+  if (conversion) {
+    log::warning("the run has no checkpoint of its own to go on from, so it takes the conversion {}",
+                 conversion->path.string());
   }
-  if (conversion == nullptr) return std::nullopt;
-  log::warning("the run has no checkpoint of its own to go on from, so it takes the conversion {}",
-               conversion->path.string());
-  return Attempt{conversion->path};
+  return conversion;
 }
 
 void StartChoice::refuse_to_start_over() const {
@@ -224,7 +231,9 @@ Committer::Outset StartChoice::outset_after(const std::optional<Attempt>& attemp
                            .resumed_from = attempt ? attempt->path : Path()};
   if (is_own && loaded.in_part) outset.history.loaded_in_part.insert(resumed->job_and_step());
   std::vector<std::string> names;
-  for (const Listed& one : strays(record_, outset.history, listed_, folder_->site())) names.push_back(short_name(one));
+  for (const Listed& one : strays(record_, outset.history, listed_, folder_->site())) {
+    if (record_.owns(*one.summary) || !config_.overwrite) names.push_back(short_name(one));
+  }
   if (!names.empty()) {
     log::warning(
         "this job does not go on from the training that saved {}, so it will neither prune nor replace what that left. "

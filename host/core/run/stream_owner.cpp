@@ -13,17 +13,29 @@
 namespace cairn {
 namespace {
 
-/// The run folder that `target` lies in, the one that last saved there, and the one that `run` is a copy of.
-std::vector<Path> possible_owners(Storage& storage, const FolderId& run, const Path& target) {
+/// The run folder that `target` lies in, the one that last saved there, and the one that this is a copy of.
+std::vector<Path> possible_owners(const Path& target, const std::vector<Listed>& listed, const FolderId& original) {
   std::vector<Path> owners{target.parent_path()};
-  const std::vector<Listed> listed = list_stream(storage, target);
   for (const Listed& one : listed | std::views::reverse) {
     if (!one.summary || one.summary->stream.empty()) continue;
     owners.emplace_back(one.summary->folder.path);
     break;
   }
-  if (const auto record = read_run_record(storage, run.path)) owners.emplace_back(record->folder.path);
+  owners.emplace_back(original.path);
   return owners;
+}
+
+/// Replaces the link with a copy of what it leads to. Where the owner has taken over a stream that this run had, that
+/// leaves out what the owner has saved, or this run would go on from the other's weights.
+std::string command_to_part(const Path& link, const Path& target, const std::vector<Listed>& listed,
+                            const FolderId& owner, const FolderId& original) {
+  const std::string name = shell_word(link.string());
+  std::vector<std::string> ours;
+  for (const Listed& one : listed) {
+    if (owner.is(original) || !one.summary || !one.summary->folder.is(owner)) ours.push_back(shell_word(one.path));
+  }
+  if (ours.size() == listed.size()) return fmt::format("rm {0} && cp -a {1} {0}", name, shell_word(target));
+  return ours.empty() ? "rm " + name : fmt::format("rm {0} && mkdir {0} && cp -a {1} {0}", name, join(ours, " "));
 }
 
 bool leads_to(Storage& storage, const Path& run_folder, const Path& target) {
@@ -47,13 +59,17 @@ bool lies_elsewhere(Storage& storage, const FolderId& run, const Path& stream) {
 
 void refuse_anothers_stream(Storage& storage, const FolderId& run, const Path& stream) {
   const Path target = storage.resolve(stream);
-  for (const Path& owner : possible_owners(storage, run, target)) {
-    if (owner.empty() || !leads_to(storage, owner, target) || FolderId::of(storage, owner).is(run)) continue;
+  const std::vector<Listed> listed = list_stream(storage, target);
+  const FolderId original = read_run_record(storage, run.path).value_or(RunRecord()).folder;
+  for (const Path& path : possible_owners(target, listed, original)) {
+    if (path.empty() || !leads_to(storage, path, target)) continue;
+    const FolderId owner = FolderId::of(storage, path);
+    if (owner.is(run)) continue;
     fail(Kind::usage,
-         "{} is a link to {}, where the run in {} saves. Give this run a copy of its own:\n  rm {} && cp -a {} {}\n"
+         "{} is a link to {}, where the run in {} saves. Give this run a stream of its own:\n  {}\n"
          "Or, if that run is not to go on, delete {}.",
-         stream.string(), target.string(), owner.string(), shell_word(stream.string()), shell_word(target.string()),
-         shell_word(stream.string()), (owner / kRunRecordName).string());
+         stream.string(), target.string(), path.string(), command_to_part(stream, target, listed, owner, original),
+         (path / kRunRecordName).string());
   }
 }
 

@@ -4,7 +4,7 @@
 
 namespace cairn {
 
-/// Tells a folder from its copies. A move within a filesystem keeps the inode, and a new mount keeps the path.
+/// Tells a folder from its copies, even from one that has taken its path. A move within a filesystem keeps it.
 struct FolderId {
   std::string path;  ///< with links resolved; empty if the folder is not known
   uint64_t inode = 0;
@@ -14,7 +14,7 @@ struct FolderId {
   }
 
   bool is(const FolderId& other) const {
-    return (!path.empty() && path == other.path) || (inode != 0 && inode == other.inode);
+    return inode != 0 ? inode == other.inode : !path.empty() && path == other.path;
   }
 };
 

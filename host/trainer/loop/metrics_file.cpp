@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "base/log.h"
 #include "storage/storage.h"
 
 namespace cairn::trainer {
@@ -38,6 +39,8 @@ bool is_shared(const fs::path& path) {
 /// Puts a copy in place of a shared file, so that changing it changes no other run's.
 void unshare(const fs::path& path) {
   if (!is_shared(path)) return;
+  if (is_symlink(path))
+    log::warning("{} is a link to a file that another run may have, so a copy takes its place", path.string());
   const fs::path draft = path.parent_path() / ("." + path.filename().string() + ".draft");
   fs::remove(draft);
   fs::copy_file(path, draft);
