@@ -39,7 +39,8 @@ int diff(const DiffArguments& arguments) {
     verdict += ", and " + count_of(comparison.files.size(), "file") + " that may hold more";
   print_line(verdict, Style::red);
   if (!comparison.files.empty() && !arguments.weights) {
-    log::info("--weights skips other copies of the weights, nested checkpoints and other trainers' state");
+    log::info(
+        "--weights skips other copies of the weights, nested checkpoints, hidden files and other trainers' state");
   }
   return kExitFailed;
 }

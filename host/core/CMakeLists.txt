@@ -27,6 +27,7 @@ add_library(cairn_core SHARED
   checkpoint/listing.cpp
   checkpoint/load_check.cpp
   checkpoint/manifest.cpp
+  checkpoint/named_weights.cpp
   checkpoint/report.cpp
   checkpoint/resolve.cpp
   checkpoint/run_record.cpp

@@ -61,15 +61,15 @@ Folders find_folders(const Source& source) {
   if (has_weights(source, "") || named_weights(source, "")) return {{kOnlyModel, ""}};
   if (has_pickle(source) || source.find(kConfigFile)) return {};
 
-  const std::vector<std::string> files = source.list();
-  Folders folders;
-  for (const std::string& file : files) {
+  // Weights that are links to elsewhere are not listed until they have been read, so each folder is asked.
+  std::set<std::string> subfolders;
+  for (const std::string& file : source.list()) {
     const size_t slash = file.find('/');
-    if (slash == std::string::npos) continue;
-    const std::string name = file.substr(slash + 1);
-    if (name == kIndexFile || plain_name(name) == kSingleFile) {
-      folders.try_emplace(file.substr(0, slash), file.substr(0, slash + 1));
-    }
+    if (slash != std::string::npos) subfolders.insert(file.substr(0, slash));
+  }
+  Folders folders;
+  for (const std::string& name : subfolders) {
+    if (has_weights(source, name + "/")) folders.emplace(name, name + "/");
   }
   // An export has subfolders only for several models. With one, the user named the wrong folder.
   return folders.size() > 1 ? folders : Folders{};

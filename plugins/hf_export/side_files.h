@@ -23,16 +23,20 @@ class SideFileWriter {
   SideFileWriter(Host host, const std::string& base_model, const std::string& tokenizer, const std::string& processor);
 
   /// Writes each model's attachments, with a config.json that tells the truth about the exported weights. A
-  /// tokenizer, processor or generation config from the options takes the place of the attached one, as a whole.
-  /// The base model's other files are added where the model has none of that name.
+  /// tokenizer, processor or generation config from the options takes the place of the attached one. The base
+  /// model's other files are added where the model has none of that name. Warnings name all that this changes.
   void write(const Finalize& finalize, const std::vector<ModelLayout>& layouts, const MetadataByModel& in_headers,
              Warnings& warnings) const;
 
  private:
   void write_model(const Finalize& finalize, const ModelLayout& layout, SideFiles files, Warnings& warnings) const;
 
+  void take_from_base(SideFiles& files, const std::string& model, Warnings& warnings) const;
+
   Host host_;
-  SideFiles chosen_;
+  std::string base_model_;
+  SideFiles of_base_;                   ///< without the parts that `chosen_` has
+  SideFiles chosen_;                    ///< by the options `tokenizer` and `processor`
   std::vector<std::string> omissions_;  ///< a warning for each folder that has files that were not taken
 };
 

@@ -3,10 +3,12 @@
 import json
 import re
 import shlex
+import subprocess
 
 import oracle
 import pytest
 import torch
+from programs import BUILD_DIR
 from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
@@ -78,6 +80,44 @@ def test_the_advice_for_an_edited_config_works(cairn):
     cairn.run(*command)
     cairn.run("unpack", "my export", "model")
     assert oracle.load(cairn.folder / "model").config.max_position_embeddings == 64
+
+
+def test_the_advice_gets_an_export_into_a_repository(cairn):
+    oracle.build("llama").save_pretrained(cairn.folder / "base")
+    head = cairn.folder / "my repo/.git/HEAD"
+    head.parent.mkdir(parents=True)
+    head.write_text("history")
+    overwrite = ["convert", "base", "my repo", *PLAIN, "--overwrite"]
+
+    copy = re.search(r"`(cp [^`]*)`", cairn.log_of(*overwrite, status=2))[1]
+    cairn.run("convert", "base", "NAME", *PLAIN)
+    subprocess.run(shlex.split(copy), cwd=cairn.folder, check=True)
+    cairn.run("verify", "my repo")
+    cairn.run(*overwrite)
+    assert head.read_text() == "history"
+
+
+def test_a_shell_in_an_overwritten_folder_is_told_how_to_get_back_in(cairn):
+    oracle.build("llama").save_pretrained(cairn.folder / "base")
+    cairn.run("convert", "base", "export", *PLAIN)
+
+    def overwrite_then(command):
+        script = f'"$0" convert ../base . --plugin=hf_export --overwrite && {command}'
+        shell = ["sh", "-c", script, BUILD_DIR / "bin/cairn"]
+        return subprocess.run(shell, cwd=cairn.folder / "export", capture_output=True, text=True)
+
+    lost = overwrite_then('"$0" verify .')
+    assert lost.returncode == 2
+    after_overwrite, after_verify = re.findall(r"`(cd [^`]*)`", lost.stderr)
+    for advice in (after_overwrite, after_verify):
+        assert ".: OK" in overwrite_then(f'{advice} && "$0" verify .').stdout
+
+
+def test_a_chain_of_urls_is_no_local_folder(cairn):
+    oracle.build("llama").save_pretrained(cairn.folder / "base")
+    assert "is a URL" in cairn.log_of("convert", "base", "simplecache::s3://b/x", *PLAIN, status=2)
+    assert not (cairn.folder / "simplecache::s3:").exists()
+    cairn.run("convert", "base", "./simplecache::s3://b/x", *PLAIN)
 
 
 @pytest.mark.parametrize("name", ["llama", "gpt2-untied"])

@@ -118,7 +118,54 @@ TEST_F(SideFiles, ABaseModelGivesAllItsOwnAndATokenizerIsReplacedAsAWhole) {
   EXPECT_THAT(keys_of(files_of("out")),
               ElementsAre("1_Pooling/config.json", "LICENSE", "config.json", "model.safetensors.zst", "spm.model"));
   EXPECT_EQ(files_of("out").at("LICENSE"), "mine");
-  EXPECT_THAT(log, AllOf(HasSubstr("base: tuned.safetensors"), HasSubstr("words: notes.txt")));
+  EXPECT_THAT(log, AllOf(HasSubstr("base: tuned.safetensors"), HasSubstr("words: notes.txt"),
+                         HasSubstr("'default': additional_chat_templates/a.jinja, normalizer.json")));
+}
+
+TEST_F(SideFiles, AllThatABaseModelChangesIsNamedAndTheModelLosesNoFileThatTheBaseLacks) {
+  const Texts own{{"added_tokens.json", "own"}, {"chat_template.jinja", "own"}, {"normalizer.json", "own"}};
+  write_model("in", own);
+  write("in", {{"tokenizer.json", "own"}, {"vocab.txt", "own"}});
+  write_model("base", {{"tokenizer.json", "base"},
+                       {"modules.json", "[]"},
+                       {"adapter_config.json", "{}"},
+                       {"onnx/model.onnx", "x"},
+                       {"optimizer.pt", "x"}});
+  Options options{{"delta", "base_model"}, {"base_model", (root_ / "base").string()}};
+  EXPECT_THAT(convert("in", "out", options),
+              AllOf(HasSubstr("base: modules.json\n"), HasSubstr("base: tokenizer.json. To keep"),
+                    HasSubstr("base: replaced/vocab.txt."),
+                    HasSubstr("base: adapter_config.json, onnx/model.onnx, optimizer.pt\n")));
+  const Texts others{{"tokenizer.json", "base"}, {"replaced/vocab.txt", "own"}, {"modules.json", "[]"}};
+  EXPECT_THAT(files_of("out"), AllOf(IsSupersetOf(own), IsSupersetOf(others), testing::SizeIs(8)));
+
+  options["tokenizer"] = (root_ / "in").string();
+  EXPECT_THAT(convert("in", "out", options), Not(HasSubstr("replace")));
+  EXPECT_EQ(files_of("out").at("tokenizer.json"), "own");
+  EXPECT_EQ(files_of("out").at("vocab.txt"), "own");
+}
+
+TEST_F(SideFiles, WhatABaseModelAddsIsNamedOnceHoweverOftenItIsSaved) {
+  write_model("in");
+  write_model("base", {{"modules.json", "[]"}});
+  Checkpoint source = open("in");
+  Plugin plugin = exporter({{"base_model", (root_ / "base").string()}});
+  const auto save = [&] { cairn::convert(Storage::local(), plugins_, source, plugin, 1, {root_ / "out", true}); };
+  EXPECT_THAT(log_of(save), HasSubstr("modules.json"));
+  EXPECT_EQ(log_of(save), "");
+}
+
+TEST_F(SideFiles, ThoseThatAnOverwriteSetAsideAreNamedAndNotCarried) {
+  write_model("in");
+  convert("in", "export");
+  write("export", {{"config.json.kept", "edited"}, {"config.json.kept-2", "again"}});
+  for (const std::string& log : {convert("export", "converted"), unpack("export", "unpacked")}) {
+    EXPECT_THAT(log, HasSubstr("(rename them to take them): config.json.kept, config.json.kept-2"));
+  }
+  for (const char* out : {"converted", "unpacked"}) EXPECT_THAT(files_of(out), testing::SizeIs(2));
+  fs::rename(root_ / "export/config.json.kept", root_ / "export/old.json");
+  unpack("export", "unpacked");
+  EXPECT_EQ(files_of("unpacked").at("old.json"), "edited");
 }
 
 // ---- Links --------------------------------------------------------------------------------------
@@ -148,6 +195,70 @@ TEST_F(SideFiles, LinkedWeightsAndConfigAreReadButOtherLinksOnlyOnRequest) {
   EXPECT_EQ(convert("in", "all", {}, "hf_export", OutsideLinks::all), "");
   EXPECT_EQ(files_of("all").at("tokenizer.json"), "private");
   EXPECT_TRUE(diff("in", "all").identical());
+}
+
+TEST_F(SideFiles, LinksToHiddenFilesAreLeftOutUnlessThoseAreInAContentStore) {
+  write_model("in", {{".git/config", "private"},
+                     {".env", "private"},
+                     {".git/annex/objects/0a/key", "annexed"},
+                     {".dvc/cache/files/md5/0a", "cached"}});
+  const Texts links{{"notes.txt", ".git/config"},
+                    {"assets", ".git"},
+                    {"chained", "notes.txt"},
+                    {"env", ".env"},
+                    {"store", ".dvc/cache/files"},
+                    {"vocab.txt", ".git/annex/objects/0a/key"},
+                    {"merges.txt", ".dvc/cache/files/md5/0a"}};
+  for (const auto& [name, target] : links) fs::create_symlink(target, root_ / "in" / name);
+  for (const std::string& log : {convert("in", "converted"), unpack("in", "unpacked")}) {
+    EXPECT_THAT(log, HasSubstr("`cp -rL`): assets/, chained, env, notes.txt, store/"));
+  }
+  for (const char* out : {"converted", "unpacked"}) {
+    EXPECT_THAT(keys_of(files_of(out)), ElementsAre("config.json", "merges.txt", StartsWith("model."), "vocab.txt"));
+  }
+  convert("in", "all", {}, "hf_export", OutsideLinks::all);
+  EXPECT_EQ(files_of("all").at("notes.txt"), "private");
+}
+
+TEST_F(SideFiles, LinkedTensorFilesThatAreNotTheWeightsAreLeftOut) {
+  write("private", {{"m.safetensors", file_with_tensor("secret")}});
+  write_model("plain");
+  write_model("in", {{"2_Dense/config.json", "{}"}});
+  for (const char* name : {"extra.safetensors", "model.fp16.safetensors", "2_Dense/model.safetensors"}) {
+    fs::create_symlink(root_ / "private/m.safetensors", root_ / "in" / name);
+  }
+  for (const std::string& log : {convert("in", "converted"), unpack("in", "unpacked"),
+                                 convert("plain", "based", {{"base_model", (root_ / "in").string()}})}) {
+    EXPECT_THAT(log, HasSubstr("extra.safetensors, model.fp16.safetensors, 2_Dense/model.safetensors"));
+  }
+  for (const char* out : {"converted", "unpacked", "based"}) {
+    EXPECT_THAT(keys_of(files_of(out)),
+                ElementsAre("2_Dense/config.json", "config.json", StartsWith("model.safetensors")));
+  }
+}
+
+TEST_F(SideFiles, TheLinkedWeightsOfSeveralModelsAreRead) {
+  write("disk", {{"weights", file_with_tensor("w")}});
+  for (const std::string folder : {"in/actor", "in/critic"}) {
+    write(folder, {{"config.json", kToyConfig}});
+    fs::create_symlink(root_ / "disk/weights", root_ / folder / "model.safetensors");
+  }
+  EXPECT_EQ(unpack("in", "out"), "");
+  EXPECT_EQ(open("out").catalog().size(), 2U);
+}
+
+TEST_F(SideFiles, TheAdviceForLinksInAFolderThatAnOptionNamesWorks) {
+  write_model("in");
+  write("disk", {{"tokenizer.json", "linked"}});
+  write_model("words", {{"vocab.txt", ""}});
+  fs::create_symlink(root_ / "disk/tokenizer.json", root_ / "words/tokenizer.json");
+  fs::copy(root_ / "words", root_ / "copy");
+  for (const char* option : {"tokenizer", "base_model"}) {
+    EXPECT_THAT(convert("in", "out", {{option, (root_ / "words").string()}}),
+                AllOf(HasSubstr("not taken: tokenizer.json"), HasSubstr("cp -rL"), Not(HasSubstr("--follow-links"))));
+    convert("in", "out", {{option, (root_ / "copy").string()}});
+    EXPECT_EQ(files_of("out").at("tokenizer.json"), "linked");
+  }
 }
 
 TEST_F(SideFiles, ALinkedConfigThatIsNoModelsIsLeftOut) {

@@ -1,4 +1,5 @@
 // Each tensor of a source, and its headers' metadata, is carried over or named, and `diff` overlooks none.
+#include "checkpoint/edits.h"
 #include "plugins/model_folders.h"
 
 namespace cairn::test {
@@ -75,6 +76,71 @@ TEST_F(SourceTensors, ADeltaThatWasMadeWithoutThoseStillFindsItsBase) {
   EXPECT_TRUE(diff("tuned", "delta").identical());
   write("base", {{"1.safetensors", file_with_tensor("a", "no")}});
   EXPECT_THAT(failure_of([&] { open("delta"); }), HasSubstr("it has other weights"));
+}
+
+TEST_F(SourceTensors, AnExportWhoseConfigNamesAddedWeightsIsRefusedUntilOneOfTheTwoIsChosen) {
+  write_model("old");
+  write_model("tuned", {{"model.safetensors", file_with_tensor("w", "up")}});
+  convert("old", "export", {{"compression", "none"}});
+  const auto edit_config = [&](const std::string& text) {
+    write("export", {{"config.json", text}});
+    accept_edits(Storage::local(), open("export"), {"config.json"});
+  };
+  for (const std::string harmless : {"model.safetensors", "tuned.safetensors"}) {
+    edit_config(R"({"transformers_weights": ")" + harmless + "\"}");
+    EXPECT_TRUE(diff("old", "export").identical());
+  }
+
+  write("export", {{"tuned.safetensors", file_with_tensor("w", "up")}});
+  const auto refuses = AllOf(StartsWith("usage"), HasSubstr("delete cairn.json"), HasSubstr("--accept config.json"));
+  Checkpoint source = open("export");
+  Plugin plugin = exporter();
+  EXPECT_THAT(failure_of([&] { cairn::convert(Storage::local(), plugins_, source, plugin, 1, {root_ / "out"}); }),
+              refuses);
+  EXPECT_THAT(failure_of([&] { cairn::unpack(Storage::local(), source, {root_ / "out"}); }), refuses);
+  EXPECT_THAT(failure_of([&] { read_side_files(source); }), refuses);
+  EXPECT_THAT(failure_of([&] { diff("old", "export"); }), refuses);
+
+  write("copy", files_of("export"));
+  convert("copy", "out");
+  EXPECT_TRUE(diff("tuned", "out").identical());
+  edit_config(kToyConfig);
+  convert("export", "out");
+  EXPECT_THAT(diff("old", "out").differences, IsEmpty());
+}
+
+TEST_F(SourceTensors, ADeltaThatIgnoredTheWeightsThatItsBaseNamesStillFindsThatBase) {
+  write_model("base", {{"other.safetensors", file_with_tensor("w", "no")}});
+  write_model("tuned", {{"model.safetensors", file_with_tensor("w", "up")}});
+  convert("tuned", "delta", {{"delta", "base_model"}, {"base_model", (root_ / "base").string()}});
+  for (const std::string named : {"other.safetensors", "gone.safetensors", "pickle.bin"}) {
+    write("base", {{"config.json", R"({"transformers_weights": ")" + named + "\"}"}});
+    EXPECT_TRUE(diff("tuned", "delta").identical()) << named;
+  }
+  write("base", {{"model.safetensors", file_with_tensor("w", "no")}});
+  EXPECT_THAT(failure_of([&] { open("delta"); }), HasSubstr("it has other weights"));
+}
+
+TEST_F(SourceTensors, ThoseThatTheManifestOfUnpackedShardsOmitsAreReadToo) {
+  write("listed", {{"model.safetensors.index.json", kTwoShards},
+                   {"1.safetensors", file_with_tensor("a")},
+                   {"2.safetensors", file_with_tensor("b")}});
+  write("in", files_of("listed"));
+  write("in", {{"2.safetensors", file_with_tensors({{"b", "ok"}, {"unlisted", "ok"}})}});
+  unpack("listed", "base");
+  convert("listed", "delta", {{"delta", "base_model"}, {"base_model", (root_ / "base").string()}});
+  // As 1.0 left it: all of the files, and a catalog of what the index lists.
+  unpack("in", "whole");
+  Manifest manifest = read_manifest(Storage::local(), root_ / "whole");
+  manifest.catalog = read_manifest(Storage::local(), root_ / "base").catalog;
+  write("base", files_of("whole"));
+  write("base", {{"cairn.json", encode_manifest(manifest)}});
+
+  EXPECT_THAT(diff("listed", "base").differences, ElementsAre(FieldsAre(HasSubstr("unlisted"), "only in the second")));
+  convert("base", "converted");
+  unpack("base", "unpacked");
+  for (const char* out : {"converted", "unpacked"}) EXPECT_TRUE(diff("in", out).identical()) << out;
+  EXPECT_TRUE(diff("listed", "delta").identical());
 }
 
 TEST_F(SourceTensors, AStaleShardThatWasUnpackedTooIsStillNamed) {
@@ -198,6 +264,26 @@ TEST_F(SourceTensors, DiffComparesSideFilesThatHoldTensors) {
                 ElementsAre(FieldsAre("2_Dense/model.safetensors", "only in the second")));
   }
   EXPECT_THAT(diff("none", "one").skipped, ElementsAre("notes.txt", "any header metadata"));
+}
+
+TEST_F(SourceTensors, DiffOverlooksNoTensorFileForItsNameOrPlace) {
+  const auto differs = [&](const std::string& name, const std::string& start) {
+    for (const char* folder : {"one", "two"}) {
+      std::filesystem::remove_all(root_ / folder);
+      write_model(folder, {{name, start + "1"}});
+    }
+    EXPECT_TRUE(diff("one", "two").identical()) << name;
+    write("two", {{name, start + "2"}});
+    return !diff("one", "two").identical();
+  };
+  for (const char* name : {".ema/model.safetensors", "model.pth.tar", "onnx/model.onnx.data", "head.pickle",
+                           "model.pte", "variables/variables.data-00000-of-00001"}) {
+    EXPECT_TRUE(differs(name, "")) << name;
+  }
+  const std::string binary(4, '\0');
+  for (const char* name : {"head.unheard-of", ".ema/weights"}) EXPECT_TRUE(differs(name, binary)) << name;
+  for (const char* name : {"plot.PNG", ".DS_Store", ".git/index"}) EXPECT_FALSE(differs(name, binary)) << name;
+  EXPECT_FALSE(differs(".github/notes", "text"));
 }
 
 TEST_F(SourceTensors, DiffFindsNothingIdenticalWhileTensorsAreUnreadUnlessToldToSkipThem) {

@@ -7,6 +7,7 @@
 #include "base/environment.h"
 #include "base/fail.h"
 #include "base/text.h"
+#include "checkpoint/named_weights.h"
 #include "checkpoint/stored_items.h"
 #include "state/cast.h"
 
@@ -47,10 +48,27 @@ std::vector<Path> places_to_look(Storage& storage, const Path& delta, const Need
 
 }  // namespace
 
-Base::Base(Storage& storage, PluginPath& plugins, const Path& folder, const Catalog& delta)
+Base::Base(Storage& storage, PluginPath& plugins, const Path& folder, const Catalog& delta, const IsKnown& passed_over)
     : storage_(storage),
-      checkpoint_(storage, plugins, full_folder(storage, folder)),
+      checkpoint_(storage, plugins, full_folder(storage, folder), OutsideLinks::model_files, passed_over),
       lookup_(checkpoint_.catalog(), models_with_weights(delta)) {}
+
+std::unique_ptr<Base> Base::at(Storage& storage, PluginPath& plugins, const Path& folder, const Catalog& delta,
+                               const std::string& hash) {
+  if (!is_folder(storage, folder)) fail(Kind::usage, "it is not there");
+  const auto open = [&](const IsKnown& passed_over) {
+    auto base = std::make_unique<Base>(storage, plugins, folder, delta, passed_over);
+    if (!base->has_hash(hash)) fail(Kind::usage, "it has other weights");
+    return base;
+  };
+  try {
+    return open({});
+  } catch (const Error& error) {
+    if (error.kind() == Kind::io || is_checkpoint(storage, folder) || !may_name_weights({storage, folder})) throw;
+  }
+  // 1.0 took the weights of the usual names, whatever the config said.
+  return open(is_config_file);
+}
 
 std::unique_ptr<Base> Base::of(Storage& storage, PluginPath& plugins, const Path& delta, const Manifest& manifest) {
   const Need& need = manifest.base.value();
@@ -59,10 +77,7 @@ std::unique_ptr<Base> Base::of(Storage& storage, PluginPath& plugins, const Path
   for (const Path& place : places_to_look(storage, delta, need)) {
     if (!tried.insert(place).second) continue;
     try {
-      if (!is_folder(storage, place)) fail(Kind::usage, "it is not there");
-      auto base = std::make_unique<Base>(storage, plugins, place, *manifest.catalog);
-      if (base->has_hash(need.hash)) return base;
-      fail(Kind::usage, "it has other weights");
+      return at(storage, plugins, place, *manifest.catalog, need.hash);
     } catch (const Error& error) {
       if (error.kind() == Kind::io) throw;
       reasons += "\n  " + place.string() + ": " + error.what();
@@ -78,7 +93,9 @@ bool Base::has_hash(const std::string& hash) {
   if (!hash.starts_with(kWeightsHash)) return manifest && manifest->content == hash;
   if (weights_hash() == hash) return true;
   // 1.0 did not see the tensors that a model's index omits, which now count as its buffers.
-  return !manifest && std::ranges::count(checkpoint_.catalog().entries(), Role::buffer, &TensorInfo::role) > 0 &&
+  const bool has_recorded_catalog = manifest && manifest->catalog.get() == &checkpoint_.catalog();
+  return !has_recorded_catalog &&
+         std::ranges::count(checkpoint_.catalog().entries(), Role::buffer, &TensorInfo::role) > 0 &&
          hash_of(false) == hash;
 }
 

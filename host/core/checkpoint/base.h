@@ -12,7 +12,8 @@ namespace cairn {
 class Base final : public BaseWeights {
  public:
   /// For a delta with the tensors of `delta`. Throws a usage error if the folder is a delta itself.
-  Base(Storage& storage, PluginPath& plugins, const Path& folder, const Catalog& delta);
+  Base(Storage& storage, PluginPath& plugins, const Path& folder, const Catalog& delta,
+       const IsKnown& passed_over = {});
 
   /// Looks where the base was, then beside the delta, then in CAIRN_BASE_PATH. Throws if no folder there
   /// has the content that the delta was made from.
@@ -28,6 +29,10 @@ class Base final : public BaseWeights {
   void read(const std::vector<Range>& ranges) override;
 
  private:
+  /// Throws unless the folder has the weights that the delta was made from.
+  static std::unique_ptr<Base> at(Storage& storage, PluginPath& plugins, const Path& folder, const Catalog& delta,
+                                  const std::string& hash);
+
   std::string hash_of(bool with_buffers);
   bool has_hash(const std::string& hash);
   std::optional<size_t> find(const Range& tensor) const;

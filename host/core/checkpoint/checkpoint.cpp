@@ -4,8 +4,10 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "cairn/model_files.hpp"
 #include "checkpoint/base.h"
 #include "checkpoint/host_files.h"
+#include "checkpoint/named_weights.h"
 
 namespace cairn {
 namespace {
@@ -27,16 +29,49 @@ std::shared_ptr<const Library> plugin_that_recognizes(PluginPath& plugins, const
        folder.path().string(), kManifestName);
 }
 
+bool may_be_unpacked_shards(const Manifest& manifest) {
+  return manifest.plugin == "hf_export" && manifest.stream.empty() &&
+         std::ranges::any_of(manifest.files, is_weights_index, &FileRecord::name) &&
+         std::ranges::none_of(manifest.files, is_compressed_safetensors, &FileRecord::name);
+}
+
+/// When 1.0 unpacked a folder from elsewhere, it copied the shards whole, but recorded only what their index lists.
+std::shared_ptr<const Catalog> whole_catalog(Storage& storage, PluginPath& plugins, const Path& path,
+                                             const Manifest& manifest) {
+  if (!may_be_unpacked_shards(manifest)) return manifest.catalog;
+  // A config could name other weights, or have been edited.
+  std::vector<FileRecord> records = manifest.files;
+  std::erase_if(records, [](const FileRecord& record) { return is_config_file(record.name); });
+  const FolderReader folder(storage, path, records);
+  const std::shared_ptr<const Library> library = plugins.load(manifest.plugin);
+  try {
+    const std::shared_ptr<const Catalog> found = Reader(library, folder, nullptr).catalog();
+    const auto is_found = [&](const TensorInfo& info) { return found->find(info.model, info.key()).has_value(); };
+    const bool has_more =
+        found->size() > manifest.catalog->size() && std::ranges::all_of(manifest.catalog->entries(), is_found);
+    return has_more ? found : manifest.catalog;
+  } catch (const Error& error) {
+    if (error.kind() == Kind::io) throw;
+    // Damage is reported by whatever reads the file.
+    if (error.kind() != Kind::damaged) {
+      log::warning("only the tensors that the index of {} lists are read: {}", path.string(), error.what());
+    }
+    return manifest.catalog;
+  }
+}
+
 }  // namespace
 
-Checkpoint::Checkpoint(Storage& storage, PluginPath& plugins, const Path& folder, OutsideLinks links)
+Checkpoint::Checkpoint(Storage& storage, PluginPath& plugins, const Path& folder, OutsideLinks links,
+                       const IsKnown& passed_over)
     : manifest_(is_checkpoint(storage, folder) ? std::optional(read_manifest(storage, folder)) : std::nullopt),
-      folder_(manifest_ ? FolderReader(storage, folder, manifest_->files) : FolderReader(storage, folder, links)),
+      folder_(manifest_ ? FolderReader(storage, folder, manifest_->files)
+                        : FolderReader(storage, folder, links, passed_over)),
       unverified_(storage, folder, links,
                   [this](const std::string& name) { return name == kManifestName || folder_.is_recorded(name); }),
       base_(manifest_ && manifest_->base ? Base::of(storage, plugins, folder, *manifest_) : nullptr),
       reader_(manifest_ ? plugins.load(manifest_->plugin) : plugin_that_recognizes(plugins, folder_), folder_,
-              manifest_ ? manifest_->catalog : nullptr, base_.get()) {}
+              manifest_ ? whole_catalog(storage, plugins, folder, *manifest_) : nullptr, base_.get()) {}
 
 Checkpoint::~Checkpoint() = default;
 

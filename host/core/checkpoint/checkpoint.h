@@ -12,7 +12,9 @@ class Base;
 /// A checkpoint opened for reading, or a folder from elsewhere that some plugin recognizes.
 class Checkpoint {
  public:
-  Checkpoint(Storage& storage, PluginPath& plugins, const Path& folder, OutsideLinks links = OutsideLinks::model_files);
+  /// In a folder from elsewhere, the plugin is not shown the files that `passed_over` picks.
+  Checkpoint(Storage& storage, PluginPath& plugins, const Path& folder, OutsideLinks links = OutsideLinks::model_files,
+             const IsKnown& passed_over = {});
   ~Checkpoint();
 
   const Path& path() const { return folder_.path(); }

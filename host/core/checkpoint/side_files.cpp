@@ -9,6 +9,7 @@
 #include "cairn/model_files.hpp"
 #include "checkpoint/edits.h"
 #include "checkpoint/host_files.h"
+#include "checkpoint/named_weights.h"
 #include "state/lookup.h"
 
 namespace cairn {
@@ -84,6 +85,7 @@ std::vector<SideFile> side_files_of(const Checkpoint& source) {
 }
 
 std::vector<Attachment> read_side_files(const Checkpoint& source) {
+  require_recorded_weights(source);
   std::vector<Attachment> attachments = source.reader().embedded_attachments();
   const std::vector<Attachment> embedded = attachments;
   std::vector<SideFile> files = side_files_of(source);

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "base/fail.h"
+#include "base/local_path.h"
 #include "base/log.h"
 #include "base/shell_word.h"
 #include "base/text.h"
@@ -13,6 +14,7 @@
 #include "checkpoint/host_files.h"
 #include "checkpoint/leftovers.h"
 #include "checkpoint/load_check.h"
+#include "checkpoint/named_weights.h"
 #include "checkpoint/resolve.h"
 #include "checkpoint/side_files.h"
 #include "checkpoint/stored_items.h"
@@ -37,9 +39,16 @@ Path checked_destination(Storage& storage, const std::vector<Path>& sources, con
   recover_replacement(storage, path);
   if (!exists(storage, path)) return path;
   // A slip of the hand must not cost someone a folder of their own.
-  if (!is_folder(storage, path) || (!is_checkpoint(storage, path) && !storage.list(path).empty())) {
+  if (!is_folder(storage, path)) {
     fail(Kind::usage, "{} exists, and is no checkpoint, so not even --overwrite replaces it. Choose another name.",
          destination.path.string());
+  }
+  if (!is_checkpoint(storage, path) && !storage.list(path).empty()) {
+    fail(Kind::usage,
+         "{} exists, and is no checkpoint, so not even --overwrite replaces it. Choose another name. To have the files "
+         "in this folder, as in a git repository, then run `cp -r NAME/. {}`, which replaces any of the same names. "
+         "From then on, --overwrite works there and keeps what is yours.",
+         destination.path.string(), shell_word(destination.path.string()));
   }
   const std::vector<Listed> beside = list_neighbours(storage, path);
   const auto there = std::ranges::find(beside, path, &Listed::path);
@@ -77,6 +86,7 @@ Manifest derive(Storage& storage, Checkpoint& source, const Base* new_base, cons
   }
   const Path path = checked_destination(storage, sources, destination);
   require_unchanged_side_files(source);
+  require_recorded_weights(source);
   make_folders(storage, path.parent_path());
   Manifest manifest = source.manifest().value_or(Manifest());
   manifest.stream.clear();
@@ -88,6 +98,9 @@ Manifest derive(Storage& storage, Checkpoint& source, const Base* new_base, cons
     yield_to_model_card(storage, path, staging, manifest);
     commit(storage, staging, manifest, path);
   });
+  if (is_working_folder_gone()) {
+    log::warning("the folder that you are in was replaced. To see the new one, run `cd {}`", shell_word(path.string()));
+  }
   return manifest;
 }
 

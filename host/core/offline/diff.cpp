@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "base/text.h"
+#include "checkpoint/named_weights.h"
 #include "checkpoint/stored_items.h"
 #include "offline/diff_files.h"
 #include "state/cast.h"
@@ -61,6 +62,8 @@ Distance measure(StoredItems& first, Dtype first_dtype, StoredItems& second, Dty
 }  // namespace
 
 Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only, Meter* meter) {
+  require_recorded_weights(first);
+  require_recorded_weights(second);
   const Catalog& a = first.catalog();
   const Catalog& b = second.catalog();
   const Lookup in_a(a, models_with_weights(b));

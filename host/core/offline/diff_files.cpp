@@ -32,8 +32,31 @@ OtherFile unread_file(const Checkpoint& source, const Omission& omission) {
   return {.folder = is_readable ? &source.unverified() : nullptr,
           .file = omission.name,
           .holds_tensors = is_closed || may_hold_tensors(omission.name),
-          .is_of_the_model = reason != Reason::checkpoint && reason != Reason::hidden &&
+          .is_of_the_model = reason != Reason::checkpoint && reason != Reason::hidden && reason != Reason::set_aside &&
                              kind_of_file(omission.name) == FileKind::side_file};
+}
+
+/// Such as .ema/. Version control and caches hold only copies and records of the folder's other files.
+bool is_hidden_data(const Omission& omission) {
+  return omission.reason == Omission::Reason::hidden && omission.is_folder() &&
+         !ends_with_any("/" + omission.name, {"/.cache/", "/.dvc/", "/.git/", "/.hg/", "/.svn/"});
+}
+
+void add_hidden_folder(const Checkpoint& source, const std::string& folder, OtherFiles& files) {
+  using Reason = Omission::Reason;
+  const auto add = [&](const std::string& name, Reason reason) {
+    OtherFile file = unread_file(source, {folder + name, reason});
+    file.is_of_the_model = false;
+    files[folder + name] = std::move(file);
+  };
+  try {
+    const Survey survey = source.unverified().survey_below(folder);
+    for (const std::string& name : survey.files) add(name, Reason::hidden);
+    for (const Omission& inner : survey.omissions)
+      add(inner.name, is_hidden_data(inner) ? Reason::unexplored : inner.reason);
+  } catch (const Error&) {
+    add("", Reason::unreadable);
+  }
 }
 
 OtherFiles other_files_of(const Checkpoint& source) {
@@ -49,9 +72,31 @@ OtherFiles other_files_of(const Checkpoint& source) {
   }
   for (const Omission& omission : omissions_of(source)) {
     if (seen.contains(omission.name)) continue;
+    if (is_hidden_data(omission)) {
+      add_hidden_folder(source, omission.name, files);
+      continue;
+    }
     files[files.contains(omission.name) ? "./" + omission.name : omission.name] = unread_file(source, omission);
   }
   return files;
+}
+
+/// No list of formats is complete, so a binary file may hold tensors unless its name says what else it is.
+bool is_unknown_binary(const std::string& name, const OtherFile& file) {
+  const bool is_known = name.find(".tfevents.") != std::string::npos ||
+                        ends_with_any(lowercase(name), {".ds_store", ".flac", ".gif", ".jpeg", ".jpg", ".mp3", ".mp4",
+                                                        ".pdf", ".png", ".pyc", ".spm", ".swp", ".wav", ".webp",
+                                                        "bpe.model", "spiece.model", "spm.model", "tokenizer.model"});
+  if (is_known || file.folder == nullptr) return false;
+  try {
+    // As git tells the two apart.
+    std::string start(std::min<uint64_t>(file.folder->size(file.file).value_or(0), 8000), ' ');
+    const cairn_range range{0, start.size(), start.data()};
+    file.folder->read(file.file, {&range, 1});
+    return start.find('\0') != std::string::npos;
+  } catch (const Error&) {
+    return false;
+  }
 }
 
 bool have_equal_bytes(const OtherFile& a, const OtherFile& b) {
@@ -99,11 +144,12 @@ void compare_other_files(const Checkpoint& first, const Checkpoint& second, bool
   for (const auto& [name, file] : in_first) pairs[name].first = &file;
   for (const auto& [name, file] : in_second) pairs[name].second = &file;
 
-  const auto counts = [&](const OtherFile* file) {
-    return file != nullptr && file->holds_tensors && (file->is_of_the_model || !weights_only);
+  const auto counts = [&](const std::string& name, const OtherFile* file) {
+    return file != nullptr && (file->is_of_the_model || !weights_only) &&
+           (file->holds_tensors || is_unknown_binary(name, *file));
   };
   for (const auto& [name, pair] : pairs) {
-    if (!counts(pair.first) && !counts(pair.second)) {
+    if (!counts(name, pair.first) && !counts(name, pair.second)) {
       if (!are_equal_side_files(pair.first, pair.second)) comparison.skipped.push_back(printable(name));
     } else if (std::string how = how_files_differ(pair.first, pair.second); !how.empty()) {
       comparison.files.push_back({printable(name), std::move(how)});

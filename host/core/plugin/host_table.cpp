@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
+#include "cairn/model_files.hpp"
 #include "cairn/slice.hpp"
 #include "plugin/folder_tables.h"
 #include "plugin/plugin.h"
@@ -60,6 +61,26 @@ cairn_status shared_runs(uint32_t dimensions, const cairn_slice* first, const ca
   });
 }
 
+/// The plugin cannot name what it was not shown. The rest is no surprise in a folder that is not being copied.
+void warn_of_unseen_files(const FolderReader& folder) {
+  using Reason = Omission::Reason;
+  std::vector<Omission> unseen;
+  std::vector<std::string> links;
+  for (const Omission& omission : folder.survey().omissions) {
+    if (omission.reason == Reason::unreadable || omission.reason == Reason::unexplored) unseen.push_back(omission);
+    if (omission.reason == Reason::outside_link && !is_name_of_exported_weights(omission.name)) {
+      links.push_back(printable(omission.name));
+    }
+  }
+  warn_of_omissions(folder.path(), unseen);
+  if (links.empty()) return;
+  // No flag reaches a folder that a plugin's option names.
+  log::warning(
+      "these links in {} lead to hidden or outside files, which may be private, so they are not taken: {}. If you "
+      "trust them, give the option a copy of the folder made with `cp -rL`.",
+      folder.path().string(), join_some(links, 200));
+}
+
 cairn_status with_folder(const char* path, cairn_status (*visit)(void*, const cairn_source*, cairn_message*),
                          void* user, cairn_message* message) {
   Boundary boundary(path);
@@ -68,13 +89,7 @@ cairn_status with_folder(const char* path, cairn_status (*visit)(void*, const ca
     const FolderReader folder(Storage::local(), local_path(path));
     if (!is_folder(Storage::local(), folder.path())) fail(Kind::usage, "there is no folder {}", path);
     visited = visit(user, SourceTable(folder, boundary).abi(), message);
-    // The plugin cannot name what it was not shown. The rest is no surprise in a folder that is not being copied.
-    std::vector<Omission> unseen = folder.survey().omissions;
-    std::erase_if(unseen, [](const Omission& omission) {
-      return omission.reason != Omission::Reason::outside_link && omission.reason != Omission::Reason::unreadable &&
-             omission.reason != Omission::Reason::unexplored;
-    });
-    warn_of_omissions(folder.path(), unseen);
+    warn_of_unseen_files(folder);
   });
   return opened != CAIRN_OK ? opened : visited;
 }

@@ -81,10 +81,18 @@ std::vector<std::string> FolderReader::names() const {
   return names;
 }
 
-const Survey& FolderReader::survey() const {
+Survey FolderReader::survey() const {
   const std::scoped_lock lock(mutex_);
   if (!survey_) survey_ = survey_folder(storage_, folder_, links_, is_known_);
-  return *survey_;
+  Survey survey{.files = survey_->files};
+  for (const Omission& omission : survey_->omissions) {
+    if (omission.reason == Omission::Reason::outside_link && read_from_.contains(omission.name)) {
+      survey.files.insert(std::ranges::lower_bound(survey.files, omission.name), omission.name);
+    } else {
+      survey.omissions.push_back(omission);
+    }
+  }
+  return survey;
 }
 
 std::vector<std::string> FolderReader::unread() const {

@@ -25,12 +25,18 @@ class FolderReader {
     return {storage, std::move(folder), kDirectAlignment};
   }
 
+  /// Another reader of the folder, which sees every file and verifies nothing.
+  FolderReader as_on_disk() const { return {storage_, folder_}; }
+
   const Path& path() const { return folder_; }
   /// The recorded files, or else those that the survey finds.
   std::vector<std::string> names() const;
   bool is_recorded(const std::string& name) const { return records_ && records_->contains(name); }
-  /// What is in the folder, as of the first call.
-  const Survey& survey() const;
+  /// What is in the folder, as of the first call. A link that may be private counts among the files once it has
+  /// been read, since only the plugin knows which files are the weights.
+  Survey survey() const;
+  /// The same for a subfolder that the survey passes over. Names are relative to that.
+  Survey survey_below(const std::string& name) const { return survey_folder(storage_, folder_ / name, links_); }
   /// The files that nothing has been read from so far.
   std::vector<std::string> unread() const;
   /// Nothing if there is no such file.

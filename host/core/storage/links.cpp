@@ -1,8 +1,6 @@
 #include "storage/links.h"
 
 #include <algorithm>
-#include <array>
-#include <cstring>
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
@@ -24,29 +22,25 @@ bool is_in_hub_cache(const Path& file, const Path& folder) {
   return false;
 }
 
-/// A little-endian u64 that is the length of a header, and then the start of that.
-bool starts_as_safetensors(const Path& file) {
-  std::array<std::byte, sizeof(uint64_t) + 1> start{};
-  if (Storage::local().open(file, Access::buffered)->read(0, start) < start.size()) return false;
-  uint64_t length = 0;
-  std::memcpy(&length, start.data(), sizeof length);
-  return length <= kMaxJsonSize && start.back() == std::byte{'{'};
+/// git-annex and DVC keep a folder's files in these, by their hashes too.
+bool is_in_content_store(const Path& inner) {
+  const std::string text = "/" + inner.string();
+  return text.find("/.git/annex/objects/") != std::string::npos || text.find("/.dvc/cache/") != std::string::npos;
 }
 
-bool has_any_key(const Path& file, std::initializer_list<const char*> keys) {
-  const Json json = parse_json(read_text(Storage::local(), file, kMaxJsonSize));
-  return std::ranges::any_of(keys, [&](const char* key) { return json.contains(key); });
+bool has_hidden_part(const Path& inner) {
+  return std::ranges::any_of(inner, [](const Path& part) { return part != "." && part.string().starts_with('.'); });
 }
 
-/// Whether `file` is what a model's file of that name would be.
-bool is_model_file(const Path& file, const std::string& name) {
-  if (!is_regular_file(file)) return false;
-  // Such a file is never copied as it is, and decoding it is the proof.
-  if (is_compressed_safetensors(name)) return true;
-  if (is_safetensors(name)) return starts_as_safetensors(file);
-  if (is_weights_index(name)) return has_any_key(file, {"weight_map"});
-  return Path(name).filename() == "config.json" &&
-         has_any_key(file, {"model_type", "architectures", "transformers_weights", "_class_name"});
+bool is_model_config(const Path& file) {
+  try {
+    const Json json = parse_json(read_text(Storage::local(), file, kMaxJsonSize));
+    return std::ranges::any_of(
+        std::initializer_list<const char*>{"model_type", "architectures", "transformers_weights", "_class_name"},
+        [&](const char* key) { return json.contains(key); });
+  } catch (const std::exception&) {
+    return false;
+  }
 }
 
 }  // namespace
@@ -57,17 +51,20 @@ bool may_be_private(const Path& folder, const std::string& name) {
   const Path file = std::filesystem::canonical(folder / name, error);
   if (error) return false;
   const Path root = std::filesystem::canonical(folder, error);
-  if (error || lies_within(file, root) || is_in_hub_cache(file, root)) return false;
-  try {
-    return !is_model_file(file, name);
-  } catch (const std::exception&) {
-    return true;
-  }
+  if (error || file == root / name) return false;
+  const bool is_inside = lies_within(file, root);
+  const Path inner = file.lexically_relative(root);
+  if (is_inside && !has_hidden_part(inner)) return false;
+  // A link to a folder of a cache would reach files without knowing their hashes.
+  if (!std::filesystem::is_regular_file(file, error)) return true;
+  if (is_in_hub_cache(file, root) || (is_inside && is_in_content_store(inner))) return false;
+  return Path(name).filename() != "config.json" || !is_model_config(file);
 }
 
 void refuse_link_outside(const Path& folder, const std::string& name) {
   if (is_safetensors(name) || is_weights_index(name) || !may_be_private(folder, name)) return;
-  fail(Kind::usage, "{} is a link to {}, outside its folder. If you trust that, use a copy made with `cp -rL`.",
+  fail(Kind::usage,
+       "{} is a link to {}, which is hidden or outside its folder. If you trust that, use a copy made with `cp -rL`.",
        (folder / name).string(), std::filesystem::weakly_canonical(folder / name).string());
 }
 

@@ -7,14 +7,14 @@
 
 namespace cairn {
 
-/// What becomes of links that lead out of a folder with no checksums, and not to the files of the Hub's cache.
+/// What becomes of links that may lead to private files, in a folder with no checksums.
 enum class OutsideLinks : uint8_t {
-  model_files,  ///< followed only to tensor files, an index or a model's config.json
+  model_files,  ///< followed only to the weights that a plugin loads
   all           ///< the user trusts the folder
 };
 
-/// Whether links take `name` out of `folder` and the Hub's cache, to something that is not shown by its contents to
-/// be a tensor file, an index or a model's config.json.
+/// Whether links take `name` out of `folder`, or to something hidden in it such as .git/config. A file in the cache
+/// of the Hub, git-annex or DVC is not private, nor is a config.json that proves to be a model's.
 bool may_be_private(const Path& folder, const std::string& name);
 
 /// Throws a usage error for a file that may be private. It lets any tensor file or index pass, since whoever

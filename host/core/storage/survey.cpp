@@ -26,6 +26,13 @@ bool holds_checkpoint(const std::string& name, const std::vector<std::string>& e
          });
 }
 
+/// NAME.kept, NAME.kept-2 and so on.
+bool was_set_aside(const std::string& name) {
+  constexpr std::string_view kNumbered = ".kept-";
+  const std::string suffix = Path(name).extension();
+  return suffix == ".kept" || (suffix.starts_with(kNumbered) && parse_integer(suffix.substr(kNumbered.size())));
+}
+
 /// Goes level by level, so that the limits cut off only what lies deepest.
 class Surveyor {
  public:
@@ -69,6 +76,7 @@ class Surveyor {
 
   std::optional<Reason> objection_to(const std::string& name, Storage::Type type) {
     if (Path(name).filename().string().starts_with('.')) return Reason::hidden;
+    if (was_set_aside(name)) return Reason::set_aside;
     if (!is_inner_name(name) || (type != Storage::Type::file && type != Storage::Type::folder)) {
       return Reason::unreadable;
     }
@@ -113,10 +121,12 @@ std::string explain(Omission::Reason reason) {
   switch (reason) {
     case Omission::Reason::hidden:
       return "hidden";
+    case Omission::Reason::set_aside:
+      return "set aside by an overwrite (rename them to take them)";
     case Omission::Reason::checkpoint:
       return "checkpoints of their own";
     case Omission::Reason::outside_link:
-      return "links that lead outside, perhaps to private files (to take them, give `convert` or `unpack` "
+      return "links to hidden or outside files, which may be private (to take them, give `convert` or `unpack` "
              "--follow-links, or use a copy made with `cp -rL`)";
     case Omission::Reason::unreadable:
       return "broken links, or otherwise unreadable";

@@ -13,10 +13,11 @@ namespace cairn {
 struct Omission {
   enum class Reason : uint8_t {
     hidden,
+    set_aside,  ///< NAME.kept, which an overwrite left
     checkpoint,
-    outside_link,
-    unreadable,  ///< a broken link, a pipe, a closed folder, a name that is not UTF-8
-    unexplored,  ///< too deep, or past the limit of entries
+    outside_link,  ///< or one to a hidden file
+    unreadable,    ///< a broken link, a pipe, a closed folder, a name that is not UTF-8
+    unexplored,    ///< too deep, or past the limit of entries
     empty_folder,
     other_weights,
     trainer_state,

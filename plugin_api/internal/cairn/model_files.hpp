@@ -35,10 +35,13 @@ inline bool is_safetensors(std::string_view name) {
 inline bool is_weights_index(std::string_view name) { return name.ends_with(".index.json"); }
 
 inline bool may_hold_tensors(std::string_view name) {
-  return is_safetensors(name) ||
-         ends_with_any(name, {".bin",     ".ckpt",     ".distcp", ".gguf", ".h5",   ".keras",     ".mlmodel",
-                              ".msgpack", ".nemo",     ".npy",    ".npz",  ".onnx", ".onnx_data", ".ot",
-                              ".pb",      ".pdparams", ".pkl",    ".pt",   ".pth",  ".tflite"});
+  // TensorFlow's shards are NAME.data-00000-of-00001.
+  return is_safetensors(name) || name.find(".data-0") != std::string_view::npos ||
+         ends_with_any(
+             name, {".bin",       ".ckpt",    ".distcp",  ".ggml", ".gguf",      ".h5",       ".hdf5",   ".joblib",
+                    ".keras",     ".mlmodel", ".msgpack", ".nemo", ".npy",       ".npz",      ".onnx",   ".onnx.data",
+                    ".onnx_data", ".ort",     ".ot",      ".pb",   ".pdiparams", ".pdparams", ".pickle", ".pkl",
+                    ".pt",        ".pt2",     ".pte",     ".pth",  ".tar",       ".tflite"});
 }
 
 /// Whether an export's own weights could have this name, or a loader would take the file for them.
@@ -60,7 +63,7 @@ inline FileKind kind_of_file(std::string_view name) {
   }
   const bool is_copy = starts_with_any(name, {"consolidated", "flax_model", "model-", "model.", "openvino_model",
                                               "pytorch_model", "rust_model", "tf_model"}) ||
-                       ends_with_any(name, {".gguf", ".onnx", ".onnx_data", ".tflite"});
+                       ends_with_any(name, {".gguf", ".onnx", ".onnx.data", ".onnx_data", ".tflite"});
   return is_copy ? FileKind::weights : FileKind::side_file;
 }
 

@@ -52,12 +52,16 @@ def environment_for(kit: Path, torch: Path) -> dict[str, str]:
     }
 
 
-def describe(kit: Path) -> str:
-    needs = json.loads((kit / "python/needs.json").read_text())
+def list_gpus() -> list[str]:
     query = ["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"]
     try:
         lines = subprocess.run(query, capture_output=True, text=True, timeout=10, check=True).stdout.splitlines()
-        gpus = "; ".join(line.replace(", ", ", driver ") for line in lines)
     except (OSError, subprocess.SubprocessError):
-        gpus = "nvidia-smi lists no GPU"
-    return f"Cairn {needs['cairn']}; PyTorch {needs['torch']}; {len(os.sched_getaffinity(0))} cores; {gpus}."
+        return []
+    return [line.replace(", ", ", driver ") for line in lines if line]
+
+
+def describe(kit: Path, gpus: list[str]) -> str:
+    needs = json.loads((kit / "python/needs.json").read_text())
+    listed = "; ".join(gpus) or "nvidia-smi lists no GPU"
+    return f"Cairn {needs['cairn']}; PyTorch {needs['torch']}; {len(os.sched_getaffinity(0))} cores; {listed}."

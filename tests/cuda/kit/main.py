@@ -1,10 +1,11 @@
 """Runs Cairn's GPU checks and benchmarks within 8 minutes, and prints their results as Markdown.
 
 What needs a GPU is skipped where there is none. Checkpoints go to the temporary folder (TMPDIR), which needs 5 GB.
-Exits with 1 if a check fails, and with 2 if the kit cannot run on this machine.
+Exits with 1 if a check fails or cannot use a GPU that nvidia-smi lists, and with 2 if the kit cannot run here.
 """
 
 import argparse
+import dataclasses
 import signal
 import sys
 import tempfile
@@ -61,11 +62,13 @@ def main() -> int:
         return 2
 
     began = time.monotonic()
-    description = machine.describe(kit)
+    gpus = machine.list_gpus()
+    description = machine.describe(kit, gpus)
     print(f"{description}\nAll output of the checks goes to {log_file}", file=sys.stderr, flush=True)
     results = []
     with log:
-        for result in run_stages(chosen, environment):
+        for ran in run_stages(chosen, environment):
+            result = dataclasses.replace(ran, needs_cuda=bool(gpus))
             tell_of(result, log)
             results.append(result)
     summary = f"{summary_of(results)} It took {time.monotonic() - began:.0f} s."

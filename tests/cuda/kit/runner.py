@@ -15,6 +15,8 @@ from pathlib import Path
 PASSED = re.compile(r"^\[       OK \] ", re.MULTILINE)
 SKIPPED = re.compile(r"(?:: Skipped\n|^SKIPPED: )(.+)", re.MULTILINE)
 MEASURED = re.compile(r"^measured: (.+) \(([^()]+)\):((?: -?\d+\.?\d*)+)$", re.MULTILINE)
+# What the C++ and the Python checks give as the reason when CUDA shows them no device.
+NO_GPU = re.compile(r"has no NVIDIA GPU|finds no GPU")
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,7 @@ class Result:
     title: str
     output: str
     status: int | None  # the exit status, or minus a signal's number, or None if the check ran out of time
+    needs_cuda: bool = False  # the machine has a GPU, so finding none is no reason to skip
 
     @property
     def passed(self) -> int:
@@ -62,6 +65,8 @@ class Result:
             return f"crashed ({signal.strsignal(-self.status)})"
         if self.status > 0:
             return f"exit status {self.status}"
+        if self.needs_cuda and any(NO_GPU.search(reason) for reason in self.skips):
+            return "nvidia-smi lists a GPU, but CUDA did not start (check the driver and CUDA_VISIBLE_DEVICES)"
         return None if self.passed or self.skips or self.figures else "checked nothing"
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import re
 import shutil
 import subprocess
 import sys
@@ -94,6 +95,12 @@ class Kit:
         (self.folder / "tests/bin").mkdir(parents=True)
         self.needs(glibc="2.17")
         self.install_torch("2.11.0+cu130")
+        self.list_gpus("")
+
+    def list_gpus(self, text):
+        program = self.site / "nvidia-smi"
+        program.write_text(f"#!/bin/sh\nprintf '{text}'\n")
+        program.chmod(0o755)
 
     def needs(self, glibc):
         needs = {"cairn": "1.0.0", "torch": "2.11.0+cu130", "glibc": glibc, "processor": platform.machine()}
@@ -109,6 +116,7 @@ class Kit:
         program.write_text(f"#!/bin/sh\n{text}\n")
         program.chmod(0o755)
         variables = {"PYTHON": sys.executable, "PYTHONPATH": str(self.site), "WORLD_SIZE": "8"}
+        variables["PATH"] = f"{self.site}:{os.environ['PATH']}"
         command = [self.folder / "run", "--only", "nccl", "--log", self.folder / "log"]
         return subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
 
@@ -131,6 +139,18 @@ def test_a_failure_is_shown_and_sets_the_exit_status(kit, text):
     assert done.returncode == 1
     assert "the cause" in done.stderr
     assert "| NCCL on one rank | **FAILED**: exit status 1 |" in done.stdout
+
+
+@pytest.mark.parametrize("source", ["../hardware/presence.h", "training_cost.py"])
+def test_a_skip_for_want_of_a_gpu_fails_where_nvidia_smi_lists_one(kit, source):
+    reason = re.search(r'(?:kNoGpu = "|"SKIPPED: )([^"]+)', (HERE / source).read_text())[1]
+    skips = f"echo 'SKIPPED: {reason}'"
+    assert kit.run_nccl_check(skips).returncode == 0
+    kit.list_gpus("A GPU, 535.1")
+    done = kit.run_nccl_check(skips)
+    assert done.returncode == 1
+    assert "**FAILED**: nvidia-smi lists a GPU, but CUDA did not start" in done.stdout
+    assert kit.run_nccl_check("echo 'SKIPPED: this needs 2 GPUs'").returncode == 0
 
 
 def test_another_pytorch_is_refused_until_the_right_one_is_installed(kit):
