@@ -57,8 +57,9 @@ Path checked_destination(Storage& storage, const std::vector<Path>& sources, con
     fail(Kind::usage, "{} is the base of {}, so it cannot be replaced. Choose another name.", path.string(),
          other.path.string());
   }
-  if (storage.status(path, Storage::Links::keep).read_only) {
-    fail(Kind::usage, "{} is write-protected. Choose another name, or allow it with: chmod -R u+w {}",
+  if (is_write_protected(storage, path, find_users_files(storage, path))) {
+    fail(Kind::usage,
+         "{} is write-protected, or a folder in it is. Choose another name, or allow it with: chmod -R u+w {}",
          destination.path.string(), shell_word(path.string()));
   }
   if (!destination.overwrite) {
