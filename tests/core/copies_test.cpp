@@ -72,6 +72,16 @@ TEST_F(CopiesTest, ARollbackInOneCopyDoesNotAbandonWhatTheOtherHasTrainedSince) 
   EXPECT_THAT([&] { train_to(100); }, Fails(Kind::usage, "have diverged", "a/step-60", "a/step-10"));
 }
 
+TEST_F(CopiesTest, ASeedThatComesBackAfterItsBranchWentOnWithoutItIsAnotherHistory) {
+  stream().keep = {};
+  train_to(40);
+  roll_back_to("step-30", 35);
+  shell("mv run/a/step-30 away");
+  finish_at(25);
+  shell("mv away run/a/step-30");
+  EXPECT_THAT([&] { train_to(100); }, Fails(Kind::usage, "have diverged", "a/step-25", "a/step-30"));
+}
+
 TEST_F(CopiesTest, AnOldBackupRestoredOverTheRunIsNoDivergence) {
   train_to(20);
   shell("cp -a run backup");

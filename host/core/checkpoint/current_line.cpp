@@ -153,8 +153,10 @@ Line current_line(const RunRecord& record, const std::vector<Listed>& listed, co
   for (const Listed& one : listed | std::views::reverse) {
     if (!site.is_witness(one) || (among == Among::complete && !one.summary->complete)) continue;
     if (!is_on_branch(one) && has_met(record.history, *one.summary)) {
-      if (fork == nullptr && follows(record.history, *one.summary)) fork = &one;
-      continue;
+      if (!follows(record.history, *one.summary)) continue;
+      if (fork == nullptr) fork = &one;
+      // While the seed was damaged or missing, the branch may have gone on from an older checkpoint.
+      if (!one.summary->complete || std::ranges::none_of(ends, is_on_branch)) continue;
     }
     if (!record.owns(*one.summary) && !contends(one, record, site)) continue;
     const auto covers_it = [&](const Listed& end) { return accounts_for(*end.summary, *one.summary); };
