@@ -149,26 +149,33 @@ std::optional<RunRecord> current_record(std::optional<RunRecord> stored, const s
 Line current_line(const RunRecord& record, const std::vector<Listed>& listed, const RunSite& site, Among among) {
   const auto is_on_branch = [&](const Listed& one) { return one.summary->lineage.id == record.lineage.id; };
   std::vector<Listed> ends;
-  const Listed* fork = nullptr;  // the newest that the branch follows from
+  const auto add_if_an_end = [&](const Listed& one) {
+    const auto covers_it = [&](const Listed& end) { return accounts_for(*end.summary, *one.summary); };
+    if (std::ranges::none_of(ends, covers_it)) ends.push_back(one);
+  };
+  std::vector<const Listed*> before_branch;  // what it follows from, newest first
   for (const Listed& one : listed | std::views::reverse) {
     if (!site.is_witness(one) || (among == Among::complete && !one.summary->complete)) continue;
     if (!is_on_branch(one) && has_met(record.history, *one.summary)) {
-      if (!follows(record.history, *one.summary)) continue;
-      if (fork == nullptr) fork = &one;
-      // While the seed was damaged or missing, the branch may have gone on from an older checkpoint.
-      if (!one.summary->complete || std::ranges::none_of(ends, is_on_branch)) continue;
+      if (follows(record.history, *one.summary)) before_branch.push_back(&one);
+    } else if (record.owns(*one.summary) || contends(one, record, site)) {
+      add_if_an_end(one);
     }
-    if (!record.owns(*one.summary) && !contends(one, record, site)) continue;
-    const auto covers_it = [&](const Listed& end) { return accounts_for(*end.summary, *one.summary); };
-    if (std::ranges::none_of(ends, covers_it)) ends.push_back(one);
   }
 
   const auto own_end = std::ranges::find_if(ends, is_on_branch);
-  Line line{own_end == ends.end() ? record.history : history_after(*own_end->summary)};
+  const bool has_saved = own_end != ends.end();
+  Line line{has_saved ? history_after(*own_end->summary) : record.history};
   extend(line.history.seen, record.history.seen);
-  if (ends.size() == (own_end == ends.end() ? 0 : 1)) return line;
-  if (own_end == ends.end() && fork != nullptr) ends.push_back(*fork);
-  line.diverged = std::move(ends);
+  if (has_saved) {
+    // While the seed was damaged or missing, the branch may have gone on from an older checkpoint.
+    for (const Listed* one : before_branch) {
+      if (one->summary->complete) add_if_an_end(*one);
+    }
+  } else if (!ends.empty() && !before_branch.empty()) {
+    ends.push_back(*before_branch.front());
+  }
+  if (ends.size() > (has_saved ? 1 : 0)) line.diverged = std::move(ends);
   return line;
 }
 
