@@ -89,12 +89,28 @@ static cairn_status save_items(void* self, const cairn_save* save, cairn_message
 
 /* ---- Loading --------------------------------------------------------------------------------- */
 
-/* Each thread has one reader open at a time. */
-static _Thread_local const cairn_catalog* saved;
+struct reader {
+  void* sound; /* the template's */
+  const cairn_catalog* saved;
+};
 
-static cairn_status open_reader(void* self, const cairn_open* open, void** reader, cairn_message* message) {
-  saved = open->catalog;
-  return template_entry()->open(self, open, reader, message);
+static cairn_status open_reader(void* self, const cairn_open* open, void** opened, cairn_message* message) {
+  struct reader* reader = malloc(sizeof *reader);
+  if (reader == NULL) return fail(message, "out of memory");
+  reader->saved = open->catalog;
+  const cairn_status status = template_entry()->open(self, open, &reader->sound, message);
+  if (status == CAIRN_OK) {
+    *opened = reader;
+  } else {
+    free(reader);
+  }
+  return status;
+}
+
+static void close_reader(void* opened) {
+  struct reader* reader = opened;
+  template_entry()->close(reader->sound);
+  free(reader);
 }
 
 static cairn_status refuse_other_slice(void* user, const cairn_part* part) {
@@ -102,7 +118,8 @@ static cairn_status refuse_other_slice(void* user, const cairn_part* part) {
   return part->slice.begin == wanted->begin && part->slice.end == wanted->end ? CAIRN_OK : CAIRN_FAILED;
 }
 
-static cairn_status read_request(void* reader, const cairn_request* request, cairn_message* message) {
+static cairn_status read_request(const struct reader* reader, const cairn_request* request, cairn_message* message) {
+  const cairn_catalog* saved = reader->saved;
   const cairn_tensor* tensor = saved->tensors[request->tensor];
   cairn_slice wanted = request->slice;
   if (has(SKIPS_SCALARS) && tensor->dimensions == 0) return CAIRN_OK;
@@ -110,7 +127,7 @@ static cairn_status read_request(void* reader, const cairn_request* request, cai
       saved->parts(saved->context, request->tensor, &wanted, refuse_other_slice, &wanted) != CAIRN_OK) {
     return fail(message, "no rank saved this slice");
   }
-  const cairn_status status = template_entry()->read(reader, &request, 1, message);
+  const cairn_status status = template_entry()->read(reader->sound, &request, 1, message);
   unsigned char* bytes = request->destination;
   const int64_t count = (wanted.end - wanted.begin) * (tensor->dtype.bits / 8);
   if (has(WRONG_BYTES)) bytes[count - 1] ^= 1U;
@@ -135,6 +152,7 @@ const cairn_plugin* cairn_plugin_entry(void) {
   table.plan = plan_items;
   table.save = save_items;
   table.open = open_reader;
+  table.close = close_reader;
   table.read = has(LACKS_READ) ? NULL : read_requests;
   if (has(NEXT_MAJOR)) ++table.abi_major;
   if (has(NEXT_VERSION)) table.version = "99";
