@@ -1,6 +1,7 @@
 # Each layer's folder is its own include root, so an include against the direction
 # cli -> trainer -> torch -> cuda -> core -> plugin_api does not compile.
 add_subdirectory(core)
+add_subdirectory(tools)
 if(CUDAToolkit_FOUND)
   add_subdirectory(cuda)
 endif()

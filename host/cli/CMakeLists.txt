@@ -18,5 +18,5 @@ set_target_properties(cairn_cli PROPERTIES OUTPUT_NAME cairn)
 target_compile_definitions(cairn_cli PRIVATE
   CAIRN_VERSION="${PROJECT_VERSION}" CAIRN_TRAINER_LIBRARY="$<TARGET_FILE_NAME:cairn_trainer>")
 target_link_libraries(cairn_cli PRIVATE
-  cairn_trainer_base Boost::headers CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+  cairn_tools cairn_trainer_base Boost::headers CLI11::CLI11 nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 add_dependencies(cairn_cli cairn_trainer)

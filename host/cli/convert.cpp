@@ -1,9 +1,9 @@
-#include "offline/convert.h"
+#include "convert/convert.h"
 
-#include "checkpoint/resolve.h"
 #include "commands.h"
 #include "output.h"
 #include "plugin_flags.h"
+#include "repository/resolve.h"
 
 namespace cairn::cli {
 
@@ -11,14 +11,14 @@ int convert(const ConvertArguments& arguments) {
   uint64_t optimizer_tensors = 0;
   const auto write = [&] {
     Meter meter("converting");
-    Storage& storage = Storage::local();
+    FileSystem& store = FileSystem::local();
     PluginPath plugins = plugin_path(arguments.plugin_folders);
     Plugin plugin(plugins.load(arguments.plugin), parse_plugin_options(arguments.options),
                   [](const std::string& option) { return "--option " + option; });
-    Checkpoint source(storage, plugins, resolve_checkpoint(storage, arguments.source),
+    Checkpoint source(store, plugins, resolve_checkpoint(store, arguments.source),
                       arguments.follow_links ? OutsideLinks::all : OutsideLinks::model_files);
     optimizer_tensors = count_optimizer_tensors(source.catalog());
-    return cairn::convert(storage, plugins, source, plugin, arguments.world_size,
+    return cairn::convert(store, plugins, source, plugin, arguments.world_size,
                           {arguments.destination, arguments.overwrite}, &meter);
   };
   const Manifest manifest = write();

@@ -1,25 +1,25 @@
-#include "offline/diff.h"
+#include "diff/diff.h"
 
 #include <fmt/format.h>
 
 #include "base/log.h"
 #include "base/text.h"
-#include "checkpoint/resolve.h"
 #include "commands.h"
 #include "exit_status.h"
 #include "output.h"
 #include "plugin_flags.h"
+#include "repository/resolve.h"
 
 namespace cairn::cli {
 
 int diff(const DiffArguments& arguments) {
   const Comparison comparison = [&] {
     Meter meter("comparing");
-    Storage& storage = Storage::local();
+    Store& store = Store::local();
     PluginPath plugins = plugin_path(arguments.plugin_folders);
     // Nothing is copied, so no link can do harm.
-    Checkpoint first(storage, plugins, resolve_checkpoint(storage, arguments.first), OutsideLinks::all);
-    Checkpoint second(storage, plugins, resolve_checkpoint(storage, arguments.second), OutsideLinks::all);
+    Checkpoint first(store, plugins, resolve_checkpoint(store, arguments.first), OutsideLinks::all);
+    Checkpoint second(store, plugins, resolve_checkpoint(store, arguments.second), OutsideLinks::all);
     return compare(first, second, arguments.weights, &meter);
   }();
   if (!comparison.skipped.empty())

@@ -5,9 +5,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
-#include "checkpoint/resolve.h"
 #include "commands.h"
 #include "plugin_flags.h"
+#include "repository/resolve.h"
 #include "standing.h"
 #include "state/state_json.h"
 
@@ -16,9 +16,9 @@ namespace {
 
 /// A manifest says all that there is to show, so its plugin need not be installed.
 Manifest describe(const Path& path, PluginPath& plugins) {
-  Storage& storage = Storage::local();
-  if (is_checkpoint(storage, path)) return read_manifest(storage, path);
-  Checkpoint folder(storage, plugins, path);
+  Store& store = Store::local();
+  if (is_checkpoint(store, path)) return read_manifest(store, path);
+  Checkpoint folder(store, plugins, path);
   Manifest manifest;
   manifest.plugin = folder.reader().plugin().library().name();
   manifest.catalog = folder.reader().catalog();
@@ -29,12 +29,12 @@ bool is_from_elsewhere(const Manifest& described) { return described.created.emp
 
 /// Nothing for a folder from elsewhere. Trouble with its neighbours must not keep a checkpoint from being shown.
 std::optional<Standing> standing_of(const Path& checkpoint) {
-  Storage& storage = Storage::local();
-  if (!is_checkpoint(storage, checkpoint)) return std::nullopt;
+  Store& store = Store::local();
+  if (!is_checkpoint(store, checkpoint)) return std::nullopt;
   try {
     const Path path = normal_path(checkpoint);
     const Path stream = path.parent_path();
-    const std::vector<Listed> listed = list_stream(storage, stream);
+    const std::vector<Listed> listed = list_stream(store, stream);
     const auto own = std::ranges::find(listed, path, &Listed::path);
     if (own != listed.end()) return standings_in(stream, listed)[own - listed.begin()];
   } catch (const Error& error) {
@@ -121,7 +121,7 @@ Json to_json(const Path& path, const Manifest& manifest, const std::optional<Sta
 }  // namespace
 
 int inspect(const InspectArguments& arguments) {
-  const Path path = resolve_checkpoint(Storage::local(), arguments.checkpoint);
+  const Path path = resolve_checkpoint(Store::local(), arguments.checkpoint);
   PluginPath plugins = plugin_path(arguments.plugin_folders);
   const Manifest manifest = describe(path, plugins);
   if (arguments.json) {

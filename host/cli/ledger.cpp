@@ -2,14 +2,14 @@
 
 #include <algorithm>
 
-#include "checkpoint/listing.h"
+#include "repository/listing.h"
 
 namespace cairn::cli {
 
 Ledger::Ledger(const Path& run_folder) {
-  Storage& storage = Storage::local();
-  if (!is_folder(storage, run_folder)) return;
-  for (const Listed& one : list_run(storage, run_folder)) {
+  Store& store = Store::local();
+  if (!is_folder(store, run_folder)) return;
+  for (const Listed& one : list_run(store, run_folder)) {
     kept.push_back({one.path, one.summary ? one.summary->bytes : 0});
   }
 }

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cairn/progress.h"
-#include "storage/storage.h"
+#include "store/store.h"
 
 namespace cairn::cli {
 

@@ -14,7 +14,7 @@ namespace {
 /// Nothing if the manifest is damaged, or if a running job has just pruned it.
 std::optional<uint64_t> tensor_bytes_of(const Listed& listed) {
   try {
-    return read_manifest(Storage::local(), listed.path).catalog->bytes();
+    return read_manifest(Store::local(), listed.path).catalog->bytes();
   } catch (const Error& error) {
     log::debug("{}", error.what());
     return std::nullopt;
@@ -67,20 +67,20 @@ void fit_to_terminal(std::vector<Row>& rows, const Path& folder) {
 
 void point_to_runs_below(const Path& folder) {
   std::vector<std::string> runs;
-  for (const Path& run : find_runs_below(Storage::local(), folder)) runs.push_back(run);
+  for (const Path& run : find_runs_below(Store::local(), folder)) runs.push_back(run);
   if (!runs.empty()) log::info("each run below it has a listing of its own: {}", join_some(runs));
 }
 
 }  // namespace
 
 int ls(const ListArguments& arguments) {
-  Storage& storage = Storage::local();
+  Store& store = Store::local();
   const Path& folder = arguments.folder;
-  if (!is_folder(storage, folder)) fail(Kind::usage, "{} is not a folder", folder.string());
-  if (is_checkpoint(storage, folder)) {
+  if (!is_folder(store, folder)) fail(Kind::usage, "{} is not a folder", folder.string());
+  if (is_checkpoint(store, folder)) {
     fail(Kind::usage, "{} is one checkpoint. Use `cairn inspect`, or list the folder above it.", folder.string());
   }
-  const std::vector<Listed> listed = list_run(storage, folder);
+  const std::vector<Listed> listed = list_run(store, folder);
   const std::vector<Standing> standings = standings_in(folder, listed);
 
   if (arguments.json) {

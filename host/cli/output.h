@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/terminal.h"
-#include "checkpoint/manifest.h"
+#include "manifest/manifest.h"
 
 namespace cairn::cli {
 

@@ -48,7 +48,7 @@ int list_plugins(const PluginsArguments& arguments) {
 }
 
 int check_plugin(const CheckArguments& arguments) {
-  if (!exists(Storage::local(), arguments.library)) {
+  if (!exists(Store::local(), arguments.library)) {
     fail(Kind::usage, "there is no file {}. `cairn plugins list` shows where plugins are.", arguments.library.string());
   }
   int failed = 0;

@@ -3,7 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "checkpoint/resolve.h"
+#include "repository/resolve.h"
 
 namespace cairn::cli {
 namespace {
@@ -30,7 +30,7 @@ Cell Standing::to_cell() const {
 nlohmann::json Standing::to_json() const { return {{"status", status}, {"latest", latest}, {"best", best}}; }
 
 std::vector<Standing> standings_in(const Path& folder, const std::vector<Listed>& listed) {
-  const RunView view = view_run(Storage::local(), folder, listed);
+  const RunView view = view_run(Store::local(), folder, listed);
   std::vector<Standing> standings(listed.size());
   std::set<Path> streams_with_newer;
   for (size_t i = listed.size(); i-- > 0;) {

@@ -3,8 +3,8 @@
 
 #include <nlohmann/json_fwd.hpp>
 
-#include "checkpoint/listing.h"
 #include "output.h"
+#include "repository/listing.h"
 
 namespace cairn::cli {
 

@@ -1,4 +1,4 @@
-#include "checkpoint/verify.h"
+#include "manifest/verify.h"
 
 #include <fmt/format.h>
 
@@ -8,78 +8,77 @@
 #include "base/text.h"
 #include "checkpoint/base.h"
 #include "checkpoint/edits.h"
-#include "checkpoint/resolve.h"
 #include "commands.h"
 #include "exit_status.h"
 #include "output.h"
 #include "plugin_flags.h"
+#include "repository/resolve.h"
 
 namespace cairn::cli {
 
 namespace {
 
 /// Only the plugin knows which files are side files, and verifying must work without it.
-void offer_to_accept_edits(Storage& storage, PluginPath& plugins, const Path& path) {
+void offer_to_accept_edits(Store& store, PluginPath& plugins, const Path& path) {
   try {
-    const std::vector<std::string> changed = changed_side_files(Checkpoint(storage, plugins, path));
+    const std::vector<std::string> changed = changed_side_files(Checkpoint(store, plugins, path));
     if (!changed.empty()) log::error("{}", describe_edits(path, changed));
   } catch (const Error& error) {
     log::debug("{}", error.what());
   }
 }
 
-void name_unlisted_files(Storage& storage, const Path& path, const Manifest& manifest) {
-  const FolderReader folder(storage, path, manifest.files);
+void name_unlisted_files(Store& store, const Path& path, const Manifest& manifest) {
+  const FolderReader folder(store, path, manifest.files);
   const auto is_listed = [&](const std::string& name) { return name == kManifestName || folder.is_recorded(name); };
-  const std::vector<std::string> unlisted = survey_folder(storage, path, OutsideLinks::all, is_listed).files;
+  const std::vector<std::string> unlisted = survey_folder(store, path, OutsideLinks::all, is_listed).files;
   if (unlisted.empty()) return;
   log::info("these files were added to {}, and have no checksums: {}", path.string(), join_some(unlisted, 200));
 }
 
 /// Says what is damaged, and nothing otherwise.
-bool is_sound(Storage& storage, PluginPath& plugins, const Path& path, const Manifest& manifest) {
+bool is_sound(Store& store, PluginPath& plugins, const Path& path, const Manifest& manifest) {
   const std::vector<std::string> damage = [&] {
     Meter meter("verifying");
     meter.expect(manifest.bytes);
-    return find_damage(storage, path, manifest, [&](uint64_t bytes) { meter.add(bytes); });
+    return find_damage(store, path, manifest, [&](uint64_t bytes) { meter.add(bytes); });
   }();
   if (damage.empty()) return true;
   for (const std::string& message : damage) log::error("{}", message);
-  offer_to_accept_edits(storage, plugins, path);
+  offer_to_accept_edits(store, plugins, path);
   print_line(fmt::format("{}: {} of {} damaged", path.string(), damage.size(), count_of(manifest.files.size(), "file")),
              Style::red);
   return false;
 }
 
 /// Finding a base from elsewhere has hashed all of it.
-bool has_sound_base(Storage& storage, PluginPath& plugins, const Path& path, const Manifest& manifest) {
+bool has_sound_base(Store& store, PluginPath& plugins, const Path& path, const Manifest& manifest) {
   const std::unique_ptr<Base> base = [&] {
     const Meter meter("finding its base");
-    return Base::of(storage, plugins, path, manifest);
+    return Base::of(store, plugins, path, manifest);
   }();
   const Checkpoint& found = base->checkpoint();
   print_line(fmt::format("the base of {} is {}", path.string(), found.path().string()));
-  return !found.manifest() || is_sound(storage, plugins, found.path(), *found.manifest());
+  return !found.manifest() || is_sound(store, plugins, found.path(), *found.manifest());
 }
 
 }  // namespace
 
 int verify(const VerifyArguments& arguments) {
-  Storage& storage = Storage::local();
+  Store& store = Store::local();
   PluginPath plugins = plugin_path(arguments.plugin_folders);
-  const Path path = resolve_checkpoint(storage, arguments.checkpoint);
-  if (!exists(storage, path / kManifestName)) {
+  const Path path = resolve_checkpoint(store, arguments.checkpoint);
+  if (!exists(store, path / kManifestName)) {
     fail(Kind::damaged,
          "{} is missing, so there are no checksums to verify. A model folder from elsewhere never has it.",
          (path / kManifestName).string());
   }
   if (!arguments.accepted.empty()) {
-    accept_edits(storage, Checkpoint(storage, plugins, path), arguments.accepted);
+    accept_edits(store, Checkpoint(store, plugins, path), arguments.accepted);
   }
-  const Manifest manifest = read_manifest(storage, path);
-  name_unlisted_files(storage, path, manifest);
-  if (!is_sound(storage, plugins, path, manifest) ||
-      (manifest.base && !has_sound_base(storage, plugins, path, manifest)))
+  const Manifest manifest = read_manifest(store, path);
+  name_unlisted_files(store, path, manifest);
+  if (!is_sound(store, plugins, path, manifest) || (manifest.base && !has_sound_base(store, plugins, path, manifest)))
     return kExitFailed;
   print_line(fmt::format("{}: OK ({}, {})", path.string(), count_of(manifest.files.size(), "file"),
                          format_size(manifest.bytes)),

@@ -10,59 +10,53 @@ add_library(cairn_core SHARED
   base/log.cpp
   base/meter.cpp
   base/pages.cpp
+  base/path.cpp
   base/quantity.cpp
   base/terminal.cpp
   base/text.cpp
   base/thread_pool.cpp
   base/unicode.cpp
-  checkpoint/assemble.cpp
   checkpoint/base.cpp
   checkpoint/checkpoint.cpp
-  checkpoint/commit.cpp
-  checkpoint/current_line.cpp
   checkpoint/edits.cpp
-  checkpoint/history.cpp
   checkpoint/host_files.cpp
-  checkpoint/leftovers.cpp
-  checkpoint/listing.cpp
-  checkpoint/load_check.cpp
-  checkpoint/manifest.cpp
   checkpoint/named_weights.cpp
-  checkpoint/report.cpp
-  checkpoint/resolve.cpp
-  checkpoint/run_record.cpp
-  checkpoint/sealed.cpp
   checkpoint/side_files.cpp
   checkpoint/stored_items.cpp
-  checkpoint/stream_links.cpp
-  checkpoint/summary.cpp
-  checkpoint/users_files.cpp
-  checkpoint/verify.cpp
   config/check_config.cpp
   config/document.cpp
   config/name_template.cpp
   config/nesting.cpp
   config/read_config.cpp
   config/table.cpp
-  conformance/checks.cpp
-  conformance/faulty_storage.cpp
-  conformance/pattern.cpp
-  conformance/samples.cpp
-  conformance/suite.cpp
-  conformance/trial.cpp
   dry_run/overlay.cpp
+  engine/background_save.cpp
+  engine/ballot.cpp
+  engine/committer.cpp
+  engine/compared_settings.cpp
+  engine/delta_base.cpp
+  engine/dry_run.cpp
+  engine/engine.cpp
+  engine/scheduler.cpp
+  engine/signals.cpp
+  engine/start.cpp
+  engine/start_choice.cpp
+  engine/startup_checks.cpp
+  engine/stream_saver.cpp
   group/agreement.cpp
+  group/all_ranks.cpp
   group/doubling.cpp
   group/group.cpp
   group/stall_guard.cpp
-  group/together.cpp
   load/filler.cpp
   load/load.cpp
   load/match.cpp
-  offline/convert.cpp
-  offline/diff.cpp
-  offline/diff_files.cpp
-  offline/every_rank.cpp
+  manifest/history.cpp
+  manifest/manifest.cpp
+  manifest/run_record.cpp
+  manifest/sealed.cpp
+  manifest/summary.cpp
+  manifest/verify.cpp
   plugin/base_table.cpp
   plugin/boundary.cpp
   plugin/catalog_view.cpp
@@ -72,34 +66,31 @@ add_library(cairn_core SHARED
   plugin/options.cpp
   plugin/plugin.cpp
   plugin/reader.cpp
-  run/background_save.cpp
-  run/ballot.cpp
-  run/branches.cpp
-  run/committer.cpp
-  run/compared_settings.cpp
-  run/delta_base.cpp
-  run/engine.cpp
-  run/folder_lock.cpp
-  run/job_history.cpp
-  run/pretend.cpp
-  run/retention.cpp
-  run/run_folder.cpp
-  run/scheduler.cpp
-  run/signals.cpp
-  run/start.cpp
-  run/start_choice.cpp
-  run/startup_checks.cpp
-  run/stream_owner.cpp
-  run/stream_saver.cpp
-  run/trigger.cpp
+  policy/branches.cpp
+  policy/current_line.cpp
+  policy/job_history.cpp
+  policy/retention.cpp
+  policy/schedule.cpp
+  repository/folder/commit.cpp
+  repository/folder/folder_repository.cpp
+  repository/folder/leftovers.cpp
+  repository/folder/lock.cpp
+  repository/folder/stream_links.cpp
+  repository/folder/stream_owner.cpp
+  repository/folder/users_files.cpp
+  repository/listing.cpp
+  repository/resolve.cpp
+  save/assemble.cpp
   save/coverage.cpp
   save/export_dtypes.cpp
   save/gather.cpp
   save/live_reader.cpp
   save/live_tensors.cpp
+  save/load_check.cpp
   save/moves.cpp
   save/paced_copies.cpp
   save/plan.cpp
+  save/report.cpp
   save/routes.cpp
   save/size_limits.cpp
   save/snapshot.cpp
@@ -114,14 +105,15 @@ add_library(cairn_core SHARED
   state/pinned.cpp
   state/state_json.cpp
   state/tiling.cpp
-  storage/blocks.cpp
-  storage/folder_reader.cpp
-  storage/folder_writer.cpp
-  storage/links.cpp
-  storage/local_storage.cpp
-  storage/read_ahead.cpp
-  storage/storage.cpp
-  storage/survey.cpp)
+  store/blocks.cpp
+  store/file_system.cpp
+  store/folder_reader.cpp
+  store/folder_writer.cpp
+  store/links.cpp
+  store/local_file_system.cpp
+  store/read_ahead.cpp
+  store/store.cpp
+  store/survey.cpp)
 set_target_properties(cairn_core PROPERTIES
   OUTPUT_NAME cairn-core VERSION ${PROJECT_VERSION} SOVERSION ${CAIRN_SOVERSION})
 target_include_directories(cairn_core PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" PRIVATE .)

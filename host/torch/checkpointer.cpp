@@ -3,7 +3,7 @@
 #include "base/fail.h"
 #include "cairn/resumable_sampler.h"
 #include "distributed/gloo_group.h"
-#include "run/engine.h"
+#include "engine/engine.h"
 #include "tracking/objects.h"
 
 namespace cairn {

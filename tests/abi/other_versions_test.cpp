@@ -4,12 +4,13 @@
 
 #include "checkpoint/side_files.h"
 #include "checkpoint/stored_items.h"
+#include "convert/convert.h"
+#include "convert/every_rank.h"
 #include "core/plain_state.h"
 #include "core/thread_group.h"
-#include "offline/convert.h"
-#include "offline/every_rank.h"
 #include "plugin_api/libraries.h"
 #include "plugins/safetensors_bytes.h"
+#include "store/file_system.h"
 #include "support/errors.h"
 
 namespace cairn::test {
@@ -71,7 +72,7 @@ TEST_P(OtherVersion, StoresDifferencesFromTheBaseThatItChose) {
   });
   const Path saves = folder_ / "run/saves";
   EXPECT_THAT(read_file(saves / "step-2/tensors/0.0"), Each('\0'));
-  EXPECT_FALSE(read_summary(Storage::local(), saves / "step-3").base);
+  EXPECT_FALSE(read_summary(FileSystem::local(), saves / "step-3").base);
   EXPECT_THAT(read_file(saves / "step-2/default-config.json"), testing::HasSubstr("model_type"));
 
   on_ranks(1, {.plugin_dirs = {kOtherVersions}}, [&](Engine& engine, PlainState& state) {
@@ -85,7 +86,7 @@ TEST_P(OtherVersion, ReadsAndUnpacksAFolderWithNoManifest) {
   write_file(folder_ / "plain/bytes", "abc");
   PluginPath plugins({kOtherVersions});
   const auto library = plugins.load(plugin("deltas"));
-  Checkpoint plain(Storage::local(), plugins, folder_ / "plain");
+  Checkpoint plain(FileSystem::local(), plugins, folder_ / "plain");
   EXPECT_EQ(plain.reader().plugin().library().name(), library->name());
   std::string bytes(2, '?');
   plain.reader().read({{0, {{0}, {3}, 1, 3}, reinterpret_cast<std::byte*>(bytes.data())}});
@@ -93,11 +94,11 @@ TEST_P(OtherVersion, ReadsAndUnpacksAFolderWithNoManifest) {
   EXPECT_THAT(read_side_files(plain), testing::ElementsAre(testing::FieldsAre("default", "copy", "abc")));
 
   testing::internal::CaptureStderr();
-  unpack(Storage::local(), plain, {folder_ / "unpacked"});
+  unpack(FileSystem::local(), plain, {folder_ / "unpacked"});
   EXPECT_THAT(testing::internal::GetCapturedStderr(), testing::HasSubstr("only without its cairn.json. Delete that"));
   EXPECT_EQ(read_file(folder_ / "unpacked/bytes"), "abc");
   std::filesystem::remove(folder_ / "unpacked/cairn.json");
-  EXPECT_EQ(Checkpoint(Storage::local(), plugins, folder_ / "unpacked").catalog().bytes(), 3U);
+  EXPECT_EQ(Checkpoint(FileSystem::local(), plugins, folder_ / "unpacked").catalog().bytes(), 3U);
 
   const auto naming = [&](const Path& path) { return [=] { Plugin(library, {{"folder", path.string()}}); }; };
   EXPECT_NO_THROW(naming(folder_ / "plain")());
@@ -110,12 +111,12 @@ TEST_P(OtherVersion, IsGivenOnlyPlainNamesAndNestedOnesAreKeptOrNamed) {
   write_file(folder_ / "in/1_Pooling/config.json", "[]");
   PluginPath plugins({kOtherVersions});
   const auto convert_with = [&](const std::string& kind) {
-    Checkpoint source(Storage::local(), plugins, folder_ / "in");
+    Checkpoint source(FileSystem::local(), plugins, folder_ / "in");
     Plugin writer(plugins.load(plugin(kind)));
     Manifest manifest;
     testing::internal::CaptureStderr();
     write_as_every_rank(
-        Storage::local(), folder_ / kind, writer, source.reader().catalog(),
+        FileSystem::local(), folder_ / kind, writer, source.reader().catalog(),
         [&](const std::vector<Item>& items) { return std::make_unique<StoredItems>(source, items); },
         read_side_files(source), manifest);
     return testing::internal::GetCapturedStderr();

@@ -12,9 +12,10 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "benchmarks/benchmarks.h"
-#include "checkpoint/commit.h"
 #include "conformance/pattern.h"
-#include "offline/every_rank.h"
+#include "convert/every_rank.h"
+#include "repository/folder/commit.h"
+#include "store/file_system.h"
 #include "support/files.h"
 
 namespace cairn {
@@ -35,10 +36,10 @@ uint64_t write_checkpoint(const Path& path, int weights) {
   const Path staging = staging_path(path.parent_path(), "source");
   Manifest manifest;
   write_as_every_rank(
-      Storage::local(), staging, plugin, catalog,
+      FileSystem::local(), staging, plugin, catalog,
       [&](const std::vector<Item>& items) { return std::make_unique<PatternItems>(*catalog, items); },
       {{"default", "config.json", "{}"}}, manifest);
-  commit(Storage::local(), staging, manifest, path);
+  commit(FileSystem::local(), staging, manifest, path);
   return manifest.bytes;
 }
 

@@ -8,9 +8,9 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "benchmarks/benchmarks.h"
-#include "checkpoint/report.h"
 #include "group/group.h"
 #include "save/coverage.h"
+#include "save/report.h"
 #include "save/routes.h"
 #include "state/state_json.h"
 

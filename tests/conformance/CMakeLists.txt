@@ -28,5 +28,5 @@ add_dependencies(cairn_broken_plugins cairn_next_template)
 
 # The suite forks, so no test in this program may start a thread, as making a cairn::Plugin does.
 cairn_add_test(cairn_conformance_test loading_test.cpp options_test.cpp suite_test.cpp)
-target_link_libraries(cairn_conformance_test PRIVATE cairn_core_private)
+target_link_libraries(cairn_conformance_test PRIVATE cairn_tools)
 add_dependencies(cairn_conformance_test cairn_abi_plugins cairn_broken_plugins cairn_packed cairn_template)

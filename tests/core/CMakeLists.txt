@@ -1,5 +1,5 @@
 add_library(cairn_plain_state STATIC plain_job.cpp plain_state.cpp thread_group.cpp)
-target_link_libraries(cairn_plain_state PUBLIC cairn_core_private cairn_test_support)
+target_link_libraries(cairn_plain_state PUBLIC cairn_tools cairn_test_support)
 target_compile_options(cairn_plain_state PRIVATE -O0)
 
 cairn_add_test(cairn_core_test

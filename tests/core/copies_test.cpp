@@ -1,8 +1,9 @@
 // Run folders that have been copied, moved, merged or restored from a backup.
 #include <gmock/gmock.h>
 
-#include "checkpoint/resolve.h"
 #include "core/one_stream.h"
+#include "repository/resolve.h"
+#include "store/file_system.h"
 #include "support/errors.h"
 
 namespace cairn::test {
@@ -40,7 +41,7 @@ TEST_F(CopiesTest, HistoriesThatHaveDivergedStopTheRunAndNeitherIsPruned) {
   const std::vector<std::string> before = saved();
   EXPECT_THAT([&] { train_to(100); },
               Fails(Kind::usage, "have diverged", "a/step-40 (step 40", "a/step-80 (step 80", "--set resume.from="));
-  EXPECT_THAT([&] { resolve_checkpoint(Storage::local(), saves_); }, Fails(Kind::usage, "diverged", "Name one"));
+  EXPECT_THAT([&] { resolve_checkpoint(FileSystem::local(), saves_); }, Fails(Kind::usage, "diverged", "Name one"));
   EXPECT_EQ(saved(), before);
 }
 
@@ -164,10 +165,10 @@ TEST_F(CopiesTest, AHardLinkedCopyTrainsBesideItsOriginalWhichStaysLocked) {
 TEST_F(CopiesTest, ADanglingLatestIsSaidToBeOneAndTheAdviceWorks) {
   train_to(20);
   fs::remove_all(saves_ / "step-20");
-  EXPECT_THAT([&] { resolve_checkpoint(Storage::local(), saves_ / "latest"); },
+  EXPECT_THAT([&] { resolve_checkpoint(FileSystem::local(), saves_ / "latest"); },
               Fails(Kind::usage, "is a link to something that is gone", "name " + saves_.string() + " instead"));
-  EXPECT_EQ(resolve_checkpoint(Storage::local(), saves_), saves_ / "step-10");
-  EXPECT_THAT(usage_error_of([&] { resolve_checkpoint(Storage::local(), saves_ / "latset"); }),
+  EXPECT_EQ(resolve_checkpoint(FileSystem::local(), saves_), saves_ / "step-10");
+  EXPECT_THAT(usage_error_of([&] { resolve_checkpoint(FileSystem::local(), saves_ / "latset"); }),
               testing::Not(HasSubstr("Did you mean")));
 }
 

@@ -1,8 +1,9 @@
 // The host's care of a delta's base.
 #include <gmock/gmock.h>
 
+#include "convert/convert.h"
 #include "core/plain_job.h"
-#include "offline/convert.h"
+#include "store/file_system.h"
 #include "support/errors.h"
 #include "support/scoped_variable.h"
 
@@ -36,7 +37,7 @@ class DeltaTest : public testing::Test {
   /// Each export's name, with its base's after a "<".
   std::vector<std::string> chain() {
     std::vector<std::string> names;
-    for (const Listed& one : list_stream(Storage::local(), saves_)) {
+    for (const Listed& one : list_stream(FileSystem::local(), saves_)) {
       names.push_back(one.path.filename().string() + (one.summary->base ? "<" + one.summary->base->relative : ""));
     }
     return names;
@@ -88,8 +89,8 @@ TEST_F(DeltaTest, ABaseInUseMakesWayRatherThanBeReplaced) {
   EXPECT_EQ(weight_in(saves_ / "step-3"), 3);
 
   PluginPath plugins;
-  Checkpoint source(Storage::local(), plugins, saves_ / "step-1");
-  EXPECT_THAT([&] { unpack(Storage::local(), source, {saves_ / "step-1.base", true}); },
+  Checkpoint source(FileSystem::local(), plugins, saves_ / "step-1");
+  EXPECT_THAT([&] { unpack(FileSystem::local(), source, {saves_ / "step-1.base", true}); },
               Fails(Kind::usage, "is the base of"));
 }
 
@@ -151,17 +152,17 @@ TEST_F(DeltaTest, TheBaseModelIsByDefaultWhereTheWeightsCameFrom) {
 TEST_F(DeltaTest, ConvertMakesADeltaAndUnpackUndoesIt) {
   train_to(4);
   PluginPath plugins;
-  Checkpoint state(Storage::local(), plugins, folder_ / "run/state/step-4");
+  Checkpoint state(FileSystem::local(), plugins, folder_ / "run/state/step-4");
   Plugin as_delta(plugins.load("hf_export"),
                   {{"delta", "base_model"}, {"base_model", model_folder("base", 50).string()}});
   Plugin plain(plugins.load("hf_export"), {{"compression", "none"}});
-  EXPECT_TRUE(convert(Storage::local(), plugins, state, as_delta, 1, {folder_ / "delta"}).base);
-  convert(Storage::local(), plugins, state, plain, 1, {folder_ / "plain"});
+  EXPECT_TRUE(convert(FileSystem::local(), plugins, state, as_delta, 1, {folder_ / "delta"}).base);
+  convert(FileSystem::local(), plugins, state, plain, 1, {folder_ / "plain"});
 
-  Checkpoint delta(Storage::local(), plugins, folder_ / "delta");
+  Checkpoint delta(FileSystem::local(), plugins, folder_ / "delta");
   uint64_t reported = 0;
   const Manifest unpacked =
-      unpack(Storage::local(), delta, {folder_ / "unpacked"}, [&](uint64_t bytes) { reported += bytes; });
+      unpack(FileSystem::local(), delta, {folder_ / "unpacked"}, [&](uint64_t bytes) { reported += bytes; });
   EXPECT_FALSE(unpacked.base);
   EXPECT_EQ(reported, unpacked.bytes);
   EXPECT_EQ(read_file(folder_ / "unpacked/model.safetensors"), read_file(folder_ / "plain/model.safetensors"));

@@ -2,10 +2,11 @@
 #include <gmock/gmock.h>
 
 #include "conformance/pattern.h"
+#include "convert/convert.h"
 #include "core/plain_state.h"
 #include "core/thread_group.h"
-#include "offline/convert.h"
 #include "state/cast.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 namespace {
@@ -37,14 +38,14 @@ class ExportDtypes : public testing::Test {
   }
 
   Manifest convert_to(const std::string& dtype, const Path& from, const Path& to) {
-    Checkpoint source(Storage::local(), plugins_, from);
+    Checkpoint source(FileSystem::local(), plugins_, from);
     Plugin plugin(plugins_.load("hf_export"), {{"dtype", dtype}});
-    return convert(Storage::local(), plugins_, source, plugin, 1, {to});
+    return convert(FileSystem::local(), plugins_, source, plugin, 1, {to});
   }
 
   /// Whether the export has the elements of `source` under the name of the weight.
   bool holds(const Path& path, const TensorInfo& source, Dtype dtype) {
-    Checkpoint checkpoint(Storage::local(), plugins_, path);
+    Checkpoint checkpoint(FileSystem::local(), plugins_, path);
     const size_t tensor = checkpoint.catalog().find("default", source.name).value();
     std::vector<std::byte> bytes(checkpoint.catalog()[tensor].bytes());
     checkpoint.reader().read({{tensor, Slice::whole(source.shape), bytes.data()}});
@@ -84,8 +85,8 @@ TEST_F(ExportDtypes, MetricsKeepTheDtypeThatTheyWereMeasuredInThroughEveryCast) 
   save_with({.id = "cast", .plugin = "hf_export", .options = {{"dtype", "fp16"}}});
   const Path state = folder_ / "cast/state/step-2";
   const Path cast = folder_ / "cast/cast/step-2";
-  EXPECT_EQ(read_summary(Storage::local(), state).metrics_dtype, "");
-  EXPECT_EQ(read_summary(Storage::local(), cast).metrics_dtype, "bfloat16");
+  EXPECT_EQ(read_summary(FileSystem::local(), state).metrics_dtype, "");
+  EXPECT_EQ(read_summary(FileSystem::local(), cast).metrics_dtype, "bfloat16");
   EXPECT_EQ(convert_to("bf16", state, folder_ / "same").metrics_dtype, "");
   EXPECT_EQ(convert_to("fp32", state, folder_ / "once").metrics_dtype, "bfloat16");
   EXPECT_EQ(convert_to("fp32", cast, folder_ / "twice").metrics_dtype, "bfloat16");

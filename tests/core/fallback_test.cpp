@@ -3,7 +3,7 @@
 
 #include <mutex>
 
-#include "conformance/faulty_storage.h"
+#include "conformance/faulty_file_system.h"
 #include "core/one_stream.h"
 #include "support/errors.h"
 
@@ -66,7 +66,7 @@ TEST_F(FallbackTest, ANamedCheckpointNeverFallsBack) {
 
 TEST_F(FallbackTest, AReadErrorOrAMismatchSetsNothingAside) {
   finish_at(20);
-  FaultyStorage flaky([](std::string_view operation, const Path& path) {
+  FaultyFileSystem flaky([](std::string_view operation, const Path& path) {
     if (operation == "read" && path.extension() == ".safetensors") throw Error(Kind::io, "Input/output error");
   });
   EXPECT_THAT([&] { PlainJob(config_, {flaky}).engine.resume(); }, Fails(Kind::io, "Input/output error"));
@@ -82,7 +82,7 @@ TEST_F(FallbackTest, ACheckpointThatIsPrunedWhileItIsReadIsNotCalledDamaged) {
   finish_at(20);
   config_.resume.from = saves_ / "step-10";
   std::once_flag pruned;
-  FaultyStorage pruning([&](std::string_view /*operation*/, const Path& path) {
+  FaultyFileSystem pruning([&](std::string_view /*operation*/, const Path& path) {
     if (path.extension() == ".safetensors") std::call_once(pruned, [&] { fs::remove_all(saves_ / "step-10"); });
   });
   EXPECT_THAT([&] { PlainJob(config_, {pruning}).engine.resume(); },
@@ -94,7 +94,7 @@ TEST_F(FallbackTest, EveryByteOfAManifestIsChecked) {
   const Path checkpoint = saves_ / "step-10";
   for (size_t offset = 0; offset < fs::file_size(checkpoint / "cairn.json"); ++offset) {
     flip_byte(checkpoint / "cairn.json", offset);
-    ASSERT_THAT([&] { read_summary(Storage::local(), checkpoint); }, Fails(Kind::damaged, "cairn.json")) << offset;
+    ASSERT_THAT([&] { read_summary(FileSystem::local(), checkpoint); }, Fails(Kind::damaged, "cairn.json")) << offset;
     flip_byte(checkpoint / "cairn.json", offset);
   }
 }

@@ -3,9 +3,10 @@
 
 #include <nlohmann/json.hpp>
 
-#include "checkpoint/resolve.h"
-#include "checkpoint/sealed.h"
 #include "core/one_stream.h"
+#include "manifest/sealed.h"
+#include "repository/resolve.h"
+#include "store/file_system.h"
 #include "support/errors.h"
 
 namespace cairn::test {
@@ -20,7 +21,7 @@ class FirstReleaseTest : public OneStreamTest<10> {
   /// Trains, and then takes out of the folder all that 1.0 would not have written.
   void train_as_1_0_to(int64_t step) {
     train_to(step);
-    Storage& storage = Storage::local();
+    FileSystem& storage = FileSystem::local();
     for (const Listed& one : list_run(storage, config_.dir)) {
       Manifest manifest = read_manifest(storage, one.path);
       manifest.folder = {};
@@ -51,7 +52,7 @@ TEST_F(FirstReleaseTest, ARollbackHoldsEvenAgainstABackupsRecord) {
   config_.resume.from = saves_ / "step-10";
   train_as_1_0_to(15);
   config_.resume = {};
-  EXPECT_EQ(resolve_checkpoint(Storage::local(), saves_), saves_ / "step-10");
+  EXPECT_EQ(resolve_checkpoint(FileSystem::local(), saves_), saves_ / "step-10");
   train_as_1_0_to(20);
   shell("cp backup/cairn-run.json run");
   stream().keep.last = 1;

@@ -2,11 +2,11 @@
 #include <gmock/gmock.h>
 
 #include "base/text.h"
-#include "checkpoint/commit.h"
 #include "checkpoint/edits.h"
-#include "conformance/faulty_storage.h"
+#include "conformance/faulty_file_system.h"
+#include "convert/convert.h"
 #include "core/one_stream.h"
-#include "offline/convert.h"
+#include "repository/folder/commit.h"
 #include "support/errors.h"
 
 namespace cairn::test {
@@ -24,16 +24,16 @@ class ForeignFilesTest : public OneStreamTest<10> {
 
   void convert_to(const std::string& name, const Path& destination) {
     PluginPath plugins;
-    Checkpoint source(Storage::local(), plugins, saves_ / name);
+    Checkpoint source(FileSystem::local(), plugins, saves_ / name);
     Plugin plugin(plugins.load("ddp_full"));
-    convert(Storage::local(), plugins, source, plugin, 1, {destination, true});
+    convert(FileSystem::local(), plugins, source, plugin, 1, {destination, true});
   }
 
   Path resumed_from() { return PlainJob(config_).engine.resume().checkpoint; }
 
   /// Root can read anything, so a mode would not do.
-  static FaultyStorage denying(const Path& folder) {
-    return FaultyStorage([folder](std::string_view operation, const Path& path) {
+  static FaultyFileSystem denying(const Path& folder) {
+    return FaultyFileSystem([folder](std::string_view operation, const Path& path) {
       if (path.parent_path() == folder || (path == folder && operation == "list"))
         throw Error(Kind::io, "Permission denied");
     });
@@ -108,7 +108,7 @@ TEST_F(ForeignFilesTest, AnUnreadableFolderStopsNeitherARestartNorPruningNorALis
     fs::remove_all(config_.dir);
     train_to(10);
     write_file(unreadable / "events", "");
-    FaultyStorage storage = denying(unreadable);
+    FaultyFileSystem storage = denying(unreadable);
     const std::string log = log_of([&] {
       PlainJob job(config_, {storage});
       EXPECT_EQ(job.engine.resume().step, 10);
@@ -122,7 +122,7 @@ TEST_F(ForeignFilesTest, AnUnreadableFolderStopsNeitherARestartNorPruningNorALis
 TEST_F(ForeignFilesTest, AnUnreadableCheckpointStopsTheRun) {
   train_to(10);
   for (const Path& unreadable : {saves_, saves_ / "step-10"}) {
-    FaultyStorage storage = denying(unreadable);
+    FaultyFileSystem storage = denying(unreadable);
     EXPECT_THAT([&] { PlainJob(config_, {storage}).engine.resume(); },
                 testing::ThrowsMessage<Error>(HasSubstr("Permission denied")));
   }
@@ -164,7 +164,7 @@ TEST_F(ForeignFilesTest, AWriteProtectedConversionIsOverwrittenOnlyOnceThatIsAll
   const std::string message = usage_error_of([&] { convert_to("step-20", folder_ / "merged"); });
   shell(message.substr(message.find("chmod")));
   convert_to("step-20", folder_ / "merged");
-  EXPECT_EQ(read_summary(Storage::local(), folder_ / "merged").progress.step, 20);
+  EXPECT_EQ(read_summary(FileSystem::local(), folder_ / "merged").progress.step, 20);
 }
 
 TEST_F(ForeignFilesTest, PruningLeavesASideFileThatWasEditedAtTheSameSizeOrAccepted) {
@@ -178,7 +178,7 @@ TEST_F(ForeignFilesTest, PruningLeavesASideFileThatWasEditedAtTheSameSizeOrAccep
     std::string config = read_file(path / "config.json");
     write_file(path / "config.json", config.replace(config.find("plain"), 5, "PLAIN"));
     PluginPath plugins;
-    if (step == 20) accept_edits(Storage::local(), Checkpoint(Storage::local(), plugins, path), {"config.json"});
+    if (step == 20) accept_edits(FileSystem::local(), Checkpoint(FileSystem::local(), plugins, path), {"config.json"});
   }
   job.train_to(30);
   job.engine.finish();

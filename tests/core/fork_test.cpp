@@ -8,6 +8,7 @@
 
 #include "core/plain_job.h"
 #include "save/staging.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 namespace {
@@ -69,7 +70,7 @@ TEST(Fork, AWorkerHasNoneOfTheRunsFilesOpenAndItsParentKeepsTheLock) {
   IdleWorker worker;
   {
     const PlainJob job(config);
-    const auto being_written = Storage::local().create(folder / "run/shard", Access::direct);
+    const auto being_written = FileSystem::local().create(folder / "run/shard", Access::direct);
     EXPECT_THAT(files_open_in(getpid()), in_the_run);
     EXPECT_THAT(files_open_in(worker.start()), testing::Not(in_the_run));
     EXPECT_THROW(PlainJob(config, {.patience = 0}), Error);
@@ -82,16 +83,16 @@ TEST(Fork, ALockDiesWithItsHolderThoughAWorkerLivesOn) {
   IdleWorker worker;
   // It ends as a killed job does, with no destructor.
   ASSERT_TRUE(holds_in_a_child(
-      [&] { return Storage::local().try_lock(folder / "lock").release() != nullptr && worker.start() > 0; }));
-  EXPECT_NE(Storage::local().try_lock(folder / "lock"), nullptr);
+      [&] { return FileSystem::local().try_lock(folder / "lock").release() != nullptr && worker.start() > 0; }));
+  EXPECT_NE(FileSystem::local().try_lock(folder / "lock"), nullptr);
 }
 
 TEST(Fork, AChildThatDestroysItsCopyOfALockDoesNotReleaseIt) {
   const TemporaryFolder folder;
-  auto lock = Storage::local().try_lock(folder / "lock");
+  auto lock = FileSystem::local().try_lock(folder / "lock");
   EXPECT_TRUE(holds_in_a_child([&] {
     lock.reset();
-    return Storage::local().try_lock(folder / "lock") == nullptr;
+    return FileSystem::local().try_lock(folder / "lock") == nullptr;
   }));
 }
 

@@ -1,8 +1,9 @@
 // Where a run starts from: its newest checkpoint, a rollback or a seed.
 #include <gmock/gmock.h>
 
-#include "checkpoint/resolve.h"
 #include "core/one_stream.h"
+#include "repository/resolve.h"
+#include "store/file_system.h"
 #include "support/errors.h"
 
 namespace cairn::test {
@@ -31,7 +32,8 @@ TEST_F(LineageTest, AStreamOfSomeModelsIsNotResumedFrom) {
     EXPECT_EQ(job.engine.resume().step, start);
     job.train_to(70);
   }
-  EXPECT_THAT(read_manifest(Storage::local(), folder_ / "run/actors/step-70").catalog->models(), ElementsAre("actor"));
+  EXPECT_THAT(read_manifest(FileSystem::local(), folder_ / "run/actors/step-70").catalog->models(),
+              ElementsAre("actor"));
   EXPECT_THAT([&] { train_to(80); },
               Fails(Kind::usage, "checkpoint.actors.models names 'actor', which is not tracked"));
 }
@@ -53,7 +55,7 @@ TEST_F(LineageTest, AfterARollbackTheNewBranchIsKeptAndResumed) {
   EXPECT_THAT(saved(),
               UnorderedElementsAre("step-200", "step-250", "step-200.branch-0", "step-300", "step-400", "step-500",
                                    "step-600", "step-700", "step-800", "step-900", "step-950", "step-1000"));
-  EXPECT_EQ(resolve_checkpoint(Storage::local(), saves_), saves_ / "step-250");
+  EXPECT_EQ(resolve_checkpoint(FileSystem::local(), saves_), saves_ / "step-250");
 }
 
 TEST_F(LineageTest, ARollbackHoldsEvenIfTheRunDiesBeforeItSaves) {

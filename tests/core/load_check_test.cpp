@@ -1,17 +1,17 @@
 // Nothing is committed that its plugin cannot load.
-#include "checkpoint/load_check.h"
+#include "save/load_check.h"
 
 #include <gmock/gmock.h>
 
 #include <fstream>
 
-#include "conformance/faulty_storage.h"
+#include "conformance/faulty_file_system.h"
 #include "conformance/pattern.h"
 #include "conformance/samples.h"
+#include "convert/convert.h"
+#include "convert/every_rank.h"
 #include "core/plain_state.h"
 #include "core/thread_group.h"
-#include "offline/convert.h"
-#include "offline/every_rank.h"
 #include "plugin_api/libraries.h"
 #include "support/errors.h"
 
@@ -21,7 +21,7 @@ namespace {
 class LoadCheck : public testing::Test {
  protected:
   /// Resumes, takes a step and saves. Gives each rank's error.
-  std::vector<std::string> save_on(int ranks, Storage& storage = Storage::local()) {
+  std::vector<std::string> save_on(int ranks, FileSystem& storage = FileSystem::local()) {
     return run_ranks(ranks, [&](Group& steps, Group& commits) {
       const Mesh mesh{.data = ranks};
       PlainState state(mesh, steps.rank());
@@ -53,7 +53,7 @@ TEST_F(LoadCheck, ASaveThatLacksARanksTensorsIsNotCommittedAndPrunesNothing) {
 }
 
 TEST_F(LoadCheck, EachShippedPluginsHeadersAreReadBeforeTheCommit) {
-  FaultyStorage spoiling([](std::string_view operation, const Path& path) {
+  FaultyFileSystem spoiling([](std::string_view operation, const Path& path) {
     if (operation != "open" || path.string().find(".safetensors") == std::string::npos) return;
     write_file(path, std::string(std::filesystem::file_size(path), 'x'));
   });
@@ -65,7 +65,7 @@ TEST_F(LoadCheck, EachShippedPluginsHeadersAreReadBeforeTheCommit) {
 }
 
 TEST_F(LoadCheck, AFileThatSomethingElseDeletesIsNotBlamedOnThePlugin) {
-  FaultyStorage meddler([](std::string_view operation, const Path& path) {
+  FaultyFileSystem meddler([](std::string_view operation, const Path& path) {
     if (operation == "sync" && path.extension() == ".safetensors") std::filesystem::remove(path);
   });
   config_.streams[0].plugin = "ddp_full";
@@ -76,13 +76,13 @@ TEST_F(LoadCheck, AConversionThatCannotBeLoadedLeavesTheOldDestination) {
   ASSERT_THAT(save_on(1), testing::Each(""));
   PluginPath plugins(config_.plugin_dirs);
   const auto convert_on = [&](int ranks) {
-    Checkpoint source(Storage::local(), plugins, saves_ / "step-1");
+    Checkpoint source(FileSystem::local(), plugins, saves_ / "step-1");
     Plugin plugin(plugins.load("saves_on_rank_zero"));
-    convert(Storage::local(), plugins, source, plugin, ranks, {folder_ / "converted", true});
+    convert(FileSystem::local(), plugins, source, plugin, ranks, {folder_ / "converted", true});
   };
   convert_on(1);
   EXPECT_THAT([&] { convert_on(2); }, Fails(Error::Kind::damaged, "cannot load what it has just written"));
-  EXPECT_EQ(read_manifest(Storage::local(), folder_ / "converted").catalog->mesh().size(), 1);
+  EXPECT_EQ(read_manifest(FileSystem::local(), folder_ / "converted").catalog->mesh().size(), 1);
 }
 
 uint64_t bytes_read_by_this_process() {
@@ -101,9 +101,9 @@ TEST_F(LoadCheck, ReadsNextToNoneOfTheData) {
   for (const char* name : {"ddp_full", "zero_sharded"}) {
     Plugin plugin(PluginPath().load(name));
     Manifest manifest;
-    write_as_every_rank(Storage::local(), folder_ / name, plugin, catalog, pattern, {}, manifest);
+    write_as_every_rank(FileSystem::local(), folder_ / name, plugin, catalog, pattern, {}, manifest);
     const uint64_t before = bytes_read_by_this_process();
-    check_all_loads(Storage::local(), folder_ / name, plugin.library(), manifest.catalog, nullptr);
+    check_all_loads(FileSystem::local(), folder_ / name, plugin.library(), manifest.catalog, nullptr);
     const uint64_t bytes = bytes_read_by_this_process() - before;
     EXPECT_GT(bytes, kDirectAlignment) << name;
     EXPECT_LT(bytes, catalog->bytes() / 32) << name;

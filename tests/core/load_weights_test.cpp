@@ -3,7 +3,7 @@
 
 #include <future>
 
-#include "conformance/faulty_storage.h"
+#include "conformance/faulty_file_system.h"
 #include "core/one_stream.h"
 #include "core/thread_group.h"
 #include "support/errors.h"
@@ -22,7 +22,7 @@ TEST_F(LoadWeightsTest, LoadingWeightsReadsNoneOfTheOptimizersBytes) {
     fs::remove_all(config_.dir);
     stream().plugin = plugin;
     finish_at(10);
-    FaultyStorage watchful([](std::string_view /*operation*/, const Path& path) {
+    FaultyFileSystem watchful([](std::string_view /*operation*/, const Path& path) {
       EXPECT_THAT(path.filename().string(), testing::Not(testing::StartsWith("optim")));
     });
     PlainJob job({}, {watchful});
@@ -36,7 +36,7 @@ TEST_F(LoadWeightsTest, ALoadGivesUpOnAnAttachmentThatNeverArrives) {
   std::promise<void> of_rank_1;
   const std::future<void> rank_1_has_ended = of_rank_1.get_future();
   std::atomic<bool> struck = false;
-  FaultyStorage stuck([&](std::string_view operation, const Path& path) {
+  FaultyFileSystem stuck([&](std::string_view operation, const Path& path) {
     if (operation != "read" || path.filename() != "config.json") return;
     struck = true;
     rank_1_has_ended.wait();

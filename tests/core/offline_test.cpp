@@ -2,10 +2,10 @@
 
 #include <cstring>
 
-#include "conformance/faulty_storage.h"
+#include "conformance/faulty_file_system.h"
+#include "convert/convert.h"
 #include "core/plain_job.h"
-#include "offline/convert.h"
-#include "offline/diff.h"
+#include "diff/diff.h"
 #include "support/errors.h"
 
 namespace cairn::test {
@@ -40,15 +40,15 @@ class OfflineTest : public testing::Test {
   }
 
   Manifest convert(const Path& from, const Destination& to, const std::string& name, int world_size = 1,
-                   const std::map<std::string, Value>& options = {}, Storage& storage = Storage::local()) {
+                   const std::map<std::string, Value>& options = {}, FileSystem& storage = FileSystem::local()) {
     Checkpoint source(storage, plugins_, from);
     Plugin plugin(plugins_.load(name), options);
     return cairn::convert(storage, plugins_, source, plugin, world_size, to);
   }
 
   std::vector<Difference> diff(const Path& a, const Path& b, bool weights_only = false) {
-    Checkpoint first(Storage::local(), plugins_, a);
-    Checkpoint second(Storage::local(), plugins_, b);
+    Checkpoint first(FileSystem::local(), plugins_, a);
+    Checkpoint second(FileSystem::local(), plugins_, b);
     return compare(first, second, weights_only).differences;
   }
 
@@ -87,8 +87,8 @@ TEST_F(OfflineTest, TensorsLargerThanAWindowAreConvertedAndCast) {
 TEST_F(OfflineTest, AnExportCarriesTheAttachmentsAndUnpacksToThePlainOne) {
   EXPECT_FALSE(convert(source_, {folder_ / "packed"}, "hf_export").resumable);
   convert(source_, {folder_ / "plain"}, "hf_export", 1, {{"compression", "none"}});
-  Checkpoint packed(Storage::local(), plugins_, folder_ / "packed");
-  unpack(Storage::local(), packed, {folder_ / "unpacked"});
+  Checkpoint packed(FileSystem::local(), plugins_, folder_ / "packed");
+  unpack(FileSystem::local(), packed, {folder_ / "unpacked"});
   EXPECT_THAT(read_file(folder_ / "unpacked/config.json"), testing::HasSubstr("plain"));
   EXPECT_EQ(read_file(folder_ / "unpacked/model.safetensors"), read_file(folder_ / "plain/model.safetensors"));
   EXPECT_THAT(diff(source_, folder_ / "unpacked", true), IsEmpty());
@@ -149,7 +149,7 @@ TEST_F(OfflineTest, AFailedConversionLeavesTheOldDestination) {
   convert(source_, {folder_ / "out"}, "ddp_full");
   for (const std::string_view failing : {"write", "sync", "rename"}) {
     std::atomic<int> calls = 0;
-    FaultyStorage disk([&](std::string_view operation, const Path& /*path*/) {
+    FaultyFileSystem disk([&](std::string_view operation, const Path& /*path*/) {
       if (operation == failing && ++calls == 2) throw Error(Kind::io, "Input/output error");
     });
     EXPECT_THAT([&] { convert(source_, {folder_ / "out", true}, "hf_export", 1, {}, disk); },

@@ -1,7 +1,7 @@
 // What a run does when a save fails.
 #include <gmock/gmock.h>
 
-#include "conformance/faulty_storage.h"
+#include "conformance/faulty_file_system.h"
 #include "core/one_stream.h"
 #include "support/errors.h"
 
@@ -14,7 +14,7 @@ using Kind = Error::Kind;
 class OnErrorTest : public OneStreamTest<10> {
  protected:
   std::atomic<bool> full_ = false;
-  FaultyStorage fillable_disk_{[this](std::string_view operation, const Path& /*path*/) {
+  FaultyFileSystem fillable_disk_{[this](std::string_view operation, const Path& /*path*/) {
     if (full_ && operation == "write") throw Error(Kind::io, "No space left on device");
   }};
 };
@@ -34,7 +34,7 @@ TEST_F(OnErrorTest, ABackgroundFailureIsRaisedAndCostsNothingOld) {
 
 TEST_F(OnErrorTest, AFailingExportDoesNotCostTheLastCheckpoint) {
   config_.streams.insert(config_.streams.begin(), stream_of("export", "hf_export", {.steps = 3}));
-  FaultyStorage disk([](std::string_view operation, const Path& path) {
+  FaultyFileSystem disk([](std::string_view operation, const Path& path) {
     if (operation == "write" && path.extension() == ".zst") throw Error(Kind::io, "No space left on device");
   });
   PlainJob job(config_, {disk});
@@ -51,7 +51,7 @@ TEST_F(OnErrorTest, AStreamThatMayFailGoesOnAndSavesWhenItIsNextDue) {
     std::filesystem::remove_all(config_.dir);
     stream().mode = mode;
     std::atomic<int> saves = 0;
-    FaultyStorage disk([&](std::string_view operation, const Path& path) {
+    FaultyFileSystem disk([&](std::string_view operation, const Path& path) {
       if (operation == "create" && path.filename().string().starts_with("model-") && ++saves == 2)
         throw Error(Kind::io, "No space left on device");
     });
@@ -76,7 +76,7 @@ TEST_F(OnErrorTest, ASaveThatWasAskedForFailsAloudWhateverOnErrorSays) {
 
 TEST_F(OnErrorTest, AnExportThatMayFailDoesNotSpoilAStop) {
   config_.streams.push_back({.id = "export", .plugin = "hf_export", .every = {.steps = 1}, .on_error = OnError::go_on});
-  FaultyStorage disk([](std::string_view operation, const Path& path) {
+  FaultyFileSystem disk([](std::string_view operation, const Path& path) {
     if (operation == "write" && path.string().find("/export/") != std::string::npos) throw Error(Kind::io, "EIO");
   });
   PlainJob job(config_, {disk});

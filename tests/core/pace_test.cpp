@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include "core/one_stream.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 namespace {
@@ -35,7 +36,7 @@ TEST_F(PaceTest, EachCommitIsToldOnceWithItsCost) {
     ASSERT_THAT(told, ElementsAre(testing::Field(&SaveStats::step, 10), testing::Field(&SaveStats::step, 15)));
     EXPECT_EQ(told[0].stream, "a");
     EXPECT_EQ(told[0].path, saves_ / "step-10");
-    EXPECT_EQ(told[0].bytes, read_summary(Storage::local(), told[0].path).bytes);
+    EXPECT_EQ(told[0].bytes, read_summary(FileSystem::local(), told[0].path).bytes);
     EXPECT_GT(told[0].blocked_seconds, 0);
     EXPECT_GT(told[0].commit_seconds, 0);
     EXPECT_GE(told[1].blocked_seconds, told[1].commit_seconds);

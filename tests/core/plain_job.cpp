@@ -4,8 +4,8 @@
 
 namespace cairn::test {
 
-PlainJob::PlainJob(const Config& config, const Surroundings& surroundings)
-    : engine(config, {}, group, group, state, surroundings) {
+PlainJob::PlainJob(const Config& config, const EngineServices& services)
+    : engine(config, {}, group, group, state, services) {
   state.add({.model = "default", .name = "w", .shape = {300}});
   state.add({.model = "default", .name = "w", .slot = "exp_avg", .role = Role::slot, .shape = {300}});
 }

@@ -7,7 +7,7 @@ namespace cairn::test {
 /// One rank, with a weight and a slot whose first elements are the number of the last step.
 class PlainJob {
  public:
-  explicit PlainJob(const Config& config, const Surroundings& surroundings = {});
+  explicit PlainJob(const Config& config, const EngineServices& services = {});
 
   void update();
   /// Trains up to a step, and leaves the saves in flight.

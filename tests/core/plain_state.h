@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "run/engine.h"
+#include "engine/engine.h"
 #include "support/files.h"
 
 namespace cairn::test {

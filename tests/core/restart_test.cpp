@@ -1,8 +1,9 @@
 // What becomes of the checkpoints that a restarted job cannot go on from.
 #include <gmock/gmock.h>
 
-#include "checkpoint/resolve.h"
 #include "core/one_stream.h"
+#include "repository/resolve.h"
+#include "store/file_system.h"
 #include "support/errors.h"
 
 namespace cairn::test {
@@ -41,7 +42,7 @@ TEST_F(RestartTest, ARunThatCannotBeResumedNeitherPrunesNorReplacesWhatItSavedBe
   train_two_models_to(25);
   EXPECT_THAT(saved(), ElementsAre("step-20.earlier", "step-25", "step-5.earlier"));
   EXPECT_EQ(read_file(saves_ / "step-20.earlier/cairn.json"), first);
-  EXPECT_EQ(resolve_checkpoint(Storage::local(), saves_), saves_ / "step-25");
+  EXPECT_EQ(resolve_checkpoint(FileSystem::local(), saves_), saves_ / "step-25");
 }
 
 TEST_F(RestartTest, AnExportThatACrashUndidStaysUntilTrainingHasCaughtUp) {

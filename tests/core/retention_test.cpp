@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "core/one_stream.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 namespace {
@@ -83,7 +84,7 @@ TEST_F(RetentionTest, AStreamOfSomeModelsThatTurnsToExportsKeepsItsOptimizerStat
     job.train_to(end);
   }
   EXPECT_THAT(saved(), ElementsAre("step-100", "step-50"));
-  EXPECT_TRUE(read_summary(Storage::local(), saves_ / "step-50").resumable);
+  EXPECT_TRUE(read_summary(FileSystem::local(), saves_ / "step-50").resumable);
 }
 
 }  // namespace

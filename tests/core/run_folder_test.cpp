@@ -4,6 +4,7 @@
 
 #include "core/one_stream.h"
 #include "core/thread_group.h"
+#include "store/file_system.h"
 #include "support/errors.h"
 
 namespace cairn::test {
@@ -17,14 +18,14 @@ using RunFolderTest = OneStreamTest<50>;
 
 TEST_F(RunFolderTest, AnotherRunsCheckpointsAreReplacedOnlyWithOverwrite) {
   train_to(150);
-  const std::string first_run = read_summary(Storage::local(), saves_ / "step-50").run;
+  const std::string first_run = read_summary(FileSystem::local(), saves_ / "step-50").run;
   config_.resume.from = "none";
   EXPECT_THAT([&] { train_to(50); }, Fails(Kind::usage, "an earlier run's checkpoints", "run.overwrite"));
 
   config_.overwrite = true;
   stream().keep.last = 1;
   EXPECT_EQ(train_to(50), 0);
-  EXPECT_NE(read_summary(Storage::local(), saves_ / "step-50").run, first_run);
+  EXPECT_NE(read_summary(FileSystem::local(), saves_ / "step-50").run, first_run);
   EXPECT_THAT(saved(), ElementsAre("step-100", "step-150", "step-50"));
 
   config_.resume.from = "auto";

@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "core/one_stream.h"
+#include "store/file_system.h"
 #include "support/errors.h"
 
 namespace cairn::test {
@@ -34,7 +35,7 @@ TEST_F(RunTest, AStepIsSavedOnceHoweverItIsAskedFor) {
   job.train_to(50);
   job.engine.save("");
   job.engine.finish();
-  EXPECT_EQ(read_summary(Storage::local(), saves_ / "step-50").sequence, 1);
+  EXPECT_EQ(read_summary(FileSystem::local(), saves_ / "step-50").sequence, 1);
 }
 
 TEST_F(RunTest, AStopSavesOnlyTheResumableStreams) {

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "conformance/faulty_storage.h"
+#include "conformance/faulty_file_system.h"
 #include "core/plain_job.h"
-#include "run/retention.h"
+#include "policy/retention.h"
 
 namespace cairn::test {
 namespace {
@@ -13,15 +13,15 @@ using Steps = std::vector<int64_t>;
 
 Steps saved_steps(const Path& folder) {
   Steps steps;
-  for (const Listed& listed : list_stream(Storage::local(), folder)) steps.push_back(listed.summary->progress.step);
+  for (const Listed& listed : list_stream(FileSystem::local(), folder)) steps.push_back(listed.summary->progress.step);
   return steps;
 }
 
 /// Each step takes 10 s, an epoch has 5 steps, and episodes end at the squares.
 class ScheduleTest : public testing::Test {
  protected:
-  void train(const Config& config, int64_t steps, Storage& storage = Storage::local()) {
-    PlainJob job(config, {.storage = storage, .clock = [this] { return now_.load(); }});
+  void train(const Config& config, int64_t steps, FileSystem& storage = FileSystem::local()) {
+    PlainJob job(config, {.store = storage, .clock = [this] { return now_.load(); }});
     job.engine.resume();
     job.train_to(steps, [this](int64_t step) {
       now_ += 10;
@@ -72,7 +72,7 @@ TEST_F(ScheduleTest, OverheadSavesAsOftenAsItsShareAllows) {
   // A save costs 2 s, which at 5% needs 40 s from one to the next: four steps, as the save's own time counts.
   Config config = config_for("run", {.overhead = 0.05});
   config.streams[0].mode = SaveMode::sync;
-  FaultyStorage slow([this](std::string_view operation, const Path& path) {
+  FaultyFileSystem slow([this](std::string_view operation, const Path& path) {
     if (operation == "create" && path.filename() == "cairn.json") now_ += 2;
   });
   train(config, 14, slow);

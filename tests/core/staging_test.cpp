@@ -4,7 +4,7 @@
 
 #include <latch>
 
-#include "conformance/faulty_storage.h"
+#include "conformance/faulty_file_system.h"
 #include "core/plain_job.h"
 #include "core/thread_group.h"
 #include "save/snapshot.h"
@@ -40,7 +40,7 @@ void scribble(PlainState& state) {
 class StagingTest : public testing::Test {
  protected:
   /// Saves the pattern at step 1, and changes every byte as early as the mode allows.
-  std::vector<std::string> save_one_step(const Mesh& mesh, Storage& storage = Storage::local()) {
+  std::vector<std::string> save_one_step(const Mesh& mesh, FileSystem& storage = FileSystem::local()) {
     return run_ranks(mesh.size(), [&](Group& steps, Group& commits) {
       PlainState state(mesh, steps.rank());
       add_mixed_tensors(state);
@@ -101,7 +101,7 @@ TEST_F(StagingTest, ACastIsTheSameWhetherStagedOrReadLive) {
 
 TEST_F(StagingTest, AFailureOnOneRankFreesThoseThatWaitForItsGather) {
   stream().staging_limit = 1000;
-  FaultyStorage disk([](std::string_view operation, const Path& path) {
+  FaultyFileSystem disk([](std::string_view operation, const Path& path) {
     if (operation == "create" && path.filename().string().starts_with("model-00002"))
       throw Error(Error::Kind::io, "No space left on device");
   });
@@ -122,7 +122,7 @@ TEST_F(StagingTest, ARankWithNothingToWriteWaitsInBeforeUpdateForOneThatStreams)
   stream().staging_limit = 64;
   stream().options = {{"writers", "rank0"}};
   std::atomic<bool> begun = false;
-  FaultyStorage disk([&](std::string_view operation, const Path& path) {
+  FaultyFileSystem disk([&](std::string_view operation, const Path& path) {
     if (operation == "create" && path.extension() == ".safetensors") begun = true;
   });
   const auto train = [&](Group& steps, Group& commits) {
@@ -143,7 +143,7 @@ TEST_F(StagingTest, TrainingWaitsForWhatIsReadLiveButNotForWhatIsStaged) {
   stream().every.steps = 10;
   stream().staging_limit = 1216;
   std::latch moved_on(1);
-  FaultyStorage slow([&](std::string_view operation, const Path& path) {
+  FaultyFileSystem slow([&](std::string_view operation, const Path& path) {
     if (operation == "create" && path.filename().string().starts_with("optim")) moved_on.wait();
   });
   PlainJob job(config_, {slow});

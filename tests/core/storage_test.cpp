@@ -7,6 +7,7 @@
 #include <random>
 
 #include "core/plain_job.h"
+#include "store/file_system.h"
 #include "support/errors.h"
 
 namespace cairn::test {
@@ -29,7 +30,7 @@ std::string noise(size_t size) {
 }
 
 std::vector<FileRecord> write_in_pieces(const Path& folder, const std::string& contents, uint64_t expected_size) {
-  FolderWriter writer(Storage::local(), folder, 0);
+  FolderWriter writer(FileSystem::local(), folder, 0);
   FileWriter& file = writer.create("a/file", expected_size);
   constexpr size_t kPiece = 700'001;
   for (size_t at = 0; at < contents.size(); at += kPiece) {
@@ -39,32 +40,33 @@ std::vector<FileRecord> write_in_pieces(const Path& folder, const std::string& c
   return writer.finish();
 }
 
-TEST(Storage, FilesOfAnyLengthRoundTripWhateverSizeWasExpected) {
+TEST(FileSystem, FilesOfAnyLengthRoundTripWhateverSizeWasExpected) {
   for (const uint64_t size :
        {uint64_t{0}, uint64_t{1}, uint64_t{4096}, kBlockSize + 1, kChunkSize, (6 * kChunkSize) + 5}) {
     const TemporaryFolder folder;
     const std::string contents = noise(size);
     const std::vector<FileRecord> records = write_in_pieces(folder.path(), contents, 2 * kChunkSize);
     EXPECT_TRUE(read_file(folder / "a/file") == contents) << size;
-    EXPECT_TRUE(FolderReader(Storage::local(), folder.path(), records).read_all("a/file") == contents) << size;
+    EXPECT_TRUE(FolderReader(FileSystem::local(), folder.path(), records).read_all("a/file") == contents) << size;
   }
 }
 
-TEST(Storage, IoThatDirectAccessRefusesIsBuffered) {
+TEST(FileSystem, IoThatDirectAccessRefusesIsBuffered) {
   const TemporaryFolder folder;
   const std::string contents = "not aligned in any way";
-  Storage::local().create(folder / "file", Access::direct)->write(0, std::as_bytes(std::span(contents)));
+  FileSystem::local().create(folder / "file", Access::direct)->write(0, std::as_bytes(std::span(contents)));
   std::string tail(100, '\0');
-  tail.resize(Storage::local().open(folder / "file", Access::direct)->read(4, std::as_writable_bytes(std::span(tail))));
+  tail.resize(
+      FileSystem::local().open(folder / "file", Access::direct)->read(4, std::as_writable_bytes(std::span(tail))));
   EXPECT_EQ(tail, "aligned in any way");
 }
 
-TEST(Storage, APartialReadVerifiesJustTheBlocksThatItTouches) {
+TEST(FileSystem, APartialReadVerifiesJustTheBlocksThatItTouches) {
   const TemporaryFolder folder;
   const std::string contents = noise(4 * kBlockSize);
   const std::vector<FileRecord> records = write_in_pieces(folder.path(), contents, 0);
   flip_byte(folder / "a/file", (2 * kBlockSize) + 7);
-  const FolderReader reader(Storage::local(), folder.path(), records);
+  const FolderReader reader(FileSystem::local(), folder.path(), records);
   std::string bytes(20, '\0');
   const std::array<cairn_range, 2> around{{{3 * kBlockSize, 10, &bytes[10]}, {kBlockSize - 5, 10, bytes.data()}}};
   reader.read("a/file", around);
@@ -73,11 +75,11 @@ TEST(Storage, APartialReadVerifiesJustTheBlocksThatItTouches) {
   EXPECT_THAT([&] { reader.read("a/file", {&inside, 1}); }, Fails(Kind::damaged, "a/file is damaged"));
 }
 
-TEST(Storage, NoNameReachesOutsideItsFolder) {
+TEST(FileSystem, NoNameReachesOutsideItsFolder) {
   const TemporaryFolder folder;
   write_file(folder / "outside", "text");
-  FolderWriter writer(Storage::local(), folder / "inner", 0);
-  const FolderReader reader(Storage::local(), folder / "inner");
+  FolderWriter writer(FileSystem::local(), folder / "inner", 0);
+  const FolderReader reader(FileSystem::local(), folder / "inner");
   for (const std::string& name :
        {std::string("../outside"), (folder / "outside").string(), std::string("a/../../b"), std::string()}) {
     EXPECT_THAT([&] { writer.create(name, 0); }, Fails(Kind::failed, "inside the checkpoint")) << name;
@@ -85,17 +87,17 @@ TEST(Storage, NoNameReachesOutsideItsFolder) {
   }
 }
 
-TEST(Storage, RemovingATreeFollowsNoLinks) {
+TEST(FileSystem, RemovingATreeFollowsNoLinks) {
   const TemporaryFolder folder;
   write_file(folder / "precious/file", "text");
   write_file(folder / "doomed/file", "text");
   std::filesystem::create_directory_symlink(folder / "precious", folder / "doomed/link");
-  remove_tree(Storage::local(), folder / "doomed");
+  remove_tree(FileSystem::local(), folder / "doomed");
   EXPECT_THAT(names_in(folder.path()), testing::ElementsAre("precious"));
   EXPECT_EQ(read_file(folder / "precious/file"), "text");
 }
 
-TEST(Storage, SmallReadsGiveTheSameBytesAsWholeBlocksDo) {
+TEST(FileSystem, SmallReadsGiveTheSameBytesAsWholeBlocksDo) {
   const TemporaryFolder folder;
   const std::string contents = noise(kChunkSize + (2 * kBlockSize) + 5);
   write_file(folder / "file", contents);
@@ -107,7 +109,7 @@ TEST(Storage, SmallReadsGiveTheSameBytesAsWholeBlocksDo) {
     read[i].resize(places[i].second);
     ranges.push_back({places[i].first, places[i].second, read[i].data()});
   }
-  FolderReader::for_small_reads(Storage::local(), folder.path()).read("file", ranges);
+  FolderReader::for_small_reads(FileSystem::local(), folder.path()).read("file", ranges);
   for (size_t i = 0; i < places.size(); ++i)
     EXPECT_TRUE(read[i] == contents.substr(places[i].first, places[i].second)) << i;
 }
@@ -137,7 +139,7 @@ TEST_F(FailingLocks, AFilesystemWithoutLocksGetsAWarningHoweverItSaysSo) {
 
 TEST_F(FailingLocks, ALockThatFailsForAnotherReasonIsAnError) {
   flock_error = EIO;
-  EXPECT_THAT([&] { Storage::local().try_lock(folder_ / "lock"); }, Fails(Kind::io, "cannot lock"));
+  EXPECT_THAT([&] { FileSystem::local().try_lock(folder_ / "lock"); }, Fails(Kind::io, "cannot lock"));
 }
 
 }  // namespace

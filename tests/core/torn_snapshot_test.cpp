@@ -3,7 +3,7 @@
 
 #include <latch>
 
-#include "conformance/faulty_storage.h"
+#include "conformance/faulty_file_system.h"
 #include "core/one_stream.h"
 #include "support/errors.h"
 
@@ -24,7 +24,7 @@ TEST_F(TornSnapshotTest, ABackgroundSaveWritesTheBytesOfABlockingOneHoweverSlowT
     fs::remove_all(config_.dir);
     stream().mode = mode;
     std::latch moved_on(1);
-    FaultyStorage slow([&](std::string_view operation, const Path& path) {
+    FaultyFileSystem slow([&](std::string_view operation, const Path& path) {
       if (operation == "create" && path.extension() == ".safetensors") moved_on.wait();
     });
     PlainJob job(config_, {slow});

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "end_to_end/fixture.h"
-#include "storage/storage.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 namespace {
@@ -135,7 +135,7 @@ TEST_F(DryRunTest, RefusesWhatTheRunWould) {
               AllOf(ExitsWith(2), Logs("Did you mean")));
   EXPECT_THAT(dry_run({.dir = "corpus.txt/run"}), AllOf(ExitsWith(2), Logs("corpus.txt/run")));
   EXPECT_THAT(dry_run({.ranks = 8}), AllOf(ExitsWith(2), Logs("8 ranks cannot share")));
-  const auto lock = Storage::local().try_lock(folder_ / "run/.cairn-lock");
+  const auto lock = FileSystem::local().try_lock(folder_ / "run/.cairn-lock");
   EXPECT_THAT(dry_run({}), AllOf(ExitsWith(1), Logs("another job is using")));
 }
 

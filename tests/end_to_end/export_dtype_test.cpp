@@ -3,6 +3,7 @@
 
 #include "checkpoint/checkpoint.h"
 #include "end_to_end/fixture.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 namespace {
@@ -12,7 +13,7 @@ class ExportDtypeTest : public TrainingTest {
   /// The bytes of each untied tensor with this role, by name.
   std::map<std::string, std::vector<std::byte>> tensors_of(const std::string& path, Role role) const {
     PluginPath plugins;
-    Checkpoint checkpoint(Storage::local(), plugins, folder_ / path);
+    Checkpoint checkpoint(FileSystem::local(), plugins, folder_ / path);
     std::map<std::string, std::vector<std::byte>> tensors;
     for (size_t tensor = 0; tensor < checkpoint.catalog().size(); ++tensor) {
       const TensorInfo& info = checkpoint.catalog()[tensor];

@@ -4,7 +4,7 @@
 
 #include <fstream>
 
-#include "conformance/faulty_storage.h"
+#include "conformance/faulty_file_system.h"
 #include "core/plain_job.h"
 #include "faults/story.h"
 #include "support/errors.h"
@@ -36,7 +36,7 @@ class BackgroundTest : public testing::Test {
 };
 
 TEST_F(BackgroundTest, AFailureIsRaisedByAStepThatSavesNothing) {
-  FaultyStorage full([](std::string_view operation, const Path& path) {
+  FaultyFileSystem full([](std::string_view operation, const Path& path) {
     if (operation == "write" && path.extension() == ".safetensors") throw Error(Error::Kind::io, "No space left");
   });
   PlainJob job(config_, {full});
@@ -52,7 +52,7 @@ TEST_F(BackgroundTest, AFailureIsRaisedByAStepThatSavesNothing) {
 
 TEST_F(BackgroundTest, LeavingWithoutFinishWaitsForTheSaveInFlight) {
   std::atomic<bool> leaving = false;
-  FaultyStorage slow([&](std::string_view operation, const Path& path) {
+  FaultyFileSystem slow([&](std::string_view operation, const Path& path) {
     if (operation == "create" && path.extension() == ".safetensors") leaving.wait(false);
   });
   {

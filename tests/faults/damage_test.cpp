@@ -1,9 +1,10 @@
 // Every file of a checkpoint, damaged in every way.
 #include <gmock/gmock.h>
 
-#include "checkpoint/verify.h"
 #include "core/plain_job.h"
 #include "faults/sweep.h"
+#include "manifest/verify.h"
+#include "store/file_system.h"
 #include "support/errors.h"
 
 namespace cairn::test {
@@ -65,7 +66,7 @@ std::vector<Damage> every_damage(const Disk& disk, const Path& checkpoint, const
 }
 
 /// What `cairn verify` says.
-std::vector<std::string> complaints(Storage& storage, const Path& checkpoint) {
+std::vector<std::string> complaints(FileSystem& storage, const Path& checkpoint) {
   try {
     return find_damage(storage, checkpoint, read_manifest(storage, checkpoint));
   } catch (const Error& error) {

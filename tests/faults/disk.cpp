@@ -8,8 +8,8 @@
 namespace cairn::test {
 namespace {
 
-using Type = Storage::Type;
-using Links = Storage::Links;
+using Type = Store::Type;
+using Links = Store::Links;
 
 uint64_t mix(std::string_view text, uint64_t hash) { return checksum(text.data(), text.size(), hash); }
 
@@ -68,7 +68,7 @@ Path Disk::resolve(const Path& path) const {
   return resolved;
 }
 
-Storage::Status Disk::status(const Path& path, Links links) const {
+Store::Status Disk::status(const Path& path, Links links) const {
   const std::optional<Id> id = find(path, links);
   if (!id) return {};
   return {nodes_[*id].type, nodes_[*id].type == Type::file ? contents(*id).size() : 0};

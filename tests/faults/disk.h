@@ -5,7 +5,7 @@
 #include <optional>
 #include <random>
 
-#include "storage/storage.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 
@@ -18,14 +18,14 @@ class Disk {
   /// An inode number.
   using Id = size_t;
 
-  std::optional<Id> find(const Path& path, Storage::Links links) const;
+  std::optional<Id> find(const Path& path, Store::Links links) const;
   Id at(const Path& path) const;
   Path resolve(const Path& path) const;
-  Storage::Status status(const Path& path, Storage::Links links) const;
+  Store::Status status(const Path& path, Store::Links links) const;
   std::vector<std::string> list(const Path& folder) const;
 
   /// A link's contents are its target.
-  Id add(const Path& path, Storage::Type type, std::string contents = {});
+  Id add(const Path& path, Store::Type type, std::string contents = {});
   /// Only within one folder.
   void rename(const Path& from, const Path& to);
   void remove(const Path& path);
@@ -57,7 +57,7 @@ class Disk {
   };
 
   struct Node {
-    Storage::Type type = Storage::Type::folder;
+    Store::Type type = Store::Type::folder;
     Contents contents;
     Contents synced_contents;
     bool doomed = false;

@@ -4,13 +4,14 @@
 
 #include "base/checksum.h"
 #include "base/fail.h"
-#include "checkpoint/verify.h"
+#include "manifest/verify.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 
 namespace {
 
-uint64_t digest(Storage& storage, const Path& path, uint64_t hash) {
+uint64_t digest(FileSystem& storage, const Path& path, uint64_t hash) {
   const bool is_file = !is_folder(storage, path);
   const std::string text = path.native() + (is_file ? read_text(storage, path, kBlockSize) : "");
   hash = checksum(text.data(), text.size(), hash);
@@ -19,7 +20,7 @@ uint64_t digest(Storage& storage, const Path& path, uint64_t hash) {
   return hash;
 }
 
-Stamp stamp_if_whole(Storage& storage, const Listed& one) {
+Stamp stamp_if_whole(FileSystem& storage, const Listed& one) {
   if (!one.sound()) fail(Kind::failed, "{} is there. {}", one.path.string(), one.damage);
   const std::vector<std::string> damage = find_damage(storage, one.path, read_manifest(storage, one.path));
   if (!damage.empty()) fail(Kind::failed, "{}", damage[0]);
@@ -28,7 +29,7 @@ Stamp stamp_if_whole(Storage& storage, const Listed& one) {
 
 }  // namespace
 
-std::vector<Stamp> Shelf::stamps(Storage& storage) const {
+std::vector<Stamp> Shelf::stamps(FileSystem& storage) const {
   std::vector<Listed> listed = is_folder(storage, folder) ? list_stream(storage, folder) : std::vector<Listed>();
   std::erase_if(listed, [&](const Listed& one) { return one.summary && one.summary->content == damaged; });
   uint64_t hash = 0;
@@ -41,7 +42,7 @@ std::vector<Stamp> Shelf::stamps(Storage& storage) const {
   return loaded_before[hash];
 }
 
-void Shelf::audit(Storage& storage, const Promises& promises) const {
+void Shelf::audit(FileSystem& storage, const Promises& promises) const {
   const std::vector<Stamp> found = stamps(storage);
   for (const Stamp promised : promises.committed) {
     const auto stands_for_it = [&](Stamp stamp) { return stamp.step == promised.step && stamp >= promised; };
@@ -54,7 +55,7 @@ void Shelf::audit(Storage& storage, const Promises& promises) const {
   }
 }
 
-void Shelf::require_tidy(Storage& storage) const {
+void Shelf::require_tidy(FileSystem& storage) const {
   for (const std::string& name : is_folder(storage, folder) ? storage.list(folder) : std::vector<std::string>()) {
     if (name.starts_with('.')) fail(Kind::failed, "{} is left behind", (folder / name).string());
   }

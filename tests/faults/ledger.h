@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "faults/stamped_state.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 
@@ -41,12 +42,12 @@ struct Shelf {
   mutable std::map<uint64_t, std::vector<Stamp>> loaded_before;
 
   /// Of the checkpoints that a reader sees. Throws unless each is whole.
-  std::vector<Stamp> stamps(Storage& storage) const;
+  std::vector<Stamp> stamps(FileSystem& storage) const;
 
   /// Throws unless each that was promised is among those, or has been replaced, or has `keep` newer ones.
-  void audit(Storage& storage, const Promises& promises) const;
+  void audit(FileSystem& storage, const Promises& promises) const;
   /// Throws if there is anything hidden, such as a staging folder.
-  void require_tidy(Storage& storage) const;
+  void require_tidy(FileSystem& storage) const;
 };
 
 }  // namespace cairn::test

@@ -1,13 +1,13 @@
 // What is cleared away, and what never is, on a real filesystem.
-#include "checkpoint/leftovers.h"
+#include "repository/folder/leftovers.h"
 
 #include <gmock/gmock.h>
 
-#include "checkpoint/commit.h"
-#include "checkpoint/resolve.h"
-#include "conformance/faulty_storage.h"
+#include "conformance/faulty_file_system.h"
+#include "convert/convert.h"
 #include "faults/scene.h"
-#include "offline/convert.h"
+#include "repository/folder/commit.h"
+#include "repository/resolve.h"
 #include "support/errors.h"
 
 namespace cairn::test {
@@ -20,18 +20,18 @@ class LeftoversTest : public testing::Test {
  protected:
   LeftoversTest() { require_success(train({})); }
 
-  Errors train(const Stint& stint, Storage& storage = Storage::local()) {
-    return scene_.train([&](int /*rank*/) -> Storage& { return storage; }, scene_.config(), stint, ledger_);
+  Errors train(const Stint& stint, FileSystem& storage = FileSystem::local()) {
+    return scene_.train([&](int /*rank*/) -> FileSystem& { return storage; }, scene_.config(), stint, ledger_);
   }
 
-  void convert_to(const Path& destination, Storage& storage = Storage::local()) {
-    Checkpoint source(Storage::local(), installed_plugins(), saves_ / "step-1");
+  void convert_to(const Path& destination, FileSystem& storage = FileSystem::local()) {
+    Checkpoint source(FileSystem::local(), installed_plugins(), saves_ / "step-1");
     Plugin plugin(installed_plugins().load("ddp_full"));
     convert(storage, installed_plugins(), source, plugin, 1, {destination, true});
   }
 
   /// Runs `meanwhile` once, after a first file has been written.
-  static FaultyStorage::Hook midway(const std::function<void()>& meanwhile) {
+  static FaultyFileSystem::Hook midway(const std::function<void()>& meanwhile) {
     return [meanwhile, once = std::make_shared<std::once_flag>()](std::string_view operation, const Path& /*path*/) {
       if (operation == "sync") std::call_once(*once, meanwhile);
     };
@@ -46,7 +46,7 @@ class LeftoversTest : public testing::Test {
 TEST_F(LeftoversTest, AStartFreesTheSpaceOfAKilledSaveBeforeItNeedsAny) {
   const Path staging = staging_path(saves_, "killed");
   write_file(staging / "default/model.safetensors", "all the space that was left");
-  FaultyStorage full([&](std::string_view operation, const Path& /*path*/) {
+  FaultyFileSystem full([&](std::string_view operation, const Path& /*path*/) {
     const bool needs_space = operation == "create" || operation == "rename" || operation.starts_with("make_");
     if (needs_space && std::filesystem::exists(staging)) throw Error(Error::Kind::io, "No space left on device");
   });
@@ -75,48 +75,48 @@ TEST_F(LeftoversTest, NeitherPruningNorCleaningFollowsALink) {
   EXPECT_THAT(names_in(saves_), ElementsAre("alias", "latest", "step-0", "step-2.moved", "step-3", "step-4"));
   EXPECT_THAT(names_in(saves_ / "step-0"), ElementsAre("inner"));
   EXPECT_THAT(names_in(outside), ElementsAre(".cairn-staging-live", "checkpoint"));
-  EXPECT_EQ(load_stamp(Storage::local(), outside / "checkpoint"), (Stamp{1, 1}));
+  EXPECT_EQ(load_stamp(FileSystem::local(), outside / "checkpoint"), (Stamp{1, 1}));
 }
 
 TEST_F(LeftoversTest, AConversionClearsAwayADeadOnesFilesButNotALiveOnesNorARuns) {
   const Path out = folder_ / "out";
   write_file(staging_path(out, "run") / "file", "");
   std::atomic<bool> dead = false;
-  FaultyStorage dying([&](std::string_view operation, const Path& /*path*/) {
+  FaultyFileSystem dying([&](std::string_view operation, const Path& /*path*/) {
     if (operation == "sync") dead = true;
     if (dead) throw Error(Error::Kind::io, "killed");
   });
   EXPECT_THAT([&] { convert_to(out / "dead", dying); }, Fails(Error::Kind::io, "killed"));
   ASSERT_THAT(names_in(out), testing::SizeIs(3));
 
-  FaultyStorage slow(midway([&] { convert_to(out / "quick"); }));
+  FaultyFileSystem slow(midway([&] { convert_to(out / "quick"); }));
   convert_to(out / "slow", slow);
   EXPECT_THAT(names_in(out), ElementsAre(".cairn-staging-run", "quick", "slow"));
 }
 
 TEST_F(LeftoversTest, AStartLeavesALiveConversionInItsStreamAlone) {
-  FaultyStorage slow(midway([&] { EXPECT_THAT(train({.job = 2, .saves_at_start = false, .steps = 0}), Each("")); }));
+  FaultyFileSystem slow(midway([&] { EXPECT_THAT(train({.job = 2, .saves_at_start = false, .steps = 0}), Each("")); }));
   convert_to(saves_ / "merged", slow);
   EXPECT_THAT(names_in(saves_), ElementsAre("latest", "merged", "step-0", "step-1"));
 }
 
 TEST_F(LeftoversTest, AFileThatVanishesFromStagingFailsTheSaveAndReplacesNothing) {
-  FaultyStorage meddler([](std::string_view operation, const Path& path) {
+  FaultyFileSystem meddler([](std::string_view operation, const Path& path) {
     if (operation == "sync" && path.filename() == "0.json") std::filesystem::remove(path);
   });
   EXPECT_THAT(train({.job = 2}, meddler), Each(testing::HasSubstr("0.json is not there as rank 0 wrote it")));
-  EXPECT_EQ(load_stamp(Storage::local(), saves_ / "step-1"), (Stamp{1, 1}));
+  EXPECT_EQ(load_stamp(FileSystem::local(), saves_ / "step-1"), (Stamp{1, 1}));
 }
 
 TEST_F(LeftoversTest, AReaderFindsACheckpointThatACrashLeftAside) {
   std::filesystem::rename(saves_ / "step-1", replaced_path(saves_ / "step-1"));
   for (const Path& name : {saves_, saves_ / "step-1"}) {
-    EXPECT_EQ(load_stamp(Storage::local(), resolve_checkpoint(Storage::local(), name)), (Stamp{1, 1}));
+    EXPECT_EQ(load_stamp(FileSystem::local(), resolve_checkpoint(FileSystem::local(), name)), (Stamp{1, 1}));
   }
 }
 
 TEST_F(LeftoversTest, LatestIsRemovedRatherThanLeftBehind) {
-  FaultyStorage full([](std::string_view operation, const Path& /*path*/) {
+  FaultyFileSystem full([](std::string_view operation, const Path& /*path*/) {
     if (operation == "make_link") throw Error(Error::Kind::io, "No space left on device");
   });
   EXPECT_THAT(train({.job = 2}, full), Each(""));
@@ -125,7 +125,7 @@ TEST_F(LeftoversTest, LatestIsRemovedRatherThanLeftBehind) {
 
 TEST_F(LeftoversTest, ARunFolderMayBeTheRootOfADisk) {
   write_file(saves_.parent_path() / "lost+found/file", "");
-  FaultyStorage disk([](std::string_view /*operation*/, const Path& path) {
+  FaultyFileSystem disk([](std::string_view /*operation*/, const Path& path) {
     if (path.parent_path().filename() == "lost+found") throw Error(Error::Kind::io, "Permission denied");
   });
   EXPECT_THAT(train({.job = 2}, disk), Each(""));

@@ -4,11 +4,13 @@
 #include <cstring>
 
 #include "base/fail.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 
 bool Call::takes_space() const {
-  return operation == "create" || operation == "write" || operation == "truncate" || operation.starts_with("make_");
+  return operation == "create" || operation == "write" || operation == "truncate" || operation == "share" ||
+         operation.starts_with("make_");
 }
 
 class Mount::OpenFile final : public File {
@@ -66,7 +68,7 @@ class Mount::OpenFile final : public File {
   bool holds_lock_;
 };
 
-class Mount::View final : public Storage {
+class Mount::View final : public FileSystem {
  public:
   View(Mount& mount, int rank) : mount_(mount), disk_(mount.disk_), rank_(rank) {}
 
@@ -82,8 +84,28 @@ class Mount::View final : public Storage {
   Path resolve(const Path& path) override {
     return ask("resolve", path, [&] { return disk_.resolve(path); });
   }
-  std::vector<std::string> list(const Path& folder) override {
-    return ask("list", folder, [&] { return disk_.list(folder); });
+  std::vector<Entry> entries(const Path& folder) override {
+    return ask("list", folder, [&] {
+      std::vector<Entry> found;
+      for (const std::string& name : disk_.list(folder)) {
+        found.push_back({name, disk_.find(folder / name, Links::keep).value()});
+      }
+      return found;
+    });
+  }
+  void require_writable(const Path& folder) override {
+    ask("require_writable", folder, [&] { return disk_.at(folder); });
+  }
+  /// A file on this disk has one name, so the second is a copy that is as durable as a finished file.
+  bool share(const Path& from, const Path& to) override {
+    return ask("share", to, [&] {
+      if (disk_.find(to, Links::keep)) return false;
+      const std::string contents = disk_.contents(disk_.at(from));
+      const Disk::Id copy = disk_.add(to, Type::file);
+      disk_.set_contents(copy, contents);
+      disk_.sync(copy);
+      return true;
+    });
   }
   void make_folder(const Path& folder) override {
     ask("make_folder", folder, [&] { return disk_.find(folder, Links::keep) ? 0 : disk_.add(folder, Type::folder); });
@@ -126,9 +148,9 @@ class Mount::View final : public Storage {
   int rank_;
 };
 
-Storage& Mount::storage(int rank) {
+FileSystem& Mount::storage(int rank) {
   const std::scoped_lock lock(mutex_);
-  std::unique_ptr<Storage>& view = views_[rank];
+  std::unique_ptr<FileSystem>& view = views_[rank];
   if (!view) view = std::make_unique<View>(*this, rank);
   return *view;
 }

@@ -1,4 +1,4 @@
-// A Disk behind the Storage interface, with a say in what becomes of each call.
+// A Disk behind the FileSystem interface, with a say in what becomes of each call.
 #pragma once
 
 #include <functional>
@@ -6,12 +6,13 @@
 #include <set>
 
 #include "faults/disk.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 
 struct Call {
   int rank;
-  std::string_view operation;  ///< the name of the function of Storage or File
+  std::string_view operation;  ///< the name of the function of FileSystem or File
   const Path& path;            ///< for a rename, the new name
 
   bool is_sync() const { return operation.starts_with("sync"); }
@@ -39,7 +40,7 @@ class Mount {
   explicit Mount(Disk disk, Judge judge = {}) : disk_(std::move(disk)), judge_(std::move(judge)) {}
 
   /// The disk as one rank sees it.
-  Storage& storage(int rank = 0);
+  FileSystem& storage(int rank = 0);
   /// For the judge, or for when no rank is running.
   Disk& disk() { return disk_; }
 
@@ -54,7 +55,7 @@ class Mount {
   Disk disk_;
   Judge judge_;
   std::set<Disk::Id> locked_;
-  std::map<int, std::unique_ptr<Storage>> views_;
+  std::map<int, std::unique_ptr<FileSystem>> views_;
 };
 
 }  // namespace cairn::test

@@ -4,10 +4,11 @@
 #include <ostream>
 
 #include "faults/ledger.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 
-using StorageOfRank = std::function<Storage&(int rank)>;
+using StorageOfRank = std::function<FileSystem&(int rank)>;
 /// What each rank threw, or "".
 using Errors = std::vector<std::string>;
 

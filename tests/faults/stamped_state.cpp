@@ -4,6 +4,7 @@
 
 #include "base/checksum.h"
 #include "base/fail.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 namespace {
@@ -57,7 +58,7 @@ Stamp StampedState::get(LoadMode mode) const {
   return stamp;
 }
 
-Stamp load_stamp(Storage& storage, const Path& checkpoint) {
+Stamp load_stamp(FileSystem& storage, const Path& checkpoint) {
   const Summary summary = read_summary(storage, checkpoint);
   const LoadMode mode = summary.resumable ? LoadMode::train : LoadMode::weights;
   Alone alone;

@@ -4,6 +4,7 @@
 #include <compare>
 
 #include "core/plain_state.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 
@@ -30,7 +31,7 @@ class StampedState {
 };
 
 /// Loads a checkpoint on one rank, with its optimizer state if it has any.
-Stamp load_stamp(Storage& storage, const Path& checkpoint);
+Stamp load_stamp(FileSystem& storage, const Path& checkpoint);
 
 /// Shared, so that thousands of trials do not each search for the plugins.
 PluginPath& installed_plugins();

@@ -1,7 +1,8 @@
 #include "faults/story.h"
 
+#include "convert/convert.h"
 #include "core/thread_group.h"
-#include "offline/convert.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 namespace {
@@ -18,7 +19,7 @@ Story run_of(const Scene& scene, const Config& config, const Stint& stint, Story
 
 /// `write` makes a checkpoint from one of those that `source` has left.
 Story derivation(const Scene& scene, const Story& source,
-                 const std::function<void(Storage&, Checkpoint&, const Destination&)>& write) {
+                 const std::function<void(FileSystem&, Checkpoint&, const Destination&)>& write) {
   const Path folder = scene.root / "out";
   const auto of_step = [=](int step) {
     return [=](Mount& mount, Ledger& ledger) {
@@ -37,7 +38,7 @@ Story derivation(const Scene& scene, const Story& source,
 }  // namespace
 
 StorageOfRank storage_of(Mount& mount) {
-  return [&mount](int rank) -> Storage& { return mount.storage(rank); };
+  return [&mount](int rank) -> FileSystem& { return mount.storage(rank); };
 }
 
 Story after(Story story) {
@@ -135,7 +136,7 @@ Story conversion(const Scene& scene) {
   Config config = source.config();
   config.resume = scene.config().resume;
   const Story trained = after(run_of(source, config, {}, first_run(scene)));
-  return derivation(scene, trained, [=](Storage& storage, Checkpoint& from, const Destination& to) {
+  return derivation(scene, trained, [=](FileSystem& storage, Checkpoint& from, const Destination& to) {
     const Stream stream = scene.config().streams[0];
     Plugin plugin(installed_plugins().load(stream.plugin), stream.options);
     convert(storage, installed_plugins(), from, plugin, scene.ranks, to);
@@ -144,7 +145,7 @@ Story conversion(const Scene& scene) {
 
 Story unpacking(const Scene& scene) {
   return derivation(scene, after(first_run(scene)),
-                    [](Storage& storage, Checkpoint& from, const Destination& to) { unpack(storage, from, to); });
+                    [](FileSystem& storage, Checkpoint& from, const Destination& to) { unpack(storage, from, to); });
 }
 
 }  // namespace cairn::test

@@ -3,7 +3,7 @@
 
 #include <gmock/gmock.h>
 
-#include "checkpoint/resolve.h"
+#include "repository/resolve.h"
 
 namespace cairn::test {
 namespace {

@@ -1,4 +1,4 @@
-// Faults below the Storage interface. This program's own pread, pwrite and fsync stand in front of the C library's.
+// Faults below the FileSystem interface. This program's own pread, pwrite and fsync stand in front of the C library's.
 #include <gmock/gmock.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -7,6 +7,7 @@
 #include <cstring>
 
 #include "faults/sweep.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 namespace {
@@ -43,10 +44,11 @@ class SystemCalls : public testing::TestWithParam<Scene> {
   SystemCalls() { scene_.root = folder_.path(); }
 
   Errors train(const Stint& stint, Ledger& ledger) const {
-    return scene_.train([](int /*rank*/) -> Storage& { return Storage::local(); }, scene_.config(), stint, ledger);
+    return scene_.train([](int /*rank*/) -> FileSystem& { return FileSystem::local(); }, scene_.config(), stint,
+                        ledger);
   }
 
-  void audit(const Ledger& ledger) const { Shelf{scene_.saves()}.audit(Storage::local(), ledger.read()); }
+  void audit(const Ledger& ledger) const { Shelf{scene_.saves()}.audit(FileSystem::local(), ledger.read()); }
 
   TemporaryFolder folder_;
   Scene scene_ = GetParam();
@@ -105,7 +107,7 @@ TEST_P(FailedSystemCall, IsReportedWithItsCauseAndLeavesTheOldCheckpoint) {
       if (errors[0].empty()) continue;
       ++reported;
       ASSERT_THAT(errors, testing::Each(testing::HasSubstr(std::strerror(error))));
-      ASSERT_EQ(load_stamp(Storage::local(), scene_.saves() / "step-0"), (Stamp{1, 0})) << errors[0];
+      ASSERT_EQ(load_stamp(FileSystem::local(), scene_.saves() / "step-0"), (Stamp{1, 0})) << errors[0];
     }
     EXPECT_GT(reported, 3) << failing;
   }
@@ -115,7 +117,7 @@ INSTANTIATE_TEST_SUITE_P(, FailedSystemCall, testing::Values(Scene{"zero_sharded
 
 TEST(LocalFile, ASyncThatFailsIsNotTriedAgainAndAWriteOfNothingIsAFullDisk) {
   const TemporaryFolder folder;
-  const auto file = Storage::local().create(folder / "file", Access::buffered);
+  const auto file = FileSystem::local().create(folder / "file", Access::buffered);
   int syncs = 0;
   const Interposer disk([&](std::string_view call, size_t& count) {
     count = 0;
@@ -127,7 +129,7 @@ TEST(LocalFile, ASyncThatFailsIsNotTriedAgainAndAWriteOfNothingIsAFullDisk) {
   EXPECT_THAT([&] { file->write(0, std::as_bytes(std::span("text"))); }, fails_with(ENOSPC));
   EXPECT_THAT([&] { file->sync(); }, fails_with(EIO));
   syncs = 0;
-  EXPECT_THAT([&] { Storage::local().sync_folder(folder.path()); }, fails_with(EIO));
+  EXPECT_THAT([&] { FileSystem::local().sync_folder(folder.path()); }, fails_with(EIO));
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 // An input is a manifest but for its first line, which is added with the right checksum. One that is accepted
 // is written and read again, and its plugin is asked for every tensor from the files of the seeds.
-#include "checkpoint/manifest.h"
+#include "manifest/manifest.h"
 
 #include <cmath>
 
@@ -9,6 +9,7 @@
 #include "fuzz/target.h"
 #include "plugin_api/round_trip.h"
 #include "state/lookup.h"
+#include "store/file_system.h"
 
 namespace cairn::fuzz {
 namespace {
@@ -57,7 +58,7 @@ void ask_about_every_tensor(const Catalog& catalog) {
 }
 
 void read_every_tensor(const Manifest& manifest, const Sample& sample) {
-  const FolderReader folder(Storage::local(), sample.saved.path(), manifest.files);
+  const FolderReader folder(FileSystem::local(), sample.saved.path(), manifest.files);
   Reader reader(sample.library, folder, manifest.catalog);
   for (size_t tensor = 0; tensor < manifest.catalog->size(); ++tensor) {
     const TensorInfo& info = (*manifest.catalog)[tensor];

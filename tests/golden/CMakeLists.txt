@@ -1,5 +1,5 @@
 add_library(cairn_golden STATIC golden.cpp)
-target_link_libraries(cairn_golden PUBLIC cairn_core_private cairn_test_support PRIVATE Boost::headers)
+target_link_libraries(cairn_golden PUBLIC cairn_tools cairn_test_support PRIVATE Boost::headers)
 target_compile_options(cairn_golden PRIVATE -O0)
 
 cairn_add_test(cairn_golden_test load_test.cpp)

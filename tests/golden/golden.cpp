@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 
@@ -18,7 +19,7 @@ std::string digest_of(const TensorInfo& tensor, std::span<const std::byte> bytes
 
 Digests digests_in(const Path& checkpoint) {
   PluginPath plugins;
-  Checkpoint opened(Storage::local(), plugins, checkpoint);
+  Checkpoint opened(FileSystem::local(), plugins, checkpoint);
   Digests digests;
   for (size_t index = 0; index < opened.catalog().size(); ++index) {
     const TensorInfo& tensor = opened.catalog()[index];

@@ -1,11 +1,12 @@
 // What the first release wrote, every later one must verify, load and resume.
 #include <gmock/gmock.h>
 
-#include "checkpoint/resolve.h"
-#include "checkpoint/verify.h"
+#include "convert/convert.h"
 #include "core/plain_state.h"
 #include "golden/golden.h"
-#include "offline/convert.h"
+#include "manifest/verify.h"
+#include "repository/resolve.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 namespace {
@@ -35,7 +36,7 @@ const std::vector<Kept> kExports{{"none", "llama/none/step-12", "model-00002-of-
 
 class GoldenCheckpoint : public testing::TestWithParam<Kept> {
  protected:
-  Storage& storage_ = Storage::local();
+  FileSystem& storage_ = FileSystem::local();
   Golden golden_;
   Path path_ = golden_ / GetParam().checkpoint;
   Digests expected_ = golden_.expected(GetParam().checkpoint);

@@ -8,6 +8,7 @@
 #include "checkpoint/side_files.h"
 #include "plugin_api/round_trip.h"
 #include "plugins/safetensors_bytes.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 
@@ -32,7 +33,7 @@ struct Forged : Saved {
 inline std::string failure_to_load(const Path& folder) {
   return failure_of([&] {
     PluginPath plugins;
-    Checkpoint checkpoint(Storage::local(), plugins, folder);
+    Checkpoint checkpoint(FileSystem::local(), plugins, folder);
     read_side_files(checkpoint);
     Slice first = Slice::whole(checkpoint.catalog()[0].shape);
     first.end = 1;

@@ -4,10 +4,11 @@
 #include <cmath>
 
 #include "checkpoint/host_files.h"
-#include "checkpoint/verify.h"
+#include "convert/convert.h"
 #include "input/forged.h"
-#include "offline/convert.h"
+#include "manifest/verify.h"
 #include "state/state_json.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 namespace {
@@ -74,7 +75,7 @@ TEST(Manifest, VerifyingTellsOfEveryByteThatItLists) {
   const Forged checkpoint;
   uint64_t unread = 0;
   for (const FileRecord& file : checkpoint.manifest.files) unread += file.size;
-  find_damage(Storage::local(), checkpoint.path(), checkpoint.manifest, [&](uint64_t bytes) { unread -= bytes; });
+  find_damage(FileSystem::local(), checkpoint.path(), checkpoint.manifest, [&](uint64_t bytes) { unread -= bytes; });
   EXPECT_EQ(unread, 0U);
 }
 
@@ -85,12 +86,12 @@ TEST(Manifest, OfAConversionToFewerRanksKeepsEachRanksBuffer) {
                     std::make_shared<Catalog>(merge_declarations({.data = 3}, {{{0, 1, 2}, {buffer}}})));
   write_file(saved / "cairn.json", encode_manifest(saved.manifest));
   PluginPath plugins;
-  Checkpoint source(Storage::local(), plugins, saved.path());
+  Checkpoint source(FileSystem::local(), plugins, saved.path());
   Plugin plugin = plugin_of("ddp_full");
   const Folder folder;
-  convert(Storage::local(), plugins, source, plugin, 1, {folder / "merged"});
+  convert(FileSystem::local(), plugins, source, plugin, 1, {folder / "merged"});
 
-  const State merged = read_manifest(Storage::local(), folder / "merged").catalog;
+  const State merged = read_manifest(FileSystem::local(), folder / "merged").catalog;
   const Catalog::Entry& stack = (*merged)[merged->find("default", "mean:other_ranks").value()];
   EXPECT_EQ(merged->rank_sets()[stack.rows.value()], (RankList{1, 2}));
 }
@@ -118,7 +119,7 @@ TEST(ForgedManifest, ANewerVersionIsNotTakenForDamageWhateverItHolds) {
 TEST(ForgedManifest, ARanksFileThatHoldsNoValuesIsDamageAndIsNamed) {
   for (const char* text : {"{", R"({"a": []})", R"({"a": {"hex": "x"}})"}) {
     const Folder folder(Texts{{"cairn/ranks/0.json", text}});
-    EXPECT_THAT(failure_of([&] { read_rank_values(FolderReader(Storage::local(), folder.path()), 0); }),
+    EXPECT_THAT(failure_of([&] { read_rank_values(FolderReader(FileSystem::local(), folder.path()), 0); }),
                 AllOf(StartsWith("damaged"), HasSubstr("ranks/0.json")));
   }
 }

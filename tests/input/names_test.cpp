@@ -2,10 +2,11 @@
 #include <gmock/gmock.h>
 
 #include "base/text.h"
-#include "checkpoint/verify.h"
+#include "convert/convert.h"
 #include "input/forged.h"
-#include "offline/convert.h"
+#include "manifest/verify.h"
 #include "plugin_api/libraries.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 namespace {
@@ -40,9 +41,9 @@ TEST(Names, ATensorsNameIsNeverAPath) {
   for (const char* format : {"ddp_full", "zero_sharded", "hf_export"}) {
     const Folder folder(Texts{{"in/model.safetensors", file_with_tensor("../../escaped")}});
     PluginPath plugins;
-    Checkpoint source(Storage::local(), plugins, folder / "in");
+    Checkpoint source(FileSystem::local(), plugins, folder / "in");
     Plugin plugin = plugin_of(format);
-    convert(Storage::local(), plugins, source, plugin, 1, {folder / "out"});
+    convert(FileSystem::local(), plugins, source, plugin, 1, {folder / "out"});
     EXPECT_EQ(failure_to_load(folder / "out"), "");
     EXPECT_THAT(folder.names(), testing::Each(testing::Not(HasSubstr("escaped"))));
   }
@@ -63,7 +64,7 @@ TEST(Names, AManifestsPluginIsNeverAPathNorLookedForInTheCheckpoint) {
 
 std::vector<Attachment> side_files_in(const Path& folder) {
   PluginPath plugins;
-  return read_side_files(Checkpoint(Storage::local(), plugins, folder));
+  return read_side_files(Checkpoint(FileSystem::local(), plugins, folder));
 }
 
 TEST(Links, LeadOutsideToWeightsButNotToWhatOnlyHasTheirName) {
@@ -88,7 +89,7 @@ TEST(Links, ThoseOfACheckpointLeadAnywhereButOnlyToWhatItsChecksumsDescribe) {
     const Folder elsewhere;
     fs::rename(checkpoint / name, elsewhere / "moved");
     fs::create_symlink(elsewhere / "moved", checkpoint / name);
-    Storage& storage = Storage::local();
+    FileSystem& storage = FileSystem::local();
     const auto damage = [&] {
       return find_damage(storage, checkpoint.path(), read_manifest(storage, checkpoint.path()));
     };

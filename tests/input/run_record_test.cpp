@@ -1,9 +1,10 @@
-#include "checkpoint/run_record.h"
+#include "manifest/run_record.h"
 
 #include <gmock/gmock.h>
 
-#include "checkpoint/sealed.h"
+#include "manifest/sealed.h"
 #include "plugin_api/round_trip.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 namespace {
@@ -13,7 +14,7 @@ using testing::HasSubstr;
 
 std::string failure_to_read_record(const std::string& text) {
   const Folder run(Texts{{"cairn-run.json", text}});
-  return failure_of([&] { read_run_record(Storage::local(), run.path()); });
+  return failure_of([&] { read_run_record(FileSystem::local(), run.path()); });
 }
 
 TEST(RunRecord, ANewerVersionIsNotTakenForDamage) {
@@ -25,8 +26,8 @@ TEST(RunRecord, ANewerVersionIsNotTakenForDamage) {
 
 TEST(RunRecord, KeepsANameThatIsNotUtf8) {
   const Folder run;
-  write_run_record(Storage::local(), run.path(), {.id = "a", .earlier_damage = {"saves/caf\xe9"}});
-  EXPECT_THAT(read_run_record(Storage::local(), run.path()).value().earlier_damage,
+  write_run_record(FileSystem::local(), run.path(), {.id = "a", .earlier_damage = {"saves/caf\xe9"}});
+  EXPECT_THAT(read_run_record(FileSystem::local(), run.path()).value().earlier_damage,
               testing::ElementsAre("saves/caf\xe9"));
 }
 

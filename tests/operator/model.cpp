@@ -3,7 +3,8 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "checkpoint/manifest.h"
+#include "manifest/manifest.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 
@@ -89,7 +90,7 @@ void Model::end_job(const Scan& after, bool finished) {
   records_.try_emplace(after.record, jobs_.back().rollback);
   for (const Found& one : after.checkpoints) {
     if (saves_.contains(one.manifest)) continue;
-    const Summary summary = read_summary(Storage::local(), one.path);
+    const Summary summary = read_summary(FileSystem::local(), one.path);
     saves_[one.manifest] = {{last_job(), summary.progress.step}, summary.complete, summary.name};
   }
 }
@@ -164,7 +165,7 @@ void Model::check_pruned(const Scan& after, const Config& config) const {
   for (const Stream& stream : config.streams) {
     const Path folder = Path(config.dir) / stream.id;
     if (!is_symlink(folder / "latest")) fail(Kind::failed, "{}/latest is no link", folder.string());
-    const Save& newest = saves_.at(read_text(Storage::local(), folder / "latest/cairn.json", kBlockSize));
+    const Save& newest = saves_.at(read_text(FileSystem::local(), folder / "latest/cairn.json", kBlockSize));
     // A job that has no step left to train need not save.
     if (stream.keep.last == 0 || newest.state.job != last_job()) continue;
     const auto is_prunable = [&](const Found& one) {

@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "base/fail.h"
-#include "conformance/faulty_storage.h"
+#include "conformance/faulty_file_system.h"
 #include "core/plain_job.h"
 
 namespace cairn::test {
@@ -107,7 +107,7 @@ void Operator::run_job(const Run& run, const Stint& stint) {
   const bool is_named = stint.resume.from != "auto";
   const Scan before = scan(run.path);
   std::atomic<int64_t> calls_left = INT64_MAX;
-  FaultyStorage storage([&](std::string_view /*operation*/, const Path& /*path*/) {
+  FaultyFileSystem storage([&](std::string_view /*operation*/, const Path& /*path*/) {
     if (--calls_left < 0) fail(Kind::io, "{}", kKilled);
   });
   {

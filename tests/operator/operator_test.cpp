@@ -6,7 +6,8 @@
 #include <cstdlib>
 #include <iostream>
 
-#include "checkpoint/manifest.h"
+#include "manifest/manifest.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 namespace {
@@ -48,7 +49,7 @@ TEST_F(OperatorTest, NoSequenceOfActionsLosesACheckpointOrResumesTheWrongHistory
 /// Leaves the manifests as 1.0 wrote them, with only counters to tell one history from another.
 void forget_jobs(const Path& run) {
   for (const Found& one : scan(run).checkpoints) {
-    Manifest manifest = read_manifest(Storage::local(), one.path);
+    Manifest manifest = read_manifest(FileSystem::local(), one.path);
     if (!manifest.has_history()) continue;
     manifest.folder = {};
     write_file(one.path / "cairn.json", encode_manifest(manifest));

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "storage/storage.h"
+#include "store/store.h"
 
 namespace cairn::test {
 

@@ -1,5 +1,5 @@
 add_library(cairn_round_trip STATIC round_trip.cpp)
-target_link_libraries(cairn_round_trip PUBLIC cairn_core_private cairn_test_support)
+target_link_libraries(cairn_round_trip PUBLIC cairn_tools cairn_test_support)
 target_compile_options(cairn_round_trip PRIVATE -O0)
 
 add_library(cairn_relay SHARED relay.c)

@@ -4,8 +4,9 @@
 #include <numeric>
 
 #include "conformance/pattern.h"
-#include "offline/every_rank.h"
+#include "convert/every_rank.h"
 #include "plugin_api/libraries.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 
@@ -66,18 +67,18 @@ Texts Folder::files() const {
   return files;
 }
 
-Saved::Saved(Plugin plugin, const State& state, const std::vector<Attachment>& attachments, Storage& storage) {
+Saved::Saved(Plugin plugin, const State& state, const std::vector<Attachment>& attachments, FileSystem& storage) {
   const auto pattern = [&](const std::vector<Item>& items) { return std::make_unique<PatternItems>(*state, items); };
   write_as_every_rank(storage, path(), plugin, state, pattern, attachments, manifest);
 }
 
 bool recognizes(Plugin plugin, const Folder& folder) {
-  return plugin.recognizes(FolderReader(Storage::local(), folder.path()));
+  return plugin.recognizes(FolderReader(FileSystem::local(), folder.path()));
 }
 
 Unpacked::Unpacked(Plugin plugin, const Folder& packed) {
-  FolderWriter writer(Storage::local(), path(), 0);
-  plugin.unpack(FolderReader(Storage::local(), packed.path()), writer);
+  FolderWriter writer(FileSystem::local(), path(), 0);
+  plugin.unpack(FolderReader(FileSystem::local(), packed.path()), writer);
   writer.finish();
 }
 

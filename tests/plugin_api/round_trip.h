@@ -8,8 +8,8 @@
 #include <utility>
 #include <vector>
 
-#include "checkpoint/manifest.h"
-#include "conformance/faulty_storage.h"
+#include "conformance/faulty_file_system.h"
+#include "manifest/manifest.h"
 #include "plugin/reader.h"
 #include "support/files.h"
 
@@ -53,7 +53,7 @@ class Folder : public TemporaryFolder {
 /// What a plugin has written, on every rank of a catalog.
 struct Saved : Folder {
   Saved(Plugin plugin, const State& state, const std::vector<Attachment>& attachments = {},
-        Storage& storage = Storage::local());
+        FileSystem& storage = FileSystem::local());
 
   Manifest manifest;
 };
@@ -91,7 +91,7 @@ class Opened {
  private:
   std::mutex mutex_;
   std::map<std::string, int> reads_;
-  FaultyStorage storage_;
+  FaultyFileSystem storage_;
   FolderReader files_;
   Reader reader_;
 };

@@ -8,6 +8,7 @@
 #include "conformance/pattern.h"
 #include "plugin/host_table.h"
 #include "round_trip.h"
+#include "store/file_system.h"
 
 extern "C" const cairn_plugin* cairn_relayed_table;
 
@@ -35,7 +36,7 @@ struct Scripted {
   void save(const Save& save) const { script(save); }
 };
 
-Texts run(std::function<void(const Save&)> script, Storage& storage = Storage::local()) {
+Texts run(std::function<void(const Save&)> script, FileSystem& storage = FileSystem::local()) {
   Scripted::script = std::move(script);
   return Saved(Plugin(relayed<Scripted>()), one_weight(1), {}, storage).files();
 }
@@ -114,7 +115,7 @@ TEST(Wrapper, AVisitorCanThrowOrStop) {
 }
 
 TEST(Wrapper, AHostFailureIsThrownWithItsStatus) {
-  FaultyStorage full([](std::string_view operation, const Path& /*path*/) {
+  FaultyFileSystem full([](std::string_view operation, const Path& /*path*/) {
     if (operation == "write") throw cairn::Error(cairn::Error::Kind::io, "the disk is full");
   });
   cairn_status status = CAIRN_OK;
@@ -158,7 +159,7 @@ TEST(Wrapper, AnExceptionReleasesTheLoan) {
     EXPECT_TRUE(watched.lent.expired());
   };
   const Folder folder;
-  FolderWriter writer(Storage::local(), folder.path(), 0);
+  FolderWriter writer(FileSystem::local(), folder.path(), 0);
   plugin.save(view, items, watched, writer);
 }
 
@@ -199,7 +200,7 @@ TEST(Wrapper, OptionalMembersAreCalledAndGuardedToo) {
 
 TEST(Wrapper, AnOversizedFileIsRefusedUnread) {
   const Folder folder(Texts{{"index", "12345"}});
-  FaultyStorage unread([](std::string_view operation, const Path& /*path*/) { EXPECT_EQ(operation, "status"); });
+  FaultyFileSystem unread([](std::string_view operation, const Path& /*path*/) { EXPECT_EQ(operation, "status"); });
   const FolderReader files(unread, folder.path());
   Boundary boundary("wrapper");
   const SourceTable source(files, boundary);

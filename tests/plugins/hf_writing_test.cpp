@@ -1,8 +1,9 @@
 // What hf_export writes, and what that unpacks to.
 #include <gmock/gmock.h>
 
-#include "offline/convert.h"
+#include "convert/convert.h"
 #include "plugins/model_folders.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 namespace {
@@ -116,21 +117,21 @@ TEST(HfWriting, AShardedDeltaFromACastBaseHoldsOnlyWhatIsNew) {
 
   const Folder work;
   PluginPath plugins;
-  Checkpoint source(Storage::local(), plugins, tuned.path());
+  Checkpoint source(FileSystem::local(), plugins, tuned.path());
   options["compression"] = "planes";
   options["delta"] = "base_model";
   options["base_model"] = base.path().string();
   Plugin plugin = exporter(options);
-  EXPECT_LT(convert(Storage::local(), plugins, source, plugin, 2, {work / "delta"}).bytes, 6000U);
+  EXPECT_LT(convert(FileSystem::local(), plugins, source, plugin, 2, {work / "delta"}).bytes, 6000U);
 
-  Checkpoint delta(Storage::local(), plugins, work / "delta");
-  unpack(Storage::local(), delta, {work / "unpacked"});
+  Checkpoint delta(FileSystem::local(), plugins, work / "delta");
+  unpack(FileSystem::local(), delta, {work / "unpacked"});
   for (const char* shard : {"model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"}) {
     EXPECT_TRUE(read_file(work / "unpacked" / shard) == plain[shard]) << shard;
   }
 
   std::filesystem::remove(work / "delta/cairn.json");
-  EXPECT_THAT(failure_of([&] { const Checkpoint bare(Storage::local(), plugins, work / "delta"); }),
+  EXPECT_THAT(failure_of([&] { const Checkpoint bare(FileSystem::local(), plugins, work / "delta"); }),
               HasSubstr("nothing says where its base is"));
 }
 

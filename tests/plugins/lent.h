@@ -27,7 +27,7 @@ struct OneFile {
 
   Folder folder;
   std::atomic<int> reads = 0;
-  FaultyStorage storage{[this](std::string_view operation, const Path&) { reads += operation == "open" ? 1 : 0; }};
+  FaultyFileSystem storage{[this](std::string_view operation, const Path&) { reads += operation == "open" ? 1 : 0; }};
   FolderReader files{storage, folder.path()};
   Boundary boundary{"common"};
   SourceTable source{files, boundary};

@@ -4,10 +4,11 @@
 #include <gmock/gmock.h>
 
 #include "checkpoint/side_files.h"
-#include "offline/convert.h"
-#include "offline/diff.h"
+#include "convert/convert.h"
+#include "diff/diff.h"
 #include "plugins/hf_exports.h"
 #include "plugins/safetensors_bytes.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 
@@ -57,7 +58,7 @@ class ModelFolders : public testing::Test {
   }
 
   Checkpoint open(const std::string& folder, OutsideLinks links = OutsideLinks::model_files) {
-    return {Storage::local(), plugins_, root_ / folder, links};
+    return {FileSystem::local(), plugins_, root_ / folder, links};
   }
 
   /// This and `unpack` overwrite, and give the log.
@@ -66,14 +67,14 @@ class ModelFolders : public testing::Test {
     return log_of([&] {
       Checkpoint source = open(from, links);
       Plugin plugin = plugin_of(format, options);
-      cairn::convert(Storage::local(), plugins_, source, plugin, 1, {root_ / to, true});
+      cairn::convert(FileSystem::local(), plugins_, source, plugin, 1, {root_ / to, true});
     });
   }
 
   std::string unpack(const std::string& from, const std::string& to) {
     return log_of([&] {
       Checkpoint source = open(from);
-      cairn::unpack(Storage::local(), source, {root_ / to, true});
+      cairn::unpack(FileSystem::local(), source, {root_ / to, true});
     });
   }
 

@@ -1,8 +1,9 @@
 // Overwriting an export removes only what Cairn wrote there.
 #include <atomic>
 
-#include "checkpoint/verify.h"
+#include "manifest/verify.h"
 #include "plugins/model_folders.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 namespace {
@@ -29,7 +30,7 @@ class Overwrite : public ModelFolders {
   }
 
   void expect_the_new_export() {
-    EXPECT_THAT(find_damage(Storage::local(), root_ / "hub/out", *open("hub/out").manifest()), IsEmpty());
+    EXPECT_THAT(find_damage(FileSystem::local(), root_ / "hub/out", *open("hub/out").manifest()), IsEmpty());
     EXPECT_THAT(diff("new", "hub/out").differences, IsEmpty());
     EXPECT_THAT(names_in(root_ / "hub"), ElementsAre("out"));
   }
@@ -81,7 +82,7 @@ TEST_F(Overwrite, LosesNothingWhereverItIsKilled) {
     publish();
     // A kill between two calls that change nothing is the same as one at the next change.
     std::atomic<int> changes = 0;
-    FaultyStorage dying([&](std::string_view operation, const Path& /*path*/) {
+    FaultyFileSystem dying([&](std::string_view operation, const Path& /*path*/) {
       if (operation == "rename" || operation == "remove" || operation == "make_folder" || operation == "create")
         ++changes;
       if (changes > kills) throw Error(Error::Kind::io, "killed");

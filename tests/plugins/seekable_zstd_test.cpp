@@ -3,6 +3,7 @@
 
 #include "common/little_endian.h"
 #include "plugins/lent.h"
+#include "store/file_system.h"
 
 namespace cairn::plugin {
 namespace {
@@ -18,7 +19,7 @@ std::string compressible(uint64_t size) {
 
 std::string compress(Bytes plain) {
   const Folder folder;
-  FolderWriter writer(Storage::local(), folder.path(), 0);
+  FolderWriter writer(FileSystem::local(), folder.path(), 0);
   Boundary boundary("common");
   const SinkTable sink(writer, boundary);
   const auto encoder = zstd_encoder(Host(host_table()), plain_encoder(Sink(*sink.abi()), "file", 0), 1);

@@ -3,8 +3,9 @@
 
 #include "cairn/limits.hpp"
 #include "checkpoint/edits.h"
-#include "checkpoint/verify.h"
+#include "manifest/verify.h"
 #include "plugins/model_folders.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 namespace {
@@ -72,7 +73,7 @@ TEST_F(SideFiles, WhatDoesNotBelongIsNamedAndFailsNothing) {
 
 TEST_F(SideFiles, OneThatCannotBeOpenedIsNamed) {
   write_model("in", {{"closed.txt", "x"}, {"shut/file", "x"}});
-  FaultyStorage storage([](std::string_view operation, const Path& path) {
+  FaultyFileSystem storage([](std::string_view operation, const Path& path) {
     const bool denied =
         operation == "open" ? path.filename() == "closed.txt" : operation == "list" && path.filename() == "shut";
     if (denied) throw Error(Error::Kind::io, "Permission denied");
@@ -150,7 +151,7 @@ TEST_F(SideFiles, WhatABaseModelAddsIsNamedOnceHoweverOftenItIsSaved) {
   write_model("base", {{"modules.json", "[]"}});
   Checkpoint source = open("in");
   Plugin plugin = exporter({{"base_model", (root_ / "base").string()}});
-  const auto save = [&] { cairn::convert(Storage::local(), plugins_, source, plugin, 1, {root_ / "out", true}); };
+  const auto save = [&] { cairn::convert(FileSystem::local(), plugins_, source, plugin, 1, {root_ / "out", true}); };
   EXPECT_THAT(log_of(save), HasSubstr("modules.json"));
   EXPECT_EQ(log_of(save), "");
 }
@@ -280,13 +281,13 @@ TEST_F(SideFiles, AnEditIsNamedAndCanBeAccepted) {
                              HasSubstr("export --accept LICENSE --accept config.json --accept 'my notes'`"));
   Checkpoint edited = open("export");
   Plugin plugin = exporter();
-  EXPECT_THAT(failure_of([&] { cairn::unpack(Storage::local(), edited, {root_ / "out"}); }), advises);
-  EXPECT_THAT(failure_of([&] { cairn::convert(Storage::local(), plugins_, edited, plugin, 1, {root_ / "out"}); }),
+  EXPECT_THAT(failure_of([&] { cairn::unpack(FileSystem::local(), edited, {root_ / "out"}); }), advises);
+  EXPECT_THAT(failure_of([&] { cairn::convert(FileSystem::local(), plugins_, edited, plugin, 1, {root_ / "out"}); }),
               advises);
   EXPECT_THAT(failure_of([&] { read_side_files(edited); }), HasSubstr("--accept LICENSE"));
 
-  accept_edits(Storage::local(), edited, {"LICENSE", "config.json", "my notes"});
-  EXPECT_THAT(find_damage(Storage::local(), root_ / "export", *open("export").manifest()), IsEmpty());
+  accept_edits(FileSystem::local(), edited, {"LICENSE", "config.json", "my notes"});
+  EXPECT_THAT(find_damage(FileSystem::local(), root_ / "export", *open("export").manifest()), IsEmpty());
   unpack("export", "out");
   EXPECT_THAT(keys_of(files_of("out")), ElementsAre("config.json", "model.safetensors", "my notes", "vocab.txt"));
   EXPECT_THAT(files_of("out").at("config.json"), HasSubstr("edited"));
@@ -300,7 +301,7 @@ TEST_F(SideFiles, NeitherWeightsNorALinkOutsideCanBeAccepted) {
   fs::remove(root_ / "export/vocab.txt");
   fs::create_symlink(root_ / "in/vocab.txt", root_ / "export/vocab.txt");
   for (const char* file : {"model.safetensors", "../in/config.json", "vocab.txt"}) {
-    EXPECT_THAT(failure_of([&] { accept_edits(Storage::local(), open("export"), {"config.json", file}); }),
+    EXPECT_THAT(failure_of([&] { accept_edits(FileSystem::local(), open("export"), {"config.json", file}); }),
                 AllOf(StartsWith("usage"), HasSubstr(file)));
   }
   EXPECT_EQ(read_file(root_ / "export/cairn.json"), manifest);

@@ -1,6 +1,7 @@
 // Each tensor of a source, and its headers' metadata, is carried over or named, and `diff` overlooks none.
 #include "checkpoint/edits.h"
 #include "plugins/model_folders.h"
+#include "store/file_system.h"
 
 namespace cairn::test {
 namespace {
@@ -84,7 +85,7 @@ TEST_F(SourceTensors, AnExportWhoseConfigNamesAddedWeightsIsRefusedUntilOneOfThe
   convert("old", "export", {{"compression", "none"}});
   const auto edit_config = [&](const std::string& text) {
     write("export", {{"config.json", text}});
-    accept_edits(Storage::local(), open("export"), {"config.json"});
+    accept_edits(FileSystem::local(), open("export"), {"config.json"});
   };
   for (const std::string harmless : {"model.safetensors", "tuned.safetensors"}) {
     edit_config(R"({"transformers_weights": ")" + harmless + "\"}");
@@ -95,9 +96,9 @@ TEST_F(SourceTensors, AnExportWhoseConfigNamesAddedWeightsIsRefusedUntilOneOfThe
   const auto refuses = AllOf(StartsWith("usage"), HasSubstr("delete cairn.json"), HasSubstr("--accept config.json"));
   Checkpoint source = open("export");
   Plugin plugin = exporter();
-  EXPECT_THAT(failure_of([&] { cairn::convert(Storage::local(), plugins_, source, plugin, 1, {root_ / "out"}); }),
+  EXPECT_THAT(failure_of([&] { cairn::convert(FileSystem::local(), plugins_, source, plugin, 1, {root_ / "out"}); }),
               refuses);
-  EXPECT_THAT(failure_of([&] { cairn::unpack(Storage::local(), source, {root_ / "out"}); }), refuses);
+  EXPECT_THAT(failure_of([&] { cairn::unpack(FileSystem::local(), source, {root_ / "out"}); }), refuses);
   EXPECT_THAT(failure_of([&] { read_side_files(source); }), refuses);
   EXPECT_THAT(failure_of([&] { diff("old", "export"); }), refuses);
 
@@ -131,8 +132,8 @@ TEST_F(SourceTensors, ThoseThatTheManifestOfUnpackedShardsOmitsAreReadToo) {
   convert("listed", "delta", {{"delta", "base_model"}, {"base_model", (root_ / "base").string()}});
   // As 1.0 left it: all of the files, and a catalog of what the index lists.
   unpack("in", "whole");
-  Manifest manifest = read_manifest(Storage::local(), root_ / "whole");
-  manifest.catalog = read_manifest(Storage::local(), root_ / "base").catalog;
+  Manifest manifest = read_manifest(FileSystem::local(), root_ / "whole");
+  manifest.catalog = read_manifest(FileSystem::local(), root_ / "base").catalog;
   write("base", files_of("whole"));
   write("base", {{"cairn.json", encode_manifest(manifest)}});
 

@@ -5,9 +5,9 @@
 #include <torch/csrc/distributed/c10d/HashStore.hpp>
 
 #include "cairn/rank_watch.h"
-#include "conformance/faulty_storage.h"
+#include "conformance/faulty_file_system.h"
 #include "core/plain_state.h"
-#include "group/together.h"
+#include "group/all_ranks.h"
 #include "support/errors.h"
 #include "thread_ranks.h"
 
@@ -20,14 +20,14 @@ using Kind = Error::Kind;
 class AgreementTest : public testing::Test {
  protected:
   /// Two ranks with a sharded weight. Rank 1 gets the surroundings given.
-  void on_ranks(const Surroundings& second, const std::function<void(int, Engine&)>& body) {
+  void on_ranks(const EngineServices& second, const std::function<void(int, Engine&)>& body) {
     const Mesh mesh{.sharding = 2};
     std::vector<RankGroups>& groups = groups_of(2);
     on_threads(2, [&](int rank) {
       PlainState state(mesh, rank);
       state.add({.model = "net", .name = "w", .shape = {10}}, {.shape = Shape{10}, .flat = Placement::Flat{}});
       Engine engine(config_, mesh, *groups[rank].steps, *groups[rank].commits, state,
-                    rank == 1 ? second : Surroundings{.clock = [this] { return now_.load(); }});
+                    rank == 1 ? second : EngineServices{.clock = [this] { return now_.load(); }});
       body(rank, engine);
     });
   }
@@ -62,7 +62,7 @@ TEST_F(AgreementTest, AnyRankCanStopTheRun) {
 }
 
 TEST_F(AgreementTest, OneRanksFailureIsEveryRanksAndNamesIt) {
-  FaultyStorage full([](std::string_view operation, const Path& /*path*/) {
+  FaultyFileSystem full([](std::string_view operation, const Path& /*path*/) {
     if (operation == "write") throw Error(Kind::io, "No space left on device");
   });
   on_ranks({full}, [&](int /*rank*/, Engine& engine) {
@@ -148,13 +148,13 @@ TEST_F(AgreementTest, TheTimeoutMeasuresLackOfProgressAndNamesTheStuckRank) {
   std::latch given_up(1);
   on_threads(2, [&](int rank) {
     const auto wait_on_rank_one = [&](const std::function<void()>& work) {
-      together_patiently(*groups[rank].commits, kTimeout, [&](const Cancelled& /*cancelled*/) {
+      run_on_all_ranks(*groups[rank].commits, kTimeout, [&](const Cancelled& /*cancelled*/) {
         if (rank == 1) work();
       });
     };
     EXPECT_NO_THROW(wait_on_rank_one([&] {
       for (const double start = steady_seconds(); steady_seconds() - start < 2 * kTimeout;)
-        exists(Storage::local(), saves_);
+        exists(FileSystem::local(), saves_);
     }));
     EXPECT_THAT([&] { wait_on_rank_one([&] { given_up.wait(); }); }, Fails(Kind::io, "rank 1 made no progress"));
     if (rank == 0) given_up.count_down();

@@ -3,8 +3,9 @@
 
 #include <random>
 
+#include "convert/convert.h"
 #include "core/plain_state.h"
-#include "offline/convert.h"
+#include "store/file_system.h"
 #include "support/errors.h"
 #include "thread_ranks.h"
 
@@ -107,10 +108,10 @@ TEST(Layouts, RandomCatalogsSavedOnRandomMeshesLoadOnOthers) {
     Path checkpoint = folder / "run/a/step-1";
     if (seed % 4 == 0) {
       PluginPath plugins;
-      Checkpoint source(Storage::local(), plugins, checkpoint);
+      Checkpoint source(FileSystem::local(), plugins, checkpoint);
       Plugin plugin(plugins.load("zero_sharded"));
       checkpoint = folder / "converted";
-      convert(Storage::local(), plugins, source, plugin, static_cast<int>(1 + dice.below(9)), {checkpoint});
+      convert(FileSystem::local(), plugins, source, plugin, static_cast<int>(1 + dice.below(9)), {checkpoint});
     }
 
     const Mesh loaded_on = dice.mesh();
@@ -201,7 +202,7 @@ Traffic traffic_of(const Stream& stream, const Mesh& mesh) {
     engine.finish();
     traffic.received[rank] = steps.received;
   });
-  for (const FileRecord& file : read_manifest(Storage::local(), folder / "run/a/step-0").files)
+  for (const FileRecord& file : read_manifest(FileSystem::local(), folder / "run/a/step-0").files)
     traffic.written[file.rank] += file.size;
   for (uint64_t& bytes : traffic.written) bytes /= kTensorBytes;
   return traffic;

@@ -2,8 +2,9 @@
 #include <torch/csrc/distributed/c10d/HashStore.hpp>
 
 #include "checkpoint/checkpoint.h"
+#include "convert/convert.h"
 #include "network.h"
-#include "offline/convert.h"
+#include "store/file_system.h"
 #include "support/errors.h"
 #include "thread_ranks.h"
 
@@ -106,9 +107,9 @@ TEST_F(ShapesTest, EachRanksReplayBufferComesBackInItsOwnShape) {
   stream().plugin = "zero_sharded";
   save(true);
   PluginPath plugins;
-  Checkpoint stored(Storage::local(), plugins, saves_ / "step-0");
+  Checkpoint stored(FileSystem::local(), plugins, saves_ / "step-0");
   Plugin full(plugins.load("ddp_full"));
-  convert(Storage::local(), plugins, stored, full, 1, {folder_ / "converted"});
+  convert(FileSystem::local(), plugins, stored, full, 1, {folder_ / "converted"});
   expect_loaded(5, folder_ / "converted");
 }
 

@@ -2,10 +2,11 @@
 #include <torch/csrc/distributed/c10d/HashStore.hpp>
 
 #include "cairn/limits.hpp"
-#include "checkpoint/manifest.h"
+#include "convert/convert.h"
+#include "manifest/manifest.h"
 #include "network.h"
-#include "offline/convert.h"
 #include "state/cast.h"
+#include "store/file_system.h"
 #include "support/errors.h"
 #include "thread_ranks.h"
 #include "tracking/tensor_memory.h"
@@ -43,7 +44,7 @@ TEST_F(LibraryTest, TiesAreStoredOnceAndViewsOfAFlatBufferAreNotTies) {
   const at::Tensor a = flat.narrow(0, 0, 4);
   run(config_,
       module_of({{"a", a}, {"b", flat.narrow(0, 4, 4)}, {"c", a}, {"d", flat.narrow(0, 0, 2)}, {"e", a.detach()}}));
-  const auto catalog = read_manifest(Storage::local(), saves_ / "step-0").catalog;
+  const auto catalog = read_manifest(FileSystem::local(), saves_ / "step-0").catalog;
   std::vector<std::string> ties;
   for (const TensorInfo& tensor : catalog->entries()) ties.push_back(tensor.tied_to);
   EXPECT_THAT(ties, ElementsAre("", "", "a", "", "a"));
@@ -159,12 +160,12 @@ TEST_F(LibraryTest, AnExportTakesTheUsersNamesAndConfigAndLoadsBack) {
     checkpoints.finish();
   }
   PluginPath plugins;
-  Checkpoint state(Storage::local(), plugins, saves_ / "step-0");
+  Checkpoint state(FileSystem::local(), plugins, saves_ / "step-0");
   Plugin exporter(plugins.load("hf_export"));
-  convert(Storage::local(), plugins, state, exporter, 1, {folder_ / "converted"});
+  convert(FileSystem::local(), plugins, state, exporter, 1, {folder_ / "converted"});
 
   for (const Path& folder : {folder_ / "run/export/step-0", folder_ / "converted"}) {
-    const auto catalog = read_manifest(Storage::local(), folder).catalog;
+    const auto catalog = read_manifest(FileSystem::local(), folder).catalog;
     EXPECT_EQ((*catalog)[catalog->find("net", "head").value()].tied_to, "wte");
     EXPECT_THAT(read_file(folder / "config.json"), HasSubstr("mine"));
   }

@@ -17,28 +17,28 @@ namespace {
 constexpr std::string_view kWeightsHash = "weights:";
 
 /// Checked before it is opened, since opening a delta would go on to open its base.
-Path full_folder(Storage& storage, const Path& folder) {
-  if (is_checkpoint(storage, folder) && read_summary(storage, folder).base) {
+Path full_folder(Store& store, const Path& folder) {
+  if (is_checkpoint(store, folder) && read_summary(store, folder).base) {
     fail(Kind::usage, "{} is a delta, so it cannot be a base. Use what `cairn unpack` makes of it.", folder.string());
   }
   return folder;
 }
 
-Path recorded_place(Storage& storage, const Path& delta, const Need& need) {
-  return (storage.resolve(delta).parent_path() / need.relative).lexically_normal();
+Path recorded_place(Store& store, const Path& delta, const Need& need) {
+  return (store.resolve(delta).parent_path() / need.relative).lexically_normal();
 }
 
-std::vector<Path> places_to_look(Storage& storage, const Path& delta, const Need& need) {
-  std::vector<Path> places{recorded_place(storage, delta, need), need.path};
+std::vector<Path> places_to_look(Store& store, const Path& delta, const Need& need) {
+  std::vector<Path> places{recorded_place(store, delta, need), need.path};
   // A base whose name was needed has had a suffix added, and a user may have renamed one.
   const Path old = places[0];
-  if (is_folder(storage, old.parent_path())) {
-    for (const std::string& name : storage.list(old.parent_path())) {
+  if (is_folder(store, old.parent_path())) {
+    for (const std::string& name : store.list(old.parent_path())) {
       if (name.starts_with(old.filename().string() + ".")) places.push_back(old.parent_path() / name);
     }
   }
   if (!need.hash.starts_with(kWeightsHash)) {
-    for (const Listed& sibling : list_stream(storage, storage.resolve(delta).parent_path())) {
+    for (const Listed& sibling : list_stream(store, store.resolve(delta).parent_path())) {
       if (sibling.summary && sibling.summary->content == need.hash) places.push_back(sibling.path);
     }
   }
@@ -48,36 +48,36 @@ std::vector<Path> places_to_look(Storage& storage, const Path& delta, const Need
 
 }  // namespace
 
-Base::Base(Storage& storage, PluginPath& plugins, const Path& folder, const Catalog& delta, const IsKnown& passed_over)
-    : storage_(storage),
-      checkpoint_(storage, plugins, full_folder(storage, folder), OutsideLinks::model_files, passed_over),
+Base::Base(Store& store, PluginPath& plugins, const Path& folder, const Catalog& delta, const IsKnown& passed_over)
+    : store_(store),
+      checkpoint_(store, plugins, full_folder(store, folder), OutsideLinks::model_files, passed_over),
       lookup_(checkpoint_.catalog(), models_with_weights(delta)) {}
 
-std::unique_ptr<Base> Base::at(Storage& storage, PluginPath& plugins, const Path& folder, const Catalog& delta,
+std::unique_ptr<Base> Base::at(Store& store, PluginPath& plugins, const Path& folder, const Catalog& delta,
                                const std::string& hash) {
-  if (!is_folder(storage, folder)) fail(Kind::usage, "it is not there");
+  if (!is_folder(store, folder)) fail(Kind::usage, "it is not there");
   const auto open = [&](const IsKnown& passed_over) {
-    auto base = std::make_unique<Base>(storage, plugins, folder, delta, passed_over);
+    auto base = std::make_unique<Base>(store, plugins, folder, delta, passed_over);
     if (!base->has_hash(hash)) fail(Kind::usage, "it has other weights");
     return base;
   };
   try {
     return open({});
   } catch (const Error& error) {
-    if (error.kind() == Kind::io || is_checkpoint(storage, folder) || !may_name_weights({storage, folder})) throw;
+    if (error.kind() == Kind::io || is_checkpoint(store, folder) || !may_name_weights({store, folder})) throw;
   }
   // 1.0 took the weights of the usual names, whatever the config said.
   return open(is_config_file);
 }
 
-std::unique_ptr<Base> Base::of(Storage& storage, PluginPath& plugins, const Path& delta, const Manifest& manifest) {
+std::unique_ptr<Base> Base::of(Store& store, PluginPath& plugins, const Path& delta, const Manifest& manifest) {
   const Need& need = manifest.base.value();
   std::set<Path> tried;
   std::string reasons;
-  for (const Path& place : places_to_look(storage, delta, need)) {
+  for (const Path& place : places_to_look(store, delta, need)) {
     if (!tried.insert(place).second) continue;
     try {
-      return at(storage, plugins, place, *manifest.catalog, need.hash);
+      return at(store, plugins, place, *manifest.catalog, need.hash);
     } catch (const Error& error) {
       if (error.kind() == Kind::io) throw;
       reasons += "\n  " + place.string() + ": " + error.what();
@@ -123,8 +123,8 @@ std::string Base::hash_of(bool with_buffers) {
 }
 
 Need Base::need(std::string hash, const Path& parent) const {
-  const Path path = storage_.resolve(checkpoint_.path());
-  return {std::move(hash), path, path.lexically_relative(storage_.resolve(parent))};
+  const Path path = store_.resolve(checkpoint_.path());
+  return {std::move(hash), path, path.lexically_relative(store_.resolve(parent))};
 }
 
 std::optional<size_t> Base::find(const Range& tensor) const {
@@ -161,12 +161,12 @@ void Base::read(const std::vector<Range>& ranges) {
   }
 }
 
-bool is_base_of(Storage& storage, const Listed& checkpoint, const Listed& delta) {
+bool is_base_of(Store& store, const Listed& checkpoint, const Listed& delta) {
   if (!delta.summary || !delta.summary->base) return false;
   const Need& need = *delta.summary->base;
   if (!need.hash.starts_with(kWeightsHash)) return checkpoint.summary && checkpoint.summary->content == need.hash;
-  const Path path = storage.resolve(checkpoint.path);
-  return path == recorded_place(storage, delta.path, need) || path == need.path;
+  const Path path = store.resolve(checkpoint.path);
+  return path == recorded_place(store, delta.path, need) || path == need.path;
 }
 
 }  // namespace cairn

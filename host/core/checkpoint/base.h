@@ -4,7 +4,7 @@
 #include <mutex>
 
 #include "checkpoint/checkpoint.h"
-#include "checkpoint/listing.h"
+#include "repository/listing.h"
 #include "state/lookup.h"
 
 namespace cairn {
@@ -12,12 +12,11 @@ namespace cairn {
 class Base final : public BaseWeights {
  public:
   /// For a delta with the tensors of `delta`. Throws a usage error if the folder is a delta itself.
-  Base(Storage& storage, PluginPath& plugins, const Path& folder, const Catalog& delta,
-       const IsKnown& passed_over = {});
+  Base(Store& store, PluginPath& plugins, const Path& folder, const Catalog& delta, const IsKnown& passed_over = {});
 
   /// Looks where the base was, then beside the delta, then in CAIRN_BASE_PATH. Throws if no folder there
   /// has the content that the delta was made from.
-  static std::unique_ptr<Base> of(Storage& storage, PluginPath& plugins, const Path& delta, const Manifest& manifest);
+  static std::unique_ptr<Base> of(Store& store, PluginPath& plugins, const Path& delta, const Manifest& manifest);
 
   const Checkpoint& checkpoint() const { return checkpoint_; }
   /// Reads all of the weights. The hash does not depend on their files or compression.
@@ -30,20 +29,20 @@ class Base final : public BaseWeights {
 
  private:
   /// Throws unless the folder has the weights that the delta was made from.
-  static std::unique_ptr<Base> at(Storage& storage, PluginPath& plugins, const Path& folder, const Catalog& delta,
+  static std::unique_ptr<Base> at(Store& store, PluginPath& plugins, const Path& folder, const Catalog& delta,
                                   const std::string& hash);
 
   std::string hash_of(bool with_buffers);
   bool has_hash(const std::string& hash);
   std::optional<size_t> find(const Range& tensor) const;
 
-  Storage& storage_;
+  Store& store_;
   Checkpoint checkpoint_;
   Lookup lookup_;
   std::mutex mutex_;
 };
 
 /// Whether `checkpoint` is, or may be, the base of `delta`.
-bool is_base_of(Storage& storage, const Listed& checkpoint, const Listed& delta);
+bool is_base_of(Store& store, const Listed& checkpoint, const Listed& delta);
 
 }  // namespace cairn

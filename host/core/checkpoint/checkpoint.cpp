@@ -36,13 +36,13 @@ bool may_be_unpacked_shards(const Manifest& manifest) {
 }
 
 /// When 1.0 unpacked a folder from elsewhere, it copied the shards whole, but recorded only what their index lists.
-std::shared_ptr<const Catalog> whole_catalog(Storage& storage, PluginPath& plugins, const Path& path,
+std::shared_ptr<const Catalog> whole_catalog(Store& store, PluginPath& plugins, const Path& path,
                                              const Manifest& manifest) {
   if (!may_be_unpacked_shards(manifest)) return manifest.catalog;
   // A config could name other weights, or have been edited.
   std::vector<FileRecord> records = manifest.files;
   std::erase_if(records, [](const FileRecord& record) { return is_config_file(record.name); });
-  const FolderReader folder(storage, path, records);
+  const FolderReader folder(store, path, records);
   const std::shared_ptr<const Library> library = plugins.load(manifest.plugin);
   try {
     const std::shared_ptr<const Catalog> found = Reader(library, folder, nullptr).catalog();
@@ -62,16 +62,16 @@ std::shared_ptr<const Catalog> whole_catalog(Storage& storage, PluginPath& plugi
 
 }  // namespace
 
-Checkpoint::Checkpoint(Storage& storage, PluginPath& plugins, const Path& folder, OutsideLinks links,
+Checkpoint::Checkpoint(Store& store, PluginPath& plugins, const Path& folder, OutsideLinks links,
                        const IsKnown& passed_over)
-    : manifest_(is_checkpoint(storage, folder) ? std::optional(read_manifest(storage, folder)) : std::nullopt),
-      folder_(manifest_ ? FolderReader(storage, folder, manifest_->files)
-                        : FolderReader(storage, folder, links, passed_over)),
-      unverified_(storage, folder, links,
+    : manifest_(is_checkpoint(store, folder) ? std::optional(read_manifest(store, folder)) : std::nullopt),
+      folder_(manifest_ ? FolderReader(store, folder, manifest_->files)
+                        : FolderReader(store, folder, links, passed_over)),
+      unverified_(store, folder, links,
                   [this](const std::string& name) { return name == kManifestName || folder_.is_recorded(name); }),
-      base_(manifest_ && manifest_->base ? Base::of(storage, plugins, folder, *manifest_) : nullptr),
+      base_(manifest_ && manifest_->base ? Base::of(store, plugins, folder, *manifest_) : nullptr),
       reader_(manifest_ ? plugins.load(manifest_->plugin) : plugin_that_recognizes(plugins, folder_), folder_,
-              manifest_ ? whole_catalog(storage, plugins, folder, *manifest_) : nullptr, base_.get()) {}
+              manifest_ ? whole_catalog(store, plugins, folder, *manifest_) : nullptr, base_.get()) {}
 
 Checkpoint::~Checkpoint() = default;
 

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "checkpoint/manifest.h"
+#include "manifest/manifest.h"
 #include "plugin/reader.h"
 
 namespace cairn {
@@ -13,7 +13,7 @@ class Base;
 class Checkpoint {
  public:
   /// In a folder from elsewhere, the plugin is not shown the files that `passed_over` picks.
-  Checkpoint(Storage& storage, PluginPath& plugins, const Path& folder, OutsideLinks links = OutsideLinks::model_files,
+  Checkpoint(Store& store, PluginPath& plugins, const Path& folder, OutsideLinks links = OutsideLinks::model_files,
              const IsKnown& passed_over = {});
   ~Checkpoint();
 

@@ -7,7 +7,7 @@
 #include "base/shell_word.h"
 #include "base/text.h"
 #include "cairn/limits.hpp"
-#include "checkpoint/verify.h"
+#include "manifest/verify.h"
 
 namespace cairn {
 namespace {
@@ -43,7 +43,7 @@ std::string describe_edits(const Path& checkpoint, const std::vector<std::string
       join(paths), command);
 }
 
-void accept_edits(Storage& storage, const Checkpoint& checkpoint, const std::vector<std::string>& files) {
+void accept_edits(Store& store, const Checkpoint& checkpoint, const std::vector<std::string>& files) {
   std::vector<std::string> side_files;
   for (const Reader::AttachmentFile& attachment : checkpoint.attachment_files()) side_files.push_back(attachment.file);
   Manifest manifest = checkpoint.manifest().value();
@@ -55,7 +55,7 @@ void accept_edits(Storage& storage, const Checkpoint& checkpoint, const std::vec
     const auto record = std::ranges::find(manifest.files, file, &FileRecord::name);
     if (record == manifest.files.end()) continue;
     const Path path = checkpoint.path() / file;
-    if (!exists(storage, path)) {
+    if (!exists(store, path)) {
       manifest.files.erase(record);
       continue;
     }
@@ -65,11 +65,11 @@ void accept_edits(Storage& storage, const Checkpoint& checkpoint, const std::vec
            path.string());
     }
     manifest.edited.insert(file);
-    record_anew(*record, read_text(storage, path, kMaxWholeFileSize));
+    record_anew(*record, read_text(store, path, kMaxWholeFileSize));
   }
   manifest.bytes = 0;
   for (const FileRecord& record : manifest.files) manifest.bytes += record.size;
-  replace_text(storage, checkpoint.path() / kManifestName, encode_manifest(manifest));
+  store.put(checkpoint.path() / kManifestName, encode_manifest(manifest));
 }
 
 }  // namespace cairn

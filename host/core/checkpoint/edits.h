@@ -13,6 +13,6 @@ std::string describe_edits(const Path& checkpoint, const std::vector<std::string
 
 /// Durably records these side files in the manifest as they are now, or as gone. The manifest's content hash stays,
 /// since deltas know their base by it. Throws a usage error for any other file, and then changes nothing.
-void accept_edits(Storage& storage, const Checkpoint& checkpoint, const std::vector<std::string>& files);
+void accept_edits(Store& store, const Checkpoint& checkpoint, const std::vector<std::string>& files);
 
 }  // namespace cairn

@@ -5,8 +5,8 @@
 
 #include "plugin/reader.h"
 #include "state/local_state.h"
-#include "storage/folder_reader.h"
-#include "storage/folder_writer.h"
+#include "store/folder_reader.h"
+#include "store/folder_writer.h"
 
 namespace cairn {
 

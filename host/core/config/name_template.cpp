@@ -9,7 +9,7 @@
 #include "base/fail.h"
 #include "base/local_path.h"
 #include "base/text.h"
-#include "checkpoint/listing.h"
+#include "repository/listing.h"
 
 namespace cairn {
 namespace {

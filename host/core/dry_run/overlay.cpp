@@ -18,7 +18,7 @@ namespace {
 struct OverlayNode {
   using Ptr = std::shared_ptr<OverlayNode>;
 
-  Storage::Type type = Storage::Type::folder;
+  Store::Type type = Store::Type::folder;
   Path on_disk;
   std::string contents;                ///< or a link's target
   std::map<std::string, Ptr> entries;  ///< those met so far; null for one that has been removed
@@ -27,8 +27,8 @@ struct OverlayNode {
     if (const auto known = entries.find(name); known != entries.end()) return known->second;
     if (on_disk.empty()) return nullptr;
     const Path path = on_disk / name;
-    const Storage::Type found = Storage::local().status(path, Storage::Links::keep).type;
-    if (found == Storage::Type::none) return nullptr;
+    const Store::Type found = FileSystem::local().status(path, Store::Links::keep).type;
+    if (found == Store::Type::none) return nullptr;
     std::error_code no_link;
     return entries[name] = std::make_shared<OverlayNode>(OverlayNode{found, path, read_symlink(path, no_link)});
   }
@@ -72,7 +72,7 @@ class OverlayFile final : public File {
   std::mutex& mutex_;
 };
 
-class Overlay final : public Storage {
+class Overlay final : public FileSystem {
  public:
   std::unique_ptr<File> create(const Path& path, Access /*access*/) override {
     const std::scoped_lock lock(mutex_);
@@ -97,15 +97,18 @@ class Overlay final : public Storage {
     return follow(path).path;
   }
 
-  std::vector<std::string> list(const Path& folder) override {
+  void require_writable(const Path&) override {}
+  bool share(const Path&, const Path&) override { refuse("share", "", ENOSYS); }
+
+  std::vector<Entry> entries(const Path& folder) override {
     const std::scoped_lock lock(mutex_);
     const OverlayNode::Ptr node = existing("list", folder);
     if (!node->on_disk.empty()) {
       for (const std::string& name : local().list(node->on_disk)) node->find(name);
     }
-    std::vector<std::string> names;
+    std::vector<Entry> names;
     for (const auto& [name, entry] : node->entries) {
-      if (entry) names.push_back(name);
+      if (entry) names.push_back({name});
     }
     return names;
   }
@@ -193,6 +196,6 @@ class Overlay final : public Storage {
 
 }  // namespace
 
-std::unique_ptr<Storage> make_overlay() { return std::make_unique<Overlay>(); }
+std::unique_ptr<FileSystem> make_overlay() { return std::make_unique<Overlay>(); }
 
 }  // namespace cairn

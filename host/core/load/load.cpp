@@ -9,7 +9,7 @@
 #include "checkpoint/host_files.h"
 #include "checkpoint/side_files.h"
 #include "checkpoint/stored_items.h"
-#include "group/together.h"
+#include "group/all_ranks.h"
 #include "load/filler.h"
 #include "load/match.h"
 
@@ -36,7 +36,7 @@ class Load {
       : loader_(loader), group_(loader.group), path_(path), mode_(mode) {}
 
   void open() {
-    checkpoint_.emplace(loader_.storage, loader_.plugins, path_);
+    checkpoint_.emplace(loader_.store, loader_.plugins, path_);
     if (group_.leads()) stored_attachments_ = read_side_files(*checkpoint_);
     if (mode_ == LoadMode::weights) return;
     if (!checkpoint_->resumable()) {
@@ -90,7 +90,7 @@ class Load {
     // Replicas have the same problems, and thousands of them need not all say so.
     const std::string text = join(mine, "\n");
     const std::vector<std::string> all = gather(group_, first_with(group_, text) ? text : "");
-    on_leader(group_, loader_.timeout, [&] { judge(all); });
+    run_on_rank_zero(group_, loader_.timeout, [&] { judge(all); });
   }
 
   void read(const Cancelled& cancelled) {
@@ -174,12 +174,13 @@ Loaded Loader::load(const Path& path, LoadMode mode, const std::string& model) c
   Load load(*this, path, mode);
   // Pipeline stages that each track one model under a name of its own must not all take the same one.
   const bool same_models = same_everywhere(group, join(tracked.models()));
-  together_patiently(group, timeout, [&](const Cancelled& /*cancelled*/) { load.open(); });
-  together(group, [&] { load.prepare(model, mode == LoadMode::weights && (same_models || !model.empty())); });
-  together_patiently(group, timeout, [&](const Cancelled& /*cancelled*/) { load.compare_copies(); });
+  run_on_all_ranks(group, timeout, [&](const Cancelled& /*cancelled*/) { load.open(); });
+  run_briefly_on_all_ranks(group,
+                           [&] { load.prepare(model, mode == LoadMode::weights && (same_models || !model.empty())); });
+  run_on_all_ranks(group, timeout, [&](const Cancelled& /*cancelled*/) { load.compare_copies(); });
   load.check_fit();
-  together_patiently(group, timeout, [&](const Cancelled& cancelled) { load.read(cancelled); });
-  together(group, [&] { load.apply(); });
+  run_on_all_ranks(group, timeout, [&](const Cancelled& cancelled) { load.read(cancelled); });
+  run_briefly_on_all_ranks(group, [&] { load.apply(); });
   load.log_notices();
   return load.result();
 }

@@ -14,7 +14,7 @@ struct Loaded {
 
 /// Fills what the ranks track from a checkpoint.
 struct Loader {
-  Storage& storage;
+  Store& store;
   PluginPath& plugins;
   Group& group;
   Mesh mesh;

@@ -7,8 +7,8 @@
 
 #include "plugin/base_table.h"
 #include "plugin/boundary.h"
-#include "storage/folder_reader.h"
-#include "storage/folder_writer.h"
+#include "store/folder_reader.h"
+#include "store/folder_writer.h"
 
 struct cairn_file {
   cairn::Boundary* boundary;

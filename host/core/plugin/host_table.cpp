@@ -86,8 +86,8 @@ cairn_status with_folder(const char* path, cairn_status (*visit)(void*, const ca
   Boundary boundary(path);
   cairn_status visited = CAIRN_OK;
   const cairn_status opened = boundary.serve(message, [&] {
-    const FolderReader folder(Storage::local(), local_path(path));
-    if (!is_folder(Storage::local(), folder.path())) fail(Kind::usage, "there is no folder {}", path);
+    const FolderReader folder(Store::local(), local_path(path));
+    if (!is_folder(Store::local(), folder.path())) fail(Kind::usage, "there is no folder {}", path);
     visited = visit(user, SourceTable(folder, boundary).abi(), message);
     warn_of_unseen_files(folder);
   });

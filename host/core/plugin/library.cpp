@@ -78,8 +78,8 @@ PluginPath::PluginPath(const std::vector<Path>& dirs) {
 std::vector<std::string> PluginPath::names() const {
   std::vector<std::string> names;
   for (const Path& dir : dirs_) {
-    if (!is_folder(Storage::local(), dir)) continue;
-    for (const std::string& file : Storage::local().list(dir)) {
+    if (!is_folder(Store::local(), dir)) continue;
+    for (const std::string& file : Store::local().list(dir)) {
       if (!file.starts_with(kPrefix) || !file.ends_with(kSuffix)) continue;
       const std::string name = file.substr(kPrefix.size(), file.size() - kPrefix.size() - kSuffix.size());
       if (std::ranges::count(names, name) == 0) names.push_back(name);
@@ -104,8 +104,8 @@ std::shared_ptr<const Library> PluginPath::load(const std::string& name) {
   std::vector<std::string> searched;
   for (const Path& dir : dirs_) {
     const Path file = dir / plugin_file_name(name);
-    searched.push_back(dir.string() + (is_folder(Storage::local(), dir) ? "" : " (no such folder)"));
-    if (!exists(Storage::local(), file)) continue;
+    searched.push_back(dir.string() + (is_folder(Store::local(), dir) ? "" : " (no such folder)"));
+    if (!exists(Store::local(), file)) continue;
     auto library = std::make_shared<const Library>(file);
     if (library->name() != name) {
       fail(Kind::usage, "{} holds the plugin '{}'. Rename the file to {}.", file.string(), library->name(),

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cairn/plugin.h"
-#include "storage/storage.h"
+#include "store/store.h"
 
 namespace cairn {
 

@@ -1,7 +1,7 @@
 // What follows when an export stores weights in another dtype than they were trained in.
 #pragma once
 
-#include "checkpoint/manifest.h"
+#include "manifest/manifest.h"
 #include "plugin/plugin.h"
 
 namespace cairn {

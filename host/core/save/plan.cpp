@@ -1,7 +1,7 @@
 #include "save/plan.h"
 
 #include "base/checksum.h"
-#include "group/together.h"
+#include "group/all_ranks.h"
 #include "save/coverage.h"
 #include "save/export_dtypes.h"
 #include "save/routes.h"
@@ -53,7 +53,7 @@ Plan make_plan(Group& group, const Mesh& mesh, Plugin& plugin, std::vector<Decla
   Plan plan{std::move(declarations)};
   plan.view = std::make_unique<CatalogView>(agree_on_catalog(group, mesh, plan.declarations), group.rank());
   Coverage coverage(plan.view->catalog());
-  together(group, [&] {
+  run_briefly_on_all_ranks(group, [&] {
     plan.items = plugin.plan(*plan.view);
     coverage.add(plan.items);
   });

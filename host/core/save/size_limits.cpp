@@ -8,7 +8,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "cairn/limits.hpp"
-#include "group/together.h"
+#include "group/all_ranks.h"
 #include "state/state_json.h"
 
 namespace cairn {
@@ -74,7 +74,7 @@ void check_size_limits(Group& group, const Plan& plan, const LocalState& state, 
   // In a resumable checkpoint, each rank also has a file of values.
   uint64_t files = count_planned_files(plan.items) + (resumable ? 1 : 0);
   group.sum({&files, 1});
-  together(group, [&] {
+  run_briefly_on_all_ranks(group, [&] {
     if (resumable && !is_within_limits(encode_values(state.rank_values))) {
       fail(Kind::usage, "the per-rank values would be too large to read back. Track large ones as tensors.");
     }

@@ -6,7 +6,7 @@
 
 #include "base/fail.h"
 #include "base/thread_pool.h"
-#include "group/together.h"
+#include "group/all_ranks.h"
 #include "state/cast.h"
 
 namespace cairn {
@@ -42,7 +42,7 @@ void await(const std::shared_future<void>& future) {
 Snapshot::Snapshot(Group& group, const Plan& plan, const std::vector<LocalTensor>& tensors, const Terms& terms,
                    StagingArea& area)
     : group_(group), plan_(plan), area_(area) {
-  together(group, [&] {
+  run_briefly_on_all_ranks(group, [&] {
     tensors_.emplace(plan, tensors, area.bounce);
     layout_ = lay_out_staging(plan, *tensors_, terms.mode, terms.staging_limit);
     area.pages.reserve(layout_.size, tensors_->devices());

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "checkpoint/report.h"
-#include "group/together.h"
+#include "group/all_ranks.h"
 #include "plugin/plugin.h"
+#include "save/report.h"
 
 namespace cairn {
 

@@ -10,9 +10,9 @@
 #include "base/text.h"
 #include "cairn/limits.hpp"
 #include "checkpoint/host_files.h"
-#include "checkpoint/resolve.h"
 #include "config/model_config.h"
-#include "storage/links.h"
+#include "repository/resolve.h"
+#include "store/links.h"
 
 namespace cairn::trainer {
 namespace {
@@ -59,11 +59,11 @@ Json read_object(const fs::path& file) {
 
 fs::path ConfigJson::file_of(const fs::path& folder) {
   constexpr const char* kName = "config.json";
-  Storage& storage = Storage::local();
-  if (exists(storage, folder / kName)) return folder / kName;
-  const fs::path checkpoint = resolve_checkpoint(storage, folder);
+  Store& store = Store::local();
+  if (exists(store, folder / kName)) return folder / kName;
+  const fs::path checkpoint = resolve_checkpoint(store, folder);
   const std::string attached = attachment_file({kModelName, kName});
-  if (!exists(storage, checkpoint / attached)) return checkpoint / kName;
+  if (!exists(store, checkpoint / attached)) return checkpoint / kName;
   refuse_link_outside(checkpoint, attached);
   return checkpoint / attached;
 }

@@ -2,7 +2,7 @@
 
 #include "base/fail.h"
 #include "checkpoint/checkpoint.h"
-#include "checkpoint/resolve.h"
+#include "repository/resolve.h"
 #include "state/lookup.h"
 
 namespace cairn::trainer {
@@ -10,9 +10,9 @@ namespace {
 
 /// Whether the folder stores the head and the embedding as two tensors.
 bool stores_its_own_head(const TrainConfig& config) {
-  Storage& storage = Storage::local();
+  Store& store = Store::local();
   PluginPath plugins(config.checkpoints.plugin_dirs);
-  const Checkpoint source(storage, plugins, resolve_checkpoint(storage, config.model.from));
+  const Checkpoint source(store, plugins, resolve_checkpoint(store, config.model.from));
   const Lookup lookup(source.catalog(), {kModelName});
   const bool is_gpt2 = config.model.architecture == Architecture::gpt2;
   const auto embedding = lookup.find(kModelName, is_gpt2 ? "transformer.wte.weight" : "model.embed_tokens.weight");

@@ -15,9 +15,9 @@
 
 #include "base/log.h"
 #include "cairn/progress.h"
+#include "engine/signals.h"
 #include "exit_status.h"
 #include "launch/spawn.h"
-#include "run/signals.h"
 
 namespace cairn::trainer {
 namespace {

@@ -8,7 +8,7 @@
 
 #include "base/fail.h"
 #include "base/log.h"
-#include "storage/storage.h"
+#include "store/store.h"
 
 namespace cairn::trainer {
 namespace {
@@ -44,7 +44,7 @@ void unshare(const fs::path& path) {
   const fs::path draft = path.parent_path() / ("." + path.filename().string() + ".draft");
   fs::remove(draft);
   fs::copy_file(path, draft);
-  Storage::local().open(draft, Access::buffered)->sync();
+  Store::local().open(draft, Access::buffered)->sync();
   fs::rename(draft, path);
 }
 

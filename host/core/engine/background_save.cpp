@@ -1,0 +1,162 @@
+#include "engine/background_save.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "base/fail.h"
+#include "base/log.h"
+#include "checkpoint/host_files.h"
+#include "engine/delta_base.h"
+#include "group/all_ranks.h"
+#include "group/stall_guard.h"
+#include "repository/folder/commit.h"
+#include "save/assemble.h"
+#include "save/export_dtypes.h"
+#include "save/load_check.h"
+#include "save/write_items.h"
+#include "state/state_json.h"
+
+namespace cairn {
+namespace {
+
+class BackgroundSave {
+ public:
+  BackgroundSave(SaveContext& context, SaveOrder& order)
+      : context_(context), group_(context.commit_group), order_(order) {}
+
+  Report write() {
+    // However the writing ends, the training thread must not go on waiting for it.
+    const std::unique_ptr<Snapshot, void (*)(Snapshot*)> closer(order_.snapshot.get(),
+                                                                [](Snapshot* it) { it->close(); });
+    DeltaBase delta = open_base(context_, order_.stream, order_.plugin.base_choice(), *order_.plan.stored, step());
+    try {
+      need_ = std::move(delta.need);
+      base_ = std::move(delta.base);
+      return write_on_every_rank();
+    } catch (const Error& error) {
+      // The base is all that a save reads, and its damage need not cost this save too.
+      if (error.kind() != Kind::damaged || !base_) throw;
+      need_.reset();
+      base_.reset();
+      run_on_rank_zero(group_, context_.timeout, [&] {
+        log::warning("{} saves step {} in full: {}", order_.stream.id, step(), error.what());
+        remove_tree(context_.store, order_.staging);
+      });
+      return write_on_every_rank();
+    }
+  }
+
+  void await_verdict() {
+    // A rank that is unwinding must not wait here for others, whose training may be waiting for it.
+    wait_on_all_ranks(group_, context_.timeout, [&](const Cancelled& cancelled) {
+      while (order_.verdict.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
+        if (cancelled) fail(Kind::cancelled, "another rank has dropped its snapshot");
+      }
+      order_.verdict.get();
+    });
+  }
+
+  /// On rank 0.
+  Manifest finish_folder(const std::vector<std::string>& encoded_reports) {
+    std::vector<Report> reports(encoded_reports.size());
+    std::ranges::transform(encoded_reports, reports.begin(), decode_report);
+    Manifest manifest = start_manifest();
+    assemble(context_.store, order_.staging, order_.plugin, *order_.plan.view, std::move(reports), order_.attachments,
+             manifest);
+    return manifest;
+  }
+
+  /// Each rank looks at what it has written itself, so that the cost does not grow with their number.
+  void check_that_it_loads(const Manifest& manifest) {
+    const Plan& plan = order_.plan;
+    try {
+      run_on_all_ranks(group_, context_.timeout, [&](const Cancelled& /*cancelled*/) {
+        if (plan.items.empty() && !group_.leads()) return;
+        check_items_load(context_.store, order_.staging, order_.plugin.library(), plan.stored, plan.view->catalog(),
+                         plan.items, base_.get());
+      });
+    } catch (const Error& error) {
+      if (error.kind() != Kind::damaged) throw;
+      // The plugin is not to blame for a file that something else has taken away.
+      run_on_rank_zero(group_, context_.timeout,
+                       [&] { require_files(context_.store, order_.staging, manifest.files); });
+      throw;
+    }
+  }
+
+  /// On rank 0.
+  SaveStats commit(Manifest& manifest) {
+    auto [path, pruned] =
+        context_.committer->commit_save(order_.stream, order_.staging, manifest, order_.request.scheduled);
+    return {.stream = order_.stream.id,
+            .step = step(),
+            .path = std::move(path),
+            .bytes = manifest.bytes,
+            .pruned = std::move(pruned)};
+  }
+
+ private:
+  int64_t step() const { return order_.request.progress.step; }
+  bool resumable() const { return order_.plugin.library().resumable(); }
+
+  Report write_on_every_rank() {
+    // Most ranks have the same values, so only one of each kind sends them.
+    const bool with_values = resumable() && first_with(group_, encode_values(order_.state.values));
+    Report report;
+    run_on_all_ranks(group_, context_.timeout, [&](const Cancelled& cancelled) {
+      FolderWriter folder(context_.store, order_.staging, group_.rank());
+      const Plan& plan = order_.plan;
+      report = write_items(order_.plugin, *plan.view, plan.items, *order_.snapshot, folder, base_.get(), cancelled);
+      if (resumable()) write_rank_values(folder, group_.rank(), order_.state.rank_values);
+      if (with_values) report.values = order_.state.values;
+      report.files = folder.finish();
+    });
+    return report;
+  }
+
+  Manifest start_manifest() const {
+    const SaveRequest& request = order_.request;
+    Manifest manifest;
+    manifest.progress = request.progress;
+    manifest.metrics = request.metrics;
+    manifest.finite =
+        std::ranges::all_of(request.metrics, [](const auto& metric) { return std::isfinite(metric.second); });
+    manifest.resumable = resumable();
+    manifest.complete = order_.complete;
+    manifest.catalog = order_.plan.stored;
+    manifest.base = need_;
+    note_cast(order_.plan.view->catalog(), manifest);
+    if (resumable()) manifest.values = request.values;
+    return manifest;
+  }
+
+  SaveContext& context_;
+  Group& group_;
+  SaveOrder& order_;
+  std::unique_ptr<Base> base_;  ///< for a delta
+  std::optional<Need> need_;    ///< on rank 0, for a delta
+};
+
+}  // namespace
+
+void write_and_commit(SaveContext& context, SaveOrder& order, const std::function<void(SaveStats)>& on_commit) {
+  Group& group = context.commit_group;
+  try {
+    BackgroundSave save(context, order);
+    const Report report = save.write();
+    save.await_verdict();
+    const std::vector<std::string> reports = gather(group, encode_report(report));
+    Manifest manifest;
+    run_on_rank_zero(group, context.timeout, [&] { manifest = save.finish_folder(reports); });
+    save.check_that_it_loads(manifest);
+    run_on_rank_zero(group, context.timeout, [&] { on_commit(save.commit(manifest)); });
+  } catch (const Error&) {
+    if (group.leads()) {
+      const StallGuard guard(context.timeout);
+      abandon(context.store, order.staging);
+    }
+    throw;
+  }
+}
+
+}  // namespace cairn

@@ -1,0 +1,75 @@
+#include "engine/delta_base.h"
+
+#include "base/fail.h"
+#include "base/log.h"
+#include "group/all_ranks.h"
+#include "repository/resolve.h"
+
+namespace cairn {
+namespace {
+
+Path base_folder(const SaveContext& context, const BaseChoice& choice) {
+  if (choice.folder.empty() && context.origin.empty()) {
+    fail(Kind::usage,
+         "a delta needs a base, but this run's weights came from no folder. Name one in the stream's options.");
+  }
+  return resolve_checkpoint(context.store, choice.folder.empty() ? context.origin : choice.folder);
+}
+
+DeltaBase choose(SaveContext& context, const Stream& stream, const BaseChoice& choice, const Catalog& catalog,
+                 int64_t step) {
+  const Path parent = context.dir / stream.id;
+  if (choice.kind == BaseChoice::Kind::folder) {
+    auto base = std::make_unique<Base>(context.store, context.plugins, base_folder(context, choice), catalog);
+    // Hashed for each save, since nothing keeps a folder outside the run from changing.
+    Need need = base->need(base->weights_hash(), parent);
+    return {std::move(base), std::move(need)};
+  }
+  const auto last = last_full_base(context, stream, choice, step);
+  if (!last) return {};
+  auto base = std::make_unique<Base>(context.store, context.plugins, last->path, catalog);
+  Need need = base->need(base->checkpoint().manifest().value().content, parent);
+  need.position = last->deltas + 1;
+  return {std::move(base), std::move(need)};
+}
+
+}  // namespace
+
+std::optional<Committer::LastFull> last_full_base(const SaveContext& context, const Stream& stream,
+                                                  const BaseChoice& choice, int64_t step) {
+  if (choice.kind != BaseChoice::Kind::last_full) return std::nullopt;
+  auto last = context.committer->last_full(stream, step);
+  if (last && choice.full_every > 0 && last->deltas + 1 >= choice.full_every) last.reset();
+  return last;
+}
+
+void check_base_folder(SaveContext& context, const BaseChoice& choice, const Catalog& catalog) {
+  if (choice.kind != BaseChoice::Kind::folder) return;
+  run_on_rank_zero(context.step_group, context.timeout, [&] {
+    const Base base(context.store, context.plugins, base_folder(context, choice), catalog);
+    context.committer->pin(base.checkpoint().path());
+  });
+}
+
+DeltaBase open_base(SaveContext& context, const Stream& stream, const BaseChoice& choice, const Catalog& catalog,
+                    int64_t step) {
+  if (choice.kind == BaseChoice::Kind::none) return {};
+  Group& group = context.commit_group;
+  try {
+    DeltaBase delta;
+    run_on_rank_zero(group, context.timeout, [&] { delta = choose(context, stream, choice, catalog, step); });
+    const Path path = broadcast(group, delta.need ? delta.need->path : "");
+    run_on_all_ranks(group, context.timeout, [&](const Cancelled& /*cancelled*/) {
+      if (!path.empty() && !delta.base)
+        delta.base = std::make_unique<Base>(context.store, context.plugins, path, catalog);
+    });
+    return delta;
+  } catch (const Error& error) {
+    // Throws again if what is missing is a rank.
+    any_rank(group, false);
+    if (group.leads()) log::warning("{} saves step {} in full, for want of a base: {}", stream.id, step, error.what());
+    return {};
+  }
+}
+
+}  // namespace cairn

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <deque>
+
+#include "config/check_config.h"
+#include "engine/scheduler.h"
+#include "engine/signals.h"
+#include "engine/start.h"
+
+namespace cairn {
+
+/// What tests replace to bring about faults and to move time.
+struct EngineServices {
+  FileSystem& store = FileSystem::local();
+  Clock clock = steady_seconds;
+  double patience = 5;  ///< seconds to wait for the run folder's lock, and for other ranks to see the folder
+};
+
+/// Whoever has one need not check it again.
+struct CheckedConfig : Config {
+  CheckedConfig(Config config) : Config(checked(std::move(config))) {}
+};
+
+/// A Checkpointer without LibTorch: see cairn/checkpointer.h for what the calls mean.
+class Engine {
+ public:
+  Engine(CheckedConfig config, const Mesh& mesh, Group& step_group, Group& commit_group, Tracked& tracked,
+         const EngineServices& services = {});
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+
+  Start resume();
+  void load_weights(const Path& checkpoint, const std::string& model);
+  void set_progress(const Progress& progress);
+  void before_update();
+  StepResult end_step(const Step& step);
+  void save(const std::string& stream);
+  void finish();
+  void on_saved(std::function<void(const SaveStats&)> listener) { on_saved_ = std::move(listener); }
+
+  bool started() const { return started_; }
+  Progress progress() const { return scheduler_.progress(); }
+  const Path& dir() const { return context_.dir; }
+  bool resumable() const;
+  std::vector<std::string> saving() const;
+
+ private:
+  void add_stream(Stream& stream);
+  Loader loader();
+  std::set<std::string> prepare_streams();
+  void adopt(const Path& origin, std::vector<Attachment> attachments);
+  void check_bases(bool from_origin);
+  void check_origin_once();
+  void require_started(std::string_view call) const;
+  Ballot agree(Ballot mine);
+  void agree_between_steps(Ballot::Call call, std::string_view name);
+  void tell_of_commits();
+
+  Config config_;
+  std::unique_ptr<FileSystem> overlay_;  ///< in a dry run
+  std::optional<SignalWatch> signals_;
+  PluginPath plugins_;
+  std::optional<RunFolder> folder_;     ///< on rank 0
+  std::optional<Committer> committer_;  ///< on rank 0
+  SaveContext context_;
+  std::deque<StreamSaver> savers_;
+  Scheduler scheduler_{context_};
+  std::function<void(const SaveStats&)> on_saved_;
+
+  bool started_ = false;
+  bool continued_ = false;  ///< from one of the run's own checkpoints
+  bool origin_checked_ = false;
+  bool mid_step_ = false;  ///< the state may be ahead of the step count
+  bool stopped_ = false;
+};
+
+}  // namespace cairn

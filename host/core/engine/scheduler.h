@@ -1,0 +1,75 @@
+#pragma once
+
+#include "engine/ballot.h"
+#include "engine/stream_saver.h"
+#include "policy/schedule.h"
+
+namespace cairn {
+
+/// Counts the steps, decides which streams save at each, and keeps their saves in order. For the training thread.
+/// A call that saves or validates is collective.
+class Scheduler {
+ public:
+  explicit Scheduler(SaveContext& context) : context_(context) {}
+  Scheduler(const Scheduler&) = delete;
+  Scheduler& operator=(const Scheduler&) = delete;
+  ~Scheduler() { drop_unvalidated(); }
+
+  /// In the order in which they save. The saver must outlive this.
+  void add(StreamSaver& saver) { entries_.push_back({saver, Trigger(saver.stream().every)}); }
+  Progress progress() const { return progress_; }
+  /// Whether the step that last ended was the one that completed training.
+  bool finished() const { return finished_; }
+
+  void start_at(const Progress& progress, const Metrics& metrics);
+  /// Takes the schedules up from a checkpoint's values. If that is the run's `own`, makes up the saves that it missed.
+  void resume(const Values& values, bool own);
+  /// Moves the counters of a run that has not begun. Collective.
+  void set_progress(const Progress& progress);
+
+  /// Returns once the tensors may change.
+  void validate_all();
+  /// The streams that this rank finds due at a step that has just ended.
+  std::vector<bool> due(const Step& step);
+  /// Counts that step as the ranks have agreed.
+  void count(const Ballot& ballot, const Metrics& metrics);
+  /// Leaves what it can to the background. With `failed`, first throws a failure that some rank has seen.
+  void begin_due_saves(bool failed);
+
+  // These make the saves that are due too, and leave none in flight.
+
+  /// In one stream, or in all.
+  void save(const std::string& stream);
+  void save_to_stop();
+  void save_to_finish(bool stopped);
+  /// Ahead of a load. In the middle of a step, the state is no longer that of the saves that are due.
+  void make_way(bool mid_step);
+
+  /// The state has been changed by a load, so no stream has it.
+  void forget_saves();
+
+ private:
+  struct Entry {
+    std::string values_prefix() const { return "cairn/streams/" + saver.stream().id + "/"; }
+
+    StreamSaver& saver;
+    Trigger trigger;
+    bool scheduled = false;    ///< at the step that last ended
+    bool was_on_disk = false;  ///< the stream had that step when the run resumed
+  };
+
+  void save_now(const std::function<bool(const Entry&)>& required = {});
+  void begin_save(Entry& entry, SaveMode mode, bool required);
+  Values own_values() const;
+  void drop_unvalidated();
+  void settle_all();
+
+  SaveContext& context_;
+  std::vector<Entry> entries_;
+  Progress progress_;
+  Metrics metrics_;
+  bool finished_ = false;
+  double last_step_end_ = 0;
+};
+
+}  // namespace cairn

@@ -1,0 +1,93 @@
+#include "engine/start.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/fail.h"
+#include "group/all_ranks.h"
+#include "manifest/verify.h"
+
+namespace cairn {
+namespace {
+
+using Attempt = StartChoice::Attempt;
+
+std::optional<Attempt> next_attempt(const Loader& loader, StartChoice* choice) {
+  std::optional<Attempt> mine;
+  run_on_rank_zero(loader.group, loader.timeout, [&] { mine = choice->next(); });
+  const Path path = broadcast(loader.group, mine ? mine->path : Path());
+  const bool weights = any_rank(loader.group, mine && mine->mode == LoadMode::weights);
+  const bool named = any_rank(loader.group, mine && mine->named);
+  if (path.empty()) return std::nullopt;
+  return Attempt{path, weights ? LoadMode::weights : LoadMode::train, named};
+}
+
+/// Stops at the first damaged file, and tries first any that `complaint` names.
+bool has_damage(Store& store, const Path& checkpoint, const std::string& complaint) {
+  Manifest manifest;
+  try {
+    manifest = read_manifest(store, checkpoint);
+  } catch (const Error& error) {
+    if (error.kind() != Kind::damaged) throw;
+    return true;
+  }
+  std::vector<FileRecord> files = std::exchange(manifest.files, {});
+  std::ranges::stable_partition(files,
+                                [&](const FileRecord& file) { return complaint.find(file.name) != std::string::npos; });
+  return std::ranges::any_of(files, [&](const FileRecord& file) {
+    manifest.files = {file};
+    return !find_damage(store, checkpoint, manifest).empty();
+  });
+}
+
+/// One faulty machine or plugin would otherwise have every checkpoint of the run set aside, one after another.
+void confirm_damage(Store& store, const Path& checkpoint, const std::string& complaint) {
+  if (has_damage(store, checkpoint, complaint)) return;
+  fail(
+      Kind::failed,
+      "{}\nBut rank 0 finds all of {} as it was written, so nothing is set aside. Suspect the machine that read it, or "
+      "its plugin. To go on from an older checkpoint, name that in resume.from.",
+      complaint, checkpoint.string());
+}
+
+/// A damaged checkpoint has filled some tensors, and a partial load after it might leave those as they are.
+Loaded load_as_fallback(Loader loader, const Attempt& attempt) {
+  const bool partial = std::exchange(loader.partial, false);
+  try {
+    return loader.load(attempt.path, attempt.mode);
+  } catch (const Error& error) {
+    if (error.kind() != Kind::mismatch || !partial) throw;
+    fail(Kind::failed, "{} fits only in part, and a damaged checkpoint may have filled the rest. Start the run again.",
+         attempt.path.string());
+  }
+}
+
+}  // namespace
+
+Started start_run(const Loader& loader, RunFolder* folder, Committer* committer, StartChoice* choice) {
+  std::optional<Attempt> attempt;
+  Loaded loaded;
+  for (bool fell_back = false; (attempt = next_attempt(loader, choice)); fell_back = true) {
+    try {
+      read_twice_if_damaged(
+          [&] { loaded = fell_back ? load_as_fallback(loader, *attempt) : loader.load(attempt->path, attempt->mode); });
+      break;
+    } catch (const Error& error) {
+      if (error.kind() != Kind::damaged || attempt->named) throw;
+      run_on_rank_zero(loader.group, loader.timeout, [&] {
+        confirm_damage(loader.store, attempt->path, error.what());
+        folder->set_aside_damaged(attempt->path, error.what());
+      });
+    }
+  }
+  run_on_rank_zero(loader.group, loader.timeout, [&] {
+    if (auto outset = choice->settle(attempt, loaded)) committer->begin(std::move(*outset));
+  });
+
+  if (!attempt) return {};
+  if (attempt->mode == LoadMode::weights) return {.start = {{}, attempt->path}, .attachments = loaded.attachments};
+  const Manifest& manifest = loaded.manifest.value();
+  return {{manifest.progress, attempt->path}, manifest.metrics, manifest.values, true, loaded.attachments};
+}
+
+}  // namespace cairn

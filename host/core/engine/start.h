@@ -1,0 +1,19 @@
+#pragma once
+
+#include "engine/start_choice.h"
+#include "load/load.h"
+
+namespace cairn {
+
+struct Started {
+  Start start;
+  Metrics metrics;
+  Values values;
+  bool resumed = false;  ///< in `train` mode
+  std::vector<Attachment> attachments;
+};
+
+/// Loads what rank 0's `choice` asks for, falling back past damaged checkpoints. Collective.
+Started start_run(const Loader& loader, RunFolder* folder, Committer* committer, StartChoice* choice);
+
+}  // namespace cairn

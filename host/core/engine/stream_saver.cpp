@@ -1,0 +1,205 @@
+#include "engine/stream_saver.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "base/fail.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "engine/delta_base.h"
+#include "engine/dry_run.h"
+#include "group/all_ranks.h"
+#include "repository/folder/commit.h"
+#include "save/size_limits.h"
+
+namespace cairn {
+
+StreamSaver::StreamSaver(SaveContext& context, const Stream& stream, std::unique_ptr<Plugin> plugin)
+    : context_(context), stream_(stream), plugin_(std::move(plugin)) {}
+
+StreamSaver::~StreamSaver() {
+  try {
+    settle();
+  } catch (const std::exception& error) {
+    log::error("{}", error.what());
+  }
+}
+
+void StreamSaver::prepare() {
+  Group& group = context_.step_group;
+  const std::vector<std::string> tracked = context_.tracked.names();
+  for (const std::string& model : stream_.models) {
+    if (any_rank(group, std::ranges::count(tracked, model) > 0)) continue;
+    fail(Kind::usage, "names '{}', which is not tracked. {}", model, suggestion(model, tracked));
+  }
+  complete_ = !any_rank(group, !covers_tracked()) && resumable();
+}
+
+bool StreamSaver::selects(const std::string& name) const {
+  return stream_.models.empty() || std::ranges::count(stream_.models, name) > 0;
+}
+
+bool StreamSaver::covers_tracked() const {
+  return std::ranges::all_of(context_.tracked.names(), [&](const std::string& name) { return selects(name); });
+}
+
+LocalState StreamSaver::capture() {
+  LocalState state;
+  run_briefly_on_all_ranks(context_.step_group, [&] { state = context_.tracked.capture(stream_.models); });
+  if (!resumable()) {
+    std::vector<TensorInfo*> infos(state.tensors.size());
+    std::ranges::transform(state.tensors, infos.begin(), [](LocalTensor& tensor) { return &tensor.info; });
+    use_export_names(infos);
+  }
+  const bool same = plan_ && std::ranges::equal(plan_->declarations, state.tensors, std::equal_to<Declaration>());
+  if (any_rank(context_.step_group, !same)) {
+    plan_.reset();
+    Plan plan = make_plan(context_.step_group, context_.mesh, *plugin_, {state.tensors.begin(), state.tensors.end()});
+    check_size_limits(context_.step_group, plan, state, resumable(), attachments());
+    plan_ = std::move(plan);
+  }
+  return state;
+}
+
+void StreamSaver::check_base() { check_base_folder(context_, plugin_->base_choice(), *plan_.value().stored); }
+
+std::vector<Attachment> StreamSaver::attachments() const {
+  std::vector<Attachment> attachments = context_.inherited;
+  for (Attachment& attachment : context_.tracked.attachments()) put_attachment(attachments, std::move(attachment));
+  std::erase_if(attachments, [&](const Attachment& attachment) { return !selects(attachment.model); });
+  return attachments;
+}
+
+void StreamSaver::begin(const SaveRequest& request) {
+  if (context_.dry_run) {
+    context_.saved.push_back(
+        pretend_to_save(context_, stream_, base_choice(), *plan_.value().stored, resumable(), complete_, request));
+    saved_step_ = request.progress.step;
+    return;
+  }
+  const double asked = context_.clock();
+  wait_for_last_save();
+  saving_ = true;
+  try {
+    save_ = take_snapshot(request);
+  } catch (const Error& error) {
+    saving_ = false;
+    count_blocked(asked);
+    return raise_or_log(request, error);
+  }
+  saved_step_ = request.progress.step;
+  save_->asked = asked;
+  save_->blocked = count_blocked(asked);
+  save_->done = context_.background.submit([this, &save = *save_] { in_background(save); });
+  if (request.mode != SaveMode::overlap && !holds_training()) validate();
+}
+
+void StreamSaver::wait_for_last_save() {
+  if (!in_flight() || !context_.step_group.leads()) return settle();
+  const int64_t step = save_->order.request.progress.step;
+  const double start = context_.clock();
+  settle();
+  log::info("{} is due more often than it can be saved: training waited {:.2f} s for the save of step {}", stream_.id,
+            context_.clock() - start, step);
+}
+
+std::unique_ptr<StreamSaver::Save> StreamSaver::take_snapshot(const SaveRequest& request) {
+  const double began = context_.clock();
+  const Path staging = staging_path(context_.dir / stream_.id, fmt::format("{}-{}", context_.token, ++saves_begun_));
+  LocalState state = capture();
+  const std::vector<LocalTensor> tensors = std::exchange(state.tensors, {});
+  auto save = std::make_unique<Save>(
+      Save{.order = {stream_, *plugin_, *plan_, complete_, request, staging, std::move(state)}, .began = began});
+  SaveOrder& order = save->order;
+  const Snapshot::Terms terms{request.mode, static_cast<uint64_t>(stream_.staging_limit),
+                              base_choice().kind != BaseChoice::Kind::none};
+  order.snapshot = std::make_unique<Snapshot>(context_.step_group, *plan_, tensors, terms, staging_area_);
+  order.verdict = save->verdict.get_future();
+  if (context_.step_group.leads()) order.attachments = attachments();
+  return save;
+}
+
+void StreamSaver::in_background(Save& save) {
+  try {
+    write_and_commit(context_, save.order, [&](SaveStats saved) { tell_of_commit(save, std::move(saved)); });
+    save.committed = true;
+    saving_ = false;
+  } catch (const Error& error) {
+    saving_ = false;
+    if (error.kind() == Kind::cancelled) return;
+    const SaveRequest& request = save.order.request;
+    raise_or_log(request, Error(error.kind(), fmt::format("{} could not save step {}: {}", stream_.id,
+                                                          request.progress.step, error.what())));
+  }
+}
+
+void StreamSaver::tell_of_commit(const Save& save, SaveStats saved) {
+  const double now = context_.clock();
+  saved.blocked_seconds = save.order.request.mode == SaveMode::sync ? now - save.asked : save.blocked;
+  saved.commit_seconds = now - save.began;
+  log::info("saved {} ({} in {:.2f} s, {}/s; training waited {:.3f} s)", saved.path.string(), format_size(saved.bytes),
+            saved.commit_seconds, format_size(static_cast<uint64_t>(saved.bytes_per_second())), saved.blocked_seconds);
+  const std::scoped_lock lock(context_.saved_mutex);
+  context_.saved.push_back(std::move(saved));
+}
+
+/// A mistake in the program would only come back at every save.
+void StreamSaver::raise_or_log(const SaveRequest& request, const Error& error) const {
+  if (stream_.on_error == OnError::stop || request.required || error.kind() == Kind::usage) throw error;
+  if (context_.step_group.leads()) log::error("{} ({} goes on, as its on_error says)", error.what(), stream_.id);
+}
+
+/// Gives the seconds that it has counted.
+double StreamSaver::count_blocked(double since) {
+  const double seconds = context_.clock() - since;
+  blocked_ += seconds;
+  return seconds;
+}
+
+void StreamSaver::validate() {
+  if (!awaits_validation()) return;
+  const double start = context_.clock();
+  const std::optional<Error> failure = failure_of([&] { save_->order.snapshot->finish(); });
+  save_->blocked += count_blocked(start);
+  if (failure) return reject(*failure);
+  save_->verdict.set_value();
+  save_->judged = true;
+}
+
+void StreamSaver::reject(const Error& reason) {
+  if (!awaits_validation()) return;
+  save_->order.snapshot->drop(reason);
+  save_->verdict.set_exception(std::make_exception_ptr(reason));
+  save_->judged = save_->rejected = true;
+}
+
+bool StreamSaver::in_flight() const {
+  return save_ && save_->done.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+}
+
+bool StreamSaver::failed() const {
+  if (!save_ || in_flight()) return save_ && save_->rejected;
+  try {
+    save_->done.get();
+    return false;
+  } catch (const std::exception&) {
+    return true;
+  }
+}
+
+void StreamSaver::settle() {
+  if (!save_) return;
+  const std::unique_ptr<Save> save = std::move(save_);
+  save->done.wait();
+  if (!save->committed) saved_step_.reset();
+  save->done.get();
+}
+
+void StreamSaver::wait_for_commit() {
+  const double start = context_.clock();
+  settle();
+  count_blocked(start);
+}
+
+}  // namespace cairn

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <utility>
+
+#include "cairn/error.h"
+#include "engine/background_save.h"
+
+namespace cairn {
+
+/// Makes one stream's saves, one at a time. Its calls come from the training thread.
+class StreamSaver {
+ public:
+  StreamSaver(SaveContext& context, const Stream& stream, std::unique_ptr<Plugin> plugin);
+  StreamSaver(const StreamSaver&) = delete;
+  StreamSaver& operator=(const StreamSaver&) = delete;
+  ~StreamSaver();
+
+  const Stream& stream() const { return stream_; }
+  bool resumable() const { return plugin_->library().resumable(); }
+  /// Whether it selects all that this rank tracks.
+  bool covers_tracked() const;
+  /// Whether its checkpoints hold all that training needs, on every rank. Known after prepare().
+  bool complete() const { return complete_; }
+
+  /// Checks `models` against what is tracked. Collective.
+  void prepare();
+  /// Captures the state and has a plan for it, so that what cannot be saved shows now. Collective.
+  LocalState capture();
+
+  const BaseChoice& base_choice() const { return plugin_->base_choice(); }
+  /// Checks the base of a stream of deltas. Collective.
+  void check_base();
+
+  /// Waits for the save before, takes a snapshot, and leaves the rest to the background. Collective.
+  void begin(const SaveRequest& request);
+
+  /// A snapshot is committed only after validate(), which returns once the tensors may change, and never after
+  /// reject(). The saves begun before this one must have had one or the other. validate() is collective.
+  bool awaits_validation() const { return save_ && !save_->judged; }
+  /// Whether validate() must come before this step's call returns. The same on every rank.
+  bool holds_training() const { return awaits_validation() && save_->order.snapshot->holds_training(); }
+  void validate();
+  void reject(const Error& reason);
+
+  bool in_flight() const;
+  /// From the snapshot until the commit or the failure. For any thread.
+  bool saving() const { return saving_; }
+  /// The save cannot succeed, so settle() will throw.
+  bool failed() const;
+  /// Waits for the save, if there is one, and throws its failure. It must not await validation.
+  void settle();
+  /// The same, for a save that training is meant to wait for.
+  void wait_for_commit();
+
+  /// The seconds that training has waited for this stream since the last call.
+  double take_blocked() { return std::exchange(blocked_, 0); }
+
+  /// The step of the last save that has succeeded or still may.
+  std::optional<int64_t> saved_step() const { return saved_step_; }
+  void forget_saved_step() { saved_step_.reset(); }
+
+ private:
+  struct Save {
+    SaveOrder order;
+    double asked = 0;    ///< when it was due
+    double began = 0;    ///< when the save before it was done
+    double blocked = 0;  ///< final once the verdict is in
+    std::promise<void> verdict;
+    bool judged = false;
+    bool rejected = false;
+    bool committed = false;
+    std::shared_future<void> done;
+  };
+
+  bool selects(const std::string& name) const;
+  std::vector<Attachment> attachments() const;
+  void wait_for_last_save();
+  std::unique_ptr<Save> take_snapshot(const SaveRequest& request);
+  void in_background(Save& save);
+  void tell_of_commit(const Save& save, SaveStats saved);
+  void raise_or_log(const SaveRequest& request, const Error& error) const;
+  double count_blocked(double since);
+
+  SaveContext& context_;
+  const Stream& stream_;
+  std::unique_ptr<Plugin> plugin_;
+  bool complete_ = false;
+  std::optional<Plan> plan_;
+  StagingArea staging_area_;
+  std::unique_ptr<Save> save_;
+  int64_t saves_begun_ = 0;
+  std::optional<int64_t> saved_step_;
+  double blocked_ = 0;
+  std::atomic<bool> saving_ = false;
+};
+
+}  // namespace cairn

@@ -1,0 +1,115 @@
+#include "manifest/manifest.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+#include <unordered_set>
+
+#include "base/checksum.h"
+#include "base/fail.h"
+#include "base/text.h"
+#include "cairn/limits.hpp"
+#include "manifest/sealed.h"
+#include "plugin/folder_tables.h"
+#include "state/state_json.h"
+
+namespace cairn {
+namespace {
+
+std::vector<uint64_t> blocks_from_hex(std::string_view digits) {
+  std::vector<uint64_t> blocks;
+  for (size_t i = 0; i < digits.size(); i += kHexDigits) {
+    const auto block = from_hex(digits.substr(i, kHexDigits));
+    if (!block) fail(Kind::damaged, "it has a checksum that is not {} hex digits", kHexDigits);
+    blocks.push_back(*block);
+  }
+  return blocks;
+}
+
+Summary decode_summary(std::string_view members) {
+  return summary_from_json(parse_json(take_member(members, "summary")));
+}
+
+}  // namespace
+
+Json files_to_json(const std::vector<FileRecord>& files) {
+  Json json = Json::array();
+  for (const FileRecord& file : files) {
+    std::string blocks;
+    for (const uint64_t block : file.blocks) blocks += to_hex(block);
+    json.push_back({{"name", file.name}, {"size", file.size}, {"rank", file.rank}, {"blocks", std::move(blocks)}});
+  }
+  return json;
+}
+
+std::vector<FileRecord> files_from_json(const Json& json) {
+  std::vector<FileRecord> files;
+  std::unordered_set<std::string_view> names;
+  for (const Json& entry : json) {
+    const std::string& name = entry.at("name").get_ref<const std::string&>();
+    if (name.size() > kMaxNameSize)
+      fail(Kind::damaged, "a file's name is longer than the limit of {} bytes", kMaxNameSize);
+    if (!is_inner_name(name)) fail(Kind::damaged, "it names '{}', outside the checkpoint", printable(name));
+    if (!names.insert(name).second) fail(Kind::damaged, "it lists '{}' twice", printable(name));
+    const auto size = static_cast<uint64_t>(integer_from_json(entry.at("size")));
+    files.push_back({name, size, static_cast<int>(integer_from_json(entry.at("rank"), 0, kMaxEntries)),
+                     blocks_from_hex(entry.at("blocks").get_ref<const std::string&>())});
+    if (files.back().blocks.size() != block_count(size)) {
+      fail(Kind::damaged, "it does not have one checksum for each block of '{}'", printable(name));
+    }
+  }
+  return files;
+}
+
+std::string content_hash(std::vector<FileRecord> files) {
+  std::ranges::sort(files, {}, &FileRecord::name);
+  uint64_t hash = 0;
+  for (const FileRecord& file : files) {
+    hash = checksum(file.name.c_str(), file.name.size() + 1, hash);
+    hash = checksum(file.blocks.data(), file.blocks.size() * sizeof(uint64_t), hash);
+  }
+  return "files:" + to_hex(hash);
+}
+
+std::string encode_manifest(const Manifest& manifest) {
+  std::string text = seal(kManifestFormat, {{"summary", summary_to_json(manifest).dump()},
+                                            {"values", values_to_json(manifest.values).dump()},
+                                            {"catalog", catalog_to_json(*manifest.catalog).dump()},
+                                            {"files", files_to_json(manifest.files).dump()}});
+  if (!is_within_limits(text)) {
+    fail(Kind::usage,
+         "the manifest would be too large to read back. Track large values as tensors, and place "
+         "tensors with `split` and `flat` rather than `box`.");
+  }
+  return text;
+}
+
+Manifest decode_manifest(std::string_view text, const Path& path) {
+  Manifest manifest;
+  unseal(text, path, kManifestFormat, [&](std::string_view members) {
+    static_cast<Summary&>(manifest) = decode_summary(members);
+    const Json json = parse_json(text);
+    manifest.catalog = std::make_shared<Catalog>(catalog_from_json(json.at("catalog")));
+    manifest.values = values_from_json(json.at("values"));
+    manifest.files = files_from_json(json.at("files"));
+  });
+  return manifest;
+}
+
+Summary read_summary(Store& store, const Path& checkpoint) {
+  const Path path = checkpoint / kManifestName;
+  Summary summary;
+  unseal(read_text(store, path, kMaxWholeFileSize), path, kManifestFormat,
+         [&](std::string_view members) { summary = decode_summary(members); });
+  return summary;
+}
+
+Manifest read_manifest(Store& store, const Path& checkpoint) {
+  const Path path = checkpoint / kManifestName;
+  return decode_manifest(read_text(store, path, kMaxWholeFileSize), path);
+}
+
+bool is_checkpoint(Store& store, const Path& folder) {
+  return exists(store, folder / kManifestName) || exists(store, folder / kHostFolder / "ranks");
+}
+
+}  // namespace cairn

@@ -1,0 +1,39 @@
+// cairn.json: what a checkpoint holds. docs/formats.md has the fields.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "manifest/summary.h"
+#include "state/catalog.h"
+#include "state/local_state.h"
+#include "store/blocks.h"
+#include "store/store.h"
+
+namespace cairn {
+
+inline constexpr int kManifestFormat = 1;
+
+struct Manifest : Summary {
+  std::shared_ptr<const Catalog> catalog;
+  Values values;
+  std::vector<FileRecord> files;
+};
+
+Json files_to_json(const std::vector<FileRecord>& files);
+std::vector<FileRecord> files_from_json(const Json& json);
+std::string content_hash(std::vector<FileRecord> files);
+
+std::string encode_manifest(const Manifest& manifest);
+/// Throws as read_manifest does. `path` is for messages.
+Manifest decode_manifest(std::string_view text, const Path& path);
+
+/// Both verify the whole file and throw Kind::damaged if it is missing or unsound. The first is quick.
+Summary read_summary(Store& store, const Path& checkpoint);
+Manifest read_manifest(Store& store, const Path& checkpoint);
+
+/// Whether Cairn wrote the folder, whatever state it is in now.
+bool is_checkpoint(Store& store, const Path& folder);
+
+}  // namespace cairn

@@ -1,0 +1,47 @@
+#include "policy/retention.h"
+
+#include <algorithm>
+#include <span>
+
+namespace cairn {
+
+bool supersedes(const Summary& newer, const Summary& older) {
+  const auto newer_has = [&](const std::string& model) { return std::ranges::count(*newer.models, model) > 0; };
+  const bool has_its_models = newer.complete || !newer.models || !older.models || newer.models->empty() ||
+                              (!older.models->empty() && std::ranges::all_of(*older.models, newer_has));
+  return has_its_models && (newer.finite || !older.finite) && (newer.resumable || !older.resumable) &&
+         (newer.complete || !older.complete);
+}
+
+std::vector<size_t> best_of(const std::vector<Summary>& checkpoints, const Keep& keep) {
+  std::vector<size_t> ranked;
+  for (size_t i = 0; i < checkpoints.size(); ++i) {
+    if (checkpoints[i].finite && checkpoints[i].metrics.contains(keep.metric)) ranked.push_back(i);
+  }
+  // Among equals the older wins, so that a plateau does not churn the disk.
+  std::ranges::stable_sort(ranked, {}, [&](size_t i) {
+    return checkpoints[i].metrics.at(keep.metric) * (keep.prefer == Prefer::lowest ? 1 : -1);
+  });
+  ranked.resize(std::min<size_t>(ranked.size(), keep.best));
+  return ranked;
+}
+
+std::vector<size_t> to_prune(const std::vector<Summary>& checkpoints, const Keep& keep) {
+  if (keeps_all(keep)) return {};
+  const std::vector<size_t> best = best_of(checkpoints, keep);
+  std::vector<size_t> doomed;
+  for (size_t i = 0; i < checkpoints.size(); ++i) {
+    const Summary& checkpoint = checkpoints[i];
+    const std::span<const Summary> newer = std::span(checkpoints).subspan(i + 1);
+    const auto takes_its_place = [&](const Summary& other) {
+      return other.progress.step >= checkpoint.progress.step && supersedes(other, checkpoint);
+    };
+    const bool kept = std::ssize(newer) < keep.last ||
+                      (keep.every_steps > 0 && checkpoint.progress.step % keep.every_steps == 0) ||
+                      std::ranges::count(best, i) > 0 || std::ranges::none_of(newer, takes_its_place);
+    if (!kept) doomed.push_back(i);
+  }
+  return doomed;
+}
+
+}  // namespace cairn

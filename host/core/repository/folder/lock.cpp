@@ -1,0 +1,58 @@
+#include "repository/folder/lock.h"
+
+#include <algorithm>
+
+#include "base/checksum.h"
+#include "base/eventually.h"
+#include "base/fail.h"
+
+namespace cairn {
+namespace {
+
+constexpr std::string_view kClaimPrefix = ".cairn-job-";
+
+}  // namespace
+
+FolderLock::FolderLock(FileSystem& disk, Path folder, double patience)
+    : disk_(disk),
+      folder_(std::move(folder)),
+      claim_suffix_("@" + std::to_string(disk_.status(folder_, Store::Links::follow).inode)),
+      claim_(folder_ / (std::string(kClaimPrefix) + unique_token() + claim_suffix_)) {
+  if (eventually(patience, [&] { return try_to_lock(); })) return;
+  fail(Kind::failed, "another job is using {}. Stop it, or give this run another run.dir.", folder_.string());
+}
+
+/// A copy that is made of hard links shares its original's lock, until one of the two gets a file of its own.
+bool FolderLock::try_to_lock() {
+  const Path file = folder_ / kLockName;
+  lock_ = disk_.try_lock(file);
+  if (disk_.status(file, Store::Links::keep).hard_links == 1) return lock_ != nullptr;
+  const auto is_copied = [&](const std::string& name) {
+    return name.find('@') != std::string::npos && !name.ends_with(claim_suffix_);
+  };
+  const std::vector<std::string> names = claims();
+  if (!lock_ && (names.empty() || !std::ranges::all_of(names, is_copied))) return false;
+  disk_.remove(file);
+  lock_ = disk_.try_lock(file);
+  return lock_ != nullptr;
+}
+
+std::vector<std::string> FolderLock::claims() const {
+  std::vector<std::string> names = disk_.list(folder_);
+  std::erase_if(names, [](const std::string& name) { return !name.starts_with(kClaimPrefix); });
+  return names;
+}
+
+void FolderLock::claim() {
+  for (const std::string& name : claims()) disk_.remove(folder_ / name);
+  disk_.create(claim_, Access::buffered);
+}
+
+void FolderLock::check_claim() const {
+  // Someone who only tidies up must not end the run.
+  if (exists(disk_, claim_) || claims().empty()) return;
+  // Of this kind, so that it ends the run whatever `on_error` says.
+  fail(Kind::usage, "another job has taken over {}, so nothing more is committed. Stop this job.", folder_.string());
+}
+
+}  // namespace cairn

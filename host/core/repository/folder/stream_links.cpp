@@ -1,0 +1,63 @@
+#include "repository/folder/stream_links.h"
+
+#include "base/fail.h"
+#include "manifest/verify.h"
+#include "repository/folder/commit.h"
+#include "repository/folder/users_files.h"
+
+namespace cairn {
+namespace {
+
+bool is_spare_copy(FileSystem& disk, const Path& copy, const Summary& summary, const Path& original) {
+  try {
+    const Manifest manifest = read_manifest(disk, original);
+    return disk.status(original, Store::Links::keep).type == Store::Type::folder && manifest.job == summary.job &&
+           manifest.content == summary.content && find_users_files(disk, copy).empty() &&
+           !is_write_protected(disk, copy, {}) && find_damage(disk, original, manifest).empty();
+  } catch (const Error& error) {
+    if (error.kind() != Kind::damaged) throw;
+    return false;
+  }
+}
+
+}  // namespace
+
+void point_link(FileSystem& disk, const Path& link, const std::string& name) {
+  try_to(fmt::format("update the link `{}`", link.filename().string()), [&] {
+    const Store::Type type = disk.status(link, Store::Links::keep).type;
+    if (name.empty()) {
+      if (type == Store::Type::link) disk.remove(link);
+      return;
+    }
+    if (type != Store::Type::none && type != Store::Type::link) fail(Kind::io, "{} is no link", link.string());
+    const Path draft = staging_path(link.parent_path(), link.filename());
+    try {
+      remove_tree(disk, draft);
+      disk.make_link(name, draft);
+      disk.rename(draft, link);
+    } catch (const Error&) {
+      // Better none than one that passes another checkpoint off as this one.
+      remove_tree(disk, link);
+      throw;
+    }
+  });
+}
+
+void restore_copied_link(FileSystem& disk, const Path& link) {
+  try_to(fmt::format("make a link of {}", link.string()), [&] {
+    if (disk.status(link, Store::Links::keep).type != Store::Type::folder || !is_checkpoint(disk, link)) return;
+    const Summary summary = read_summary(disk, link);
+    const Path stream = link.parent_path();
+    if (summary.stream != stream.filename() || !is_plain_name(summary.name)) return;
+    Path target = stream / summary.name;
+    if (exists(disk, target) && is_spare_copy(disk, link, summary, target)) {
+      discard(disk, link);
+    } else {
+      if (exists(disk, target)) target = unused_name(disk, target, "copy");
+      disk.rename(link, target);
+    }
+    point_link(disk, link, target.filename());
+  });
+}
+
+}  // namespace cairn

@@ -1,0 +1,26 @@
+// What a folder that a user names stands for, to a reader who has no config.
+#pragma once
+
+#include "policy/current_line.h"
+
+namespace cairn {
+
+struct RunView {
+  RunSite site;
+  std::optional<RunRecord> record;
+  Line line;
+
+  /// For a checkpoint whose manifest is sound.
+  Relation relation(const Listed& one) const {
+    return record ? relation_of(one, *record, line, site) : Relation::foreign;
+  }
+};
+
+/// Of a run folder or one of its streams, which holds `listed`.
+RunView view_run(Store& store, const Path& folder, const std::vector<Listed>& listed);
+
+/// The folder that a user means by `path`, with links resolved: itself, or the newest checkpoint in it
+/// if it is a stream's. Throws a usage error if there is nothing there.
+Path resolve_checkpoint(Store& store, const Path& path);
+
+}  // namespace cairn

@@ -1,0 +1,248 @@
+#include "convert/convert.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "base/fail.h"
+#include "base/local_path.h"
+#include "base/log.h"
+#include "base/shell_word.h"
+#include "base/text.h"
+#include "cairn/model_files.hpp"
+#include "checkpoint/base.h"
+#include "checkpoint/host_files.h"
+#include "checkpoint/named_weights.h"
+#include "checkpoint/side_files.h"
+#include "checkpoint/stored_items.h"
+#include "convert/every_rank.h"
+#include "repository/folder/commit.h"
+#include "repository/folder/leftovers.h"
+#include "repository/folder/users_files.h"
+#include "repository/resolve.h"
+#include "save/export_dtypes.h"
+#include "save/load_check.h"
+#include "store/links.h"
+
+namespace cairn {
+namespace {
+
+bool is_optimizer_state(const TensorInfo& info) { return info.role == Role::master || info.role == Role::slot; }
+
+Path checked_destination(FileSystem& store, const std::vector<Path>& sources, const Destination& destination) {
+  Path path = store.resolve(destination.path);
+  for (const Path& source : sources) {
+    const Path from = store.resolve(source);
+    if (!lies_within(path, from) && !lies_within(from, path)) continue;
+    fail(Kind::usage, "{} and the source {} overlap. Write to a separate folder.", destination.path.string(),
+         source.string());
+  }
+  recover_replacement(store, path);
+  if (!exists(store, path)) return path;
+  // A slip of the hand must not cost someone a folder of their own.
+  if (!is_folder(store, path)) {
+    fail(Kind::usage, "{} exists, and is no checkpoint, so not even --overwrite replaces it. Choose another name.",
+         destination.path.string());
+  }
+  if (!is_checkpoint(store, path) && !store.list(path).empty()) {
+    fail(Kind::usage,
+         "{} exists, and is no checkpoint, so not even --overwrite replaces it. Choose another name. To have the files "
+         "in this folder, as in a git repository, then run `cp -r NAME/. {}`, which replaces any of the same names. "
+         "From then on, --overwrite works there and keeps what is yours.",
+         destination.path.string(), shell_word(destination.path.string()));
+  }
+  const std::vector<Listed> beside = list_neighbours(store, path);
+  const auto there = std::ranges::find(beside, path, &Listed::path);
+  for (const Listed& other : beside) {
+    if (there == beside.end() || !is_base_of(store, *there, other)) continue;
+    fail(Kind::usage, "{} is the base of {}, so it cannot be replaced. Choose another name.", path.string(),
+         other.path.string());
+  }
+  if (is_write_protected(store, path, find_users_files(store, path))) {
+    fail(Kind::usage,
+         "{} is write-protected, or a folder in it is. Choose another name, or allow it with: chmod -R u+w {}",
+         destination.path.string(), shell_word(path.string()));
+  }
+  if (!destination.overwrite) {
+    fail(Kind::usage, "{} exists. Choose another name, or pass --overwrite.", destination.path.string());
+  }
+  return path;
+}
+
+/// A model card that the user wrote for the destination means more to them than the source's.
+void yield_to_model_card(FileSystem& store, const Path& destination, const Path& staging, Manifest& manifest) {
+  const std::string card = "README.md";
+  const auto record = std::ranges::find(manifest.files, card, &FileRecord::name);
+  if (record == manifest.files.end() || !has_users_file(store, destination, card)) return;
+  manifest.files.erase(record);
+  store.remove(staging / card);
+  log::warning("the source's {} is not carried over, since {} has one of yours", card, destination.string());
+}
+
+/// Stages what `write` makes of the source, and commits it with the source's counters and values.
+Manifest derive(FileSystem& store, Checkpoint& source, const Base* new_base, const Destination& destination,
+                const std::function<void(const Path& staging, Manifest&)>& write) {
+  std::vector<Path> sources{source.path()};
+  for (const Base* base : {static_cast<const Base*>(source.base()), new_base}) {
+    if (base != nullptr) sources.push_back(base->checkpoint().path());
+  }
+  const Path path = checked_destination(store, sources, destination);
+  require_unchanged_side_files(source);
+  require_recorded_weights(source);
+  make_folders(store, path.parent_path());
+  Manifest manifest = source.manifest().value_or(Manifest());
+  manifest.stream.clear();
+  manifest.files.clear();
+  manifest.base.reset();
+  with_own_staging(store, path.parent_path(), [&](const Path& staging) {
+    write(staging, manifest);
+    warn_of_omissions(source.path(), omissions_of(source));
+    yield_to_model_card(store, path, staging, manifest);
+    commit(store, staging, manifest, path);
+  });
+  if (is_working_folder_gone()) {
+    log::warning("the folder that you are in was replaced. To see the new one, run `cd {}`", shell_word(path.string()));
+  }
+  return manifest;
+}
+
+/// A checkpoint's tensors, placed as ZeRO-1 would place them.
+struct Redistributed {
+  std::shared_ptr<const Catalog> catalog;
+  std::vector<size_t> source_of;  ///< each one's index in the source
+};
+
+Redistributed redistribute(const Catalog& source, int world_size, bool for_export) {
+  const Mesh mesh{.sharding = world_size};
+  check_mesh(mesh, world_size);
+  std::vector<RankList> sets{RankList(world_size)};
+  std::iota(sets[0].begin(), sets[0].end(), 0);
+  std::vector<Catalog::Entry> entries = source.entries();
+  std::map<Catalog::RankSet, Catalog::RankSet> row_sets;
+  for (Catalog::Entry& entry : entries) {
+    const bool sharded = world_size > 1 && is_optimizer_state(entry) && !entry.shape.empty();
+    entry.holdings = {{Rule{.flat = sharded ? std::optional(Placement::Flat{}) : std::nullopt}, 0}};
+    if (!entry.rows) continue;
+    const auto [known, is_new] = row_sets.try_emplace(*entry.rows, sets.size());
+    if (is_new) sets.push_back(source.rank_sets()[*entry.rows]);
+    entry.rows = known->second;
+  }
+  if (for_export) {
+    std::vector<TensorInfo*> infos(entries.size());
+    std::ranges::transform(entries, infos.begin(), [](TensorInfo& info) { return &info; });
+    use_export_names(infos);
+  }
+  Redistributed result{std::make_shared<Catalog>(mesh, sets, entries), std::vector<size_t>(entries.size())};
+  for (size_t i = 0; i < entries.size(); ++i)
+    result.source_of[result.catalog->find(entries[i].model, entries[i].key()).value()] = i;
+  return result;
+}
+
+class MeteredItems final : public ItemSource {
+ public:
+  MeteredItems(Checkpoint& source, std::vector<Item> items, Meter* meter)
+      : stored_(source, std::move(items)), meter_(meter) {}
+
+  std::shared_ptr<const std::byte> acquire(size_t item, uint64_t offset, uint64_t count) override {
+    if (meter_ != nullptr) meter_->add(count);
+    return stored_.acquire(item, offset, count);
+  }
+
+ private:
+  StoredItems stored_;
+  Meter* meter_;
+};
+
+std::unique_ptr<Base> base_for(FileSystem& store, PluginPath& plugins, const BaseChoice& choice,
+                               const Checkpoint& source, const Catalog& catalog) {
+  if (choice.kind == BaseChoice::Kind::none) return nullptr;
+  const Path folder =
+      choice.folder.empty() && source.manifest() ? Path(origin_in(source.manifest()->values)) : choice.folder;
+  if (choice.kind == BaseChoice::Kind::last_full || folder.empty()) {
+    fail(Kind::usage,
+         "a conversion has no earlier export or model to make a delta of. Name a base folder in the plugin's options.");
+  }
+  return std::make_unique<Base>(store, plugins, resolve_checkpoint(store, folder), catalog);
+}
+
+void copy_rank_values(FileSystem& store, const Checkpoint& source, const Path& staging, Manifest& manifest) {
+  FolderWriter folder(store, staging, 0);
+  for (int rank = 0; const auto values = read_rank_values(source.folder(), rank); ++rank) {
+    write_rank_values(folder, rank, *values);
+  }
+  std::ranges::move(folder.finish(), std::back_inserter(manifest.files));
+}
+
+void warn_of_tensors_left_out(const Catalog& source, const Catalog& stored, const std::string& plugin) {
+  std::vector<std::string> titles;
+  for (const TensorInfo& info : source.entries()) {
+    if (!is_optimizer_state(info) && !stored.find(info.model, info.key())) titles.push_back(info.title());
+  }
+  if (!titles.empty()) log::warning("{} leaves out these tensors: {}", plugin, join_some(titles, 200));
+}
+
+/// Copies the side files that were put beside an export's manifest, whatever their size.
+void copy_added_files(FileSystem& store, const Checkpoint& source, const Path& staging, FolderWriter& folder) {
+  std::vector<std::byte> buffer;
+  for (const std::string& name : added_files(source)) {
+    const bool is_taken = exists(store, staging / name);
+    if (is_taken || is_host_file(name) || kind_of_file(name) != FileKind::side_file) continue;
+    const uint64_t size = source.unverified().size(name).value_or(0);
+    FileWriter& file = folder.create(name, size);
+    // An empty file is read once too, or it would count as left out.
+    for (uint64_t offset = 0; offset == 0 || offset < size; offset += kChunkSize) {
+      buffer.resize(std::min(kChunkSize, size - offset));
+      const cairn_range range{offset, buffer.size(), buffer.data()};
+      source.unverified().read(name, {&range, 1});
+      file.append(buffer);
+    }
+    file.close();
+  }
+}
+
+}  // namespace
+
+Manifest convert(FileSystem& store, PluginPath& plugins, Checkpoint& source, Plugin& plugin, int world_size,
+                 const Destination& destination, Meter* meter) {
+  const Redistributed target = redistribute(source.catalog(), world_size, !plugin.library().resumable());
+  const std::unique_ptr<Base> base = base_for(store, plugins, plugin.base_choice(), source, *target.catalog);
+  return derive(store, source, base.get(), destination, [&](const Path& staging, Manifest& manifest) {
+    const auto stored_items = [&](std::vector<Item> items) {
+      if (meter != nullptr) meter->expect(manifest.catalog->bytes());
+      for (Item& item : items) item.tensor = target.source_of[item.tensor];
+      return std::make_unique<MeteredItems>(source, prefer_masters(source.catalog(), std::move(items)), meter);
+    };
+    if (base) manifest.base = base->need(base->weights_hash(), staging.parent_path());
+    const std::vector<Attachment> attachments = read_side_files(source);
+    plugin.preview(attachments);
+    write_as_every_rank(store, staging, plugin, target.catalog, stored_items, attachments, manifest, base.get());
+    check_all_loads(store, staging, plugin.library(), manifest.catalog, base.get());
+    note_cast(*target.catalog, manifest);
+    warn_of_tensors_left_out(*target.catalog, *manifest.catalog, plugin.library().name());
+    if (manifest.resumable && plugin.library().resumable()) return copy_rank_values(store, source, staging, manifest);
+    manifest.resumable = manifest.complete = false;
+    manifest.values.clear();
+  });
+}
+
+uint64_t count_optimizer_tensors(const Catalog& catalog) {
+  return static_cast<uint64_t>(std::ranges::count_if(catalog.entries(), is_optimizer_state));
+}
+
+Manifest unpack(FileSystem& store, Checkpoint& source, const Destination& destination, const OnWritten& on_written) {
+  Plugin& plugin = source.reader().plugin();
+  if (!plugin.can_unpack() || source.resumable()) {
+    fail(Kind::usage, "{} is a {} checkpoint, not an export. `cairn convert` makes an export of it.",
+         source.path().string(), plugin.library().name());
+  }
+  return derive(store, source, nullptr, destination, [&](const Path& staging, Manifest& manifest) {
+    FolderWriter folder(store, staging, 0, on_written);
+    plugin.unpack(source.folder(), folder, source.base());
+    copy_added_files(store, source, staging, folder);
+    manifest.files = folder.finish();
+    manifest.plugin = plugin.library().name();
+    manifest.catalog = source.reader().catalog();
+    check_unpacked_loads(store, staging, source);
+  });
+}
+
+}  // namespace cairn

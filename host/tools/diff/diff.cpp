@@ -1,0 +1,131 @@
+#include "diff/diff.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+
+#include "base/text.h"
+#include "checkpoint/named_weights.h"
+#include "checkpoint/stored_items.h"
+#include "diff/diff_files.h"
+#include "state/cast.h"
+#include "state/lookup.h"
+
+namespace cairn {
+namespace {
+
+struct Distance {
+  uint64_t elements = 0;
+  std::optional<double> largest;
+
+  void add(const std::byte* a, Dtype a_dtype, const std::byte* b, Dtype b_dtype, uint64_t count) {
+    const bool alike = a_dtype == b_dtype;
+    if (alike && std::memcmp(a, b, count * element_size(a_dtype)) == 0) return;
+    for (uint64_t i = 0; i < count; ++i, a += element_size(a_dtype), b += element_size(b_dtype)) {
+      if (alike && std::memcmp(a, b, element_size(a_dtype)) == 0) continue;
+      const auto x = element_value(a, a_dtype);
+      const auto y = element_value(b, b_dtype);
+      if (!alike && x && x == y) continue;
+      ++elements;
+      if (!x || !y) continue;
+      const double gap = std::abs(*x - *y);
+      if (!largest || std::isnan(gap) || gap > *largest) largest = gap;
+    }
+  }
+};
+
+std::string describe(const TensorInfo& a, const TensorInfo& b, const Distance& distance) {
+  std::vector<std::string> parts;
+  if (a.dtype != b.dtype) parts.push_back(fmt::format("{} against {}", dtype_name(a.dtype), dtype_name(b.dtype)));
+  if (distance.elements > 0)
+    parts.push_back(fmt::format("{} of {} elements differ", distance.elements, element_count(a.shape)));
+  if (distance.largest) parts.push_back(fmt::format("by up to {:.3g}", *distance.largest));
+  return join(parts);
+}
+
+Distance measure(StoredItems& first, Dtype first_dtype, StoredItems& second, Dtype second_dtype, size_t item,
+                 uint64_t count, Meter* meter) {
+  constexpr uint64_t kStride = 1 << 18;
+  Distance distance;
+  for (uint64_t done = 0; done < count; done += kStride) {
+    const uint64_t n = std::min(kStride, count - done);
+    const auto a = first.acquire(item, done * element_size(first_dtype), n * element_size(first_dtype));
+    const auto b = second.acquire(item, done * element_size(second_dtype), n * element_size(second_dtype));
+    distance.add(a.get(), first_dtype, b.get(), second_dtype, n);
+    if (meter != nullptr) meter->add(n * element_size(first_dtype));
+  }
+  return distance;
+}
+
+}  // namespace
+
+Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only, Meter* meter) {
+  require_recorded_weights(first);
+  require_recorded_weights(second);
+  const Catalog& a = first.catalog();
+  const Catalog& b = second.catalog();
+  const Lookup in_a(a, models_with_weights(b));
+  const Lookup in_b(b, models_with_weights(a));
+  const auto counts = [&](const TensorInfo& tensor) { return !weights_only || is_model_state(tensor.role); };
+
+  Comparison comparison;
+  std::vector<size_t> named;
+  std::vector<Item> a_items;
+  std::vector<Item> b_items;
+  uint64_t bytes = 0;
+  std::vector<bool> is_paired(b.size());
+  const auto pair = [&](size_t tensor, size_t other) {
+    const TensorInfo& info = a[tensor];
+    is_paired[other] = true;
+    if (b[other].shape != info.shape) {
+      comparison.differences.push_back(
+          {info.title(), format_shape(info.shape) + " against " + format_shape(b[other].shape)});
+      return;
+    }
+    named.push_back(tensor);
+    bytes += a[a.untied(tensor)].bytes();
+    a_items.push_back({a.untied(tensor), Slice::whole(info.shape), info.dtype});
+    b_items.push_back({other, Slice::whole(info.shape), b[other].dtype});
+  };
+  // A name that is only a tie may be left out of a folder from elsewhere, which is no difference.
+  for (size_t tensor = 0; tensor < a.size(); ++tensor) {
+    const TensorInfo& info = a[tensor];
+    const auto other = in_b.find(info, info.slot);
+    if (!counts(info) || (!other && info.tied())) continue;
+    if (info.tied() && other == in_b.find(a[a.untied(tensor)], info.slot)) continue;
+    ++comparison.compared;
+    if (other) {
+      pair(tensor, *other);
+    } else {
+      comparison.differences.push_back({info.title(), "only in the first"});
+    }
+  }
+  // Prefixes do not count in names, so several tensors of the second may answer to one of the first.
+  for (size_t other = 0; other < b.size(); ++other) {
+    const TensorInfo& info = b[other];
+    if (!counts(info) || info.tied() || is_paired[other]) continue;
+    ++comparison.compared;
+    if (const auto tensor = in_a.find(info, info.slot)) {
+      pair(*tensor, other);
+    } else {
+      comparison.differences.push_back({info.title(), "only in the second"});
+    }
+  }
+
+  if (meter != nullptr) meter->expect(bytes);
+  StoredItems a_bytes(first, a_items);
+  StoredItems b_bytes(second, b_items);
+  for (size_t i = 0; i < named.size(); ++i) {
+    const Distance distance =
+        measure(a_bytes, a_items[i].dtype, b_bytes, b_items[i].dtype, i, a_items[i].slice.count(), meter);
+    std::string how = describe(a[named[i]], b[b_items[i].tensor], distance);
+    if (!how.empty()) comparison.differences.push_back({a[named[i]].title(), std::move(how)});
+  }
+  std::ranges::sort(comparison.differences, {}, &Difference::tensor);
+  compare_other_files(first, second, weights_only, comparison);
+  return comparison;
+}
+
+}  // namespace cairn
