@@ -11,7 +11,7 @@ int convert(const ConvertArguments& arguments) {
   uint64_t optimizer_tensors = 0;
   const auto write = [&] {
     Meter meter("converting");
-    FileSystem& store = FileSystem::local();
+    Store& store = Store::local();
     PluginPath plugins = plugin_path(arguments.plugin_folders);
     Plugin plugin(plugins.load(arguments.plugin), parse_plugin_options(arguments.options),
                   [](const std::string& option) { return "--option " + option; });

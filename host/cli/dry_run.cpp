@@ -84,7 +84,7 @@ void print_forecast(const trainer::Job& job, const trainer::Forecast& forecast) 
     add_row(rows, stream, "write", ledger.written);
     add_row(rows, stream, "replace", ledger.replaced);
     add_row(rows, stream, "delete", ledger.deleted);
-    add_row(rows, stream, "keep", ledger.kept);
+    add_row(rows, stream, "keep", ledger.kept());
   }
   print_line();
   if (streams.empty()) return print_line("No checkpoint would be saved: the config has no [checkpoint.NAME] table.");

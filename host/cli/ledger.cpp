@@ -10,7 +10,7 @@ Ledger::Ledger(const Path& run_folder) {
   Store& store = Store::local();
   if (!is_folder(store, run_folder)) return;
   for (const Listed& one : list_run(store, run_folder)) {
-    kept.push_back({one.path, one.summary ? one.summary->bytes : 0});
+    keep({one.path, one.summary ? one.summary->bytes : 0});
   }
 }
 
@@ -20,15 +20,18 @@ void Ledger::commit(const SaveStats& saved) {
   remove(saved.path, replaced);
   for (const Path& path : saved.pruned) growth_ -= static_cast<int64_t>(remove(path, deleted));
   written.push_back({saved.path, saved.bytes, true});
-  kept.push_back(written.back());
+  keep(written.back());
 }
 
+void Ledger::keep(const Entry& entry) { kept_by_path_[entry.path] = kept_.insert(kept_.end(), entry); }
+
 uint64_t Ledger::remove(const Path& path, std::vector<Entry>& record) {
-  const auto entry = std::ranges::find_if(kept, [&](const Entry& one) { return one.path.native() == path.native(); });
-  if (entry == kept.end()) return 0;
+  const auto found = kept_by_path_.extract(path);
+  if (found.empty()) return 0;
+  const auto entry = found.mapped();
   const uint64_t bytes = entry->bytes;
   if (!entry->is_new) record.push_back(*entry);
-  kept.erase(entry);
+  kept_.erase(entry);
   return bytes;
 }
 

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
+#include <unordered_map>
 #include <vector>
 
 #include "cairn/progress.h"
@@ -20,18 +22,21 @@ class Ledger {
   explicit Ledger(const Path& run_folder);
 
   void commit(const SaveStats& saved);
+  std::vector<Entry> kept() const { return {kept_.begin(), kept_.end()}; }
 
   std::vector<Entry> written;
   // These two have only those that are there now. One that is replaced may be renamed, and so frees no space.
   std::vector<Entry> replaced;
   std::vector<Entry> deleted;
-  std::vector<Entry> kept;
   int64_t peak_growth = 0;
 
  private:
+  void keep(const Entry& entry);
   /// Gives its size.
   uint64_t remove(const Path& path, std::vector<Entry>& record);
 
+  std::list<Entry> kept_;
+  std::unordered_map<std::string, std::list<Entry>::iterator> kept_by_path_;
   int64_t growth_ = 0;
 };
 

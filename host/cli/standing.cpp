@@ -38,9 +38,8 @@ std::vector<Standing> standings_in(const Path& folder, const std::vector<Listed>
     standings[i].status = status_of(listed[i], view);
     if (standings[i].status == "diverged") streams_with_newer.insert(path.parent_path());
     if (standings[i].status != kCommitted) continue;
-    std::error_code no_link;
     standings[i].latest = streams_with_newer.insert(path.parent_path()).second;
-    standings[i].best = read_symlink(path.parent_path() / "best", no_link) == path.filename();
+    standings[i].best = has_alias_best(Store::local(), listed[i]);
   }
   return standings;
 }

@@ -9,7 +9,7 @@ namespace cairn::cli {
 int unpack(const UnpackArguments& arguments) {
   const auto write = [&] {
     Meter meter("unpacking");
-    FileSystem& store = FileSystem::local();
+    Store& store = Store::local();
     PluginPath plugins = plugin_path(arguments.plugin_folders);
     Checkpoint source(store, plugins, resolve_checkpoint(store, arguments.source),
                       arguments.follow_links ? OutsideLinks::all : OutsideLinks::model_files);

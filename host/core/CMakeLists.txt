@@ -29,7 +29,6 @@ add_library(cairn_core SHARED
   config/nesting.cpp
   config/read_config.cpp
   config/table.cpp
-  dry_run/overlay.cpp
   engine/background_save.cpp
   engine/ballot.cpp
   engine/committer.cpp
@@ -66,19 +65,29 @@ add_library(cairn_core SHARED
   plugin/options.cpp
   plugin/plugin.cpp
   plugin/reader.cpp
+  policy/bases.cpp
   policy/branches.cpp
   policy/current_line.cpp
-  policy/job_history.cpp
+  policy/job.cpp
+  policy/name_clash.cpp
   policy/retention.cpp
   policy/schedule.cpp
+  policy/start.cpp
+  repository/find_base.cpp
   repository/folder/commit.cpp
+  repository/folder/destination.cpp
   repository/folder/folder_repository.cpp
+  repository/folder/kept_listing.cpp
+  repository/folder/lease.cpp
   repository/folder/leftovers.cpp
   repository/folder/lock.cpp
   repository/folder/stream_links.cpp
   repository/folder/stream_owner.cpp
   repository/folder/users_files.cpp
+  repository/layout.cpp
   repository/listing.cpp
+  repository/memory/memory_repository.cpp
+  repository/places.cpp
   repository/resolve.cpp
   save/assemble.cpp
   save/coverage.cpp
@@ -111,6 +120,7 @@ add_library(cairn_core SHARED
   store/folder_writer.cpp
   store/links.cpp
   store/local_file_system.cpp
+  store/memory_store.cpp
   store/read_ahead.cpp
   store/store.cpp
   store/survey.cpp)

@@ -15,6 +15,7 @@
 #include "conformance/pattern.h"
 #include "convert/every_rank.h"
 #include "repository/folder/commit.h"
+#include "repository/layout.h"
 #include "store/file_system.h"
 #include "support/files.h"
 
@@ -39,7 +40,7 @@ uint64_t write_checkpoint(const Path& path, int weights) {
       FileSystem::local(), staging, plugin, catalog,
       [&](const std::vector<Item>& items) { return std::make_unique<PatternItems>(*catalog, items); },
       {{"default", "config.json", "{}"}}, manifest);
-  commit(FileSystem::local(), staging, manifest, path);
+  commit_folder(FileSystem::local(), staging, manifest, path);
   return manifest.bytes;
 }
 

@@ -6,7 +6,7 @@
 #include "conformance/faulty_file_system.h"
 #include "convert/convert.h"
 #include "core/one_stream.h"
-#include "repository/folder/commit.h"
+#include "repository/layout.h"
 #include "support/errors.h"
 
 namespace cairn::test {

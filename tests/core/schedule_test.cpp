@@ -4,7 +4,7 @@
 
 #include "conformance/faulty_file_system.h"
 #include "core/plain_job.h"
-#include "policy/retention.h"
+#include "repository/listing.h"
 
 namespace cairn::test {
 namespace {
@@ -79,50 +79,6 @@ TEST_F(ScheduleTest, OverheadSavesAsOftenAsItsShareAllows) {
   EXPECT_EQ(saved_steps(folder_ / "run/a"), (Steps{1, 5, 9, 13}));
   train(config, 20, slow);
   EXPECT_EQ(saved_steps(folder_ / "run/a"), (Steps{1, 5, 9, 13, 17}));
-}
-
-TEST(Trigger, OverheadCountsStepsThatABackgroundSaveSlowsDown) {
-  Trigger trigger({.overhead = 0.1});
-  ASSERT_TRUE(trigger.due({.seconds = 1}));
-  trigger.saved();
-  // Nothing blocks, but two steps take 0.5 s longer each. So the next save is due 10 s after this one.
-  EXPECT_FALSE(trigger.due({.seconds = 1.5, .saving = true}));
-  EXPECT_FALSE(trigger.due({.seconds = 1.5}));
-  for (int step = 0; step < 6; ++step) EXPECT_FALSE(trigger.due({.seconds = 1}));
-  EXPECT_TRUE(trigger.due({.seconds = 1}));
-}
-
-TEST(Retention, KeepsTheUnionOfItsRules) {
-  constexpr double kAbsent = -1;
-  const double nan = std::nan("");
-  struct Case {
-    const char* what;
-    Keep keep;
-    std::vector<double> losses;  // at steps 10, 20, ...
-    Steps kept;
-  };
-  const std::vector<Case> cases{
-      {"everything by default", {}, {3, 2, 1}, {10, 20, 30}},
-      {"the last", {.last = 2}, {1, 2, 3, 4}, {30, 40}},
-      {"the lowest, and the newest", {.best = 2, .metric = "loss"}, {3, 1, 2, 5, 4}, {20, 30, 50}},
-      {"the highest", {.best = 1, .metric = "loss", .prefer = Prefer::highest}, {3, 9, 2, 5}, {20, 40}},
-      {"the older of equals", {.best = 1, .metric = "loss"}, {1, 1, 1}, {10, 30}},
-      {"every nth step", {.every_steps = 20}, {1, 1, 1, 1, 1}, {20, 40, 50}},
-      {"a union", {.last = 2, .best = 1, .metric = "loss", .every_steps = 30}, {1, 5, 5, 5, 5, 5, 5}, {10, 30, 60, 70}},
-      {"no metric is never best", {.best = 2, .metric = "loss"}, {kAbsent, 7, kAbsent, kAbsent}, {20, 40}},
-      {"NaN is never best", {.best = 1, .metric = "loss"}, {nan, 7, 8, 9}, {20, 40}},
-      {"the last finite one outlives a divergence", {.last = 2}, {2, 1, nan, nan, nan}, {20, 40, 50}}};
-  for (const auto& [what, keep, losses, kept] : cases) {
-    std::vector<Summary> checkpoints;
-    Steps left;
-    for (const double loss : losses) {
-      left.push_back(10 * (std::ssize(left) + 1));
-      checkpoints.push_back({.progress = {left.back()}, .finite = !std::isnan(loss)});
-      if (loss != kAbsent) checkpoints.back().metrics["loss"] = loss;
-    }
-    for (const size_t index : to_prune(checkpoints, keep)) std::erase(left, checkpoints[index].progress.step);
-    EXPECT_EQ(left, kept) << what;
-  }
 }
 
 }  // namespace

@@ -7,7 +7,7 @@ add_library(cairn_fault_rig STATIC
   stamped_state.cpp
   story.cpp
   sweep.cpp)
-target_link_libraries(cairn_fault_rig PUBLIC cairn_plain_state)
+target_link_libraries(cairn_fault_rig PUBLIC cairn_plain_state cairn_repository_kinds)
 target_compile_options(cairn_fault_rig PRIVATE -O1)
 
 cairn_add_test(cairn_faults_test

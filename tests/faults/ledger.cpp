@@ -30,7 +30,7 @@ Stamp stamp_if_whole(FileSystem& storage, const Listed& one) {
 }  // namespace
 
 std::vector<Stamp> Shelf::stamps(FileSystem& storage) const {
-  std::vector<Listed> listed = is_folder(storage, folder) ? list_stream(storage, folder) : std::vector<Listed>();
+  std::vector<Listed> listed = list(storage, folder);
   std::erase_if(listed, [&](const Listed& one) { return one.summary && one.summary->content == damaged; });
   uint64_t hash = 0;
   for (const Listed& one : listed) hash = digest(storage, one.path, hash);

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "faults/stamped_state.h"
+#include "repository/listing.h"
 #include "store/file_system.h"
 
 namespace cairn::test {
@@ -38,6 +39,9 @@ struct Shelf {
   Path folder;
   int keep = 2;
   std::string damaged;  ///< the content hash of a checkpoint that the test itself has damaged
+  std::function<std::vector<Listed>(Store&, const Path& folder)> list = [](Store& store, const Path& path) {
+    return is_folder(store, path) ? list_stream(store, path) : std::vector<Listed>();
+  };
   /// By a hash of every byte of every checkpoint, since most faults leave those as they were.
   mutable std::map<uint64_t, std::vector<Stamp>> loaded_before;
 

@@ -6,7 +6,7 @@
 #include "conformance/faulty_file_system.h"
 #include "convert/convert.h"
 #include "faults/scene.h"
-#include "repository/folder/commit.h"
+#include "repository/layout.h"
 #include "repository/resolve.h"
 #include "support/errors.h"
 

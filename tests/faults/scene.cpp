@@ -38,11 +38,20 @@ Config Scene::config() const {
   return config;
 }
 
+Shelf Scene::shelf() const {
+  return {.folder = saves(), .list = [open = repository.open, config = config()](Store& store, const Path& /*folder*/) {
+            const std::unique_ptr<Repository> reader = open(store, {config, config.dir});
+            reader->refresh({});
+            return reader->list();
+          }};
+}
+
 Errors Scene::train(const StorageOfRank& storage, const Config& config, const Stint& stint, Ledger& ledger) const {
   const std::vector<Stamp> committed = ledger.read().committed;
   return run_ranks(ranks, [&](Group& steps, Group& commits) {
     StampedState state(steps.rank(), ranks);
-    Engine engine(config, state.mesh, steps, commits, state.tracked, {storage(steps.rank())});
+    Engine engine(config, state.mesh, steps, commits, state.tracked,
+                  {.store = storage(steps.rank()), .open_repository = repository.open});
     engine.on_saved([&](const SaveStats& saved) { ledger.note({stint.job, static_cast<int>(saved.step)}); });
     const Start start = engine.resume();
     if (resumable() && config.resume.mode == LoadMode::train) check_resumed(state, start, committed);

@@ -4,6 +4,7 @@
 #include <ostream>
 
 #include "faults/ledger.h"
+#include "repository/kinds.h"
 #include "store/file_system.h"
 
 namespace cairn::test {
@@ -23,6 +24,7 @@ struct Scene {
   std::string format;
   int ranks = 1;
   Path root = "/simulated";
+  RepositoryKind repository = folder_kind();
 
   /// "zero_sharded_on_3"
   std::string name() const { return format + "_on_" + std::to_string(ranks); }
@@ -32,6 +34,9 @@ struct Scene {
   Path base_model() const { return root / "model/saves/step-0"; }
   /// One stream, which saves every step and keeps two.
   Config config() const;
+
+  /// The stream, as a reader finds it through the repository.
+  Shelf shelf() const;
 
   /// Resumes and trains. It is an error to resume from anything older than what the ledger has.
   Errors train(const StorageOfRank& storage, const Config& config, const Stint& stint, Ledger& ledger) const;

@@ -52,7 +52,7 @@ Story after(Story story) {
 }
 
 Story first_run(const Scene& scene) {
-  Story story{.ranks = scene.ranks, .shelf = {scene.saves()}};
+  Story story{.ranks = scene.ranks, .shelf = scene.shelf()};
   if (scene.format == "delta_of_model") {
     const Scene maker{"export_zstd"};
     Config config = maker.config();

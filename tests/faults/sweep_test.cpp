@@ -1,4 +1,4 @@
-// Every story, in every format, under the sweeps.
+// Every story, in every format and every kind of repository, under the sweeps.
 #include "faults/sweep.h"
 
 #include <gmock/gmock.h>
@@ -14,19 +14,29 @@ struct SweepCase {
   Scene scene;
 };
 
-std::ostream& operator<<(std::ostream& out, const SweepCase& one) { return out << one.story << "_" << one.scene; }
+std::ostream& operator<<(std::ostream& out, const SweepCase& one) {
+  const std::string& kind = one.scene.repository.name;
+  return out << (kind == folder_kind().name ? "" : kind + "_") << one.story << "_" << one.scene;
+}
 
 std::vector<SweepCase> every_story() {
   std::vector<SweepCase> cases;
   const auto add = [&](const std::string& name, const auto& story, const std::vector<Scene>& chosen) {
     for (const Scene& scene : chosen) cases.push_back({name, [=] { return story(scene); }, scene});
   };
-  add("first_run", first_run, scenes({1, 2}, {"zero_sharded"}));
-  add("second_run", second_run, scenes({1, 2}));
-  add("going_on", going_on, scenes({1, 2}, {"ddp_full", "delta_of_last_full"}));
-  add("little_staging", little_staging, scenes({2}, {"ddp_full", "export_plain"}));
-  add("rollback", rollback, scenes({1}, {"ddp_full"}));
-  add("fallback", fallback, scenes({1, 2}, {"zero_sharded"}));
+  const auto add_for_each_kind = [&](const std::string& name, const auto& story, std::vector<Scene> chosen) {
+    for (const RepositoryKind& kind : repository_kinds()) {
+      for (Scene& scene : chosen) scene.repository = kind;
+      if (kind.is_durable) add(name, story, chosen);
+    }
+  };
+  add_for_each_kind("first_run", first_run, scenes({1, 2}, {"zero_sharded"}));
+  add_for_each_kind("second_run", second_run, scenes({1, 2}));
+  add_for_each_kind("going_on", going_on, scenes({1, 2}, {"ddp_full", "delta_of_last_full"}));
+  add_for_each_kind("little_staging", little_staging, scenes({2}, {"ddp_full", "export_plain"}));
+  add_for_each_kind("rollback", rollback, scenes({1}, {"ddp_full"}));
+  add_for_each_kind("fallback", fallback, scenes({1, 2}, {"zero_sharded"}));
+  // These start from what a kill leaves of the folder's own protocol, or use no repository.
   for (const int death : {0, 1, 2}) {
     add(
         "recovery" + std::to_string(death), [=](const Scene& scene) { return recoveries(scene)[death]; },
@@ -57,6 +67,32 @@ TEST_P(PowerSweep, APowerCutBreaksNoPromise) { sweep_power_loss(GetParam().make(
 
 INSTANTIATE_TEST_SUITE_P(, PowerSweep, testing::ValuesIn(stories_that_change_the_disk()),
                          testing::PrintToStringParamName());
+
+/// Its promise is to change nothing, whichever call to the repository under it fails.
+TEST(DryRunSweep, ChangesNothingAndGivesTheCauseOfAnyFailure) {
+  const Scene scene{"zero_sharded"};
+  Config config = scene.config();
+  config.dry_run = true;
+  for (const Story& story : {first_run(scene), second_run(scene), fallback(scene), recoveries(scene)[0]}) {
+    int calls = 0;
+    const auto error_with_fault_at = [&](int fault) {
+      calls = 0;
+      Mount mount(story.disk, [&](const Call& call) {
+        EXPECT_FALSE(call.changes_disk()) << call.operation << " of " << call.path;
+        return ++calls == fault ? Fate::refused : Fate::done;
+      });
+      Ledger ledger;
+      std::string error = scene.train(storage_of(mount), config, {.job = 2, .steps = 3}, ledger)[0];
+      EXPECT_EQ(mount.disk().fingerprint(), story.disk.fingerprint());
+      return error;
+    };
+    ASSERT_EQ(error_with_fault_at(0), "");
+    for (int fault = calls; fault > 0; fault -= stride_or(1)) {
+      EXPECT_THAT(error_with_fault_at(fault), testing::AnyOf("", testing::HasSubstr(std::string(kInjected))));
+      tally("I/O: calls failed in a dry run");
+    }
+  }
+}
 
 TEST(SweepTwice, APowerCutWhileRecoveringFromAKilledFirstRunBreaksNoPromise) {
   sweep_kill_then_power_loss(first_run({"export_zstd"}), {.seeds = 0});

@@ -7,5 +7,5 @@ target_link_libraries(cairn_ranks_test PRIVATE cairn_plain_state cairn_thread_ra
 
 cairn_add_test(cairn_library_test
   optimizers_test.cpp sampler_test.cpp several_things_test.cpp shapes_test.cpp stock_parts_test.cpp tracking_test.cpp)
-target_link_libraries(cairn_library_test PRIVATE cairn_thread_ranks)
+target_link_libraries(cairn_library_test PRIVATE cairn_thread_ranks cairn_tools)
 

@@ -4,17 +4,15 @@
 #include <set>
 
 #include "base/checksum.h"
-#include "base/environment.h"
 #include "base/fail.h"
 #include "base/text.h"
 #include "checkpoint/named_weights.h"
 #include "checkpoint/stored_items.h"
+#include "repository/find_base.h"
 #include "state/cast.h"
 
 namespace cairn {
 namespace {
-
-constexpr std::string_view kWeightsHash = "weights:";
 
 /// Checked before it is opened, since opening a delta would go on to open its base.
 Path full_folder(Store& store, const Path& folder) {
@@ -22,28 +20,6 @@ Path full_folder(Store& store, const Path& folder) {
     fail(Kind::usage, "{} is a delta, so it cannot be a base. Use what `cairn unpack` makes of it.", folder.string());
   }
   return folder;
-}
-
-Path recorded_place(Store& store, const Path& delta, const Need& need) {
-  return (store.resolve(delta).parent_path() / need.relative).lexically_normal();
-}
-
-std::vector<Path> places_to_look(Store& store, const Path& delta, const Need& need) {
-  std::vector<Path> places{recorded_place(store, delta, need), need.path};
-  // A base whose name was needed has had a suffix added, and a user may have renamed one.
-  const Path old = places[0];
-  if (is_folder(store, old.parent_path())) {
-    for (const std::string& name : store.list(old.parent_path())) {
-      if (name.starts_with(old.filename().string() + ".")) places.push_back(old.parent_path() / name);
-    }
-  }
-  if (!need.hash.starts_with(kWeightsHash)) {
-    for (const Listed& sibling : list_stream(store, store.resolve(delta).parent_path())) {
-      if (sibling.summary && sibling.summary->content == need.hash) places.push_back(sibling.path);
-    }
-  }
-  for (const Path& folder : folders_in("CAIRN_BASE_PATH")) places.push_back(normal_path(folder));
-  return places;
 }
 
 }  // namespace
@@ -71,10 +47,10 @@ std::unique_ptr<Base> Base::at(Store& store, PluginPath& plugins, const Path& fo
 }
 
 std::unique_ptr<Base> Base::of(Store& store, PluginPath& plugins, const Path& delta, const Manifest& manifest) {
-  const Need& need = manifest.base.value();
+  const BaseReference& need = manifest.base.value();
   std::set<Path> tried;
   std::string reasons;
-  for (const Path& place : places_to_look(store, delta, need)) {
+  for (const Path& place : places_of_base(store, delta, need)) {
     if (!tried.insert(place).second) continue;
     try {
       return at(store, plugins, place, *manifest.catalog, need.hash);
@@ -90,7 +66,7 @@ std::unique_ptr<Base> Base::of(Store& store, PluginPath& plugins, const Path& de
 
 bool Base::has_hash(const std::string& hash) {
   const std::optional<Manifest>& manifest = checkpoint_.manifest();
-  if (!hash.starts_with(kWeightsHash)) return manifest && manifest->content == hash;
+  if (!hash.starts_with(kWeightsHashPrefix)) return manifest && manifest->content == hash;
   if (weights_hash() == hash) return true;
   // 1.0 did not see the tensors that a model's index omits, which now count as its buffers.
   const bool has_recorded_catalog = manifest && manifest->catalog.get() == &checkpoint_.catalog();
@@ -119,12 +95,11 @@ std::string Base::hash_of(bool with_buffers) {
       hash = checksum(bytes.acquire(i, offset, count).get(), count, hash);
     }
   }
-  return std::string(kWeightsHash) + to_hex(hash);
+  return std::string(kWeightsHashPrefix) + to_hex(hash);
 }
 
-Need Base::need(std::string hash, const Path& parent) const {
-  const Path path = store_.resolve(checkpoint_.path());
-  return {std::move(hash), path, path.lexically_relative(store_.resolve(parent))};
+BaseReference Base::reference_from(const Path& draft, std::string hash) const {
+  return refer_to_base(store_, checkpoint_.path(), std::move(hash), draft);
 }
 
 std::optional<size_t> Base::find(const Range& tensor) const {
@@ -159,14 +134,6 @@ void Base::read(const std::vector<Range>& ranges) {
     cast(uncast[i].data(), checkpoint_.catalog()[requests[i].tensor].dtype, ranges[i].destination, ranges[i].dtype,
          requests[i].slice.count());
   }
-}
-
-bool is_base_of(Store& store, const Listed& checkpoint, const Listed& delta) {
-  if (!delta.summary || !delta.summary->base) return false;
-  const Need& need = *delta.summary->base;
-  if (!need.hash.starts_with(kWeightsHash)) return checkpoint.summary && checkpoint.summary->content == need.hash;
-  const Path path = store.resolve(checkpoint.path);
-  return path == recorded_place(store, delta.path, need) || path == need.path;
 }
 
 }  // namespace cairn

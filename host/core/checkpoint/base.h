@@ -4,7 +4,6 @@
 #include <mutex>
 
 #include "checkpoint/checkpoint.h"
-#include "repository/listing.h"
 #include "state/lookup.h"
 
 namespace cairn {
@@ -21,8 +20,8 @@ class Base final : public BaseWeights {
   const Checkpoint& checkpoint() const { return checkpoint_; }
   /// Reads all of the weights. The hash does not depend on their files or compression.
   std::string weights_hash() { return hash_of(true); }
-  /// What a delta in the folder `parent` records of this base.
-  Need need(std::string hash, const Path& parent) const;
+  /// What a delta that is being written in `draft` records of this base.
+  BaseReference reference_from(const Path& draft, std::string hash) const;
 
   bool has(const Range& tensor) const override { return find(tensor).has_value(); }
   void read(const std::vector<Range>& ranges) override;
@@ -41,8 +40,5 @@ class Base final : public BaseWeights {
   Lookup lookup_;
   std::mutex mutex_;
 };
-
-/// Whether `checkpoint` is, or may be, the base of `delta`.
-bool is_base_of(Store& store, const Listed& checkpoint, const Listed& delta);
 
 }  // namespace cairn

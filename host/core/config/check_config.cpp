@@ -6,7 +6,7 @@
 #include "base/fail.h"
 #include "base/local_path.h"
 #include "config/name_template.h"
-#include "state/declaration.h"
+#include "config/names.h"
 
 namespace cairn {
 namespace {

@@ -9,7 +9,7 @@
 #include "base/fail.h"
 #include "base/local_path.h"
 #include "base/text.h"
-#include "repository/listing.h"
+#include "config/names.h"
 
 namespace cairn {
 namespace {
@@ -74,7 +74,7 @@ std::string checkpoint_name(const std::string& pattern, const Progress& progress
 void check_name_template(const std::string& pattern, const Every& every) {
   // The longest that it can become must leave room for a hidden prefix, within a filesystem's 255 bytes.
   const std::string example = checkpoint_name(pattern, {INT64_MAX, INT64_MAX, INT64_MAX, INT64_MAX});
-  const std::string damaged = "." + std::string(kDamagedSuffix);
+  const std::string damaged = "." + std::string(kDamagedMark);
   if (!is_inner_name(example) || example.starts_with('.') || example.find('/') != std::string::npos ||
       example == "latest" || example == "best" || example.find(damaged) != std::string::npos || example.size() > 160) {
     fail(Kind::usage,

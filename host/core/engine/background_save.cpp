@@ -4,12 +4,12 @@
 #include <cmath>
 
 #include "base/fail.h"
-#include "base/log.h"
+#include "base/try_to.h"
 #include "checkpoint/host_files.h"
 #include "engine/delta_base.h"
 #include "group/all_ranks.h"
 #include "group/stall_guard.h"
-#include "repository/folder/commit.h"
+#include "manifest/verify.h"
 #include "save/assemble.h"
 #include "save/export_dtypes.h"
 #include "save/load_check.h"
@@ -28,19 +28,20 @@ class BackgroundSave {
     // However the writing ends, the training thread must not go on waiting for it.
     const std::unique_ptr<Snapshot, void (*)(Snapshot*)> closer(order_.snapshot.get(),
                                                                 [](Snapshot* it) { it->close(); });
-    DeltaBase delta = open_base(context_, order_.stream, order_.plugin.base_choice(), *order_.plan.stored, step());
+    DeltaBase delta =
+        open_base(context_, order_.stream, order_.plugin.base_choice(), *order_.plan.stored, step(), order_.draft);
     try {
-      need_ = std::move(delta.need);
+      reference_ = std::move(delta.reference);
       base_ = std::move(delta.base);
       return write_on_every_rank();
     } catch (const Error& error) {
       // The base is all that a save reads, and its damage need not cost this save too.
       if (error.kind() != Kind::damaged || !base_) throw;
-      need_.reset();
+      reference_.reset();
       base_.reset();
       run_on_rank_zero(group_, context_.timeout, [&] {
         log::warning("{} saves step {} in full: {}", order_.stream.id, step(), error.what());
-        remove_tree(context_.store, order_.staging);
+        context_.repository->abandon(order_.draft);
       });
       return write_on_every_rank();
     }
@@ -61,8 +62,8 @@ class BackgroundSave {
     std::vector<Report> reports(encoded_reports.size());
     std::ranges::transform(encoded_reports, reports.begin(), decode_report);
     Manifest manifest = start_manifest();
-    assemble(context_.store, order_.staging, order_.plugin, *order_.plan.view, std::move(reports), order_.attachments,
-             manifest);
+    assemble(order_.draft.store, order_.draft.path, order_.plugin, *order_.plan.view, std::move(reports),
+             order_.attachments, manifest);
     return manifest;
   }
 
@@ -72,27 +73,16 @@ class BackgroundSave {
     try {
       run_on_all_ranks(group_, context_.timeout, [&](const Cancelled& /*cancelled*/) {
         if (plan.items.empty() && !group_.leads()) return;
-        check_items_load(context_.store, order_.staging, order_.plugin.library(), plan.stored, plan.view->catalog(),
-                         plan.items, base_.get());
+        check_items_load(order_.draft.store, order_.draft.path, order_.plugin.library(), plan.stored,
+                         plan.view->catalog(), plan.items, base_.get());
       });
     } catch (const Error& error) {
       if (error.kind() != Kind::damaged) throw;
       // The plugin is not to blame for a file that something else has taken away.
       run_on_rank_zero(group_, context_.timeout,
-                       [&] { require_files(context_.store, order_.staging, manifest.files); });
+                       [&] { require_files(order_.draft.store, order_.draft.path, manifest.files); });
       throw;
     }
-  }
-
-  /// On rank 0.
-  SaveStats commit(Manifest& manifest) {
-    auto [path, pruned] =
-        context_.committer->commit_save(order_.stream, order_.staging, manifest, order_.request.scheduled);
-    return {.stream = order_.stream.id,
-            .step = step(),
-            .path = std::move(path),
-            .bytes = manifest.bytes,
-            .pruned = std::move(pruned)};
   }
 
  private:
@@ -104,7 +94,7 @@ class BackgroundSave {
     const bool with_values = resumable() && first_with(group_, encode_values(order_.state.values));
     Report report;
     run_on_all_ranks(group_, context_.timeout, [&](const Cancelled& cancelled) {
-      FolderWriter folder(context_.store, order_.staging, group_.rank());
+      FolderWriter folder(order_.draft.store, order_.draft.path, group_.rank());
       const Plan& plan = order_.plan;
       report = write_items(order_.plugin, *plan.view, plan.items, *order_.snapshot, folder, base_.get(), cancelled);
       if (resumable()) write_rank_values(folder, group_.rank(), order_.state.rank_values);
@@ -124,7 +114,7 @@ class BackgroundSave {
     manifest.resumable = resumable();
     manifest.complete = order_.complete;
     manifest.catalog = order_.plan.stored;
-    manifest.base = need_;
+    manifest.base = reference_;
     note_cast(order_.plan.view->catalog(), manifest);
     if (resumable()) manifest.values = request.values;
     return manifest;
@@ -133,8 +123,8 @@ class BackgroundSave {
   SaveContext& context_;
   Group& group_;
   SaveOrder& order_;
-  std::unique_ptr<Base> base_;  ///< for a delta
-  std::optional<Need> need_;    ///< on rank 0, for a delta
+  std::unique_ptr<Base> base_;              ///< for a delta
+  std::optional<BaseReference> reference_;  ///< on rank 0, for a delta
 };
 
 }  // namespace
@@ -149,11 +139,13 @@ void write_and_commit(SaveContext& context, SaveOrder& order, const std::functio
     Manifest manifest;
     run_on_rank_zero(group, context.timeout, [&] { manifest = save.finish_folder(reports); });
     save.check_that_it_loads(manifest);
-    run_on_rank_zero(group, context.timeout, [&] { on_commit(save.commit(manifest)); });
+    run_on_rank_zero(group, context.timeout, [&] {
+      on_commit(context.committer->commit(order.stream, order.draft, manifest, order.request.scheduled));
+    });
   } catch (const Error&) {
     if (group.leads()) {
       const StallGuard guard(context.timeout);
-      abandon(context.store, order.staging);
+      try_to("tidy up", [&] { context.repository->abandon(order.draft); });
     }
     throw;
   }

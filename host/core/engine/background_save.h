@@ -15,7 +15,7 @@ struct SaveOrder {
   const Plan& plan;
   bool complete = false;  ///< it holds all that training needs
   SaveRequest request;
-  Path staging;
+  Location draft;
   LocalState state;                     ///< only its values
   std::vector<Attachment> attachments;  ///< on rank 0
   std::unique_ptr<Snapshot> snapshot;
@@ -23,7 +23,7 @@ struct SaveOrder {
 };
 
 /// Commits once the verdict allows it and the plugin has shown that it can load the files. Then calls `on_commit` on
-/// rank 0, with all but the times filled in. A failure throws on every rank, and the staging folder is removed.
+/// rank 0, with all but the times filled in. A failure throws on every rank, and the draft is removed.
 /// Collective, in the background.
 void write_and_commit(SaveContext& context, SaveOrder& order, const std::function<void(SaveStats)>& on_commit);
 

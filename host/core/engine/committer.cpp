@@ -4,197 +4,172 @@
 #include <ranges>
 #include <utility>
 
-#include "base/checksum.h"
-#include "base/fail.h"
-#include "base/log.h"
 #include "base/text.h"
-#include "checkpoint/base.h"
+#include "base/try_to.h"
 #include "config/name_template.h"
-#include "manifest/verify.h"
 #include "policy/retention.h"
-#include "repository/folder/commit.h"
-#include "repository/folder/stream_links.h"
-#include "repository/folder/users_files.h"
+#include "repository/listing.h"
 
 namespace cairn {
+namespace {
 
-Committer::Committer(FileSystem& store, const Config& config, RunFolder& folder)
-    : store_(store), config_(config), folder_(folder), job_(unique_token()) {}
+/// The checkpoints whose being there is the reason that others may go. A stream may keep thousands, and then the
+/// newest few are reason enough.
+std::vector<Listed> relied_on(const std::vector<Listed>& checkpoints, const Keep& keep) {
+  constexpr std::ptrdiff_t kMostNewest = 16;
+  std::vector<Listed> relied(checkpoints.end() - std::min(kMostNewest, std::ssize(checkpoints)), checkpoints.end());
+  for (const size_t best : best_of(checkpoints, keep)) relied.push_back(checkpoints[best]);
+  return relied;
+}
 
-void Committer::begin(Outset outset) {
-  outset_ = std::move(outset);
-  outset_.record.folder = folder_.site().folder;
-  resume_step_ = outset_.resume_step;
-  sequence_ = outset_.sequence;
-  folder_.lock().claim();
-  const std::vector<Listed> listed = folder_.list();
-  for (const Listed& one : listed) sequence_ = std::max(sequence_, one.summary ? one.summary->sequence : 0);
-  write_run_record(store_, folder_.path(), outset_.record);
+}  // namespace
+
+Listed mark_damaged(Repository& repository, const Listed& checkpoint, const std::string& damage) {
+  Listed marked = repository.mark(checkpoint, std::string(kDamagedMark));
+  log::warning("skipping a damaged checkpoint, now set aside as {}: {}", marked.path.string(), damage);
+  return marked;
+}
+
+void Committer::begin(JobState job) {
+  job_ = std::move(job);
+  job_.record.folder = repository_.site().folder;
+  repository_.claim();
+  repository_.refresh({});
+  for (const Listed& one : repository_.list()) {
+    if (one.summary) job_.sequence = std::max(job_.sequence, one.summary->sequence);
+  }
+  repository_.write_record(job_.record);
+  rebuild_index();
   for (const Stream& stream : config_.streams) {
-    const std::vector<Summary> own = own_checkpoints(stream);
-    point_latest_at_start(stream, own, listed);
-    point_best(stream, own);
+    set_latest_at_start(stream);
+    set_best(stream);
   }
 }
 
-/// A job that goes on from none of a stream's checkpoints has nothing newer to offer until it saves.
-void Committer::point_latest_at_start(const Stream& stream, const std::vector<Summary>& own,
-                                      const std::vector<Listed>& listed) {
-  std::string name = own.empty() ? "" : own.back().name;
-  for (const Listed& one : listed) {
-    const bool is_on_branch = one.in_place() && one.summary->lineage.id == outset_.record.lineage.id;
-    if (own.empty() && is_on_branch && one.stream() == stream.id) name = one.summary->name;
-  }
-  point_link(store_, folder_.path() / stream.id / "latest", name);
-}
-
-bool Committer::is_followed(const Summary& checkpoint) const {
-  return outset_.record.owns(checkpoint) && (checkpoint.job == job_ || follows(outset_.history, checkpoint));
-}
-
-std::vector<Summary> Committer::own_checkpoints(const Stream& stream) const {
-  std::vector<Summary> own;
-  for (const Listed& one : list_stream(store_, folder_.path() / stream.id)) {
-    // One that a user has copied or renamed is the user's.
-    if (one.in_place() && is_followed(*one.summary)) own.push_back(*one.summary);
-  }
-  return own;
+bool Committer::is_own(const Listed& checkpoint, const Stream& stream) const {
+  return checkpoint.summary && checkpoint.summary->stream == stream.id && job_.may_prune(checkpoint);
 }
 
 std::set<int64_t> Committer::steps_of(const Stream& stream) const {
   std::set<int64_t> steps;
-  for (const Summary& one : own_checkpoints(stream)) steps.insert(one.progress.step);
+  for (const Listed& one : repository_.list()) {
+    if (is_own(one, stream)) steps.insert(one.summary->progress.step);
+  }
   return steps;
 }
 
-std::optional<Committer::LastFull> Committer::last_full(const Stream& stream, int64_t step) const {
-  std::optional<LastFull> last;
-  std::string content;
-  for (const Summary& one : own_checkpoints(stream)) {
-    if (one.progress.step >= step) continue;
-    if (!one.base) {
-      last = {folder_.path() / stream.id / one.name};
-      content = one.content;
-    } else if (last && one.base->hash == content) {
-      last->deltas = one.base->position;
+std::optional<Committer::LastFull> Committer::last_full(const Stream& stream, int64_t step) {
+  refresh();
+  std::map<std::string, uint64_t> deltas_of;  // by the base's content
+  for (const Listed& one : repository_.list() | std::views::reverse) {
+    if (!is_own(one, stream) || one.summary->progress.step >= step) continue;
+    const std::optional<BaseReference>& base = one.summary->base;
+    if (!base) return LastFull{one, deltas_of[one.summary->content]};
+    deltas_of.try_emplace(base->hash, base->position);
+  }
+  return std::nullopt;
+}
+
+SaveStats Committer::commit(const Stream& stream, const Location& draft, Manifest& manifest, bool is_scheduled) {
+  enter_job(manifest, stream);
+  std::string name = checkpoint_name(stream.name, manifest.progress);
+  std::optional<Listed> replaced;
+  for (;; name += "-step-" + std::to_string(manifest.progress.step)) {
+    const Occupant occupant = repository_.look_up(stream.id, name);
+    const NameDecision decision =
+        decide_name(occupant, {manifest, is_scheduled, config_.overwrite}, job_, repository_.site());
+    if (decision.action != NameDecision::Action::give_way) {
+      replaced = make_way(occupant.listed, decision, manifest);
+      break;
     }
+    if (occupant.type != Occupant::Type::write_protected) continue;
+    const Path& path = occupant.listed.path;
+    warn_once_(path, fmt::format("{} is write-protected, so it stays where it is", path.string()));
   }
-  return last;
-}
-
-bool Committer::is_needed(const Listed& checkpoint, const std::vector<Listed>& others) const {
-  return pinned_.contains(store_.resolve(checkpoint.path)) ||
-         std::ranges::any_of(others, [&](const Listed& other) { return is_base_of(store_, checkpoint, other); });
-}
-
-/// Why a checkpoint in this job's history may not be superseded all the same, or nothing.
-std::string_view Committer::doubt_about(const Listed& checkpoint) const {
-  if (outset_.history.loaded_in_part.contains(checkpoint.summary->job_and_step())) {
-    return "the run went on from only a part of it";
-  }
-  // A run folder that has been moved cannot be told from a copy whose original has been moved, and still needs it.
-  if (folder_.is_elsewhere(checkpoint.stream()) && !checkpoint.summary->folder.is(folder_.site().folder)) {
-    return "another run folder may have saved it, through a link of its own";
-  }
-  return {};
-}
-
-Committer::Committed Committer::commit_save(const Stream& stream, const Path& staging, Manifest& manifest,
-                                            bool scheduled) {
-  folder_.lock().check_claim();
-  manifest.run = outset_.record.id;
-  manifest.stream = stream.id;
-  manifest.sequence = ++sequence_;
-  manifest.lineage = outset_.record.lineage;
-  manifest.resumed_from = outset_.resumed_from;
-  manifest.job = job_;
-  manifest.history = outset_.history;
-  manifest.folder = folder_.site().folder;
-  manifest.resume_step = manifest.complete ? manifest.progress.step : resume_step_;
-  manifest.models = stream.models;
-  Committed committed{folder_.path() / stream.id / checkpoint_name(stream.name, manifest.progress)};
-  while (!clear_name(committed.path, manifest, scheduled)) {
-    committed.path += "-step-" + std::to_string(manifest.progress.step);
-  }
-  commit(store_, staging, manifest, committed.path);
-  resume_step_ = manifest.resume_step;
+  const Listed committed = repository_.commit(draft, stream.id, name, manifest);
+  replaced ? replace_in_index(*replaced, committed) : add_to_index(committed);
+  job_.resume_step = manifest.resume_step;
   note_if_caught_up(manifest);
-  point_link(store_, folder_.path() / stream.id / "latest", manifest.name);
+  repository_.set_alias(stream.id, "latest", name);
+
+  SaveStats saved{.stream = stream.id, .step = manifest.progress.step, .path = committed.path, .bytes = manifest.bytes};
   // The checkpoint is safe by now, so what fails here must not make its save look failed.
-  try_to("prune", [&] { prune(stream, manifest, committed.pruned); });
-  return committed;
+  try_to("prune", [&] { prune(stream, manifest, saved.pruned); });
+  return saved;
+}
+
+void Committer::enter_job(Manifest& manifest, const Stream& stream) {
+  manifest.run = job_.record.id;
+  manifest.stream = stream.id;
+  manifest.sequence = ++job_.sequence;
+  manifest.lineage = job_.record.lineage;
+  manifest.resumed_from = job_.resumed_from;
+  manifest.job = job_.id;
+  manifest.history = job_.history;
+  manifest.folder = repository_.site().folder;
+  manifest.resume_step = manifest.complete ? manifest.progress.step : job_.resume_step;
+  manifest.models = stream.models;
+}
+
+/// Leaves nothing under the name but what the commit may replace, and gives that.
+std::optional<Listed> Committer::make_way(const Listed& old, const NameDecision& decision, const Manifest& manifest) {
+  if (decision.action == NameDecision::Action::set_aside) set_aside(old, decision.mark, decision.reason);
+  if (decision.action != NameDecision::Action::replace) return std::nullopt;
+
+  refresh({old});
+  Listed successor = old;
+  successor.summary = std::make_shared<Summary>(manifest);
+  if (old.summary->content != content_hash(manifest.files) && (is_base(old) || is_base_of(old, successor))) {
+    set_aside(old, "base", "the base of a delta");
+    return std::nullopt;
+  }
+  const Condition condition = repository_.inspect(old);
+  if (!condition.allows_removal()) {
+    set_aside(old, "earlier", condition.is_changed ? "not as it had been saved" : "partly write-protected");
+    return std::nullopt;
+  }
+  // Scores and samples describe the old weights, so they do not move in with the new.
+  if (!condition.users_files.empty()) {
+    const Path kept = repository_.move_out(old, condition.users_files);
+    log::warning("{} is replaced, and what was added to it is now in {}", old.path.string(), kept.string());
+  }
+  return old;
+}
+
+void Committer::set_aside(const Listed& occupant, const std::string& mark, std::string_view reason) {
+  if (mark == kDamagedMark) return replace_in_index(occupant, mark_damaged(repository_, occupant, occupant.damage));
+  const Listed marked = repository_.mark(occupant, mark);
+  log::warning("{} was {}, and is now {}", occupant.path.string(), reason, marked.path.string());
+  replace_in_index(occupant, marked);
 }
 
 void Committer::note_if_caught_up(const Summary& committed) {
   if (!committed.complete) {
     has_exports_ahead_ = has_exports_ahead_ || committed.resume_step != committed.progress.step;
   } else if (std::exchange(has_exports_ahead_, false)) {
-    extend(outset_.record.caught_up, committed);
-    try_to("update the run record", [&] { write_run_record(store_, folder_.path(), outset_.record); });
+    extend(job_.record.caught_up, committed);
+    try_to("update the run record", [&] { repository_.write_record(job_.record); });
   }
 }
 
-/// Leaves nothing at `path` but what the commit may replace, or else gives false.
-bool Committer::clear_name(const Path& path, const Manifest& manifest, bool scheduled) {
-  const Store::Status status = store_.status(path, Store::Links::keep);
-  if (status.type == Store::Type::none) return true;
-  if (status.read_only) {
-    folder_.warn_once(path, fmt::format("{} is write-protected, so it stays where it is", path.string()));
-    return false;
+/// A job that goes on from none of a stream's checkpoints has nothing newer to offer until it saves. So `latest` then
+/// stays with the newest on its branch.
+void Committer::set_latest_at_start(const Stream& stream) {
+  std::string newest_own;
+  std::string newest_on_branch;
+  for (const Listed& one : repository_.list()) {
+    if (!one.in_place() || one.summary->stream != stream.id) continue;
+    if (job_.may_prune(one)) newest_own = one.name();
+    if (one.summary->lineage.id == job_.record.lineage.id) newest_on_branch = one.name();
   }
-  if (status.type == Store::Type::link || !is_checkpoint(store_, path)) {
-    move_away(path, "moved", "in the way of a checkpoint");
-    return true;
-  }
-  Listed old{path};
-  try {
-    read_twice_if_damaged([&] { old.summary = read_summary(store_, path); });
-  } catch (const Error& error) {
-    if (error.kind() != Kind::damaged) throw;
-    folder_.set_aside_damaged(path, error.what());
-    return true;
-  }
-  const Summary& there = *old.summary;
-  if (!outset_.record.owns(there)) {
-    config_.overwrite ? prepare_to_replace(old, manifest) : move_away(path, "other-run", "another run's");
-  } else if (!is_followed(there) && there.lineage.branch != manifest.lineage.branch) {
-    move_away(path, "branch-" + std::to_string(there.lineage.branch), "on an abandoned branch");
-  } else if (!supersedes(manifest, there)) {
-    return false;
-  } else if (!is_followed(there) || !doubt_about(old).empty()) {
-    move_away(path, "earlier", "saved by an earlier job, and may not be superseded");
-  } else {
-    // A scheduled save does again what a crash undid, though its episodes may end at other steps.
-    const bool redone = scheduled && there.job != job_ && !reaches(outset_.history.ancestors, there);
-    const bool is_same_save = there.progress.step == manifest.progress.step || redone;
-    if (!old.in_place() || !is_same_save) return false;
-    prepare_to_replace(old, manifest);
-  }
-  return true;
+  repository_.set_alias(stream.id, "latest", newest_own.empty() ? newest_on_branch : newest_own);
 }
 
-void Committer::prepare_to_replace(const Listed& old, const Manifest& manifest) {
-  std::vector<Listed> others = folder_.list();
-  others.push_back({old.path, manifest});
-  if (old.summary->content != content_hash(manifest.files) && is_needed(old, others)) {
-    return move_away(old.path, "base", "the base of a delta");
-  }
-  const std::vector<std::string> added = find_users_files(store_, old.path);
-  if (is_write_protected(store_, old.path, added)) return move_away(old.path, "earlier", "partly write-protected");
-  // Scores and samples describe the old weights, so they do not move in with the new.
-  if (added.empty()) return;
-  log::warning("{} is replaced, and what was added to it is now in {}", old.path.string(),
-               move_beside(store_, old.path, added).string());
-}
-
-void Committer::move_away(const Path& path, const std::string& suffix, std::string_view what) {
-  log::warning("{} was {}, and is now {}", path.string(), what, set_aside(store_, path, suffix).string());
-}
-
-void Committer::point_best(const Stream& stream, const std::vector<Summary>& own) {
+void Committer::set_best(const Stream& stream) {
   if (stream.keep.best == 0) return;  // a link of that name is then the user's
-  const std::vector<size_t> best = best_of(own, stream.keep);
-  point_link(store_, folder_.path() / stream.id / "best", best.empty() ? "" : own[best[0]].name);
+  const std::vector<Listed>& checkpoints = unarchived_.at(stream.id);
+  const std::vector<size_t> best = best_of(checkpoints, stream.keep);
+  repository_.set_alias(stream.id, "best", best.empty() ? "" : checkpoints[best[0]].name());
 }
 
 void Committer::prune(const Stream& stream, const Summary& newest, std::vector<Path>& pruned) {
@@ -203,48 +178,64 @@ void Committer::prune(const Stream& stream, const Summary& newest, std::vector<P
     log::warning("{}/{} has no metric '{}', so it cannot be among the best", stream.id, newest.name,
                  stream.keep.metric);
   }
-  const std::vector<Summary> own = own_checkpoints(stream);
-  point_best(stream, own);
-  const std::vector<size_t> doomed = to_prune(own, stream.keep);
-  if (doomed.empty()) return;
+  refresh(relied_on(unarchived_.at(stream.id), stream.keep));
+  set_best(stream);
+  std::vector<Listed>& checkpoints = unarchived_.at(stream.id);
+  const std::vector<Retention> decisions = decide_retention(checkpoints, stream.keep);
   // Newest first, so that a base is free to go once its last delta has gone.
-  std::vector<Listed> remaining = folder_.list();
-  for (const size_t index : doomed | std::views::reverse) {
-    const Listed checkpoint{folder_.path() / stream.id / own[index].name, own[index]};
-    if (is_needed(checkpoint, remaining)) continue;
-    try_to("prune", [&] {
-      if (!prune_if_allowed(checkpoint)) return;
-      pruned.push_back(checkpoint.path);
-      std::erase_if(remaining, [&](const Listed& other) { return other.path == checkpoint.path; });
-    });
+  for (size_t i = checkpoints.size(); i-- > 0;) {
+    bool is_settled = decisions[i] == Retention::archive;
+    if (decisions[i] == Retention::prune && !is_base(checkpoints[i])) {
+      try_to("prune", [&] { is_settled = remove_if_allowed(checkpoints[i]); });
+      if (is_settled) pruned.push_back(checkpoints[i].path);
+    }
+    if (is_settled) checkpoints.erase(checkpoints.begin() + static_cast<std::ptrdiff_t>(i));
   }
 }
 
 /// Gives false for one that has to stay.
-bool Committer::prune_if_allowed(const Listed& checkpoint) {
-  const Path& path = checkpoint.path;
-  if (const std::string_view doubt = doubt_about(checkpoint); !doubt.empty()) {
-    folder_.warn_once(path,
-                      fmt::format("{} is not pruned, since {}. Delete it when no run needs it.", path.string(), doubt));
+bool Committer::remove_if_allowed(const Listed& checkpoint) {
+  const std::string path = checkpoint.path;
+  if (const std::string_view doubt = job_.doubt_about(checkpoint, repository_.site()); !doubt.empty()) {
+    warn_once_(path, fmt::format("{} is not pruned, since {}. Delete it when no run needs it.", path, doubt));
     return false;
   }
-  // One that it had replaced, and that could not be deleted then, must not come back in its place.
-  recover_replacement(store_, path);
-  const std::vector<std::string> added = find_users_files(store_, path);
-  if (is_write_protected(store_, path, added)) {
-    folder_.warn_once(
-        path, fmt::format("{} is write-protected, or a folder in it is, so it stays where it is", path.string()));
-    return false;
+  const Condition condition = repository_.remove(checkpoint);
+  if (condition.is_changed) warn_once_(path, fmt::format("{} is not as it had been saved, so it is not pruned", path));
+  if (condition.is_write_protected) {
+    warn_once_(path, fmt::format("{} is write-protected, or a folder in it is, so it stays where it is", path));
   }
-  if (added.empty()) {
-    discard(store_, path);
-    return true;
+  if (!condition.allows_removal()) return false;
+  if (!condition.users_files.empty()) {
+    log::info("pruned {}, but left what was added to it: {}", path, join_some(condition.users_files));
   }
-  const Path kept = move_beside(store_, path, added);
-  discard(store_, path);
-  store_.rename(kept, path);
-  log::info("pruned {}, but left what was added to it: {}", path.string(), join_some(added));
+  bases_.remove_base_of(checkpoint);
   return true;
+}
+
+void Committer::refresh(const std::vector<Listed>& recheck) {
+  if (repository_.refresh(recheck)) rebuild_index();
+}
+
+void Committer::rebuild_index() {
+  bases_ = {};
+  for (const Stream& stream : config_.streams) {
+    if (!keeps_all(stream.keep)) unarchived_[stream.id].clear();
+  }
+  for (const Listed& one : repository_.list()) add_to_index(one);
+}
+
+void Committer::add_to_index(const Listed& checkpoint) {
+  bases_.add_base_of(checkpoint);
+  const auto stream = unarchived_.find(checkpoint.stream());
+  if (stream != unarchived_.end() && job_.may_prune(checkpoint)) insert_listed(stream->second, checkpoint);
+}
+
+void Committer::replace_in_index(const Listed& old, const Listed& now) {
+  // Without one of the job's own, a checkpoint that was archived may be among the last or the best again.
+  if (!old.summary || job_.may_prune(old)) return rebuild_index();
+  bases_.remove_base_of(old);
+  add_to_index(now);
 }
 
 }  // namespace cairn

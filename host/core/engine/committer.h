@@ -1,67 +1,69 @@
 #pragma once
 
-#include "repository/folder/folder_repository.h"
+#include <map>
+
+#include "base/warn_once.h"
+#include "policy/bases.h"
+#include "policy/name_clash.h"
+#include "repository/repository.h"
 
 namespace cairn {
 
-/// Adds one job's checkpoints to its run folder, and removes those that they supersede. On rank 0.
+/// Adds one job's checkpoints to its repository, and removes those that they supersede. policy/ makes the decisions,
+/// and this carries them out. Only rank 0 has one.
 class Committer {
  public:
-  Committer(FileSystem& store, const Config& config, RunFolder& folder);
+  Committer(const Config& config, Repository& repository) : config_(config), repository_(repository) {}
 
-  /// Where this job starts.
-  struct Outset {
-    RunRecord record;
-    History history;
-    std::optional<int64_t> resume_step;  ///< the step, unless no stream is one that a restart could go on from
-    int64_t sequence = 0;                ///< that of the checkpoint that was loaded
-    std::string resumed_from;
-  };
-  /// From here on, saves belong to this run and branch.
-  void begin(Outset outset);
+  /// From here on, saves belong to this job's run and branch.
+  void begin(JobState job);
   /// The steps that the stream has in this job's history.
   std::set<int64_t> steps_of(const Stream& stream) const;
 
   struct LastFull {
-    Path path;
+    Listed checkpoint;
     uint64_t deltas = 0;  ///< how many have been made of it
   };
   /// The newest full checkpoint that the stream has from before `step`.
-  std::optional<LastFull> last_full(const Stream& stream, int64_t step) const;
-  /// Keeps a checkpoint that this job will make deltas of from being pruned or replaced.
-  void pin(const Path& base) { pinned_.insert(store_.resolve(base)); }
+  std::optional<LastFull> last_full(const Stream& stream, int64_t step);
+  /// Keeps a folder that this job will make deltas of from being pruned or replaced.
+  void pin(const Path& real_path) { pinned_.add(real_path); }
 
-  struct Committed {
-    Path path;
-    std::vector<Path> pruned;
-  };
-  /// Names and commits a save, updates the links `latest` and `best`, and prunes.
-  Committed commit_save(const Stream& stream, const Path& staging, Manifest& manifest, bool scheduled);
+  /// Names and commits a save, updates the aliases `latest` and `best`, and prunes. Fills in all but the times.
+  SaveStats commit(const Stream& stream, const Location& draft, Manifest& manifest, bool is_scheduled);
 
  private:
-  bool is_followed(const Summary& checkpoint) const;
-  /// The stream's sound checkpoints in this job's history that it committed itself, oldest first.
-  std::vector<Summary> own_checkpoints(const Stream& stream) const;
-  bool is_needed(const Listed& checkpoint, const std::vector<Listed>& others) const;
-  std::string_view doubt_about(const Listed& checkpoint) const;
-  void point_latest_at_start(const Stream& stream, const std::vector<Summary>& own, const std::vector<Listed>& listed);
-  void point_best(const Stream& stream, const std::vector<Summary>& own);
-  void note_if_caught_up(const Summary& committed);
-  bool clear_name(const Path& path, const Manifest& manifest, bool scheduled);
-  void prepare_to_replace(const Listed& old, const Manifest& manifest);
-  void move_away(const Path& path, const std::string& suffix, std::string_view what);
-  void prune(const Stream& stream, const Summary& newest, std::vector<Path>& pruned);
-  bool prune_if_allowed(const Listed& checkpoint);
+  bool is_own(const Listed& checkpoint, const Stream& stream) const;
+  bool is_base(const Listed& checkpoint) const { return pinned_.contains(checkpoint) || bases_.contains(checkpoint); }
+  void refresh(const std::vector<Listed>& recheck = {});
+  void rebuild_index();
+  void add_to_index(const Listed& checkpoint);
+  void replace_in_index(const Listed& old, const Listed& now);
 
-  FileSystem& store_;
+  void enter_job(Manifest& manifest, const Stream& stream);
+  std::optional<Listed> make_way(const Listed& old, const NameDecision& decision, const Manifest& manifest);
+  void set_aside(const Listed& occupant, const std::string& mark, std::string_view reason);
+  void note_if_caught_up(const Summary& committed);
+  void set_latest_at_start(const Stream& stream);
+  void set_best(const Stream& stream);
+  void prune(const Stream& stream, const Summary& newest, std::vector<Path>& pruned);
+  bool remove_if_allowed(const Listed& checkpoint);
+
   const Config& config_;
-  RunFolder& folder_;
-  Outset outset_;
-  std::string job_;
-  int64_t sequence_ = 0;
-  std::optional<int64_t> resume_step_;
+  Repository& repository_;
+  JobState job_;
   bool has_exports_ahead_ = false;  ///< of the last complete checkpoint
-  std::set<Path> pinned_;
+  Bases pinned_;
+  WarnOnce warn_once_;
+
+  // An index of the repository's list, so that the work of a save does not grow with the age of the run.
+
+  Bases bases_;
+  /// For each stream that prunes: its own checkpoints that are not archived, oldest first.
+  std::map<std::string, std::vector<Listed>> unarchived_;
 };
+
+/// Marks a checkpoint as damaged, and says so.
+Listed mark_damaged(Repository& repository, const Listed& checkpoint, const std::string& damage);
 
 }  // namespace cairn

@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "group/all_ranks.h"
+#include "repository/find_base.h"
 #include "repository/resolve.h"
 
 namespace cairn {
@@ -17,20 +18,20 @@ Path base_folder(const SaveContext& context, const BaseChoice& choice) {
 }
 
 DeltaBase choose(SaveContext& context, const Stream& stream, const BaseChoice& choice, const Catalog& catalog,
-                 int64_t step) {
-  const Path parent = context.dir / stream.id;
+                 int64_t step, const Location& draft) {
   if (choice.kind == BaseChoice::Kind::folder) {
     auto base = std::make_unique<Base>(context.store, context.plugins, base_folder(context, choice), catalog);
     // Hashed for each save, since nothing keeps a folder outside the run from changing.
-    Need need = base->need(base->weights_hash(), parent);
-    return {std::move(base), std::move(need)};
+    BaseReference reference = base->reference_from(draft.path, base->weights_hash());
+    return {std::move(base), std::move(reference)};
   }
   const auto last = last_full_base(context, stream, choice, step);
   if (!last) return {};
-  auto base = std::make_unique<Base>(context.store, context.plugins, last->path, catalog);
-  Need need = base->need(base->checkpoint().manifest().value().content, parent);
-  need.position = last->deltas + 1;
-  return {std::move(base), std::move(need)};
+  const Location files = context.repository->open(last->checkpoint);
+  auto base = std::make_unique<Base>(files.store, context.plugins, files.path, catalog);
+  BaseReference reference = base->reference_from(draft.path, base->checkpoint().manifest().value().content);
+  reference.position = last->deltas + 1;
+  return {std::move(base), std::move(reference)};
 }
 
 }  // namespace
@@ -47,25 +48,25 @@ void check_base_folder(SaveContext& context, const BaseChoice& choice, const Cat
   if (choice.kind != BaseChoice::Kind::folder) return;
   run_on_rank_zero(context.step_group, context.timeout, [&] {
     const Base base(context.store, context.plugins, base_folder(context, choice), catalog);
-    context.committer->pin(base.checkpoint().path());
+    context.committer->pin(real_path_of(context.store, base.checkpoint().path()));
   });
 }
 
 DeltaBase open_base(SaveContext& context, const Stream& stream, const BaseChoice& choice, const Catalog& catalog,
-                    int64_t step) {
+                    int64_t step, const Location& draft) {
   if (choice.kind == BaseChoice::Kind::none) return {};
   Group& group = context.commit_group;
   try {
     DeltaBase delta;
-    run_on_rank_zero(group, context.timeout, [&] { delta = choose(context, stream, choice, catalog, step); });
-    const Path path = broadcast(group, delta.need ? delta.need->path : "");
+    run_on_rank_zero(group, context.timeout, [&] { delta = choose(context, stream, choice, catalog, step, draft); });
+    const Path path = broadcast(group, delta.reference ? delta.reference->path : "");
     run_on_all_ranks(group, context.timeout, [&](const Cancelled& /*cancelled*/) {
       if (!path.empty() && !delta.base)
         delta.base = std::make_unique<Base>(context.store, context.plugins, path, catalog);
     });
     return delta;
   } catch (const Error& error) {
-    // Throws again if what is missing is a rank.
+    // If the error was the loss of a rank, this throws too, and the save does not go on.
     any_rank(group, false);
     if (group.leads()) log::warning("{} saves step {} in full, for want of a base: {}", stream.id, step, error.what());
     return {};

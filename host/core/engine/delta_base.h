@@ -7,8 +7,8 @@
 namespace cairn {
 
 struct DeltaBase {
-  std::unique_ptr<Base> base;  ///< null for a full save
-  std::optional<Need> need;    ///< on rank 0
+  std::unique_ptr<Base> base;              ///< null for a full save
+  std::optional<BaseReference> reference;  ///< on rank 0
 };
 
 /// Throws a usage error unless the folder that `choice` names, if it names one, can be a base. Keeps that
@@ -21,6 +21,6 @@ std::optional<Committer::LastFull> last_full_base(const SaveContext& context, co
 
 /// Gives no base, with a warning, if the one that is due cannot be opened. Collective, in the background.
 DeltaBase open_base(SaveContext& context, const Stream& stream, const BaseChoice& choice, const Catalog& catalog,
-                    int64_t step);
+                    int64_t step, const Location& draft);
 
 }  // namespace cairn

@@ -2,7 +2,7 @@
 
 #include "base/checksum.h"
 #include "engine/delta_base.h"
-#include "repository/folder/commit.h"
+#include "store/folder_writer.h"
 
 namespace cairn {
 
@@ -15,21 +15,18 @@ SaveStats pretend_to_save(SaveContext& context, const Stream& stream, const Base
   manifest.complete = complete;
   manifest.catalog = std::make_shared<Catalog>();
   if (const auto base = last_full_base(context, stream, choice, request.progress.step)) {
-    manifest.base = Need{.hash = read_summary(context.store, base->path).content, .position = base->deltas + 1};
+    manifest.base = BaseReference{.hash = base->checkpoint.summary->content, .position = base->deltas + 1};
   }
   // Deltas know their base by its files, so each save gets one that no other has.
   const std::string token = unique_token();
-  const Path staging = staging_path(context.dir / stream.id, token);
-  context.store.make_folder(staging);
-  write_text(context.store, staging / token, "");
-  manifest.files = {{.name = token}};
+  const Location draft = context.repository->begin(stream.id, token);
+  FolderWriter folder(draft.store, draft.path, 0);
+  folder.write(token, "");
+  manifest.files = folder.finish();
 
-  auto [path, pruned] = context.committer->commit_save(stream, staging, manifest, request.scheduled);
-  return {.stream = stream.id,
-          .step = request.progress.step,
-          .path = std::move(path),
-          .bytes = stored.bytes(),
-          .pruned = std::move(pruned)};
+  SaveStats saved = context.committer->commit(stream, draft, manifest, request.scheduled);
+  saved.bytes = stored.bytes();
+  return saved;
 }
 
 }  // namespace cairn

@@ -9,9 +9,9 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "config/name_template.h"
-#include "dry_run/overlay.h"
 #include "engine/startup_checks.h"
 #include "group/all_ranks.h"
+#include "repository/memory/memory_repository.h"
 #include "repository/resolve.h"
 
 namespace cairn {
@@ -19,9 +19,8 @@ namespace cairn {
 Engine::Engine(CheckedConfig config, const Mesh& mesh, Group& step_group, Group& commit_group, Tracked& tracked,
                const EngineServices& services)
     : config_(std::move(config)),
-      overlay_(config_.dry_run ? make_overlay() : nullptr),
       plugins_(config_.plugin_dirs),
-      context_{.store = overlay_ ? *overlay_ : services.store,
+      context_{.store = services.store,
                .plugins = plugins_,
                .step_group = step_group,
                .commit_group = commit_group,
@@ -40,9 +39,14 @@ Engine::Engine(CheckedConfig config, const Mesh& mesh, Group& step_group, Group&
   if (config_.dir.empty()) return;
   context_.dir = run_folder_of(config_);
   context_.token = broadcast(step_group, unique_token());
+  run_briefly_on_all_ranks(step_group, [&] {
+    repository_ = services.open_repository(context_.store, {config_, context_.dir, services.patience});
+    if (config_.dry_run) repository_ = make_memory_repository(std::move(repository_));
+    context_.repository = repository_.get();
+  });
   run_on_rank_zero(step_group, config_.timeout, [&] {
-    folder_.emplace(context_.store, config_, context_.dir, services.patience);
-    context_.committer = &committer_.emplace(context_.store, config_, *folder_);
+    repository_->lease();
+    context_.committer = &committer_.emplace(config_, *repository_);
   });
   // Each by itself, since a stream's folder may be a link to another disk.
   for (const Stream& stream : config_.streams) check_shared_folder(context_, stream, services.patience);
@@ -86,11 +90,10 @@ Start Engine::resume() {
   if (started_) fail(Kind::usage, "resume() has been called already");
   Group& group = context_.step_group;
   const std::set<std::string> non_resumable_streams = prepare_streams();
-  RunFolder* const folder = folder_ ? &*folder_ : nullptr;
   std::optional<StartChoice> choice;
   run_on_rank_zero(group, config_.timeout,
-                   [&] { choice.emplace(context_.store, config_, folder, non_resumable_streams); });
-  const Started started = start_run(loader(), folder, context_.committer, choice ? &*choice : nullptr);
+                   [&] { choice.emplace(context_.store, config_, repository_.get(), non_resumable_streams); });
+  const Started started = start_run(loader(), context_.committer, choice ? &*choice : nullptr);
   started_ = true;
   scheduler_.start_at(started.start, started.metrics);
   adopt(started.resumed ? Path(origin_in(started.values)) : started.start.checkpoint, started.attachments);
@@ -103,7 +106,7 @@ Start Engine::resume() {
   return start;
 }
 
-/// Gives those that do not hold the complete state.
+/// Gives the streams that do not hold the complete state.
 std::set<std::string> Engine::prepare_streams() {
   std::set<std::string> non_resumable_streams;
   for (StreamSaver& saver : savers_) {
@@ -118,7 +121,7 @@ std::set<std::string> Engine::prepare_streams() {
 }
 
 void Engine::load_weights(const Path& checkpoint, const std::string& model) {
-  scheduler_.make_way(mid_step_);
+  scheduler_.save_before_load(mid_step_);
   Group& group = context_.step_group;
   const std::vector<std::string> models = context_.tracked.models();
   if (!model.empty() && !any_rank(group, std::ranges::count(models, model) > 0)) {
@@ -184,7 +187,7 @@ StepResult Engine::end_step(const Step& step) {
     log::info("got {}: stopping after step {}", signal_name(ballot.signal), progress().step);
   }
   stopped_ ? scheduler_.save_to_stop() : scheduler_.begin_due_saves(ballot.failed);
-  tell_of_commits();
+  report_commits();
   return {stopped_, ballot.signal};
 }
 
@@ -197,13 +200,13 @@ void Engine::save(const std::string& stream) {
   }
   agree_between_steps(Ballot::Call::save, "save");
   scheduler_.save(stream);
-  tell_of_commits();
+  report_commits();
 }
 
 void Engine::finish() {
   agree_between_steps(Ballot::Call::finish, "finish");
   scheduler_.save_to_finish(stopped_);
-  tell_of_commits();
+  report_commits();
 }
 
 Ballot Engine::agree(Ballot mine) {
@@ -222,7 +225,7 @@ void Engine::agree_between_steps(Ballot::Call call, std::string_view name) {
   agree({.call = call});
 }
 
-void Engine::tell_of_commits() {
+void Engine::report_commits() {
   std::unique_lock lock(context_.saved_mutex);
   const std::vector<SaveStats> commits = std::exchange(context_.saved, {});
   lock.unlock();

@@ -6,17 +6,19 @@
 #include "engine/scheduler.h"
 #include "engine/signals.h"
 #include "engine/start.h"
+#include "repository/places.h"
 
 namespace cairn {
 
-/// What tests replace to bring about faults and to move time.
+/// What the engine takes from the world around it. Tests replace these to bring about faults and to move time.
 struct EngineServices {
-  FileSystem& store = FileSystem::local();
+  Store& store = Store::local();
   Clock clock = steady_seconds;
   double patience = 5;  ///< seconds to wait for the run folder's lock, and for other ranks to see the folder
+  std::function<std::unique_ptr<Repository>(Store&, const RunAddress&)> open_repository = cairn::open_repository;
 };
 
-/// Whoever has one need not check it again.
+/// A config that has been checked, so that whoever is given one need not check it again.
 struct CheckedConfig : Config {
   CheckedConfig(Config config) : Config(checked(std::move(config))) {}
 };
@@ -54,13 +56,12 @@ class Engine {
   void require_started(std::string_view call) const;
   Ballot agree(Ballot mine);
   void agree_between_steps(Ballot::Call call, std::string_view name);
-  void tell_of_commits();
+  void report_commits();
 
   Config config_;
-  std::unique_ptr<FileSystem> overlay_;  ///< in a dry run
   std::optional<SignalWatch> signals_;
   PluginPath plugins_;
-  std::optional<RunFolder> folder_;     ///< on rank 0
+  std::unique_ptr<Repository> repository_;
   std::optional<Committer> committer_;  ///< on rank 0
   SaveContext context_;
   std::deque<StreamSaver> savers_;

@@ -12,7 +12,7 @@ namespace cairn {
 
 /// What the streams of a run share. Apart from `saved`, it changes only while no save is in flight.
 struct SaveContext {
-  FileSystem& store;
+  Store& store;  ///< has the folders that the config names
   PluginPath& plugins;
   Group& step_group;    ///< for the training thread
   Group& commit_group;  ///< for the background thread
@@ -23,9 +23,10 @@ struct SaveContext {
   bool dry_run = false;
   Path dir;
   std::string token;                  ///< the same on every rank, and different for each job
+  Repository* repository = nullptr;   ///< null only if there are no streams
   Committer* committer = nullptr;     ///< on rank 0
   Path origin;                        ///< where the weights first came from, if they were loaded
-  std::vector<Attachment> inherited;  ///< on rank 0: what came along with them
+  std::vector<Attachment> inherited;  ///< on rank 0: the side files that were loaded with those weights
   std::mutex saved_mutex;
   std::vector<SaveStats> saved;  ///< on rank 0: the commits that the loop has not been told of
   /// One thread, so that every rank commits in the same order.
@@ -36,7 +37,7 @@ struct SaveContext {
 struct SaveRequest {
   Progress progress;
   Metrics metrics;
-  Values values;  ///< Cairn's own
+  Values values;  ///< those that the engine stores for itself
   SaveMode mode = SaveMode::sync;
   bool scheduled = false;
   bool required = false;  ///< its failure is raised whatever `on_error` says

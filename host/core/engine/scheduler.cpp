@@ -32,14 +32,6 @@ class FirstError {
   std::optional<Error> first_;
 };
 
-Progress advanced(Progress progress, bool ends_epoch, bool ends_episode) {
-  ++progress.step;
-  progress.epoch_step = ends_epoch ? 0 : progress.epoch_step + 1;
-  progress.epoch += ends_epoch ? 1 : 0;
-  progress.episode += ends_episode ? 1 : 0;
-  return progress;
-}
-
 }  // namespace
 
 void Scheduler::start_at(const Progress& progress, const Metrics& metrics) {
@@ -86,7 +78,7 @@ void Scheduler::validate_all() {
 
 std::vector<bool> Scheduler::due(const Step& step) {
   const double now = context_.clock();
-  Tick tick{advanced(progress_, step.ends_epoch, step.ends_episode), step.ends_epoch, step.ends_episode,
+  Tick tick{after_step(progress_, step.ends_epoch, step.ends_episode), step.ends_epoch, step.ends_episode,
             now - std::exchange(last_step_end_, now)};
   std::vector<bool> due;
   for (Entry& entry : entries_) {
@@ -104,7 +96,7 @@ std::vector<bool> Scheduler::due(const Step& step) {
 }
 
 void Scheduler::count(const Ballot& ballot, const Metrics& metrics) {
-  progress_ = advanced(progress_, ballot.ends_epoch, ballot.ends_episode);
+  progress_ = after_step(progress_, ballot.ends_epoch, ballot.ends_episode);
   metrics_ = metrics;
   finished_ = ballot.finished;
   for (size_t i = 0; i < entries_.size(); ++i) {
@@ -114,7 +106,7 @@ void Scheduler::count(const Ballot& ballot, const Metrics& metrics) {
 }
 
 void Scheduler::begin_due_saves(bool failed) {
-  if (failed) settle_all();
+  if (failed) wait_for_all_commits();
   // All of them first, since each checkpoint stores every stream's schedule.
   for (Entry& entry : entries_) {
     if (entry.scheduled) entry.trigger.saved();
@@ -133,11 +125,12 @@ void Scheduler::save_to_stop() {
 }
 
 void Scheduler::save_to_finish(bool stopped) {
-  const bool with_exports = finished_ || !stopped;
-  save_now([&](const Entry& entry) { return !entry.was_on_disk && (with_exports || entry.saver.resumable()); });
+  save_now([&](const Entry& entry) {
+    return saves_at_finish(entry.saver.resumable(), entry.was_on_disk, stopped && !finished_);
+  });
 }
 
-void Scheduler::make_way(bool mid_step) {
+void Scheduler::save_before_load(bool mid_step) {
   for (Entry& entry : entries_) entry.scheduled = entry.scheduled && !mid_step;
   save_now();
 }
@@ -154,7 +147,7 @@ void Scheduler::forget_saves() {
 void Scheduler::save_now(const std::function<bool(const Entry&)>& required) {
   drop_unvalidated();
   FirstError failures;
-  failures.attempt([&] { settle_all(); });
+  failures.attempt([&] { wait_for_all_commits(); });
   for (Entry& entry : entries_) {
     const bool is_required = required && required(entry);
     if ((!is_required && !entry.scheduled) || entry.saver.saved_step() == progress_.step) continue;
@@ -167,7 +160,7 @@ void Scheduler::save_now(const std::function<bool(const Entry&)>& required) {
 void Scheduler::begin_save(Entry& entry, SaveMode mode, bool required) {
   entry.saver.begin({progress_, metrics_, own_values(), mode, entry.scheduled, required});
   if (entry.saver.holds_training()) validate_all();
-  if (mode == SaveMode::sync) entry.saver.wait_for_commit();
+  if (mode == SaveMode::sync) entry.saver.block_until_committed();
 }
 
 Values Scheduler::own_values() const {
@@ -185,9 +178,9 @@ void Scheduler::drop_unvalidated() {
   for (Entry& entry : entries_) entry.saver.reject(Error(Kind::cancelled, "its snapshot was never validated"));
 }
 
-void Scheduler::settle_all() {
+void Scheduler::wait_for_all_commits() {
   FirstError failures;
-  for (Entry& entry : entries_) failures.attempt([&] { entry.saver.settle(); });
+  for (Entry& entry : entries_) failures.attempt([&] { entry.saver.wait_for_commit(); });
   failures.rethrow();
 }
 

@@ -38,12 +38,12 @@ class Scheduler {
 
   // These make the saves that are due too, and leave none in flight.
 
-  /// In one stream, or in all.
+  /// Saves one stream, or all of them if `stream` is empty.
   void save(const std::string& stream);
   void save_to_stop();
   void save_to_finish(bool stopped);
-  /// Ahead of a load. In the middle of a step, the state is no longer that of the saves that are due.
-  void make_way(bool mid_step);
+  /// In the middle of a step, the saves that were due are dropped, since the state is no longer that of their step.
+  void save_before_load(bool mid_step);
 
   /// The state has been changed by a load, so no stream has it.
   void forget_saves();
@@ -62,7 +62,7 @@ class Scheduler {
   void begin_save(Entry& entry, SaveMode mode, bool required);
   Values own_values() const;
   void drop_unvalidated();
-  void settle_all();
+  void wait_for_all_commits();
 
   SaveContext& context_;
   std::vector<Entry> entries_;

@@ -1,6 +1,5 @@
 #include "engine/start.h"
 
-#include <algorithm>
 #include <utility>
 
 #include "base/fail.h"
@@ -22,34 +21,6 @@ std::optional<Attempt> next_attempt(const Loader& loader, StartChoice* choice) {
   return Attempt{path, weights ? LoadMode::weights : LoadMode::train, named};
 }
 
-/// Stops at the first damaged file, and tries first any that `complaint` names.
-bool has_damage(Store& store, const Path& checkpoint, const std::string& complaint) {
-  Manifest manifest;
-  try {
-    manifest = read_manifest(store, checkpoint);
-  } catch (const Error& error) {
-    if (error.kind() != Kind::damaged) throw;
-    return true;
-  }
-  std::vector<FileRecord> files = std::exchange(manifest.files, {});
-  std::ranges::stable_partition(files,
-                                [&](const FileRecord& file) { return complaint.find(file.name) != std::string::npos; });
-  return std::ranges::any_of(files, [&](const FileRecord& file) {
-    manifest.files = {file};
-    return !find_damage(store, checkpoint, manifest).empty();
-  });
-}
-
-/// One faulty machine or plugin would otherwise have every checkpoint of the run set aside, one after another.
-void confirm_damage(Store& store, const Path& checkpoint, const std::string& complaint) {
-  if (has_damage(store, checkpoint, complaint)) return;
-  fail(
-      Kind::failed,
-      "{}\nBut rank 0 finds all of {} as it was written, so nothing is set aside. Suspect the machine that read it, or "
-      "its plugin. To go on from an older checkpoint, name that in resume.from.",
-      complaint, checkpoint.string());
-}
-
 /// A damaged checkpoint has filled some tensors, and a partial load after it might leave those as they are.
 Loaded load_as_fallback(Loader loader, const Attempt& attempt) {
   const bool partial = std::exchange(loader.partial, false);
@@ -64,7 +35,7 @@ Loaded load_as_fallback(Loader loader, const Attempt& attempt) {
 
 }  // namespace
 
-Started start_run(const Loader& loader, RunFolder* folder, Committer* committer, StartChoice* choice) {
+Started start_run(const Loader& loader, Committer* committer, StartChoice* choice) {
   std::optional<Attempt> attempt;
   Loaded loaded;
   for (bool fell_back = false; (attempt = next_attempt(loader, choice)); fell_back = true) {
@@ -72,16 +43,13 @@ Started start_run(const Loader& loader, RunFolder* folder, Committer* committer,
       read_twice_if_damaged(
           [&] { loaded = fell_back ? load_as_fallback(loader, *attempt) : loader.load(attempt->path, attempt->mode); });
       break;
-    } catch (const Error& error) {
-      if (error.kind() != Kind::damaged || attempt->named) throw;
-      run_on_rank_zero(loader.group, loader.timeout, [&] {
-        confirm_damage(loader.store, attempt->path, error.what());
-        folder->set_aside_damaged(attempt->path, error.what());
-      });
+    } catch (const DamageError& error) {
+      if (attempt->named) throw;
+      run_on_rank_zero(loader.group, loader.timeout, [&] { choice->pass_over(error); });
     }
   }
   run_on_rank_zero(loader.group, loader.timeout, [&] {
-    if (auto outset = choice->settle(attempt, loaded)) committer->begin(std::move(*outset));
+    if (auto job = choice->conclude(attempt, loaded)) committer->begin(std::move(*job));
   });
 
   if (!attempt) return {};

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "engine/committer.h"
 #include "engine/start_choice.h"
 #include "load/load.h"
 
@@ -14,6 +15,6 @@ struct Started {
 };
 
 /// Loads what rank 0's `choice` asks for, falling back past damaged checkpoints. Collective.
-Started start_run(const Loader& loader, RunFolder* folder, Committer* committer, StartChoice* choice);
+Started start_run(const Loader& loader, Committer* committer, StartChoice* choice);
 
 }  // namespace cairn

@@ -4,12 +4,11 @@
 
 #include "base/eventually.h"
 #include "base/fail.h"
-#include "base/log.h"
 #include "base/text.h"
+#include "base/try_to.h"
 #include "engine/compared_settings.h"
 #include "group/all_ranks.h"
 #include "group/stall_guard.h"
-#include "repository/folder/commit.h"
 
 namespace cairn {
 
@@ -31,21 +30,23 @@ void check_shared_folder(const SaveContext& context, const Stream& stream, doubl
   if (group.size() == 1) return;
   // Longer than the timeout, so that a rank which only waits for a stuck one gives up first, and names it.
   const StallGuard guard(2 * context.timeout);
-  const Path folder = context.dir / stream.id;
-  const Path mark = staging_path(folder, context.token);
+  const Location draft = context.repository->begin(stream.id, context.token);
+  const Path probe = draft.path / "probe";
   run_briefly_on_all_ranks(group, [&] {
-    if (group.leads()) context.store.make_folder(mark);
+    if (!group.leads()) return;
+    draft.store.make_folder(draft.path);
+    draft.store.create(probe, Access::buffered);
   });
   bool seen = false;
   run_briefly_on_all_ranks(group, [&] {
     // A network filesystem may take a moment to show it.
-    seen = eventually(std::min(patience, context.timeout / 2), [&] { return exists(context.store, mark); });
+    seen = eventually(std::min(patience, context.timeout / 2), [&] { return exists(draft.store, probe); });
   });
   const std::vector<uint64_t> sees = all_gather(group, seen ? 1 : 0);
-  if (group.leads()) abandon(context.store, mark);
+  if (group.leads()) try_to("tidy up", [&] { context.repository->abandon(draft); });
   if (const auto blind = std::ranges::find(sees, 0); blind != sees.end()) {
     fail(Kind::usage, "rank {} does not see the same {} as rank 0. Put run.dir on a filesystem that all ranks share.",
-         blind - sees.begin(), folder.string());
+         blind - sees.begin(), draft.path.parent_path().string());
   }
 }
 

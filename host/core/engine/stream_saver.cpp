@@ -10,7 +10,6 @@
 #include "engine/delta_base.h"
 #include "engine/dry_run.h"
 #include "group/all_ranks.h"
-#include "repository/folder/commit.h"
 #include "save/size_limits.h"
 
 namespace cairn {
@@ -20,7 +19,7 @@ StreamSaver::StreamSaver(SaveContext& context, const Stream& stream, std::unique
 
 StreamSaver::~StreamSaver() {
   try {
-    settle();
+    wait_for_commit();
   } catch (const std::exception& error) {
     log::error("{}", error.what());
   }
@@ -96,21 +95,21 @@ void StreamSaver::begin(const SaveRequest& request) {
 }
 
 void StreamSaver::wait_for_last_save() {
-  if (!in_flight() || !context_.step_group.leads()) return settle();
+  if (!in_flight() || !context_.step_group.leads()) return wait_for_commit();
   const int64_t step = save_->order.request.progress.step;
   const double start = context_.clock();
-  settle();
+  wait_for_commit();
   log::info("{} is due more often than it can be saved: training waited {:.2f} s for the save of step {}", stream_.id,
             context_.clock() - start, step);
 }
 
 std::unique_ptr<StreamSaver::Save> StreamSaver::take_snapshot(const SaveRequest& request) {
   const double began = context_.clock();
-  const Path staging = staging_path(context_.dir / stream_.id, fmt::format("{}-{}", context_.token, ++saves_begun_));
+  const Location draft = context_.repository->begin(stream_.id, fmt::format("{}-{}", context_.token, ++saves_begun_));
   LocalState state = capture();
   const std::vector<LocalTensor> tensors = std::exchange(state.tensors, {});
   auto save = std::make_unique<Save>(
-      Save{.order = {stream_, *plugin_, *plan_, complete_, request, staging, std::move(state)}, .began = began});
+      Save{.order = {stream_, *plugin_, *plan_, complete_, request, draft, std::move(state)}, .began = began});
   SaveOrder& order = save->order;
   const Snapshot::Terms terms{request.mode, static_cast<uint64_t>(stream_.staging_limit),
                               base_choice().kind != BaseChoice::Kind::none};
@@ -122,7 +121,7 @@ std::unique_ptr<StreamSaver::Save> StreamSaver::take_snapshot(const SaveRequest&
 
 void StreamSaver::in_background(Save& save) {
   try {
-    write_and_commit(context_, save.order, [&](SaveStats saved) { tell_of_commit(save, std::move(saved)); });
+    write_and_commit(context_, save.order, [&](SaveStats saved) { record_commit(save, std::move(saved)); });
     save.committed = true;
     saving_ = false;
   } catch (const Error& error) {
@@ -134,7 +133,7 @@ void StreamSaver::in_background(Save& save) {
   }
 }
 
-void StreamSaver::tell_of_commit(const Save& save, SaveStats saved) {
+void StreamSaver::record_commit(const Save& save, SaveStats saved) {
   const double now = context_.clock();
   saved.blocked_seconds = save.order.request.mode == SaveMode::sync ? now - save.asked : save.blocked;
   saved.commit_seconds = now - save.began;
@@ -144,7 +143,7 @@ void StreamSaver::tell_of_commit(const Save& save, SaveStats saved) {
   context_.saved.push_back(std::move(saved));
 }
 
-/// A mistake in the program would only come back at every save.
+/// A usage error is always raised, since it would only come back at every save.
 void StreamSaver::raise_or_log(const SaveRequest& request, const Error& error) const {
   if (stream_.on_error == OnError::stop || request.required || error.kind() == Kind::usage) throw error;
   if (context_.step_group.leads()) log::error("{} ({} goes on, as its on_error says)", error.what(), stream_.id);
@@ -188,7 +187,7 @@ bool StreamSaver::failed() const {
   }
 }
 
-void StreamSaver::settle() {
+void StreamSaver::wait_for_commit() {
   if (!save_) return;
   const std::unique_ptr<Save> save = std::move(save_);
   save->done.wait();
@@ -196,9 +195,9 @@ void StreamSaver::settle() {
   save->done.get();
 }
 
-void StreamSaver::wait_for_commit() {
+void StreamSaver::block_until_committed() {
   const double start = context_.clock();
-  settle();
+  wait_for_commit();
   count_blocked(start);
 }
 

@@ -45,12 +45,12 @@ class StreamSaver {
   bool in_flight() const;
   /// From the snapshot until the commit or the failure. For any thread.
   bool saving() const { return saving_; }
-  /// The save cannot succeed, so settle() will throw.
+  /// The save cannot succeed, so wait_for_commit() will throw.
   bool failed() const;
   /// Waits for the save, if there is one, and throws its failure. It must not await validation.
-  void settle();
-  /// The same, for a save that training is meant to wait for.
   void wait_for_commit();
+  /// The same, but the wait counts as time that training lost to this stream.
+  void block_until_committed();
 
   /// The seconds that training has waited for this stream since the last call.
   double take_blocked() { return std::exchange(blocked_, 0); }
@@ -77,7 +77,7 @@ class StreamSaver {
   void wait_for_last_save();
   std::unique_ptr<Save> take_snapshot(const SaveRequest& request);
   void in_background(Save& save);
-  void tell_of_commit(const Save& save, SaveStats saved);
+  void record_commit(const Save& save, SaveStats saved);
   void raise_or_log(const SaveRequest& request, const Error& error) const;
   double count_blocked(double since);
 

@@ -118,6 +118,8 @@ class Load {
         count_of(new_ranks, "rank"));
   }
 
+  std::string damaged_file() const { return checkpoint_ ? checkpoint_->folder().damaged_file() : ""; }
+
   Loaded result() { return {checkpoint_->manifest(), std::move(attachments_), in_part_}; }
 
  private:
@@ -174,13 +176,21 @@ Loaded Loader::load(const Path& path, LoadMode mode, const std::string& model) c
   Load load(*this, path, mode);
   // Pipeline stages that each track one model under a name of its own must not all take the same one.
   const bool same_models = same_everywhere(group, join(tracked.models()));
-  run_on_all_ranks(group, timeout, [&](const Cancelled& /*cancelled*/) { load.open(); });
-  run_briefly_on_all_ranks(group,
-                           [&] { load.prepare(model, mode == LoadMode::weights && (same_models || !model.empty())); });
-  run_on_all_ranks(group, timeout, [&](const Cancelled& /*cancelled*/) { load.compare_copies(); });
-  load.check_fit();
-  run_on_all_ranks(group, timeout, [&](const Cancelled& cancelled) { load.read(cancelled); });
-  run_briefly_on_all_ranks(group, [&] { load.apply(); });
+  try {
+    run_on_all_ranks(group, timeout, [&](const Cancelled& /*cancelled*/) { load.open(); });
+    run_briefly_on_all_ranks(
+        group, [&] { load.prepare(model, mode == LoadMode::weights && (same_models || !model.empty())); });
+    run_on_all_ranks(group, timeout, [&](const Cancelled& /*cancelled*/) { load.compare_copies(); });
+    load.check_fit();
+    run_on_all_ranks(group, timeout, [&](const Cancelled& cancelled) { load.read(cancelled); });
+    run_briefly_on_all_ranks(group, [&] { load.apply(); });
+  } catch (const Error& error) {
+    if (error.kind() != Kind::damaged) throw;
+    // Every rank has the same error, so all of them come here.
+    std::vector<std::string> files = gather(group, load.damaged_file());
+    std::erase(files, "");
+    throw DamageError(error, std::move(files));
+  }
   load.log_notices();
   return load.result();
 }

@@ -1,6 +1,9 @@
 #include "manifest/manifest.h"
 
+#include <fmt/chrono.h>
+
 #include <algorithm>
+#include <ctime>
 #include <nlohmann/json.hpp>
 #include <unordered_set>
 
@@ -68,6 +71,16 @@ std::string content_hash(std::vector<FileRecord> files) {
     hash = checksum(file.blocks.data(), file.blocks.size() * sizeof(uint64_t), hash);
   }
   return "files:" + to_hex(hash);
+}
+
+void finish_manifest(Manifest& manifest, const std::string& name) {
+  manifest.name = name;
+  manifest.created = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
+  manifest.content = content_hash(manifest.files);
+  manifest.edited.clear();
+  manifest.bytes = 0;
+  for (const FileRecord& file : manifest.files) manifest.bytes += file.size;
+  std::ranges::sort(manifest.files, {}, &FileRecord::name);
 }
 
 std::string encode_manifest(const Manifest& manifest) {

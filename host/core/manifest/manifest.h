@@ -25,11 +25,14 @@ Json files_to_json(const std::vector<FileRecord>& files);
 std::vector<FileRecord> files_from_json(const Json& json);
 std::string content_hash(std::vector<FileRecord> files);
 
+/// Fills in what is known only at the commit: the name, the time, and the size and hash of the files.
+void finish_manifest(Manifest& manifest, const std::string& name);
+
 std::string encode_manifest(const Manifest& manifest);
 /// Throws as read_manifest does. `path` is for messages.
 Manifest decode_manifest(std::string_view text, const Path& path);
 
-/// Both verify the whole file and throw Kind::damaged if it is missing or unsound. The first is quick.
+/// Both verify the whole file, and throw Kind::damaged if it is missing or unsound. read_summary parses only its start.
 Summary read_summary(Store& store, const Path& checkpoint);
 Manifest read_manifest(Store& store, const Path& checkpoint);
 

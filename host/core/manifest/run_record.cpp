@@ -17,7 +17,7 @@ RunRecord decode_run_record(const std::string& text, const Path& path) {
   RunRecord record;
   unseal(text, path, kRunRecordFormat, [&](std::string_view /*members*/) {
     const Json json = parse_json(text);
-    record = {.id = json.at("run"), .seed_sequence = integer_from_json(json.at("seed_sequence"))};
+    record = {.id = json.at("run"), .origin_sequence = integer_from_json(json.at("seed_sequence"))};
     record.lineage = lineage_from_json(json.at("lineage"), record.id);
     for (const Json& branch : json.at("earlier")) record.earlier.push_back(lineage_from_json(branch, record.id));
     for (const Json& name : json.at("earlier_damage")) record.earlier_damage.push_back(bytes_from_json(name));
@@ -25,7 +25,7 @@ RunRecord decode_run_record(const std::string& text, const Path& path) {
       record.history = history_from_forks(record.lineage, record.id);
       return;
     }
-    record.seed_job = json.at("seed_job");
+    record.origin_job = json.at("seed_job");
     record.history = history_from_json(json.at("history"));
     record.caught_up = job_steps_from_json(json.at("caught_up"));
     record.folder = folder_from_json(json.at("folder"));
@@ -56,10 +56,10 @@ void write_run_record(Store& store, const Path& run_folder, const RunRecord& rec
   store.put(run_folder / kRunRecordName,
             seal(kRunRecordFormat, {{"run", Json(record.id).dump()},
                                     {"lineage", lineage_to_json(record.lineage).dump()},
-                                    {"seed_sequence", std::to_string(record.seed_sequence)},
+                                    {"seed_sequence", std::to_string(record.origin_sequence)},
                                     {"earlier", earlier.dump()},
                                     {"earlier_damage", earlier_damage.dump()},
-                                    {"seed_job", Json(record.seed_job).dump()},
+                                    {"seed_job", Json(record.origin_job).dump()},
                                     {"history", history_to_json(record.history).dump()},
                                     {"caught_up", Json(record.caught_up).dump()},
                                     {"folder", folder_to_json(record.folder).dump()}}));

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "manifest/summary.h"
+#include "store/store.h"
 
 namespace cairn {
 
@@ -14,11 +15,11 @@ struct RunRecord {
   Lineage lineage;
   /// Checkpoints, as STREAM/NAME, whose manifests were damaged before this branch began.
   std::vector<std::string> earlier_damage;
-  /// The run's earlier branches, for their seeds.
+  /// The run's earlier branches, for their origins.
   std::vector<Lineage> earlier;
-  /// If this branch was seeded by one of the run's own checkpoints, which may since have been renamed.
-  int64_t seed_sequence = 0;
-  std::string seed_job;
+  /// If this branch began from one of the run's own checkpoints, which may since have been renamed.
+  int64_t origin_sequence = 0;
+  std::string origin_job;
   History history;  ///< as it was when this branch began
   FolderId folder;  ///< where the run last started, so that a copy knows its original
   /// Exports that a complete checkpoint has come after. If a later job starts behind one, no crash is the cause.

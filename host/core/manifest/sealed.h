@@ -8,7 +8,7 @@
 #include <string_view>
 #include <utility>
 
-#include "store/store.h"
+#include "base/path.h"
 
 namespace cairn {
 

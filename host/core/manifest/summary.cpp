@@ -1,6 +1,7 @@
 #include "manifest/summary.h"
 
 #include <nlohmann/json.hpp>
+#include <tuple>
 
 #include "base/checksum.h"
 #include "base/fail.h"
@@ -14,6 +15,13 @@ History history_from_forks(const Lineage& lineage, const std::string& run) {
   History history;
   for (const auto& [branch, step] : lineage.forks) history.ancestors[numbered_id(run, branch)] = step;
   return history;
+}
+
+bool is_same_commit(const Summary& a, const Summary& b) {
+  const auto identity = [](const Summary& one) {
+    return std::tie(one.run, one.job, one.sequence, one.stream, one.name, one.created, one.content);
+  };
+  return identity(a) == identity(b);
 }
 
 // Paths are written as values, since they are any bytes and JSON is UTF-8.
@@ -31,17 +39,17 @@ Json lineage_to_json(const Lineage& lineage) {
   for (const auto& [branch, step] : lineage.forks) forks.push_back({{"branch", branch}, {"step", step}});
   return {{"branch", lineage.branch},
           {"forks", std::move(forks)},
-          {"seed", value_to_json(lineage.seed)},
-          {"seed_relative", value_to_json(lineage.seed_relative)},
-          {"seed_mode", lineage.seed_mode == LoadMode::train ? "train" : "weights"},
+          {"seed", value_to_json(lineage.origin)},
+          {"seed_relative", value_to_json(lineage.origin_relative)},
+          {"seed_mode", lineage.origin_mode == LoadMode::train ? "train" : "weights"},
           {"id", lineage.id}};
 }
 
 Lineage lineage_from_json(const Json& json, const std::string& run) {
   Lineage lineage{.branch = integer_from_json(json.at("branch")),
-                  .seed = bytes_from_json(json.at("seed")),
-                  .seed_relative = bytes_from_json(json.at("seed_relative")),
-                  .seed_mode = json.at("seed_mode") == "train" ? LoadMode::train : LoadMode::weights};
+                  .origin = bytes_from_json(json.at("seed")),
+                  .origin_relative = bytes_from_json(json.at("seed_relative")),
+                  .origin_mode = json.at("seed_mode") == "train" ? LoadMode::train : LoadMode::weights};
   for (const Json& fork : json.at("forks"))
     lineage.forks.push_back({integer_from_json(fork.at("branch")), integer_from_json(fork.at("step"))});
   lineage.id = json.value("id", numbered_id(run, lineage.branch));

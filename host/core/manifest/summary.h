@@ -6,14 +6,25 @@
 #include <vector>
 
 #include "base/json.h"
+#include "base/path.h"
 #include "cairn/config.h"
 #include "cairn/progress.h"
 #include "manifest/history.h"
-#include "store/folder_id.h"
 
 namespace cairn {
 
-/// A run's history is a tree. It grows a branch each time it starts from a named checkpoint.
+/// Tells a folder from its copies, even from one that has taken its path. A move within a filesystem keeps it.
+struct FolderId {
+  std::string path;  ///< with links resolved; empty if the folder is not known
+  uint64_t inode = 0;
+
+  bool is(const FolderId& other) const {
+    return inode != 0 ? inode == other.inode : !path.empty() && path == other.path;
+  }
+};
+
+/// A run's history is a tree. It grows a branch each time it starts from a named checkpoint, the
+/// branch's origin. In stored records, an origin is called a "seed".
 struct Lineage {
   /// The lineage follows an earlier branch up to this step.
   struct Fork {
@@ -24,9 +35,9 @@ struct Lineage {
   int64_t branch = 0;
   std::vector<Fork> forks;
   /// The `resume.from` that started this branch, if one did: absolute, and relative to the run folder.
-  std::string seed;
-  std::string seed_relative;
-  LoadMode seed_mode = LoadMode::train;
+  std::string origin;
+  std::string origin_relative;
+  LoadMode origin_mode = LoadMode::train;
   std::string id;  ///< unlike `branch`, it differs between copies of a run that are each rolled back
 };
 
@@ -35,12 +46,18 @@ std::string numbered_id(const std::string& run, int64_t branch);
 /// As much of a branch's history as 1.0 recorded.
 History history_from_forks(const Lineage& lineage, const std::string& run);
 
+/// How a hash of a base's weights begins, as opposed to a hash of its files.
+inline constexpr std::string_view kWeightsHashPrefix = "weights:";
+
 /// The base that a delta needs.
-struct Need {
+struct BaseReference {
   std::string hash;       ///< Summary::content, or weights_hash() for a folder that the user named
   std::string path;       ///< absolute
   std::string relative;   ///< to the folder that the delta is in
   uint64_t position = 0;  ///< 1 for a stream's first delta after a full checkpoint, and so on
+
+  /// Where the base is, if it has moved along with the delta. `delta` has its links resolved.
+  Path place_beside(const Path& delta) const { return (delta.parent_path() / relative).lexically_normal(); }
 };
 
 /// What choosing and pruning checkpoints need to know.
@@ -61,7 +78,7 @@ struct Summary {
   std::string resumed_from;
   uint64_t bytes = 0;   ///< of all files but the manifest
   std::string content;  ///< a hash of those files
-  std::optional<Need> base;
+  std::optional<BaseReference> base;
   /// If the weights were cast after the metrics were measured, the dtype that they had then.
   std::string metrics_dtype;
   std::set<std::string> edited;  ///< the side files that `verify --accept` has recorded anew
@@ -77,6 +94,9 @@ struct Summary {
   /// False for what 1.0 saved, and for a conversion of a model from elsewhere.
   bool has_history() const { return !folder.path.empty(); }
 };
+
+/// Whether the two were read from the same commit's manifest.
+bool is_same_commit(const Summary& a, const Summary& b);
 
 Json summary_to_json(const Summary& summary);
 Summary summary_from_json(const Json& json);

@@ -1,9 +1,11 @@
 #include "manifest/verify.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "base/thread_pool.h"
 #include "plugin/folder_tables.h"
 
 namespace cairn {
@@ -40,6 +42,35 @@ std::vector<std::string> find_damage(Store& store, const Path& checkpoint, const
                                  (checkpoint / kManifestName).string(), manifest.name);
   }
   return damage;
+}
+
+bool has_damage(Store& store, const Path& checkpoint, const std::vector<std::string>& suspects) {
+  Manifest manifest;
+  try {
+    manifest = read_manifest(store, checkpoint);
+  } catch (const Error& error) {
+    if (error.kind() != Kind::damaged) throw;
+    return true;
+  }
+  std::vector<FileRecord> files = std::exchange(manifest.files, {});
+  std::ranges::stable_partition(files,
+                                [&](const FileRecord& file) { return std::ranges::count(suspects, file.name) > 0; });
+  return std::ranges::any_of(files, [&](const FileRecord& file) {
+    manifest.files = {file};
+    return !find_damage(store, checkpoint, manifest).empty();
+  });
+}
+
+void require_files(Store& store, const Path& staging, const std::vector<FileRecord>& files) {
+  ThreadPool::io().for_each(files.size(), [&](size_t i) {
+    const Path path = staging / files[i].name;
+    const Store::Status status = store.status(path, Store::Links::keep);
+    if (status.type == Store::Type::file && status.size == files[i].size) return;
+    fail(Kind::io,
+         "{} is not there as rank {} wrote it. Check that all ranks share the filesystem, and that nothing else "
+         "deletes from it.",
+         path.string(), files[i].rank);
+  });
 }
 
 bool is_as_recorded(const FolderReader& folder, const std::string& name) {

@@ -13,6 +13,13 @@ namespace cairn {
 std::vector<std::string> find_damage(Store& store, const Path& checkpoint, const Manifest& manifest,
                                      const std::function<void(uint64_t bytes)>& on_read = {});
 
+/// Stops at the first damaged file, and reads the `suspects` before the others.
+bool has_damage(Store& store, const Path& checkpoint, const std::vector<std::string>& suspects);
+
+/// Throws Kind::io unless each file is there, with its size. The ranks wrote through handles and mounts of their own,
+/// which need not lead to this folder any more.
+void require_files(Store& store, const Path& staging, const std::vector<FileRecord>& files);
+
 /// Whether one file of a folder with a manifest is there and sound.
 bool is_as_recorded(const FolderReader& folder, const std::string& name);
 

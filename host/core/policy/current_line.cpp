@@ -51,7 +51,7 @@ std::optional<RunRecord> record_of_streams(const std::vector<Listed>& listed, co
   if (best == nullptr) return std::nullopt;
   RunRecord record = record_implied_by(*best);
   // Exports alone may have been copied here to start from, and where their run began is then beside the point.
-  if (!best->complete) record.lineage.seed = record.lineage.seed_relative = "";
+  if (!best->complete) record.lineage.origin = record.lineage.origin_relative = "";
   return record;
 }
 
@@ -138,7 +138,7 @@ std::optional<RunRecord> current_record(std::optional<RunRecord> stored, const s
     if (!site.is_witness(one) || !is_of_later_branch(*one.summary, *record)) continue;
     RunRecord later = record_implied_by(*one.summary);
     later.earlier = std::move(record->earlier);
-    if (!record->lineage.seed.empty()) later.earlier.push_back(record->lineage);
+    if (!record->lineage.origin.empty()) later.earlier.push_back(record->lineage);
     record = std::move(later);
   }
   add_what_1_0_abandoned(*record, listed);
@@ -168,7 +168,7 @@ Line current_line(const RunRecord& record, const std::vector<Listed>& listed, co
   Line line{has_saved ? history_after(*own_end->summary) : record.history};
   extend(line.history.seen, record.history.seen);
   if (has_saved) {
-    // While the seed was damaged or missing, the branch may have gone on from an older checkpoint.
+    // While the origin was damaged or missing, the branch may have gone on from an older checkpoint.
     for (const Listed* one : before_branch) {
       if (one->summary->complete) add_if_an_end(*one);
     }

@@ -1,9 +1,9 @@
 // What a run folder's checkpoints say of its history. Folders get copied, merged and restored from backups, so the
-// run record is only one witness, and may be stale or missing. These are pure functions of a listing.
+// run record is not the only evidence, and may be stale or missing. These are pure functions of a listing.
 #pragma once
 
+#include "manifest/listed.h"
 #include "manifest/run_record.h"
-#include "repository/listing.h"
 
 namespace cairn {
 
@@ -22,10 +22,13 @@ bool has_met(const History& history, const Summary& checkpoint);
 /// Whether the job that saved `later` went on from `earlier`, or had met it and could not.
 bool accounts_for(const Summary& later, const Summary& earlier);
 
-/// Where the listing was made.
+/// The run folder that a listing was made in.
 struct RunSite {
-  std::set<std::string> streams;  ///< the configured ones, as far as they are known
+  Path path;  ///< as the user spelt it
   FolderId folder;
+  std::set<std::string> streams;  ///< the configured ones, as far as they are known
+  /// The streams whose folders lie outside this one, where another run folder may lead too.
+  std::set<std::string> streams_elsewhere;
 
   bool in_a_stream(const Listed& one) const { return streams.contains(one.stream()); }
   /// Whether it was saved in this run folder or in one that it is a copy of. A conversion was not, and neither

@@ -13,35 +13,35 @@ bool supersedes(const Summary& newer, const Summary& older) {
          (newer.complete || !older.complete);
 }
 
-std::vector<size_t> best_of(const std::vector<Summary>& checkpoints, const Keep& keep) {
+std::vector<size_t> best_of(const std::vector<Listed>& checkpoints, const Keep& keep) {
   std::vector<size_t> ranked;
   for (size_t i = 0; i < checkpoints.size(); ++i) {
-    if (checkpoints[i].finite && checkpoints[i].metrics.contains(keep.metric)) ranked.push_back(i);
+    const Summary& checkpoint = *checkpoints[i].summary;
+    if (checkpoint.finite && checkpoint.metrics.contains(keep.metric)) ranked.push_back(i);
   }
   // Among equals the older wins, so that a plateau does not churn the disk.
   std::ranges::stable_sort(ranked, {}, [&](size_t i) {
-    return checkpoints[i].metrics.at(keep.metric) * (keep.prefer == Prefer::lowest ? 1 : -1);
+    return checkpoints[i].summary->metrics.at(keep.metric) * (keep.prefer == Prefer::lowest ? 1 : -1);
   });
   ranked.resize(std::min<size_t>(ranked.size(), keep.best));
   return ranked;
 }
 
-std::vector<size_t> to_prune(const std::vector<Summary>& checkpoints, const Keep& keep) {
-  if (keeps_all(keep)) return {};
-  const std::vector<size_t> best = best_of(checkpoints, keep);
-  std::vector<size_t> doomed;
+std::vector<Retention> decide_retention(const std::vector<Listed>& checkpoints, const Keep& keep) {
+  std::vector<Retention> decisions(checkpoints.size(), Retention::keep);
+  if (keeps_all(keep)) return decisions;
   for (size_t i = 0; i < checkpoints.size(); ++i) {
-    const Summary& checkpoint = checkpoints[i];
-    const std::span<const Summary> newer = std::span(checkpoints).subspan(i + 1);
-    const auto takes_its_place = [&](const Summary& other) {
-      return other.progress.step >= checkpoint.progress.step && supersedes(other, checkpoint);
+    const Summary& checkpoint = *checkpoints[i].summary;
+    const std::span<const Listed> newer = std::span(checkpoints).subspan(i + 1);
+    const auto takes_its_place = [&](const Listed& other) {
+      return other.summary->progress.step >= checkpoint.progress.step && supersedes(*other.summary, checkpoint);
     };
-    const bool kept = std::ssize(newer) < keep.last ||
-                      (keep.every_steps > 0 && checkpoint.progress.step % keep.every_steps == 0) ||
-                      std::ranges::count(best, i) > 0 || std::ranges::none_of(newer, takes_its_place);
-    if (!kept) doomed.push_back(i);
+    if (std::ssize(newer) < keep.last || std::ranges::none_of(newer, takes_its_place)) continue;
+    const bool is_milestone = keep.every_steps > 0 && checkpoint.progress.step % keep.every_steps == 0;
+    decisions[i] = is_milestone ? Retention::archive : Retention::prune;
   }
-  return doomed;
+  for (const size_t best : best_of(checkpoints, keep)) decisions[best] = Retention::keep;
+  return decisions;
 }
 
 }  // namespace cairn

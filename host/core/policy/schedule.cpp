@@ -16,6 +16,14 @@ double number_in(const Values& values, const std::string& name) {
 
 }  // namespace
 
+Progress after_step(Progress progress, bool ends_epoch, bool ends_episode) {
+  ++progress.step;
+  progress.epoch_step = ends_epoch ? 0 : progress.epoch_step + 1;
+  progress.epoch += ends_epoch ? 1 : 0;
+  progress.episode += ends_episode ? 1 : 0;
+  return progress;
+}
+
 bool Trigger::due(const Tick& tick) {
   // Both clocks must see every step, whatever else fires.
   const bool by_time = time_due(tick);

@@ -1,3 +1,4 @@
+// When a stream saves.
 #pragma once
 
 #include <algorithm>
@@ -7,6 +8,15 @@
 #include "state/local_state.h"
 
 namespace cairn {
+
+/// The counters after one more step.
+Progress after_step(Progress progress, bool ends_epoch, bool ends_episode);
+
+/// Whether finish() saves a stream. `has_step`: the run has just resumed, and the stream has that step already.
+/// `was_cut_short`: the run was stopped before its end, so it will go on, and an export can wait.
+constexpr bool saves_at_finish(bool is_resumable, bool has_step, bool was_cut_short) {
+  return !has_step && (is_resumable || !was_cut_short);
+}
 
 /// One step, as a stream's schedule sees it.
 struct Tick {
@@ -28,7 +38,7 @@ class Trigger {
   /// The stream has begun a save after the last tick, for whatever reason.
   void saved();
 
-  /// Counted conditions follow from the progress; this is the rest.
+  /// Stores what the clocks have measured. The conditions that count steps need only the progress.
   void store(Values& values, const std::string& prefix) const;
   void restore(const Values& values, const std::string& prefix);
 

@@ -1,12 +1,13 @@
 #include "repository/listing.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/fail.h"
 #include "base/log.h"
 #include "manifest/run_record.h"
 #include "manifest/verify.h"
-#include "repository/folder/commit.h"
+#include "repository/layout.h"
 
 namespace cairn {
 namespace {
@@ -17,50 +18,55 @@ bool is_hidden(Store& store, const Path& folder, const std::string& name) {
   return is_hidden_name(name);
 }
 
-void add_checkpoint(Store& store, const Path& path, std::vector<Listed>& listed) {
-  // A stream may be a link to another disk, whereas a link to a checkpoint is only another name for it.
-  if (store.status(path, Store::Links::keep).type == Store::Type::link) return;
-  try {
-    read_twice_if_damaged([&] { listed.push_back({path, read_summary(store, path)}); });
-  } catch (const Error& error) {
-    if (error.kind() != Kind::damaged) throw;
-    // A running job may have pruned it just now.
-    if (exists(store, path)) listed.push_back({path, std::nullopt, error.what()});
-  }
-}
+class Lister {
+ public:
+  Lister(Store& store, const OnUnreadable& on_unreadable, const NamesIn& names_in)
+      : store_(store), on_unreadable_(on_unreadable), names_in_(names_in) {}
 
-void add_checkpoints(Store& store, const Path& folder, int depth, const OnUnreadable& on_unreadable,
-                     std::vector<Listed>& listed) {
-  for (const std::string& name : store.list(folder)) {
-    const Path path = folder / name;
-    try {
-      if (is_hidden(store, folder, name)) continue;
-      const Store::Type type = store.status(path, Store::Links::follow).type;
-      // It may be a stream on a disk that is not mounted.
-      if (type == Store::Type::none && depth > 0 && exists(store, path)) {
-        fail(Kind::io, "it is a link to something that is not there");
+  std::vector<Listed> list(const Path& folder, bool with_subfolders) && {
+    add_checkpoints(folder, with_subfolders, false);
+    std::ranges::sort(listed_, is_older);
+    return std::move(listed_);
+  }
+
+ private:
+  void add_checkpoints(const Path& folder, bool with_subfolders, bool is_subfolder) {
+    Path real_folder;
+    for (const std::string& name : names_in_ ? names_in_(folder) : store_.list(folder)) {
+      const Path path = folder / name;
+      try {
+        if (is_hidden(store_, folder, name)) continue;
+        const Store::Type type = store_.status(path, Store::Links::follow).type;
+        // It may be a stream on a disk that is not mounted.
+        if (type == Store::Type::none && with_subfolders && exists(store_, path)) {
+          fail(Kind::io, "it is a link to something that is not there");
+        }
+        if (type != Store::Type::folder) continue;
+        if (is_checkpoint(store_, path)) {
+          if (real_folder.empty()) real_folder = store_.resolve(folder);
+          add_checkpoint({path, real_folder / name, is_subfolder});
+        } else if (with_subfolders) {
+          add_checkpoints(path, false, true);
+        }
+      } catch (const Error& error) {
+        on_unreadable_(path, error);
       }
-      if (type != Store::Type::folder) continue;
-      if (is_checkpoint(store, path)) {
-        add_checkpoint(store, path, listed);
-      } else if (depth > 0) {
-        add_checkpoints(store, path, depth - 1, on_unreadable, listed);
-      }
-    } catch (const Error& error) {
-      on_unreadable(path, error);
     }
   }
-}
 
-std::vector<Listed> list_below(Store& store, const Path& folder, int depth, const OnUnreadable& on_unreadable) {
-  std::vector<Listed> listed;
-  add_checkpoints(store, folder, depth, on_unreadable, listed);
-  // Copies and conversions have their original's sequence. It comes after them, so that it is taken for the newest.
-  std::ranges::stable_sort(listed, {}, [](const Listed& one) {
-    return std::pair(one.summary ? one.summary->sequence : -1, one.in_place());
-  });
-  return listed;
-}
+  void add_checkpoint(Listed one) {
+    // A stream may be a link to another disk, whereas a link to a checkpoint is only another name for it.
+    if (store_.status(one.path, Store::Links::keep).type == Store::Type::link) return;
+    read_listed(store_, one);
+    // A running job may have pruned it just now.
+    if (one.summary || exists(store_, one.path)) listed_.push_back(std::move(one));
+  }
+
+  Store& store_;
+  const OnUnreadable& on_unreadable_;
+  const NamesIn& names_in_;
+  std::vector<Listed> listed_;
+};
 
 void add_runs(Store& store, const Path& folder, int depth, std::vector<Path>& runs) {
   for (const std::string& name : store.list(folder)) {
@@ -80,16 +86,6 @@ void add_runs(Store& store, const Path& folder, int depth, std::vector<Path>& ru
 
 }  // namespace
 
-// A run may have a disk to itself, where only root can look in lost+found.
-bool is_hidden_name(const std::string& name) { return name.starts_with('.') || name == "lost+found"; }
-
-bool is_numbered_name(const std::string& name) { return name.find_first_of("0123456789") != std::string::npos; }
-
-bool Listed::set_aside() const {
-  const std::string name = path.filename();
-  return name.find("." + std::string(kDamagedSuffix)) != std::string::npos && (!summary || summary->name != name);
-}
-
 void warn_of_unreadable(const Path& entry, const Error& error) {
   if (error.kind() != Kind::io) throw error;
   log::warning("ignoring {}: {}", entry.string(), error.what());
@@ -101,17 +97,49 @@ void require_numbered(const Path& entry, const Error& error) {
 }
 
 std::vector<Listed> list_stream(Store& store, const Path& folder, const OnUnreadable& on_unreadable) {
-  return list_below(store, folder, 0, on_unreadable);
+  return Lister(store, on_unreadable, {}).list(folder, false);
 }
 
-std::vector<Listed> list_run(Store& store, const Path& folder, const OnUnreadable& on_unreadable) {
-  return list_below(store, folder, 1, on_unreadable);
+std::vector<Listed> list_run(Store& store, const Path& folder, const OnUnreadable& on_unreadable,
+                             const NamesIn& names_in) {
+  return Lister(store, on_unreadable, names_in).list(folder, true);
 }
 
 std::vector<Listed> list_neighbours(Store& store, const Path& checkpoint) {
   const Path run = checkpoint.parent_path().parent_path();
   return exists(store, run / kRunRecordName) ? list_run(store, run)
                                              : list_stream(store, checkpoint.parent_path(), warn_of_unreadable);
+}
+
+void read_listed(Store& store, Listed& listed) {
+  try {
+    read_twice_if_damaged([&] { listed.summary = std::make_shared<Summary>(read_summary(store, listed.path)); });
+  } catch (const Error& error) {
+    if (error.kind() != Kind::damaged) throw;
+    listed.damage = error.what();
+  }
+}
+
+bool is_older(const Listed& a, const Listed& b) {
+  const auto sequence = [](const Listed& one) { return one.summary ? one.summary->sequence : -1; };
+  if (sequence(a) != sequence(b)) return sequence(a) < sequence(b);
+  // Copies and conversions have their original's sequence. It comes after them, so that it is taken for the newest.
+  return a.in_place() != b.in_place() ? b.in_place() : a.path < b.path;
+}
+
+void insert_listed(std::vector<Listed>& listing, Listed one) {
+  const auto place = std::ranges::upper_bound(listing, one, is_older);
+  listing.insert(place, std::move(one));
+}
+
+void erase_listed(std::vector<Listed>& listing, const Path& path) {
+  const auto has_path = [&](const Listed& one) { return one.path.native() == path.native(); };
+  const auto found = std::ranges::find_if(listing | std::views::reverse, has_path);
+  if (found != listing.rend()) listing.erase(std::prev(found.base()));
+}
+
+FolderId identify_folder(Store& store, const Path& folder) {
+  return {store.resolve(folder), store.status(folder, Store::Links::follow).inode};
 }
 
 std::vector<Path> find_runs_below(Store& store, const Path& folder) {

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <ranges>
 
+#include "base/environment.h"
 #include "base/fail.h"
 #include "base/text.h"
-#include "repository/folder/commit.h"
+#include "repository/layout.h"
 
 namespace cairn {
 namespace {
@@ -31,7 +32,7 @@ namespace {
 Path newest_in_stream(Store& store, const Path& folder) {
   const std::vector<Listed> listed = list_stream(store, folder);
   for (const Listed& one : listed) {
-    if (one.summary || one.set_aside()) continue;
+    if (one.summary || one.is_marked_damaged()) continue;
     fail(Kind::damaged, "cannot tell which checkpoint in {} is the newest, so name one: {}", folder.string(),
          one.damage);
   }
@@ -51,7 +52,7 @@ Path newest_in_stream(Store& store, const Path& folder) {
 RunView view_run(Store& store, const Path& folder, const std::vector<Listed>& listed) {
   const bool is_run = exists(store, folder / kRunRecordName);
   const Path run = is_run ? folder : normal_path(folder).parent_path();
-  RunView view{.site = {.folder = FolderId::of(store, run)}};
+  RunView view{.site = {run, identify_folder(store, run)}};
   // There is no config here, so a stream is a folder that has checkpoints saved under its name.
   for (const Listed& one : listed) {
     if (one.summary && one.summary->stream == one.stream()) view.site.streams.insert(one.stream());
@@ -79,6 +80,30 @@ Path resolve_checkpoint(Store& store, const Path& path) {
     fail(Kind::usage, "{} is a run folder. Name a stream or a checkpoint in it; `cairn ls` shows them.", path.string());
   }
   return newest_in_stream(store, path);
+}
+
+bool has_alias_best(Store& store, const Listed& checkpoint) {
+  const Path alias = checkpoint.path.parent_path() / "best";
+  try {
+    return store.status(alias, Store::Links::keep).type == Store::Type::link &&
+           store.resolve(alias) == checkpoint.real_path;
+  } catch (const Error&) {
+    return false;  // a link that goes round in a circle leads to no checkpoint
+  }
+}
+
+Lineage named_origin(const Resume& resume, const Path& run_folder) {
+  const Path origin = normal_path(expand_home(resume.from));
+  return {.origin = origin,
+          .origin_relative = origin.lexically_relative(normal_path(run_folder)),
+          .origin_mode = resume.mode};
+}
+
+std::optional<Path> find_origin(Store& store, const Lineage& branch, const Path& run_folder) {
+  for (const Path& origin : {Path(branch.origin), normal_path(run_folder / branch.origin_relative)}) {
+    if (is_folder(store, origin)) return resolve_checkpoint(store, origin);
+  }
+  return std::nullopt;
 }
 
 }  // namespace cairn

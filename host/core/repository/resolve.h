@@ -2,6 +2,7 @@
 #pragma once
 
 #include "policy/current_line.h"
+#include "repository/listing.h"
 
 namespace cairn {
 
@@ -22,5 +23,13 @@ RunView view_run(Store& store, const Path& folder, const std::vector<Listed>& li
 /// The folder that a user means by `path`, with links resolved: itself, or the newest checkpoint in it
 /// if it is a stream's. Throws a usage error if there is nothing there.
 Path resolve_checkpoint(Store& store, const Path& path);
+
+/// Whether the alias `best` in the checkpoint's stream leads to it.
+bool has_alias_best(Store& store, const Listed& checkpoint);
+
+/// A lineage that has nothing but the origin which `resume.from` names.
+Lineage named_origin(const Resume& resume, const Path& run_folder);
+/// The checkpoint that a branch began from: where it was, or where it is if it has moved along with the run folder.
+std::optional<Path> find_origin(Store& store, const Lineage& branch, const Path& run_folder);
 
 }  // namespace cairn

@@ -8,12 +8,6 @@
 
 namespace cairn {
 
-bool is_plain_name(std::string_view name) {
-  constexpr std::string_view kAllowed = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-";
-  return !name.empty() && name.size() <= kLongestPlainName &&
-         name.find_first_not_of(kAllowed) == std::string_view::npos && name != "cairn" && name != "latest";
-}
-
 std::string tensor_key(std::string_view name, std::string_view slot) {
   std::string key(name);
   if (!slot.empty()) key.append(":").append(slot);

@@ -8,6 +8,7 @@
 #include "cairn/dtype.hpp"
 #include "cairn/layout.h"
 #include "cairn/slice.hpp"
+#include "config/names.h"
 
 namespace cairn {
 
@@ -26,12 +27,7 @@ constexpr std::string_view role_name(Role role) { return kRoleNames.at(static_ca
 /// Whether it belongs to a module's state dict.
 constexpr bool is_model_state(Role role) { return role == Role::weight || role == Role::buffer; }
 
-inline constexpr size_t kLongestPlainName = 100;
-/// Whether `name` is safe as a folder's, for a model or a stream.
-bool is_plain_name(std::string_view name);
-inline constexpr std::string_view kPlainNameRule =
-    "use letters, digits, '_' and '-', and anything but 'cairn' or 'latest'";
-
+/// "NAME", or "NAME:SLOT" for an optimizer's state.
 std::string tensor_key(std::string_view name, std::string_view slot);
 
 /// A tensor as a whole, whoever holds it.

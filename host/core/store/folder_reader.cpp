@@ -138,6 +138,21 @@ uint64_t FolderReader::checked_size(const std::string& name) const {
 }
 
 void FolderReader::read(const std::string& name, std::span<const cairn_range> ranges) const {
+  try {
+    read_ranges(name, ranges);
+  } catch (const Error& error) {
+    const std::scoped_lock lock(mutex_);
+    if (error.kind() == Kind::damaged) damaged_file_ = name;
+    throw;
+  }
+}
+
+std::string FolderReader::damaged_file() const {
+  const std::scoped_lock lock(mutex_);
+  return damaged_file_;
+}
+
+void FolderReader::read_ranges(const std::string& name, std::span<const cairn_range> ranges) const {
   const Path path = folder_ / name;
   const uint64_t file_size = checked_size(name);
   for (const cairn_range& range : ranges) {

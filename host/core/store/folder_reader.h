@@ -52,10 +52,13 @@ class FolderReader {
   /// Reads just the blocks that the ranges touch, in parallel. A null destination verifies alone.
   void read(const std::string& name, std::span<const cairn_range> ranges) const;
   std::string read_all(const std::string& name) const;
+  /// The last file that read() found damaged, or else "".
+  std::string damaged_file() const;
 
  private:
   FolderReader(Store& store, Path folder, uint64_t read_unit);
 
+  void read_ranges(const std::string& name, std::span<const cairn_range> ranges) const;
   uint64_t checked_size(const std::string& name) const;
   bool trusts_links() const { return records_ || links_ == OutsideLinks::all; }
 
@@ -68,6 +71,7 @@ class FolderReader {
   mutable std::mutex mutex_;
   mutable std::optional<Survey> survey_;
   mutable std::set<std::string> read_from_;
+  mutable std::string damaged_file_;
 };
 
 }  // namespace cairn

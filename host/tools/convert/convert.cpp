@@ -4,9 +4,7 @@
 #include <numeric>
 
 #include "base/fail.h"
-#include "base/local_path.h"
 #include "base/log.h"
-#include "base/shell_word.h"
 #include "base/text.h"
 #include "cairn/model_files.hpp"
 #include "checkpoint/base.h"
@@ -15,93 +13,33 @@
 #include "checkpoint/side_files.h"
 #include "checkpoint/stored_items.h"
 #include "convert/every_rank.h"
-#include "repository/folder/commit.h"
-#include "repository/folder/leftovers.h"
-#include "repository/folder/users_files.h"
 #include "repository/resolve.h"
 #include "save/export_dtypes.h"
 #include "save/load_check.h"
-#include "store/links.h"
 
 namespace cairn {
 namespace {
 
 bool is_optimizer_state(const TensorInfo& info) { return info.role == Role::master || info.role == Role::slot; }
 
-Path checked_destination(FileSystem& store, const std::vector<Path>& sources, const Destination& destination) {
-  Path path = store.resolve(destination.path);
-  for (const Path& source : sources) {
-    const Path from = store.resolve(source);
-    if (!lies_within(path, from) && !lies_within(from, path)) continue;
-    fail(Kind::usage, "{} and the source {} overlap. Write to a separate folder.", destination.path.string(),
-         source.string());
-  }
-  recover_replacement(store, path);
-  if (!exists(store, path)) return path;
-  // A slip of the hand must not cost someone a folder of their own.
-  if (!is_folder(store, path)) {
-    fail(Kind::usage, "{} exists, and is no checkpoint, so not even --overwrite replaces it. Choose another name.",
-         destination.path.string());
-  }
-  if (!is_checkpoint(store, path) && !store.list(path).empty()) {
-    fail(Kind::usage,
-         "{} exists, and is no checkpoint, so not even --overwrite replaces it. Choose another name. To have the files "
-         "in this folder, as in a git repository, then run `cp -r NAME/. {}`, which replaces any of the same names. "
-         "From then on, --overwrite works there and keeps what is yours.",
-         destination.path.string(), shell_word(destination.path.string()));
-  }
-  const std::vector<Listed> beside = list_neighbours(store, path);
-  const auto there = std::ranges::find(beside, path, &Listed::path);
-  for (const Listed& other : beside) {
-    if (there == beside.end() || !is_base_of(store, *there, other)) continue;
-    fail(Kind::usage, "{} is the base of {}, so it cannot be replaced. Choose another name.", path.string(),
-         other.path.string());
-  }
-  if (is_write_protected(store, path, find_users_files(store, path))) {
-    fail(Kind::usage,
-         "{} is write-protected, or a folder in it is. Choose another name, or allow it with: chmod -R u+w {}",
-         destination.path.string(), shell_word(path.string()));
-  }
-  if (!destination.overwrite) {
-    fail(Kind::usage, "{} exists. Choose another name, or pass --overwrite.", destination.path.string());
-  }
-  return path;
-}
-
-/// A model card that the user wrote for the destination means more to them than the source's.
-void yield_to_model_card(FileSystem& store, const Path& destination, const Path& staging, Manifest& manifest) {
-  const std::string card = "README.md";
-  const auto record = std::ranges::find(manifest.files, card, &FileRecord::name);
-  if (record == manifest.files.end() || !has_users_file(store, destination, card)) return;
-  manifest.files.erase(record);
-  store.remove(staging / card);
-  log::warning("the source's {} is not carried over, since {} has one of yours", card, destination.string());
-}
-
 /// Stages what `write` makes of the source, and commits it with the source's counters and values.
-Manifest derive(FileSystem& store, Checkpoint& source, const Base* new_base, const Destination& destination,
+Manifest derive(Store& store, Checkpoint& source, const Base* new_base, const Destination& destination,
                 const std::function<void(const Path& staging, Manifest&)>& write) {
   std::vector<Path> sources{source.path()};
   for (const Base* base : {static_cast<const Base*>(source.base()), new_base}) {
     if (base != nullptr) sources.push_back(base->checkpoint().path());
   }
-  const Path path = checked_destination(store, sources, destination);
+  const Path path = check_destination(store, destination, sources);
   require_unchanged_side_files(source);
   require_recorded_weights(source);
-  make_folders(store, path.parent_path());
   Manifest manifest = source.manifest().value_or(Manifest());
   manifest.stream.clear();
   manifest.files.clear();
   manifest.base.reset();
-  with_own_staging(store, path.parent_path(), [&](const Path& staging) {
+  publish(store, path, manifest, [&](const Path& staging) {
     write(staging, manifest);
     warn_of_omissions(source.path(), omissions_of(source));
-    yield_to_model_card(store, path, staging, manifest);
-    commit(store, staging, manifest, path);
   });
-  if (is_working_folder_gone()) {
-    log::warning("the folder that you are in was replaced. To see the new one, run `cd {}`", shell_word(path.string()));
-  }
   return manifest;
 }
 
@@ -152,8 +90,8 @@ class MeteredItems final : public ItemSource {
   Meter* meter_;
 };
 
-std::unique_ptr<Base> base_for(FileSystem& store, PluginPath& plugins, const BaseChoice& choice,
-                               const Checkpoint& source, const Catalog& catalog) {
+std::unique_ptr<Base> base_for(Store& store, PluginPath& plugins, const BaseChoice& choice, const Checkpoint& source,
+                               const Catalog& catalog) {
   if (choice.kind == BaseChoice::Kind::none) return nullptr;
   const Path folder =
       choice.folder.empty() && source.manifest() ? Path(origin_in(source.manifest()->values)) : choice.folder;
@@ -164,7 +102,7 @@ std::unique_ptr<Base> base_for(FileSystem& store, PluginPath& plugins, const Bas
   return std::make_unique<Base>(store, plugins, resolve_checkpoint(store, folder), catalog);
 }
 
-void copy_rank_values(FileSystem& store, const Checkpoint& source, const Path& staging, Manifest& manifest) {
+void copy_rank_values(Store& store, const Checkpoint& source, const Path& staging, Manifest& manifest) {
   FolderWriter folder(store, staging, 0);
   for (int rank = 0; const auto values = read_rank_values(source.folder(), rank); ++rank) {
     write_rank_values(folder, rank, *values);
@@ -181,7 +119,7 @@ void warn_of_tensors_left_out(const Catalog& source, const Catalog& stored, cons
 }
 
 /// Copies the side files that were put beside an export's manifest, whatever their size.
-void copy_added_files(FileSystem& store, const Checkpoint& source, const Path& staging, FolderWriter& folder) {
+void copy_added_files(Store& store, const Checkpoint& source, const Path& staging, FolderWriter& folder) {
   std::vector<std::byte> buffer;
   for (const std::string& name : added_files(source)) {
     const bool is_taken = exists(store, staging / name);
@@ -201,7 +139,7 @@ void copy_added_files(FileSystem& store, const Checkpoint& source, const Path& s
 
 }  // namespace
 
-Manifest convert(FileSystem& store, PluginPath& plugins, Checkpoint& source, Plugin& plugin, int world_size,
+Manifest convert(Store& store, PluginPath& plugins, Checkpoint& source, Plugin& plugin, int world_size,
                  const Destination& destination, Meter* meter) {
   const Redistributed target = redistribute(source.catalog(), world_size, !plugin.library().resumable());
   const std::unique_ptr<Base> base = base_for(store, plugins, plugin.base_choice(), source, *target.catalog);
@@ -211,7 +149,7 @@ Manifest convert(FileSystem& store, PluginPath& plugins, Checkpoint& source, Plu
       for (Item& item : items) item.tensor = target.source_of[item.tensor];
       return std::make_unique<MeteredItems>(source, prefer_masters(source.catalog(), std::move(items)), meter);
     };
-    if (base) manifest.base = base->need(base->weights_hash(), staging.parent_path());
+    if (base) manifest.base = base->reference_from(staging, base->weights_hash());
     const std::vector<Attachment> attachments = read_side_files(source);
     plugin.preview(attachments);
     write_as_every_rank(store, staging, plugin, target.catalog, stored_items, attachments, manifest, base.get());
@@ -228,7 +166,7 @@ uint64_t count_optimizer_tensors(const Catalog& catalog) {
   return static_cast<uint64_t>(std::ranges::count_if(catalog.entries(), is_optimizer_state));
 }
 
-Manifest unpack(FileSystem& store, Checkpoint& source, const Destination& destination, const OnWritten& on_written) {
+Manifest unpack(Store& store, Checkpoint& source, const Destination& destination, const OnWritten& on_written) {
   Plugin& plugin = source.reader().plugin();
   if (!plugin.can_unpack() || source.resumable()) {
     fail(Kind::usage, "{} is a {} checkpoint, not an export. `cairn convert` makes an export of it.",

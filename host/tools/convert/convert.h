@@ -3,24 +3,18 @@
 
 #include "base/meter.h"
 #include "checkpoint/checkpoint.h"
-#include "store/file_system.h"
+#include "repository/places.h"
 
 namespace cairn {
 
-struct Destination {
-  Path path;
-  bool overwrite = false;  ///< a checkpoint that is there may be replaced
-};
-
 /// Writes `source` through `plugin` as `world_size` ranks would, with optimizer state sharded among them. It warns
 /// of all that it leaves out, except the optimizer state that an export is expected to lack.
-Manifest convert(FileSystem& store, PluginPath& plugins, Checkpoint& source, Plugin& plugin, int world_size,
+Manifest convert(Store& store, PluginPath& plugins, Checkpoint& source, Plugin& plugin, int world_size,
                  const Destination& destination, Meter* meter = nullptr);
 
 uint64_t count_optimizer_tensors(const Catalog& catalog);
 
 /// Writes the plain form of a compressed export.
-Manifest unpack(FileSystem& store, Checkpoint& source, const Destination& destination,
-                const OnWritten& on_written = {});
+Manifest unpack(Store& store, Checkpoint& source, const Destination& destination, const OnWritten& on_written = {});
 
 }  // namespace cairn

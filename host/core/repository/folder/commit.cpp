@@ -1,22 +1,16 @@
 #include "repository/folder/commit.h"
 
-#include <fmt/chrono.h>
-
-#include <algorithm>
-#include <ctime>
-
-#include "base/checksum.h"
-#include "base/fail.h"
-#include "base/log.h"
-#include "base/thread_pool.h"
+#include "base/try_to.h"
+#include "manifest/verify.h"
 #include "plugin/folder_tables.h"
 #include "repository/folder/users_files.h"
+#include "repository/layout.h"
 
 namespace cairn {
 namespace {
 
-/// Renames within a folder, for good. If that fails but has happened, as it has when only the sync fails, the
-/// thing moves on to `fallback`. Left in place, it would seem durable, and a second sync would prove nothing.
+/// Renames within a folder, and syncs that. A rename can fail and yet have happened, as it has when only the sync
+/// fails. Left so, it would seem durable, and a second sync would prove nothing. So `to` then moves on to `fallback`.
 void rename_durably(FileSystem& disk, const Path& from, const Path& to, const Path& fallback) {
   try {
     disk.rename(from, to);
@@ -31,48 +25,27 @@ void rename_durably(FileSystem& disk, const Path& from, const Path& to, const Pa
 
 void rename_durably(FileSystem& disk, const Path& from, const Path& to) { rename_durably(disk, from, to, from); }
 
+void delete_replaced(FileSystem& disk, const Path& destination) {
+  move_users_files(disk, replaced_path(destination), destination);
+  discard(disk, replaced_path(destination));
+}
+
 }  // namespace
 
-Path staging_path(const Path& parent, const std::string& token) {
-  return parent / (std::string(kStagingPrefix) + token);
-}
-
-Path replaced_path(const Path& destination) {
-  return destination.parent_path() / (std::string(kReplacedPrefix) + destination.filename().string());
-}
-
-Path trash_path(const Path& parent) { return parent / (std::string(kTrashPrefix) + unique_token()); }
-
-void require_files(FileSystem& disk, const Path& staging, const std::vector<FileRecord>& files) {
-  ThreadPool::io().for_each(files.size(), [&](size_t i) {
-    const Path path = staging / files[i].name;
-    const Store::Status status = disk.status(path, Store::Links::keep);
-    if (status.type == Store::Type::file && status.size == files[i].size) return;
-    fail(Kind::io,
-         "{} is not there as rank {} wrote it. Check that all ranks share the filesystem, and that nothing else "
-         "deletes from it.",
-         path.string(), files[i].rank);
-  });
-}
-
-void commit(FileSystem& disk, const Path& staging, Manifest& manifest, const Path& destination) {
-  manifest.name = destination.filename();
-  manifest.created = fmt::format("{:%FT%TZ}", fmt::gmtime(std::time(nullptr)));
-  manifest.content = content_hash(manifest.files);
-  manifest.edited.clear();
-  manifest.bytes = 0;
-  for (const FileRecord& file : manifest.files) manifest.bytes += file.size;
-  std::ranges::sort(manifest.files, {}, &FileRecord::name);
-
+void commit_folder(FileSystem& disk, const Path& staging, Manifest& manifest, const Path& destination) {
+  // 1. Make the staging folder a whole, durable checkpoint under its hidden name.
+  finish_manifest(manifest, destination.filename());
   require_files(disk, staging, manifest.files);
   write_text(disk, staging / kManifestName, encode_manifest(manifest));
   disk.sync_folder(staging);
 
-  // A folder cannot be renamed over another, so the old one steps aside until the new one is durable.
+  // 2. A folder cannot be renamed over another, so an old checkpoint steps aside. Listings still show it there.
   recover_replacement(disk, destination);
-  const bool replacing = exists(disk, destination);
-  if (replacing) rename_durably(disk, destination, replaced_path(destination));
-  // Not back to its staging name, under which it would be emptied while a power cut could still reveal it.
+  const bool is_replacing = exists(disk, destination);
+  if (is_replacing) rename_durably(disk, destination, replaced_path(destination));
+
+  // 3. Commit. If that fails halfway, the new folder goes to the trash. Under its staging name it would be emptied
+  // while a power cut could still bring it back as a checkpoint.
   const Path trash = trash_path(destination.parent_path());
   try {
     rename_durably(disk, staging, destination, trash);
@@ -83,11 +56,9 @@ void commit(FileSystem& disk, const Path& staging, Manifest& manifest, const Pat
     });
     throw;
   }
-  if (replacing)
-    try_to("delete a replaced checkpoint", [&] {
-      move_users_files(disk, replaced_path(destination), destination);
-      discard(disk, replaced_path(destination));
-    });
+
+  // 4. Only now may the old checkpoint go.
+  if (is_replacing) try_to("delete a replaced checkpoint", [&] { delete_replaced(disk, destination); });
 }
 
 void recover_replacement(FileSystem& disk, const Path& destination) {
@@ -96,8 +67,7 @@ void recover_replacement(FileSystem& disk, const Path& destination) {
   if (!exists(disk, destination)) return rename_durably(disk, old, destination);
   // Whoever put the new one there may have died before it was durable.
   disk.sync_folder(destination.parent_path());
-  move_users_files(disk, old, destination);
-  discard(disk, old);
+  delete_replaced(disk, destination);
 }
 
 void discard(FileSystem& disk, const Path& checkpoint) {
@@ -106,30 +76,10 @@ void discard(FileSystem& disk, const Path& checkpoint) {
   remove_tree(disk, trash);
 }
 
-Path unused_name(FileSystem& disk, const Path& folder, const std::string& suffix) {
-  Path aside = folder.string() + "." + suffix;
-  for (int number = 2; exists(disk, aside); ++number) {
-    aside = folder.string() + "." + suffix + "-" + std::to_string(number);
-  }
-  return aside;
-}
-
 Path set_aside(FileSystem& disk, const Path& folder, const std::string& suffix) {
   Path aside = unused_name(disk, folder, suffix);
   rename_durably(disk, folder, aside);
   return aside;
-}
-
-void try_to(std::string_view what, const std::function<void()>& chore) {
-  try {
-    chore();
-  } catch (const Error& error) {
-    log::warning("could not {}: {}", what, error.what());
-  }
-}
-
-void abandon(FileSystem& disk, const Path& staging) {
-  try_to("tidy up", [&] { remove_tree(disk, staging); });
 }
 
 }  // namespace cairn

@@ -1,100 +1,124 @@
 #include "repository/folder/folder_repository.h"
 
-#include <algorithm>
-
-#include "base/fail.h"
-#include "base/log.h"
-#include "config/check_config.h"
 #include "repository/folder/commit.h"
-#include "repository/folder/leftovers.h"
+#include "repository/folder/kept_listing.h"
+#include "repository/folder/lease.h"
 #include "repository/folder/stream_links.h"
-#include "repository/folder/stream_owner.h"
+#include "repository/folder/users_files.h"
+#include "repository/layout.h"
 
 namespace cairn {
 namespace {
 
-/// Also in the folders of streams that the config no longer has, unless another run's job may be saving there.
-void recover_streams(FileSystem& disk, const Config& config, const Path& run) {
-  for (const std::string& name : disk.list(run)) {
-    const Path folder = run / name;
-    if (std::ranges::count(config.streams, name, &Stream::id) > 0) {
-      if (is_folder(disk, folder)) recover_folder(disk, folder);
-    } else if (!is_hidden_name(name)) {
-      try {
-        const bool is_plain = disk.status(folder, Store::Links::keep).type == Store::Type::folder;
-        if (is_plain && !exists(disk, folder / kLockName)) recover_folder(disk, folder);
-      } catch (const Error& error) {
-        log::debug("{}", error.what());
-      }
-    }
-  }
-}
+class FolderRepository final : public Repository {
+ public:
+  FolderRepository(FileSystem& disk, const RunAddress& address)
+      : disk_(disk), path_(address.path), lease_(disk, address), listing_(disk, address) {}
 
-void prepare_stream(FileSystem& disk, const Stream& stream, const Path& folder) {
-  make_folders(disk, folder);
-  const Path trial = staging_path(folder, "trial");
-  disk.make_folder(trial);
-  abandon(disk, trial);
-  restore_copied_link(disk, folder / "latest");
-  if (stream.keep.best > 0) restore_copied_link(disk, folder / "best");
-}
+  const RunSite& site() const override { return lease_.site(); }
+  void lease() override { lease_.take(); }
+  void check_lease() override { lease_.check(); }
+  void claim() override { lease_.claim(); }
+
+  std::optional<RunRecord> read_record() override { return read_run_record(disk_, path_); }
+  void write_record(const RunRecord& record) override { write_run_record(disk_, path_, record); }
+
+  const std::vector<Listed>& list() const override { return listing_.all(); }
+
+  bool refresh(const std::vector<Listed>& recheck) override {
+    if (!lease_.is_held() && !is_folder(disk_, path_)) return false;
+    for (const Listed& one : recheck) listing_.read_again(one.path);
+    return listing_.refresh();
+  }
+
+  Occupant look_up(const std::string& stream, const std::string& name) override {
+    Listed listed = listed_at(stream, name);
+    const Store::Status status = disk_.status(listed.path, Store::Links::keep);
+    if (status.type == Store::Type::none) return {Occupant::Type::nothing, listed};
+    if (status.read_only) return {Occupant::Type::write_protected, listed};
+    if (status.type == Store::Type::link || !is_checkpoint(disk_, listed.path)) return {Occupant::Type::other, listed};
+    read_listed(disk_, listed);
+    return {Occupant::Type::checkpoint, listed};
+  }
+
+  Location open(const Listed& checkpoint) override { return {disk_, checkpoint.path}; }
+
+  Condition inspect(const Listed& checkpoint) override {
+    const Manifest manifest = manifest_if_sound(disk_, checkpoint.path);
+    const bool is_link = disk_.status(checkpoint.path, Store::Links::keep).type == Store::Type::link;
+    if (is_link || !checkpoint.summary || !is_same_commit(manifest, *checkpoint.summary)) {
+      listing_.read_again(checkpoint.path);
+      return {.is_changed = true};
+    }
+    Condition condition{.users_files = find_users_files(disk_, checkpoint.path, manifest)};
+    condition.is_write_protected = is_write_protected(disk_, checkpoint.path, condition.users_files);
+    return condition;
+  }
+
+  Location begin(const std::string& stream, const std::string& token) override {
+    return {disk_, staging_path(path_ / stream, token)};
+  }
+
+  void abandon(const Location& draft) override { remove_tree(disk_, draft.path); }
+
+  Listed commit(const Location& draft, const std::string& stream, const std::string& name,
+                Manifest& manifest) override {
+    Listed listed = listed_at(stream, name);
+    lease_.require_claim();
+    commit_folder(disk_, draft.path, manifest, listed.path);
+    listed.summary = std::make_shared<Summary>(manifest);
+    listing_.add(listed);
+    return listed;
+  }
+
+  void set_alias(const std::string& stream, const std::string& alias, const std::string& name) override {
+    point_link(disk_, path_ / stream / alias, name);
+  }
+
+  Listed mark(const Listed& occupant, const std::string& mark) override {
+    lease_.require_claim();
+    Listed marked = occupant;
+    marked.path = set_aside(disk_, occupant.path, mark);
+    marked.real_path.replace_filename(marked.name());
+    listing_.erase(occupant.path);
+    if (marked.summary || !marked.damage.empty()) listing_.add(marked);
+    return marked;
+  }
+
+  Path move_out(const Listed& checkpoint, const std::vector<std::string>& users_files) override {
+    lease_.require_claim();
+    return move_beside(disk_, checkpoint.path, users_files);
+  }
+
+  Condition remove(const Listed& checkpoint) override {
+    const Path& path = checkpoint.path;
+    lease_.require_claim();
+    // One that it had replaced, and that could not be deleted then, must not come back in its place.
+    recover_replacement(disk_, path);
+    Condition condition = inspect(checkpoint);
+    if (!condition.allows_removal()) return condition;
+    const Path kept = condition.users_files.empty() ? Path() : move_beside(disk_, path, condition.users_files);
+    discard(disk_, path);
+    if (!kept.empty()) disk_.rename(kept, path);
+    listing_.erase(path);
+    return condition;
+  }
+
+ private:
+  Listed listed_at(const std::string& stream, const std::string& name) {
+    return {.path = path_ / stream / name, .real_path = disk_.resolve(path_ / stream) / name, .in_subfolder = true};
+  }
+
+  FileSystem& disk_;
+  Path path_;
+  FolderLease lease_;
+  KeptListing listing_;
+};
 
 }  // namespace
 
-RunFolder::RunFolder(FileSystem& disk, const Config& config, Path path, double lock_patience)
-    : disk_(disk), config_(config), path_(std::move(path)) {
-  for (const Stream& stream : config_.streams) site_.streams.insert(stream.id);
-  try {
-    make_folders(disk_, path_);
-    site_.folder = FolderId::of(disk_, path_);
-    lock_.emplace(disk_, path_, lock_patience);
-    lock_streams_elsewhere(lock_patience);
-    // Ahead of all else that is written, since what a killed save has left may be what fills the disk.
-    recover_streams(disk_, config_, path_);
-    for (const Stream& stream : config_.streams) prepare_stream(disk_, stream, path_ / stream.id);
-  } catch (const Error& error) {
-    if (error.kind() != Kind::io) throw;
-    fail(Kind::usage, "{} must be a folder that this user can write to: {}", key_title(config_, "run.dir"),
-         error.what());
-  }
-}
-
-void RunFolder::lock_streams_elsewhere(double patience) {
-  std::set<Path> locked;
-  for (const Stream& stream : config_.streams) {
-    const Path folder = path_ / stream.id;
-    if (exists(disk_, folder) && disk_.status(folder, Store::Links::follow).type == Store::Type::none) {
-      fail(Kind::usage,
-           "{} is a link to a folder that is not there. Mount or create that, or remove the link to go on without "
-           "the checkpoints there.",
-           folder.string());
-    }
-    if (!lies_elsewhere(disk_, site_.folder, folder)) continue;
-    refuse_anothers_stream(disk_, site_.folder, folder);
-    streams_elsewhere_.insert(stream.id);
-    if (locked.insert(disk_.resolve(folder)).second) stream_locks_.emplace_back(disk_, folder, patience);
-  }
-}
-
-std::vector<Listed> RunFolder::list() {
-  return list_run(disk_, path_, [&](const Path& entry, const Error& error) {
-    const Path inner = entry.lexically_relative(path_);
-    if (!site_.streams.contains(*inner.begin())) {
-      return warn_once(entry, fmt::format("ignoring {}: {}", entry.string(), error.what()));
-    }
-    if (!inner.has_parent_path() || std::ranges::count(config_.streams, inner.filename().string(), &Stream::name) > 0)
-      throw error;
-    require_numbered(entry, error);
-  });
-}
-
-void RunFolder::warn_once(const Path& about, const std::string& message) {
-  if (warned_of_.insert(about).second) log::warning("{}", message);
-}
-
-void RunFolder::set_aside_damaged(const Path& checkpoint, const std::string& damage) {
-  const Path aside = set_aside(disk_, checkpoint, std::string(kDamagedSuffix));
-  log::warning("skipping a damaged checkpoint, now set aside as {}: {}", aside.string(), damage);
+std::unique_ptr<Repository> make_folder_repository(FileSystem& disk, const RunAddress& address) {
+  return std::make_unique<FolderRepository>(disk, address);
 }
 
 }  // namespace cairn

@@ -3,9 +3,10 @@
 #include <set>
 
 #include "base/checksum.h"
-#include "base/log.h"
+#include "base/try_to.h"
 #include "policy/current_line.h"
 #include "repository/folder/commit.h"
+#include "repository/layout.h"
 
 namespace cairn {
 namespace {
@@ -16,7 +17,7 @@ constexpr std::string_view kLockSuffix = ".lock";
 
 Path lock_of(Path staging) { return staging += kLockSuffix; }
 
-/// What follows the prefix, in each name that has it.
+/// The rest of each name in the folder that starts with the prefix.
 std::set<std::string> names_after(std::string_view prefix, FileSystem& disk, const Path& folder) {
   std::set<std::string> rests;
   for (const std::string& name : disk.list(folder)) {
@@ -29,7 +30,7 @@ void trash_if_dead(FileSystem& disk, const Path& staging) {
   const Store::Type type = disk.status(lock_of(staging), Store::Links::keep).type;
   if (type != Store::Type::none && type != Store::Type::file) return;
   const auto lock = disk.try_lock(lock_of(staging));
-  // A lock that can be had twice says nothing of its owner.
+  // If the lock can be taken twice, this filesystem has no locks, and the owner may be alive.
   if (!lock || disk.try_lock(lock_of(staging))) return;
   // In one step: where locks do not reach other hosts, the owner may be alive, and must not commit a part.
   if (exists(disk, staging)) disk.rename(staging, trash_path(staging.parent_path()));
@@ -77,10 +78,14 @@ void clear_what_nobody_uses(FileSystem& disk, const Path& folder) {
 
 }  // namespace
 
+void try_to_remove(FileSystem& disk, const Path& path) {
+  try_to("tidy up", [&] { remove_tree(disk, path); });
+}
+
 void recover_folder(FileSystem& disk, const Path& folder) {
   // First, since it frees space and needs none.
   for (const std::string& token : names_after(kStagingPrefix, disk, folder)) {
-    abandon(disk, staging_path(folder, token));
+    try_to_remove(disk, staging_path(folder, token));
   }
   clear_what_nobody_uses(disk, folder);
   for (const std::string& name : names_after(kReplacedPrefix, disk, folder)) {
@@ -101,11 +106,11 @@ void with_own_staging(FileSystem& disk, const Path& parent, const std::function<
   try {
     work(staging);
   } catch (...) {
-    abandon(disk, staging);
-    abandon(disk, lock_of(staging));
+    try_to_remove(disk, staging);
+    try_to_remove(disk, lock_of(staging));
     throw;
   }
-  abandon(disk, lock_of(staging));
+  try_to_remove(disk, lock_of(staging));
 }
 
 }  // namespace cairn

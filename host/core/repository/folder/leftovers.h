@@ -15,4 +15,7 @@ void recover_folder(FileSystem& disk, const Path& folder);
 /// there, and gives `work` the name for a staging folder that is safe from such removal while it runs.
 void with_own_staging(FileSystem& disk, const Path& parent, const std::function<void(const Path&)>& work);
 
+/// Removes a staging folder or a file that is no longer needed. A failure is only logged.
+void try_to_remove(FileSystem& disk, const Path& path);
+
 }  // namespace cairn

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "store/file_system.h"
 
 namespace cairn {
@@ -12,16 +14,23 @@ inline constexpr std::string_view kLockName = ".cairn-lock";
 /// also leaves a claim, and the earlier one finds out that it has been displaced.
 class FolderLock {
  public:
-  /// Waits `patience` seconds, since a job that has just been killed may take a moment to let go.
-  FolderLock(FileSystem& disk, Path folder, double patience);
+  FolderLock(FileSystem& disk, Path folder);
+
+  /// Throws if another job still has the lock after `patience` seconds.
+  void take(double patience);
+  /// Throws as take() would, but changes nothing and keeps no lock.
+  void check_free(double patience);
 
   /// Displaces any other job. For one that is sure to start.
   void claim();
   /// Throws if another job has claimed the folder since.
-  void check_claim() const;
+  void require_claim() const;
 
  private:
   bool try_to_lock();
+  bool is_shared_with_a_copy() const;
+  bool has_only_copied_claims() const;
+  void wait_until(double patience, const std::function<bool()>& is_free) const;
   std::vector<std::string> claims() const;
 
   FileSystem& disk_;

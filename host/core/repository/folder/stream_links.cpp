@@ -1,9 +1,11 @@
 #include "repository/folder/stream_links.h"
 
 #include "base/fail.h"
+#include "base/try_to.h"
 #include "manifest/verify.h"
 #include "repository/folder/commit.h"
 #include "repository/folder/users_files.h"
+#include "repository/layout.h"
 
 namespace cairn {
 namespace {

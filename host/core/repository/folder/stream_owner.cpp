@@ -63,7 +63,7 @@ void refuse_anothers_stream(FileSystem& disk, const FolderId& run, const Path& s
   const FolderId original = read_run_record(disk, run.path).value_or(RunRecord()).folder;
   for (const Path& path : possible_owners(target, listed, original)) {
     if (path.empty() || !leads_to(disk, path, target)) continue;
-    const FolderId owner = FolderId::of(disk, path);
+    const FolderId owner = identify_folder(disk, path);
     if (owner.is(run)) continue;
     fail(Kind::usage,
          "{} is a link to {}, where the run in {} saves. Give this run a stream of its own:\n  {}\n"

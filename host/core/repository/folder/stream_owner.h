@@ -1,8 +1,8 @@
 // A stream's folder may be a link to another disk. A copy of the run folder then leads to the same checkpoints.
 #pragma once
 
+#include "manifest/summary.h"
 #include "store/file_system.h"
-#include "store/folder_id.h"
 
 namespace cairn {
 

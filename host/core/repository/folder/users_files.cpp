@@ -9,7 +9,7 @@
 #include "cairn/model_files.hpp"
 #include "manifest/verify.h"
 #include "plugin/folder_tables.h"
-#include "repository/folder/commit.h"
+#include "repository/layout.h"
 #include "store/folder_reader.h"
 
 namespace cairn {
@@ -19,26 +19,11 @@ bool is_real_folder(FileSystem& disk, const Path& path) {
   return disk.status(path, Store::Links::keep).type == Store::Type::folder;
 }
 
-/// An empty one if it cannot be read, so that everything is kept.
-Manifest manifest_if_sound(FileSystem& disk, const Path& checkpoint) {
-  Manifest manifest;
-  try {
-    read_twice_if_damaged([&] { manifest = read_manifest(disk, checkpoint); });
-  } catch (const Error& error) {
-    if (error.kind() == Kind::io) throw;
-    log::debug("{}", error.what());
-  }
-  return manifest;
-}
-
 /// Tells Cairn's files in a checkpoint from the user's.
 class Authorship {
  public:
-  Authorship(FileSystem& disk, const Path& checkpoint)
-      : disk_(disk),
-        manifest_(manifest_if_sound(disk, checkpoint)),
-        folder_(disk, checkpoint, manifest_.files),
-        names_(folder_.names()) {}
+  Authorship(FileSystem& disk, const Path& checkpoint, const Manifest& manifest)
+      : disk_(disk), manifest_(manifest), folder_(disk, checkpoint, manifest_.files), names_(folder_.names()) {}
 
   /// For a name that is there, and is no folder that Cairn has files in.
   bool is_users(const std::string& name) const {
@@ -68,7 +53,7 @@ class Authorship {
 
  private:
   FileSystem& disk_;
-  Manifest manifest_;
+  const Manifest& manifest_;
   FolderReader folder_;
   std::vector<std::string> names_;
 };
@@ -89,7 +74,7 @@ void move_entry(FileSystem& disk, const Path& from, const Path& to) {
     for (const std::string& name : disk.list(from)) move_entry(disk, from / name, to / name);
     return;
   }
-  // As after `zstd -d` in place. Beside the new files, it would be the one that is loaded.
+  // Such a file is left by `zstd -d`. Beside the new weights, it would be the one that loaders take.
   const bool hides_weights = exists(disk, to.string() + ".zst") || exists(disk, to.string() + ".planes") ||
                              (to.filename() == "model.safetensors" && exists(disk, to.string() + ".index.json"));
   const Path target = exists(disk, to) || hides_weights ? unused_name(disk, to, "kept") : to;
@@ -114,9 +99,24 @@ bool has_read_only_folder(FileSystem& disk, const Path& checkpoint, const std::s
 
 }  // namespace
 
+Manifest manifest_if_sound(FileSystem& disk, const Path& checkpoint) {
+  Manifest manifest;
+  try {
+    read_twice_if_damaged([&] { manifest = read_manifest(disk, checkpoint); });
+  } catch (const Error& error) {
+    if (error.kind() == Kind::io) throw;
+    log::debug("{}", error.what());
+  }
+  return manifest;
+}
+
 std::vector<std::string> find_users_files(FileSystem& disk, const Path& checkpoint) {
+  return find_users_files(disk, checkpoint, manifest_if_sound(disk, checkpoint));
+}
+
+std::vector<std::string> find_users_files(FileSystem& disk, const Path& checkpoint, const Manifest& manifest) {
   std::vector<std::string> names;
-  Authorship(disk, checkpoint).find_users_files("", names);
+  Authorship(disk, checkpoint, manifest).find_users_files("", names);
   return names;
 }
 
@@ -139,7 +139,8 @@ Path move_beside(FileSystem& disk, const Path& checkpoint, const std::vector<std
 }
 
 bool has_users_file(FileSystem& disk, const Path& checkpoint, const std::string& name) {
-  return exists(disk, checkpoint / name) && Authorship(disk, checkpoint).is_users(name);
+  return exists(disk, checkpoint / name) &&
+         Authorship(disk, checkpoint, manifest_if_sound(disk, checkpoint)).is_users(name);
 }
 
 void move_users_files(FileSystem& disk, const Path& old, const Path& destination) {

@@ -1,4 +1,4 @@
-#include "policy/job_history.h"
+#include "policy/job.h"
 
 #include <algorithm>
 
@@ -26,6 +26,25 @@ bool were_undone_by_a_crash(const std::vector<const Summary*>& ahead, const RunR
 }
 
 }  // namespace
+
+bool JobState::goes_on_from(const Summary& checkpoint) const {
+  return record.owns(checkpoint) && (checkpoint.job == id || follows(history, checkpoint));
+}
+
+bool JobState::may_prune(const Listed& checkpoint) const {
+  return checkpoint.in_subfolder && checkpoint.in_place() && goes_on_from(*checkpoint.summary);
+}
+
+std::string_view JobState::doubt_about(const Listed& checkpoint, const RunSite& site) const {
+  if (history.loaded_in_part.contains(checkpoint.summary->job_and_step())) {
+    return "the run went on from only a part of it";
+  }
+  // A run folder that has been moved cannot be told from a copy whose original has been moved, and still needs it.
+  if (site.streams_elsewhere.contains(checkpoint.stream()) && !checkpoint.summary->folder.is(site.folder)) {
+    return "another run folder may have saved it, through a link of its own";
+  }
+  return {};
+}
 
 History history_of_new_job(const RunRecord& record, const Summary* resumed, int64_t step,
                            const std::vector<Listed>& listed, const RunSite& site) {

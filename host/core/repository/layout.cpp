@@ -1,0 +1,32 @@
+#include "repository/layout.h"
+
+#include "base/checksum.h"
+
+namespace cairn {
+
+Path staging_path(const Path& parent, const std::string& token) {
+  return parent / (std::string(kStagingPrefix) + token);
+}
+
+Path replaced_path(const Path& destination) {
+  return destination.parent_path() / (std::string(kReplacedPrefix) + destination.filename().string());
+}
+
+Path trash_path(const Path& parent) { return parent / (std::string(kTrashPrefix) + unique_token()); }
+
+Path unused_name(const Path& path, const std::string& suffix, const std::function<bool(const Path&)>& is_taken) {
+  Path unused = path.string() + "." + suffix;
+  for (int number = 2; is_taken(unused); ++number) unused = path.string() + "." + suffix + "-" + std::to_string(number);
+  return unused;
+}
+
+Path unused_name(Store& store, const Path& path, const std::string& suffix) {
+  return unused_name(path, suffix, [&](const Path& other) { return exists(store, other); });
+}
+
+// A run may have a disk to itself, where only root can look in lost+found.
+bool is_hidden_name(const std::string& name) { return name.starts_with('.') || name == "lost+found"; }
+
+bool is_numbered_name(const std::string& name) { return name.find_first_of("0123456789") != std::string::npos; }
+
+}  // namespace cairn

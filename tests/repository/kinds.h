@@ -1,0 +1,33 @@
+// Every kind of Store and of Repository. One that is listed in kinds.cpp gets the contract suite in this folder. A
+// durable repository gets the fault sweeps of tests/faults too, over their simulated disk.
+#pragma once
+
+#include <functional>
+#include <ostream>
+
+#include "repository/repository.h"
+
+namespace cairn::test {
+
+struct StoreKind {
+  std::string name;
+  /// The store must be empty below the path of a new temporary folder.
+  std::function<std::shared_ptr<Store>()> make;
+};
+
+struct RepositoryKind {
+  std::string name;
+  std::function<std::unique_ptr<Repository>(Store&, const RunAddress&)> open;
+  bool is_durable = true;  ///< what one object commits, another finds
+  /// For a durable one: lets a second job take the lease while the first still believes that it has it.
+  std::function<void(Store&, const Path& run)> lose_lease;
+};
+
+std::vector<StoreKind> store_kinds();
+std::vector<RepositoryKind> repository_kinds();
+RepositoryKind folder_kind();
+
+inline std::ostream& operator<<(std::ostream& out, const StoreKind& kind) { return out << kind.name; }
+inline std::ostream& operator<<(std::ostream& out, const RepositoryKind& kind) { return out << kind.name; }
+
+}  // namespace cairn::test
