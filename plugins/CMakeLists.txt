@@ -1,54 +1,64 @@
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/lib/${CAIRN_PLUGIN_SUBDIR}")
 
-add_library(cairn_plugin_common STATIC
-  common/balance.cpp
-  common/encoding.cpp
-  common/json.cpp
-  common/read_batch.cpp
-  common/safetensors_read.cpp
-  common/safetensors_write.cpp
-  common/shards.cpp
-  common/training_state.cpp
-  common/weight_map.cpp
-  common/whole_tensors.cpp)
-target_include_directories(cairn_plugin_common PUBLIC .)
-target_link_libraries(cairn_plugin_common
-  PUBLIC cairn::plugin_api
-  PRIVATE nlohmann_json::nlohmann_json)
-set_target_properties(cairn_plugin_common PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+# cairn_add_plugin_library(FOLDER SOURCE...) builds the static library cairn_FOLDER, for plugins to link.
+function(cairn_add_plugin_library folder)
+  list(TRANSFORM ARGN PREPEND "${folder}/" OUTPUT_VARIABLE sources)
+  add_library(cairn_${folder} STATIC ${sources})
+  target_include_directories(cairn_${folder} PUBLIC .)
+  target_link_libraries(cairn_${folder} PUBLIC cairn::plugin_api)
+  set_target_properties(cairn_${folder} PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+endfunction()
 
-# These two are apart from the rest, so that only the plugins that compress need zstd and Highway.
-add_library(cairn_frames STATIC
-  common/frames.cpp
-  common/seek_table.cpp
-  common/zstd_decoder.cpp
-  common/zstd_encoder.cpp)
-target_link_libraries(cairn_frames PUBLIC cairn_plugin_common PRIVATE cairn_external::zstd)
-set_target_properties(cairn_frames PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+# ---- Libraries. Each uses only those above it. ----------------------------------------------------
 
-add_library(cairn_planes STATIC
-  common/planes/chunk.cpp
-  common/planes/codes.cpp
-  common/planes/decoder.cpp
-  common/planes/elements.cpp
-  common/planes/encoder.cpp
-  common/planes/grouping.cpp
-  common/planes/plane.cpp
-  common/planes/strand.cpp
-  common/planes/table.cpp)
+# The interfaces that write and read a file's bytes, compressed or not.
+cairn_add_plugin_library(encoding encoding.cpp frames.cpp)
+
+# Reads and writes the JSON of headers and indexes.
+cairn_add_plugin_library(json json.cpp)
+target_link_libraries(cairn_json PRIVATE nlohmann_json::nlohmann_json)
+
+# The header of one safetensors file.
+cairn_add_plugin_library(safetensors read.cpp write.cpp)
+target_link_libraries(cairn_safetensors PUBLIC cairn_encoding PRIVATE cairn_json)
+
+# Divides tensors among files and ranks, and reads slices of them back.
+cairn_add_plugin_library(shards balance.cpp read_batch.cpp shards.cpp)
+target_link_libraries(cairn_shards PUBLIC cairn_safetensors)
+
+# A folder of safetensors files with an index, as Hugging Face lays it out.
+cairn_add_plugin_library(model_folder weight_map.cpp whole_tensors.cpp)
+target_link_libraries(cairn_model_folder PUBLIC cairn_shards PRIVATE cairn_json)
+
+# The options and file names of the formats that a run can resume from.
+cairn_add_plugin_library(resumable training_state.cpp)
+target_link_libraries(cairn_resumable PUBLIC cairn_shards)
+
+# Compression in zstd's seekable format.
+cairn_add_plugin_library(zstd decoder.cpp encoder.cpp seek_table.cpp)
+target_link_libraries(cairn_zstd PUBLIC cairn_encoding PRIVATE cairn_external::zstd)
+
+# Cairn's own compression for weights, and for their differences from a base model.
+cairn_add_plugin_library(planes
+  chunk.cpp codes.cpp decoder.cpp elements.cpp encoder.cpp grouping.cpp plane.cpp strand.cpp table.cpp)
 # Highway includes each of these in itself, once for each instruction set.
-set_source_files_properties(common/planes/codes.cpp common/planes/elements.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(planes/codes.cpp planes/elements.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(cairn_planes
-  PUBLIC cairn_frames
-  PRIVATE cairn_xxh3 cairn_external::zstd hwy::hwy)
-set_target_properties(cairn_planes PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+  PUBLIC cairn_encoding
+  PRIVATE cairn_safetensors cairn_xxh3 cairn_external::zstd hwy::hwy)
+
+# ---- Plugins. Each folder has a plugin.cpp, and none uses another. --------------------------------
 
 cairn_add_plugin(ddp_full
   ddp_full/plugin.cpp)
+target_link_libraries(cairn_ddp_full PRIVATE cairn_model_folder cairn_resumable)
+
 cairn_add_plugin(zero_sharded
   zero_sharded/layout.cpp
   zero_sharded/plugin.cpp
   zero_sharded/reader.cpp)
+target_link_libraries(cairn_zero_sharded PRIVATE cairn_json cairn_resumable)
+
 cairn_add_plugin(hf_export
   hf_export/casting.cpp
   hf_export/compression.cpp
@@ -59,11 +69,10 @@ cairn_add_plugin(hf_export
   hf_export/reader.cpp
   hf_export/side_files.cpp
   hf_export/unpack.cpp)
-target_link_libraries(cairn_hf_export PRIVATE cairn_planes)
+target_link_libraries(cairn_hf_export PRIVATE cairn_json cairn_model_folder cairn_planes cairn_zstd)
 
 add_custom_target(cairn_plugins)
 foreach(plugin IN ITEMS cairn_ddp_full cairn_zero_sharded cairn_hf_export)
-  target_link_libraries(${plugin} PRIVATE cairn_plugin_common)
   target_compile_definitions(${plugin} PRIVATE CAIRN_VERSION="${PROJECT_VERSION}")
   add_dependencies(cairn_plugins ${plugin})
 endforeach()

@@ -7,10 +7,10 @@
 #include <utility>
 #include <vector>
 
-#include "common/balance.h"
-#include "common/shards.h"
-#include "common/training_state.h"
-#include "common/whole_tensors.h"
+#include "model_folder/whole_tensors.h"
+#include "resumable/training_state.h"
+#include "shards/balance.h"
+#include "shards/shards.h"
 
 namespace cairn::plugin {
 namespace {

@@ -4,8 +4,8 @@
 #include <array>
 #include <utility>
 
-#include "common/planes/planes.h"
-#include "common/seekable_zstd.h"
+#include "planes/planes.h"
+#include "zstd/seekable_zstd.h"
 
 namespace cairn::plugin::hf_export {
 namespace {

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "cairn/plugin/host.hpp"
-#include "common/shards.h"
+#include "shards/shards.h"
 
 namespace cairn::plugin::hf_export {
 

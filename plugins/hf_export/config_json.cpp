@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <string_view>
 
-#include "common/json.h"
-#include "common/weight_map.h"
+#include "json/json.h"
+#include "model_folder/weight_map.h"
 
 namespace cairn::plugin::hf_export {
 namespace {

@@ -4,8 +4,8 @@
 #include <utility>
 #include <vector>
 
-#include "common/json.h"
 #include "hf_export/warnings.h"
+#include "json/json.h"
 
 namespace cairn::plugin::hf_export {
 namespace {

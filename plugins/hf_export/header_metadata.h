@@ -5,8 +5,8 @@
 #include <string>
 
 #include "cairn/plugin/host.hpp"
-#include "common/shards.h"
-#include "common/whole_tensors.h"
+#include "model_folder/whole_tensors.h"
+#include "shards/shards.h"
 
 namespace cairn::plugin::hf_export {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/whole_tensors.h"
+#include "model_folder/whole_tensors.h"
 
 namespace cairn::plugin::hf_export {
 

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "common/shards.h"
 #include "hf_export/casting.h"
+#include "shards/shards.h"
 
 namespace cairn::plugin::hf_export {
 

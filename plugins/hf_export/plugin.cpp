@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <vector>
 
-#include "common/balance.h"
-#include "common/weight_map.h"
 #include "hf_export/compression.h"
 #include "hf_export/header_metadata.h"
 #include "hf_export/layout.h"
 #include "hf_export/reader.h"
 #include "hf_export/side_files.h"
 #include "hf_export/unpack.h"
+#include "model_folder/weight_map.h"
+#include "shards/balance.h"
 
 namespace cairn::plugin::hf_export {
 namespace {

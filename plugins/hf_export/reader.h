@@ -8,8 +8,8 @@
 
 #include "cairn/plugin/host.hpp"
 #include "cairn/plugin/loading.hpp"
-#include "common/whole_tensors.h"
 #include "hf_export/layout.h"
+#include "model_folder/whole_tensors.h"
 
 namespace cairn::plugin::hf_export {
 

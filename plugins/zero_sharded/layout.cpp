@@ -3,8 +3,8 @@
 #include <numeric>
 #include <optional>
 
-#include "common/balance.h"
-#include "common/json.h"
+#include "json/json.h"
+#include "shards/balance.h"
 
 namespace cairn::plugin::zero_sharded {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "cairn/plugin/catalog.hpp"
-#include "common/safetensors.h"
+#include "safetensors/safetensors.h"
 
 namespace cairn::plugin::zero_sharded {
 

@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "common/shards.h"
-#include "common/training_state.h"
+#include "resumable/training_state.h"
+#include "shards/shards.h"
 #include "zero_sharded/layout.h"
 #include "zero_sharded/reader.h"
 

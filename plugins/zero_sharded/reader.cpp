@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "common/training_state.h"
+#include "resumable/training_state.h"
 
 namespace cairn::plugin::zero_sharded {
 namespace {

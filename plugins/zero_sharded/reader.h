@@ -9,7 +9,7 @@
 
 #include "cairn/plugin/host.hpp"
 #include "cairn/plugin/loading.hpp"
-#include "common/read_batch.h"
+#include "shards/read_batch.h"
 #include "zero_sharded/layout.h"
 
 namespace cairn::plugin::zero_sharded {

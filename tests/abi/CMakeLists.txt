@@ -32,7 +32,7 @@ foreach(kind IN ITEMS slices deltas)
 endforeach()
 
 cairn_add_test(cairn_abi_test other_versions_test.cpp)
-target_link_libraries(cairn_abi_test PRIVATE cairn_plain_state cairn_plugin_common)
+target_link_libraries(cairn_abi_test PRIVATE cairn_plain_state cairn_encoding)
 add_dependencies(cairn_abi_test cairn_abi_pins cairn_abi_plugins)
 
 add_test(NAME Python.TheHeadersDeclareWhatIsFrozenAndPinned COMMAND Python3::Interpreter -B -m pytest -q

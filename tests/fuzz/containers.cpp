@@ -6,12 +6,12 @@
 #include <functional>
 #include <random>
 
-#include "common/little_endian.h"
-#include "common/planes/planes.h"
-#include "common/seekable_zstd.h"
+#include "encoding/little_endian.h"
 #include "fuzz/target.h"
+#include "planes/planes.h"
 #include "plugins/in_memory.h"
 #include "xxh3.h"
+#include "zstd/seekable_zstd.h"
 
 namespace cairn::fuzz {
 namespace {

@@ -1,9 +1,9 @@
 // An input is JSON that lies beside tensor files: either kind of index, or a config.json to be amended.
 #include <filesystem>
 
-#include "common/json.h"
-#include "common/weight_map.h"
 #include "fuzz/target.h"
+#include "json/json.h"
+#include "model_folder/weight_map.h"
 #include "zero_sharded/layout.h"
 
 namespace cairn::fuzz {

@@ -1,5 +1,5 @@
 // An input is a whole file, and is tried again with the length of its header put right.
-#include "common/safetensors.h"
+#include "safetensors/safetensors.h"
 
 #include "fuzz/target.h"
 #include "plugins/in_memory.h"

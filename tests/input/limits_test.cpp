@@ -9,13 +9,13 @@
 #include <ctime>
 #include <numeric>
 
-#include "common/json.h"
-#include "common/planes/table.h"
-#include "common/seek_table.h"
-#include "common/whole_tensors.h"
 #include "input/forged.h"
+#include "json/json.h"
+#include "model_folder/whole_tensors.h"
+#include "planes/table.h"
 #include "plugins/in_memory.h"
 #include "xxh3.h"
+#include "zstd/seek_table.h"
 
 namespace cairn::test {
 namespace {

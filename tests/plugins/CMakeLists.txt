@@ -13,11 +13,11 @@ cairn_add_test(cairn_plugins_test
   side_files_test.cpp
   source_tensors_test.cpp)
 target_link_libraries(cairn_plugins_test PRIVATE
-  cairn_external::xxhash cairn_external::zstd cairn_planes cairn_round_trip hwy::hwy)
+  cairn_external::xxhash cairn_external::zstd cairn_planes cairn_round_trip cairn_shards cairn_zstd hwy::hwy)
 
 # A program of its own, since of the plugins' tests ThreadSanitizer needs only these.
 cairn_add_test(cairn_codecs_test codecs_test.cpp)
-target_link_libraries(cairn_codecs_test PRIVATE cairn_planes cairn_round_trip)
+target_link_libraries(cairn_codecs_test PRIVATE cairn_planes cairn_round_trip cairn_zstd)
 
 cairn_add_test(cairn_stable_zstd_test stable_zstd_test.cpp)
 target_link_libraries(cairn_stable_zstd_test PRIVATE cairn_external::zstd cairn_planes ${CMAKE_DL_LIBS})

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "common/little_endian.h"
+#include "encoding/little_endian.h"
 #include "plugin_api/random_slices.h"
 #include "plugin_api/round_trip.h"
 

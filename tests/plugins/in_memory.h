@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "cairn/plugin/base.hpp"
-#include "common/encoding.h"
+#include "encoding/encoding.h"
 
 namespace cairn::plugin {
 

@@ -3,9 +3,9 @@
 
 #include <atomic>
 
-#include "common/seekable_zstd.h"
 #include "plugin/host_table.h"
 #include "plugin_api/round_trip.h"
+#include "zstd/seekable_zstd.h"
 
 // Here the plugins' names hide the host's, many of which are the same.
 namespace cairn::plugin {

@@ -4,7 +4,7 @@
 
 #include <cstring>
 
-#include "common/planes/table.h"
+#include "planes/table.h"
 #include "plugins/planes_files.h"
 
 namespace cairn::plugin::planes {

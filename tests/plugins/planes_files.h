@@ -6,7 +6,7 @@
 #include <bit>
 #include <random>
 
-#include "common/planes/planes.h"
+#include "planes/planes.h"
 #include "plugin/host_table.h"
 #include "plugins/in_memory.h"
 

@@ -3,8 +3,8 @@
 
 #include <cstring>
 
-#include "common/little_endian.h"
-#include "common/planes/simd_targets.h"
+#include "encoding/little_endian.h"
+#include "planes/simd_targets.h"
 #include "plugins/planes_files.h"
 
 // After simd_targets.h, so that it lists only the targets that the kernels are built for.

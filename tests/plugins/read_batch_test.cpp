@@ -1,4 +1,4 @@
-#include "common/read_batch.h"
+#include "shards/read_batch.h"
 
 #include <gmock/gmock.h>
 

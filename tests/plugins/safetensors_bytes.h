@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "common/little_endian.h"
+#include "encoding/little_endian.h"
 
 namespace cairn::test {
 

@@ -1,4 +1,4 @@
-#include "common/safetensors.h"
+#include "safetensors/safetensors.h"
 
 #include <gmock/gmock.h>
 

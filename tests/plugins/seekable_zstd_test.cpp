@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 #include <zstd.h>
 
-#include "common/little_endian.h"
+#include "encoding/little_endian.h"
 #include "plugins/lent.h"
 #include "store/file_system.h"
 

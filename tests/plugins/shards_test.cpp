@@ -1,10 +1,10 @@
-#include "common/shards.h"
+#include "shards/shards.h"
 
 #include <gmock/gmock.h>
 
-#include "common/balance.h"
 #include "plugin_api/random_slices.h"
 #include "plugins/lent.h"
+#include "shards/balance.h"
 
 namespace cairn::plugin {
 namespace {

@@ -8,7 +8,7 @@
 #include <random>
 #include <vector>
 
-#include "common/planes/strand.h"
+#include "planes/strand.h"
 
 extern "C" size_t ZSTD_CCtx_setParameter(ZSTD_CCtx* cctx, ZSTD_cParameter param, int value) {
   static auto* const real = reinterpret_cast<decltype(&ZSTD_CCtx_setParameter)>(dlsym(RTLD_NEXT, __func__));

@@ -5,11 +5,11 @@
 #include <optional>
 #include <vector>
 
-#include "common/planes/planes.h"
-#include "common/safetensors.h"
-#include "common/seekable_zstd.h"
+#include "planes/planes.h"
 #include "plugin/host_table.h"
 #include "plugins/in_memory.h"
+#include "safetensors/safetensors.h"
+#include "zstd/seekable_zstd.h"
 
 namespace cairn::plugin {
 namespace {

@@ -1,0 +1,26 @@
+// Hugging Face's index of a sharded model: {"metadata": {"total_size": N}, "weight_map": {KEY: FILE}}.
+#pragma once
+
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "cairn/plugin/catalog.hpp"
+#include "shards/shards.h"
+
+namespace cairn::plugin {
+
+/// From each tensor's key to its file, relative to the checkpoint.
+using WeightMap = std::map<std::string, std::string>;
+
+/// For an index that lies in the same folder as the shards.
+std::string encode_weight_map(const Catalog& catalog, std::span<const Shard> shards);
+
+/// Whether a name from an index or a config is a path inside its folder, going by its text alone.
+bool stays_inside(std::string_view name);
+
+/// Refuses an index that names a file outside its own folder.
+WeightMap read_weight_map(const Source& source, const std::string& index);
+
+}  // namespace cairn::plugin

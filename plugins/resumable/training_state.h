@@ -1,0 +1,45 @@
+// What the two resumable formats share.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "cairn/plugin/loading.hpp"
+#include "shards/shards.h"
+
+namespace cairn::plugin {
+
+struct WriterOptions {
+  static constexpr std::array kDeclared{
+      kMaxShardSizeOption,
+      text_option("writers", "all", "Balance what several ranks hold over them, or write it from the first replica",
+                  "all|rank0"),
+  };
+
+  explicit WriterOptions(const Options& options)
+      : max_shard_size(options.size("max_shard_size")), first_replica_only(options.text("writers") == "rank0") {}
+
+  uint64_t max_shard_size;
+  bool first_replica_only;
+};
+
+/// How the names of the files that may hold a tensor start: MODEL/model, MODEL/optim or MODEL/extra.
+/// Keeping these apart lets weights load without touching optimizer state.
+std::string file_stem(const Tensor& tensor);
+
+/// MODEL/index.json.
+std::string index_file(const std::string& model);
+
+/// The tensors that have data of their own, in order. Throws for one that safetensors cannot hold.
+std::vector<uint64_t> stored_tensors(const Catalog& catalog);
+
+/// Throws for a folder with no manifest: the tensor files alone cannot resume a run.
+Catalog required_catalog(const Open& open);
+
+/// Tied tensors are stored once, so a reader with no manifest needs their other names. This adds the note
+/// "tied:OTHER" = KEY for each to what `describe` gives.
+DescribeItem noting_ties(const Catalog& catalog, DescribeItem describe);
+
+}  // namespace cairn::plugin

@@ -1,0 +1,172 @@
+#include <algorithm>
+#include <optional>
+#include <tuple>
+
+#include "encoding/little_endian.h"
+#include "json/json.h"
+#include "safetensors/safetensors.h"
+
+namespace cairn::plugin {
+namespace {
+
+[[noreturn]] void refuse_header(const std::string& path, const std::string& reason) {
+  throw Error(CAIRN_DAMAGED, path + " " + reason + "; download or copy it again, or use another checkpoint");
+}
+
+[[noreturn]] void refuse_tensor(const std::string& path, const std::string& key, const std::string& reason) {
+  refuse_header(path, "has a bad header: the tensor '" + key + "' " + reason);
+}
+
+[[noreturn]] void refuse_truncated(const Decoder& file, uint64_t needed) {
+  refuse_header(file.path(),
+                "is truncated: it has " + std::to_string(file.size()) + " bytes and needs " + std::to_string(needed));
+}
+
+std::string read_json(const Decoder& file) {
+  refuse_lfs_pointer(file);
+  if (file.size() < sizeof(uint64_t)) refuse_truncated(file, sizeof(uint64_t));
+  const auto length = little_endian_at<uint64_t>(file.bytes(0, sizeof(uint64_t)), 0);
+  if (length > kMaxJsonSize) {
+    refuse_header(file.path(), "is not a safetensors file: its header would take " + std::to_string(length) +
+                                   " bytes, and the limit is " + std::to_string(kMaxJsonSize));
+  }
+  if (length > file.size() - sizeof length) refuse_truncated(file, sizeof length + length);
+  return file.bytes(sizeof length, length);
+}
+
+/// A tensor as the header describes it, not yet checked.
+struct Described {
+  std::string key;
+  std::optional<std::string> dtype;
+  std::optional<Shape> shape;
+  std::optional<Shape> offsets;
+};
+
+/// Gathers a header's values as walk_json meets them.
+struct Gatherer {
+  std::string path;
+  std::vector<Described> tensors;
+  std::map<std::string, std::string> metadata;
+
+  void take_metadata(const JsonPath& at, const JsonValue& value) {
+    if (at.size() == 1 && (value.kind == JsonValue::kObject || value.kind == JsonValue::kNull)) return;
+    if (at.size() != 2 || value.kind != JsonValue::kText) {
+      refuse_header(path, "has a bad header: its metadata must map strings to strings");
+    }
+    metadata.emplace(at[1], value.text);
+  }
+
+  void take_tensor(const JsonPath& at, const JsonValue& value) {
+    if (at.size() == 1) {
+      if (value.kind != JsonValue::kObject) refuse_tensor(path, at[0], "is not an object");
+      tensors.push_back({.key = at[0]});
+    } else if (at[1] == "dtype") {
+      if (value.kind != JsonValue::kText) refuse_tensor(path, at[0], "has a dtype that is not a string");
+      tensors.back().dtype = value.text;
+    } else if (at[1] == "shape") {
+      take_counts(at, value, tensors.back().shape);
+    } else if (at[1] == "data_offsets") {
+      take_counts(at, value, tensors.back().offsets);
+    }
+  }
+
+  void take_counts(const JsonPath& at, const JsonValue& value, std::optional<Shape>& counts) const {
+    if (at.size() == 2 && value.kind == JsonValue::kArray) {
+      counts.emplace();
+    } else if (at.size() == 3 && value.kind == JsonValue::kCount) {
+      if (counts->size() == kMaxDimensions) {
+        refuse_tensor(path, at[0], "has more than the limit of " + std::to_string(kMaxDimensions) + " dimensions");
+      }
+      counts->push_back(value.count);
+    } else {
+      refuse_tensor(path, at[0], "has a '" + at[1] + "' that is not a list of counts");
+    }
+  }
+};
+
+Dtype parse_dtype(const std::string& path, const Described& tensor) {
+  for (const NamedDtype& known : kSafetensorsDtypes) {
+    if (known.name == *tensor.dtype) return known.dtype;
+  }
+  throw Error(CAIRN_INVALID, path + " stores the tensor '" + tensor.key + "' as '" + *tensor.dtype +
+                                 "', a dtype that Cairn cannot read; if the model is quantized, use its original");
+}
+
+/// Gives the offset from the start of the data.
+StoredTensor checked(const std::string& path, const Described& tensor) {
+  if (tensor.key.find('\0') != std::string::npos)
+    refuse_header(path, "has a bad header: a tensor's name has a NUL in it");
+  if (!tensor.dtype || !tensor.shape || !tensor.offsets || tensor.offsets->size() != 2) {
+    refuse_tensor(path, tensor.key, "needs a dtype, a shape and two data_offsets");
+  }
+  const Dtype dtype = parse_dtype(path, tensor);
+  const std::optional<int64_t> count = checked_element_count(*tensor.shape);
+  if (!count) refuse_tensor(path, tensor.key, "is impossibly large");
+  const int64_t begin = tensor.offsets->front();
+  if (tensor.offsets->back() - begin != *count * static_cast<int64_t>(element_size(dtype))) {
+    refuse_tensor(path, tensor.key, "has data_offsets that do not match its dtype and shape");
+  }
+  return {dtype, *tensor.shape, static_cast<uint64_t>(begin)};
+}
+
+void check_tensors_fill(const Decoder& file, uint64_t data_start, const std::vector<Described>& tensors) {
+  // Sorted by begin and then by end, so that an empty tensor comes before another at the same offset.
+  std::vector<std::tuple<int64_t, int64_t, const Described*>> spans;
+  spans.reserve(tensors.size());
+  for (const Described& tensor : tensors) spans.emplace_back(tensor.offsets->front(), tensor.offsets->back(), &tensor);
+  std::ranges::sort(spans);
+  int64_t filled = 0;
+  for (const auto& [begin, end, tensor] : spans) {
+    if (begin < filled) refuse_tensor(file.path(), tensor->key, "overlaps another");
+    if (begin > filled) refuse_tensor(file.path(), tensor->key, "has a hole before it");
+    filled = end;
+  }
+  const uint64_t end = data_start + static_cast<uint64_t>(filled);
+  if (file.size() < end) refuse_truncated(file, end);
+  if (file.size() > end) {
+    refuse_header(file.path(), "has " + std::to_string(file.size() - end) + " bytes after its last tensor");
+  }
+}
+
+std::string describe(Dtype dtype, const Shape& shape) { return std::string(dtype_name(dtype)) + json_array(shape); }
+
+}  // namespace
+
+TensorFile::TensorFile(std::unique_ptr<Decoder> decoder) : decoder_(std::move(decoder)) {
+  const std::string json = read_json(*decoder_);
+  Gatherer header{.path = decoder_->path()};
+  walk_json(json, "the header of " + header.path, [&](const JsonPath& at, const JsonValue& value) {
+    at[0] == kMetadataKey ? header.take_metadata(at, value) : header.take_tensor(at, value);
+  });
+
+  const uint64_t data_start = sizeof(uint64_t) + json.size();
+  for (const Described& described : header.tensors) {
+    StoredTensor tensor = checked(header.path, described);
+    tensor.offset += data_start;
+    tensors_.emplace(described.key, std::move(tensor));
+  }
+  check_tensors_fill(*decoder_, data_start, header.tensors);
+  metadata_ = std::move(header.metadata);
+}
+
+const StoredTensor& TensorFile::at(const std::string& key) const {
+  const auto found = tensors_.find(key);
+  if (found == tensors_.end()) refuse_header(decoder_->path(), "should hold the tensor '" + key + "', but does not");
+  return found->second;
+}
+
+const StoredTensor& TensorFile::at(const std::string& key, Dtype dtype, const Shape& shape) const {
+  const StoredTensor& tensor = at(key);
+  if (tensor.dtype != dtype || tensor.shape != shape) {
+    refuse_header(decoder_->path(), "holds the tensor '" + key + "' as " + describe(tensor.dtype, tensor.shape) +
+                                        ", but the manifest says " + describe(dtype, shape));
+  }
+  return tensor;
+}
+
+void TensorFile::keep_only(const std::function<bool(const std::string& key)>& wanted) {
+  metadata_.clear();
+  std::erase_if(tensors_, [&](const auto& tensor) { return !wanted(tensor.first); });
+}
+
+}  // namespace cairn::plugin

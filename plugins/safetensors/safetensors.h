@@ -1,0 +1,117 @@
+// The safetensors format: a little-endian u64, that many bytes of JSON, then the tensors' data.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "cairn/dtype.hpp"
+#include "cairn/limits.hpp"
+#include "cairn/slice.hpp"
+#include "encoding/encoding.h"
+
+namespace cairn::plugin {
+
+inline constexpr std::string_view kMetadataKey = "__metadata__";
+
+using Metadata = std::map<std::string, std::string>;
+
+inline constexpr std::array<NamedDtype, kDtypes.size()> kSafetensorsDtypes{{
+    {kFloat32, "F32"},
+    {kBfloat16, "BF16"},
+    {kFloat16, "F16"},
+    {kFloat64, "F64"},
+    {{CAIRN_FLOAT8_E4M3FN, 8}, "F8_E4M3"},
+    {{CAIRN_FLOAT8_E5M2, 8}, "F8_E5M2"},
+    {{CAIRN_COMPLEX, 64}, "C64"},
+    {{CAIRN_INT, 8}, "I8"},
+    {{CAIRN_INT, 16}, "I16"},
+    {{CAIRN_INT, 32}, "I32"},
+    {{CAIRN_INT, 64}, "I64"},
+    {{CAIRN_UINT, 8}, "U8"},
+    {{CAIRN_UINT, 16}, "U16"},
+    {{CAIRN_UINT, 32}, "U32"},
+    {{CAIRN_UINT, 64}, "U64"},
+    {{CAIRN_BOOL, 8}, "BOOL"},
+}};
+
+// ---- Writing ------------------------------------------------------------------------------------
+
+/// A tensor to be written.
+struct Entry {
+  std::string key;
+  Dtype dtype{};
+  Shape shape;
+  /// What it adds to the metadata of whichever file it lands in.
+  std::vector<std::pair<std::string, std::string>> notes;
+
+  uint64_t byte_count() const { return static_cast<uint64_t>(element_count(shape)) * element_size(dtype); }
+};
+
+/// Throws CAIRN_INVALID for a tensor that the format cannot hold.
+void check_storable(std::string_view key, Dtype dtype, size_t dimensions);
+
+/// All that comes before the data, which then starts at a multiple of 4 KiB and follows the entries' order.
+/// The metadata has "format": "pt", unless `metadata` names another.
+std::string encode_header(std::span<const Entry> entries, const Metadata& metadata = {});
+
+/// The most that `metadata` adds to the size of a file.
+uint64_t room_for(const Metadata& metadata);
+
+/// A bound on the size of a file, whatever the order of its entries, that is kept as they are added.
+class SizeBound {
+ public:
+  SizeBound() = default;
+  explicit SizeBound(const Entry& entry);
+
+  /// For a file with the entries of both.
+  SizeBound operator+(const SizeBound& other) const;
+
+  uint64_t header() const;
+  uint64_t file() const { return header() + data_; }
+
+ private:
+  uint64_t entries_ = 0;
+  uint64_t text_ = 0;  // the entries' JSON, but for their offsets
+  uint64_t data_ = 0;
+};
+
+// ---- Reading ------------------------------------------------------------------------------------
+
+struct StoredTensor {
+  Dtype dtype{};
+  Shape shape;
+  uint64_t offset = 0;  ///< from the start of the file
+};
+
+/// A file whose header is valid: its tensors lie within it and fill it, with no overlap.
+class TensorFile {
+ public:
+  explicit TensorFile(std::unique_ptr<Decoder> decoder);
+
+  const Decoder& decoder() const { return *decoder_; }
+  const std::map<std::string, StoredTensor>& tensors() const { return tensors_; }
+  const Metadata& metadata() const { return metadata_; }
+
+  /// Throws CAIRN_DAMAGED unless the file has this tensor.
+  const StoredTensor& at(const std::string& key) const;
+  /// The same, unless it also has this dtype and shape.
+  const StoredTensor& at(const std::string& key, Dtype dtype, const Shape& shape) const;
+
+  /// Frees the metadata, and each tensor whose key is not `wanted`.
+  void keep_only(const std::function<bool(const std::string& key)>& wanted);
+
+ private:
+  std::unique_ptr<Decoder> decoder_;
+  std::map<std::string, StoredTensor> tensors_;
+  Metadata metadata_;
+};
+
+}  // namespace cairn::plugin

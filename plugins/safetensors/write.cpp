@@ -1,0 +1,102 @@
+#include "encoding/little_endian.h"
+#include "json/json.h"
+#include "safetensors/safetensors.h"
+
+namespace cairn::plugin {
+namespace {
+
+// A page, so that the data can be mapped or read with direct I/O.
+constexpr uint64_t kDataAlignment = 4096;
+
+// A header is kOpening, each note, "}", each entry, and "}". Notes and entries start with a comma.
+constexpr std::string_view kOpening = R"({"__metadata__":{"format":"pt")";
+constexpr uint64_t kFixedSize = sizeof(uint64_t) + kOpening.size() + 2;
+
+uint64_t padded(uint64_t size) { return (size + kDataAlignment - 1) / kDataAlignment * kDataAlignment; }
+
+/// Empty for a dtype that the format lacks.
+std::string_view stored_name(Dtype dtype) {
+  for (const NamedDtype& known : kSafetensorsDtypes) {
+    if (known.dtype == dtype) return known.name;
+  }
+  return {};
+}
+
+void append_note(std::string& json, std::string_view key, std::string_view value) {
+  json.append(",").append(json_string(key)).append(":").append(json_string(value));
+}
+
+void append_notes(std::string& json, const Entry& entry) {
+  for (const auto& [key, value] : entry.notes) append_note(json, key, value);
+}
+
+std::string opening_with(const Metadata& metadata) {
+  const auto format = metadata.find("format");
+  std::string json(kOpening);
+  if (format != metadata.end()) json.replace(json.rfind(':') + 1, std::string::npos, json_string(format->second));
+  for (const auto& [key, value] : metadata) {
+    if (key != "format") append_note(json, key, value);
+  }
+  return json;
+}
+
+void append_entry(std::string& json, const Entry& entry, std::string_view begin, std::string_view end) {
+  json.append(",").append(json_string(entry.key));
+  json.append(R"(:{"dtype":")").append(stored_name(entry.dtype));
+  json.append(R"(","shape":)").append(json_array(entry.shape));
+  json.append(R"(,"data_offsets":[)").append(begin).append(",").append(end).append("]}");
+}
+
+}  // namespace
+
+void check_storable(std::string_view key, Dtype dtype, size_t dimensions) {
+  const std::string tensor = "safetensors cannot hold the tensor " + json_string(key);
+  if (key == kMetadataKey) throw Error(CAIRN_INVALID, tensor + ", as the format reserves that name; rename it");
+  if (stored_name(dtype).empty()) throw Error(CAIRN_INVALID, tensor + ", as it has no such dtype; convert it");
+  if (dimensions > kMaxDimensions) {
+    throw Error(CAIRN_INVALID, tensor + " of more than " + std::to_string(kMaxDimensions) + " dimensions; reshape it");
+  }
+}
+
+std::string encode_header(std::span<const Entry> entries, const Metadata& metadata) {
+  std::string json = opening_with(metadata);
+  for (const Entry& entry : entries) append_notes(json, entry);
+  json += '}';
+  uint64_t offset = 0;
+  for (const Entry& entry : entries) {
+    const uint64_t end = offset + entry.byte_count();
+    append_entry(json, entry, std::to_string(offset), std::to_string(end));
+    offset = end;
+  }
+  json += '}';
+  json.resize(padded(sizeof(uint64_t) + json.size()) - sizeof(uint64_t), ' ');
+  check_readable(json);
+
+  std::string header;
+  append_little_endian<uint64_t>(header, json.size());
+  return header + json;
+}
+
+uint64_t room_for(const Metadata& metadata) { return metadata.empty() ? 0 : padded(opening_with(metadata).size()); }
+
+SizeBound::SizeBound(const Entry& entry) : entries_(1), data_(entry.byte_count()) {
+  std::string json;
+  append_notes(json, entry);
+  append_entry(json, entry, "", "");
+  text_ = json.size();
+}
+
+SizeBound SizeBound::operator+(const SizeBound& other) const {
+  SizeBound sum = *this;
+  sum.entries_ += other.entries_;
+  sum.text_ += other.text_;
+  sum.data_ += other.data_;
+  return sum;
+}
+
+uint64_t SizeBound::header() const {
+  // No offset has more digits than the size of all the data.
+  return padded(kFixedSize + text_ + (2 * entries_ * std::to_string(data_).size()));
+}
+
+}  // namespace cairn::plugin
