@@ -29,7 +29,6 @@ if(CAIRN_SANITIZE)
   include(packaging/cmake/Sanitizers.cmake)
 endif()
 
-add_subdirectory(packaging/xxh3)
 add_subdirectory(plugin_api)
 add_subdirectory(plugins)
 add_subdirectory(host)

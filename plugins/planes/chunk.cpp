@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "planes/elements.h"
-#include "xxh3.h"
+#include "xxh3/xxh3.h"
 
 namespace cairn::plugin::planes {
 namespace {

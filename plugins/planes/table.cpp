@@ -1,7 +1,7 @@
 #include "planes/table.h"
 
 #include "safetensors/safetensors.h"
-#include "xxh3.h"
+#include "xxh3/xxh3.h"
 
 namespace cairn::plugin::planes {
 namespace {

@@ -10,7 +10,7 @@
 #include "fuzz/target.h"
 #include "planes/planes.h"
 #include "plugins/in_memory.h"
-#include "xxh3.h"
+#include "xxh3/xxh3.h"
 #include "zstd/seekable_zstd.h"
 
 namespace cairn::fuzz {

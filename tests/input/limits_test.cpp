@@ -14,7 +14,7 @@
 #include "model_folder/whole_tensors.h"
 #include "planes/table.h"
 #include "plugins/in_memory.h"
-#include "xxh3.h"
+#include "xxh3/xxh3.h"
 #include "zstd/seek_table.h"
 
 namespace cairn::test {

@@ -5,7 +5,7 @@
 #include <charconv>
 #include <random>
 
-#include "xxh3.h"
+#include "xxh3/xxh3.h"
 
 namespace cairn {
 

@@ -8,7 +8,7 @@
 
 #include "store/blocks.h"
 #include "store/store.h"
-#include "xxh3.h"
+#include "xxh3/xxh3.h"
 
 namespace cairn {
 

@@ -1,4 +1,4 @@
-#include "xxh3.h"
+#include "xxh3/xxh3.h"
 
 // Inline here too, so that this file and the variants agree on the state's layout.
 #define XXH_INLINE_ALL

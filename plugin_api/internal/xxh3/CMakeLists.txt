@@ -2,7 +2,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_UNITY_BUILD OFF)
 
 add_library(cairn_xxh3 STATIC xxh3.cpp)
-target_include_directories(cairn_xxh3 PUBLIC .)
+target_include_directories(cairn_xxh3 PUBLIC ..)
 target_link_libraries(cairn_xxh3 PRIVATE cairn_external::xxhash)
 
 set(variants baseline)
