@@ -109,6 +109,7 @@ add_library(cairn_core SHARED
   state/cast.cpp
   state/catalog.cpp
   state/declaration.cpp
+  state/float16.cpp
   state/lookup.cpp
   state/merge_declarations.cpp
   state/pinned.cpp
@@ -124,6 +125,8 @@ add_library(cairn_core SHARED
   store/read_ahead.cpp
   store/store.cpp
   store/survey.cpp)
+# Highway includes this file in itself, once for each instruction set.
+set_source_files_properties(state/float16.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(cairn_core PROPERTIES
   OUTPUT_NAME cairn-core VERSION ${PROJECT_VERSION} SOVERSION ${CAIRN_SOVERSION})
 target_include_directories(cairn_core PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" PRIVATE .)

@@ -26,6 +26,21 @@ TEST(Cast, ToFloat16AgreesWithTheCompilerAtEveryTieAndOnEitherSideOfIt) {
   }
 }
 
+TEST(Cast, EveryFloat16WidensAsTheCompilerWidensItAtAnOddAddress) {
+  constexpr size_t kCount = (size_t{1} << 16) + 3;
+  std::vector<uint16_t> halves(kCount);
+  std::iota(halves.begin(), halves.end(), 0);
+  std::vector<std::byte> source(1 + (kCount * sizeof(uint16_t)));
+  std::memcpy(&source[1], halves.data(), source.size() - 1);
+  std::vector<std::byte> doubles(1 + (kCount * sizeof(double)));
+  cast(&source[1], kFloat16, &doubles[1], kFloat64, kCount);
+  for (size_t i = 0; i < kCount; ++i) {
+    uint64_t bits = 0;
+    std::memcpy(&bits, &doubles[1 + (i * sizeof bits)], sizeof bits);
+    ASSERT_EQ(bits, std::bit_cast<uint64_t>(static_cast<double>(std::bit_cast<_Float16>(halves[i])))) << halves[i];
+  }
+}
+
 TEST(AllFinite, SeesOneInfinityOrNanAnywhereAndPassesTheLargestNumbers) {
   constexpr size_t kCount = 600;
   for (const auto& [dtype, largest] :

@@ -7,10 +7,12 @@
 #include <cstring>
 
 #include "base/copy.h"
+#include "state/float16.h"
 
 namespace cairn {
 namespace {
 
+/// Highway cannot stand in for this. Its version 1.0 truncates, and on some CPUs its later ones flush subnormals.
 struct Bfloat16 {
   uint16_t bits;
 
@@ -24,28 +26,6 @@ struct Bfloat16 {
   explicit operator float() const { return std::bit_cast<float>(uint32_t{bits} << 16U); }
 };
 
-/// The compiler's own conversion to _Float16 is a call for each element, unless it may assume F16C.
-struct Float16 {
-  uint16_t bits;
-
-  Float16() = default;
-  explicit Float16(float value) {
-    constexpr int32_t kRebias = (127 - 15) << 23U;
-    constexpr int32_t kLeastNormal = kRebias + (1 << 23U);
-    const auto wide = std::bit_cast<uint32_t>(value);
-    const uint32_t size = wide & 0x7fffffffU;
-    const uint32_t to_nearest_even = 0xfffU + ((size >> 13U) & 1U);
-    const auto normal = std::min(static_cast<int32_t>((size - kRebias + to_nearest_even) >> 13U), 0x7c00);
-    // Next to 0.5, floats are as far apart as the subnormals are, so the addition does the rounding.
-    const int32_t subnormal = std::bit_cast<int32_t>(std::bit_cast<float>(size) + 0.5F) - std::bit_cast<int32_t>(0.5F);
-    const uint32_t is_subnormal = static_cast<int32_t>(size) < kLeastNormal ? UINT32_MAX : 0;
-    const uint32_t payload = static_cast<int32_t>(size) > 0x7f800000 ? 0x200U | ((size >> 13U) & 0x3ffU) : 0;
-    bits = static_cast<uint16_t>(((wide >> 16U) & 0x8000U) | (subnormal & is_subnormal) | (normal & ~is_subnormal) |
-                                 payload);
-  }
-  explicit operator float() const { return static_cast<float>(std::bit_cast<_Float16>(bits)); }
-};
-
 template <typename T>
 T load(const std::byte* data, size_t index) {
   T value;
@@ -53,30 +33,32 @@ T load(const std::byte* data, size_t index) {
   return value;
 }
 
-template <typename Visit>
-void with_type(Dtype dtype, Visit visit) {
-  if (dtype == kFloat32) return visit(float{});
-  if (dtype == kFloat64) return visit(double{});
-  if (dtype == kFloat16) return visit(Float16{});
-  visit(Bfloat16{});
-}
-
-/// A fixed length and no aliasing, so that the loop vectorizes at -O2.
+/// The length is fixed and nothing aliases, so that the loop vectorizes at -O2.
 template <typename From, typename To, size_t kCount>
-void cast_run(const std::byte* source, std::byte* destination) {
+void convert_run(const std::byte* source, std::byte* destination) {
   std::array<To, kCount> run;
-  // PyTorch takes doubles through float too.
-  for (size_t i = 0; i < kCount; ++i) run[i] = static_cast<To>(static_cast<float>(load<From>(source, i)));
+  for (size_t i = 0; i < kCount; ++i) run[i] = static_cast<To>(load<From>(source, i));
   std::memcpy(destination, run.data(), sizeof run);
 }
 
-template <typename Bits>
-bool no_exponent_is_full(const std::byte* data, size_t count, Bits exponent) {
+template <typename From, typename To>
+void convert_elements(const std::byte* source, std::byte* destination, size_t count) {
+  constexpr size_t kRun = 64;
+  size_t i = 0;
+  for (; i + kRun <= count; i += kRun) {
+    convert_run<From, To, kRun>(source + (i * sizeof(From)), destination + (i * sizeof(To)));
+  }
+  for (; i < count; ++i) convert_run<From, To, 1>(source + (i * sizeof(From)), destination + (i * sizeof(To)));
+}
+
+/// Infinities and NaNs are the values whose exponent has every bit set.
+template <typename Bits, Bits kExponent>
+bool all_finite_as(const std::byte* data, size_t count) {
   // Runs of a fixed length and no early exit, so that the loop vectorizes at -O2.
   constexpr size_t kRun = 256;
   Bits found = 0;
   const auto look_at = [&](size_t i) {
-    found |= static_cast<Bits>((load<Bits>(data, i) & exponent) + (exponent & -exponent));
+    found |= static_cast<Bits>((load<Bits>(data, i) & kExponent) + (kExponent & -kExponent));
   };
   size_t done = 0;
   for (; done + kRun <= count; done += kRun) {
@@ -87,27 +69,48 @@ bool no_exponent_is_full(const std::byte* data, size_t count, Bits exponent) {
   return std::countl_zero(found) > 0;
 }
 
+/// What it takes to cast a dtype. Every cast goes through float32, as PyTorch's casts to 16 bits do.
+struct FloatType {
+  Dtype dtype;
+  void (*to_float32)(const std::byte* source, std::byte* destination, size_t count);
+  void (*from_float32)(const std::byte* source, std::byte* destination, size_t count);
+  bool (*all_finite)(const std::byte* data, size_t count);
+};
+
+constexpr auto kFloatTypes = std::to_array<FloatType>({
+    {kFloat32, convert_elements<float, float>, convert_elements<float, float>, all_finite_as<uint32_t, 0x7f800000>},
+    {kBfloat16, convert_elements<Bfloat16, float>, convert_elements<float, Bfloat16>, all_finite_as<uint16_t, 0x7f80>},
+    {kFloat16, float16_to_float32, float32_to_float16, all_finite_as<uint16_t, 0x7c00>},
+    {kFloat64, convert_elements<double, float>, convert_elements<float, double>,
+     all_finite_as<uint64_t, 0x7ff0000000000000>},
+});
+
+static_assert(std::ranges::all_of(kDtypes,
+                                  [](const NamedDtype& known) {
+                                    return is_castable(known.dtype) ==
+                                           (std::ranges::count(kFloatTypes, known.dtype, &FloatType::dtype) == 1);
+                                  }),
+              "kFloatTypes needs one row for each dtype for which is_castable holds");
+
+const FloatType& float_type(Dtype dtype) { return *std::ranges::find(kFloatTypes, dtype, &FloatType::dtype); }
+
 }  // namespace
 
 void cast(const std::byte* source, Dtype from, std::byte* destination, Dtype to, size_t count) {
   if (from == to) return copy_out(destination, source, count * element_size(from));
-  with_type(from, [&]<typename From>(From) {
-    with_type(to, [&]<typename To>(To) {
-      constexpr size_t kRun = 64;
-      size_t i = 0;
-      for (; i + kRun <= count; i += kRun)
-        cast_run<From, To, kRun>(source + (i * sizeof(From)), destination + (i * sizeof(To)));
-      for (; i < count; ++i) cast_run<From, To, 1>(source + (i * sizeof(From)), destination + (i * sizeof(To)));
-    });
-  });
+  if (from == kFloat32) return float_type(to).from_float32(source, destination, count);
+  if (to == kFloat32) return float_type(from).to_float32(source, destination, count);
+  constexpr size_t kStep = 256;
+  std::array<std::byte, kStep * sizeof(float)> floats;
+  for (size_t done = 0; done < count; done += kStep) {
+    const size_t step = std::min(kStep, count - done);
+    float_type(from).to_float32(source + (done * element_size(from)), floats.data(), step);
+    float_type(to).from_float32(floats.data(), destination + (done * element_size(to)), step);
+  }
 }
 
 bool all_finite(const std::byte* data, Dtype dtype, size_t count) {
-  if (dtype == kFloat16) return no_exponent_is_full<uint16_t>(data, count, 0x7c00);
-  if (dtype == kBfloat16) return no_exponent_is_full<uint16_t>(data, count, 0x7f80);
-  if (dtype == kFloat32) return no_exponent_is_full<uint32_t>(data, count, 0x7f800000);
-  if (dtype == kFloat64) return no_exponent_is_full<uint64_t>(data, count, 0x7ff0000000000000);
-  return true;
+  return !is_castable(dtype) || float_type(dtype).all_finite(data, count);
 }
 
 std::optional<double> element_value(const std::byte* element, Dtype dtype) {
