@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <unordered_set>
 
+#include "cairn/json_limits.hpp"
 #include "cairn/plugin/error.hpp"
 
 namespace cairn::plugin {
@@ -110,12 +111,16 @@ std::string json_object(const JsonMembers& members) { return indented_object(mem
 
 std::string json_file(const JsonMembers& members) {
   std::string text = indented_object(members, "") + '\n';
-  check_readable(text);
+  const bool is_shallow =
+      text.find('[') == std::string::npos && std::cmp_less(std::ranges::count(text, '{'), kMaxJsonDepth);
+  check_readable(text, is_shallow ? Nesting::within_limits : Nesting::unknown);
   return text;
 }
 
-void check_readable(std::string_view text) {
-  if (text.size() <= kMaxJsonSize && !json_excess(text)) return;
+void check_readable(std::string_view text, Nesting nesting) {
+  if (text.size() <= kMaxJsonSize &&
+      (nesting == Nesting::unknown ? !json_excess(text) : !has_too_many_json_values(text)))
+    return;
   throw Error(CAIRN_INVALID,
               "a header or index would be too large to read back; track fewer tensors in each model, or give them "
               "shorter names");
@@ -125,9 +130,16 @@ void walk_json(std::string_view text, const std::string& origin,
                const std::function<void(const JsonPath&, const JsonValue&)>& visit) {
   // The library would take a NUL for the end, and ignore whatever follows.
   if (text.find('\0') != std::string_view::npos) refuse(origin, "is not valid JSON: it has a NUL byte");
-  if (const auto excess = json_excess(text)) refuse(origin, *excess);
   Walker walker(origin, visit);
-  Json::sax_parse(text, &walker);
+  std::optional<std::string> excess;
+  try {
+    excess = parse_within_limits(text, walker);
+  } catch (const Error&) {
+    // A limit that the text breaks further on says more than the first value that `visit` did not expect.
+    excess = json_excess(text);
+    if (!excess) throw;
+  }
+  if (excess) refuse(origin, *excess);
 }
 
 std::string with_members(std::string_view text, const std::string& origin, const JsonMembers& members) {

@@ -25,8 +25,13 @@ using JsonMembers = std::map<std::string_view, std::string>;
 std::string json_object(const JsonMembers& members);
 /// A line for each member. Throws as check_readable does.
 std::string json_file(const JsonMembers& members);
-/// For writers. Throws CAIRN_INVALID for the text of a header or index that a reader would refuse.
-void check_readable(std::string_view text);
+
+/// What a writer knows of how deep its JSON is, and of how long the shapes in it are.
+enum class Nesting : uint8_t { unknown, within_limits };
+
+/// For writers. Throws CAIRN_INVALID for the text of a header or index that a reader would refuse. It is much faster
+/// where the nesting is known.
+void check_readable(std::string_view text, Nesting nesting = Nesting::unknown);
 
 struct JsonValue {
   enum Kind { kObject, kArray, kText, kCount, kNull, kOther };

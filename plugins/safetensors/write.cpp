@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "encoding/little_endian.h"
 #include "json/json.h"
 #include "safetensors/safetensors.h"
@@ -70,7 +72,9 @@ std::string encode_header(std::span<const Entry> entries, const Metadata& metada
   }
   json += '}';
   json.resize(padded(sizeof(uint64_t) + json.size()) - sizeof(uint64_t), ' ');
-  check_readable(json);
+  const bool has_long_shape =
+      std::ranges::any_of(entries, [](const Entry& entry) { return entry.shape.size() > kMaxDimensions; });
+  check_readable(json, has_long_shape ? Nesting::unknown : Nesting::within_limits);
 
   std::string header;
   append_little_endian<uint64_t>(header, json.size());

@@ -6,7 +6,7 @@ cairn_add_test(cairn_input_test
   tiling_test.cpp
   typed_test.cpp)
 target_link_libraries(cairn_input_test PRIVATE
-  cairn_json cairn_model_folder cairn_planes cairn_round_trip cairn_xxh3 cairn_zstd)
+  cairn_json cairn_model_folder cairn_planes cairn_round_trip cairn_xxh3 cairn_zstd nlohmann_json::nlohmann_json)
 add_dependencies(cairn_input_test cairn_template)
 
 if(CAIRN_WITH_TORCH)

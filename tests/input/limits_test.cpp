@@ -9,6 +9,8 @@
 #include <ctime>
 #include <numeric>
 
+#include "base/json.h"
+#include "cairn/json_limits.hpp"
 #include "input/forged.h"
 #include "json/json.h"
 #include "model_folder/whole_tensors.h"
@@ -183,6 +185,19 @@ TEST(Limits, JsonMayReachThemAndWhatIsInStringsDoesNotCount) {
   EXPECT_EQ(json_excess(R"(["shape", [)" + repeated("1,", 64) + "1]]"), std::nullopt);
   EXPECT_EQ(json_excess(R"(["\")" + std::string(99, '[') + "\"]"), std::nullopt);
   EXPECT_NE(json_excess(R"(["\\",)" + std::string(99, '[')), std::nullopt);
+}
+
+TEST(Limits, JsonWithinThemGivesTheLibrarysOwnTreeAndErrors) {
+  for (const char* text : {"7", "[]", R"({"a":[null,true,-1,18446744073709551615,0.5,"\u00e9",[[]],{"b":{}}],"c":1})",
+                           R"({"twice":[1],"twice":{"a":2}})"}) {
+    EXPECT_EQ(parse_json(text).dump(), Json::parse(text).dump());
+  }
+  for (const char* text : {"", "[1,", "{} {}"}) EXPECT_THROW(parse_json(text), Json::parse_error) << text;
+}
+
+TEST(Limits, AWriterCountsEntriesAndNotCommasInText) {
+  EXPECT_TRUE(has_too_many_json_values("[" + repeated("0,", kMaxEntries) + "0]"));
+  EXPECT_FALSE(has_too_many_json_values("[\"" + std::string(kMaxEntries, ',') + "\"]"));
 }
 
 TEST(Limits, NoCompressedFileIsWrittenThatWouldBeRefused) {

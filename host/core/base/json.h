@@ -17,7 +17,7 @@ int64_t integer_from_json(const Json& json, int64_t least = 0, int64_t most = (i
 /// Refuses text that is past the limits before it spends time and memory on it.
 Json parse_json(std::string_view text);
 
-/// For writers: whether the host would read a file with this text back.
+/// For writers, whose nesting is fixed and whose shapes have been checked: whether the host would read this text back.
 bool is_within_limits(std::string_view text);
 
 /// Runs `decode`, and turns whatever it throws into Kind::damaged, naming the file.

@@ -8,7 +8,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
-#include "cairn/limits.hpp"
+#include "cairn/json_limits.hpp"
 #include "checkpoint/host_files.h"
 #include "config/model_config.h"
 #include "repository/resolve.h"
