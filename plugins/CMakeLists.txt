@@ -45,7 +45,7 @@ cairn_add_plugin_library(planes
 set_source_files_properties(planes/codes.cpp planes/elements.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_link_libraries(cairn_planes
   PUBLIC cairn_encoding
-  PRIVATE cairn_safetensors cairn_xxh3 cairn_external::zstd hwy::hwy)
+  PRIVATE cairn_xxh3 cairn_zstd cairn_external::zstd hwy::hwy)
 
 # ---- Plugins. Each folder has a plugin.cpp, and none uses another. --------------------------------
 

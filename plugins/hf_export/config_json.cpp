@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <string_view>
 
+#include "cairn/inner_path.hpp"
 #include "json/json.h"
-#include "model_folder/weight_map.h"
 
 namespace cairn::plugin::hf_export {
 namespace {

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "cairn/inner_path.hpp"
 #include "json/json.h"
 
 namespace cairn::plugin {
@@ -11,12 +12,6 @@ namespace {
 size_t after_folder(std::string_view name) { return name.rfind('/') + 1; }
 
 }  // namespace
-
-bool stays_inside(std::string_view name) {
-  const std::string framed = std::string("/").append(name).append("/");
-  return name.find('\0') == std::string_view::npos && framed.find("//") == std::string::npos &&
-         framed.find("/./") == std::string::npos && framed.find("/../") == std::string::npos;
-}
 
 std::string encode_weight_map(const Catalog& catalog, std::span<const Shard> shards) {
   JsonMembers files;

@@ -4,7 +4,6 @@
 #include <map>
 #include <span>
 #include <string>
-#include <string_view>
 
 #include "cairn/plugin/catalog.hpp"
 #include "shards/shards.h"
@@ -16,9 +15,6 @@ using WeightMap = std::map<std::string, std::string>;
 
 /// For an index that lies in the same folder as the shards.
 std::string encode_weight_map(const Catalog& catalog, std::span<const Shard> shards);
-
-/// Whether a name from an index or a config is a path inside its folder, going by its text alone.
-bool stays_inside(std::string_view name);
 
 /// Refuses an index that names a file outside its own folder.
 WeightMap read_weight_map(const Source& source, const std::string& index);

@@ -1,6 +1,6 @@
 #include "planes/table.h"
 
-#include "safetensors/safetensors.h"
+#include "cairn/limits.hpp"
 #include "xxh3/xxh3.h"
 
 namespace cairn::plugin::planes {

@@ -3,6 +3,7 @@
 #include <utility>
 #include <vector>
 
+#include "zstd/contexts.h"
 #include "zstd/seek_table.h"
 #include "zstd/seekable_zstd.h"
 
@@ -11,11 +12,6 @@ namespace {
 
 // More than one, so that a thread that finishes early finds more work before the batch ends.
 constexpr size_t kFramesPerThread = 4;
-
-size_t checked(size_t result) {
-  if (ZSTD_isError(result) == 0) return result;
-  throw Error(CAIRN_FAILED, std::string("zstd could not compress: ") + ZSTD_getErrorName(result));
-}
 
 /// One frame on its way. Its buffers and context serve a frame of every batch.
 class Frame {
@@ -31,15 +27,14 @@ class Frame {
 
   void compress(int level) {
     if (!context_) {
-      context_.reset(ZSTD_createCCtx());
-      if (!context_) throw std::bad_alloc();
-      checked(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, level));
+      context_ = own_context(ZSTD_createCCtx());
+      check_zstd(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_compressionLevel, level));
       // An export is often copied away from its manifest, and then this is its only protection.
-      checked(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1));
+      check_zstd(ZSTD_CCtx_setParameter(context_.get(), ZSTD_c_checksumFlag, 1));
     }
     stored_.resize(ZSTD_compressBound(plain_.size()));
     stored_size_ =
-        checked(ZSTD_compress2(context_.get(), stored_.data(), stored_.size(), plain_.data(), plain_.size()));
+        check_zstd(ZSTD_compress2(context_.get(), stored_.data(), stored_.size(), plain_.data(), plain_.size()));
   }
 
   void drain(Encoder& file, FrameIndex& table) {
@@ -49,7 +44,7 @@ class Frame {
   }
 
  private:
-  std::unique_ptr<ZSTD_CCtx, size_t (*)(ZSTD_CCtx*)> context_{nullptr, ZSTD_freeCCtx};
+  ZstdCompressor context_;
   std::string plain_;
   std::string stored_;
   size_t stored_size_ = 0;

@@ -4,6 +4,7 @@
 #include <mutex>
 
 #include "base/text.h"
+#include "cairn/inner_path.hpp"
 
 namespace cairn {
 namespace {
@@ -34,11 +35,7 @@ class ChunkPool {
 
 }  // namespace
 
-bool is_inner_name(std::string_view name) {
-  return is_utf8(name) && std::ranges::none_of(split(name, '/'), [](const std::string& part) {
-           return part.empty() || part == "." || part == ".." || part.find('\0') != std::string::npos;
-         });
-}
+bool is_inner_name(std::string_view name) { return is_utf8(name) && stays_inside(name); }
 
 std::shared_ptr<Pages> borrow_chunk() {
   static auto* const pool = new ChunkPool;
