@@ -1,7 +1,6 @@
 // The safetensors format: a little-endian u64, that many bytes of JSON, then the tensors' data.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -22,25 +21,6 @@ namespace cairn::plugin {
 inline constexpr std::string_view kMetadataKey = "__metadata__";
 
 using Metadata = std::map<std::string, std::string>;
-
-inline constexpr std::array<NamedDtype, kDtypes.size()> kSafetensorsDtypes{{
-    {kFloat32, "F32"},
-    {kBfloat16, "BF16"},
-    {kFloat16, "F16"},
-    {kFloat64, "F64"},
-    {{CAIRN_FLOAT8_E4M3FN, 8}, "F8_E4M3"},
-    {{CAIRN_FLOAT8_E5M2, 8}, "F8_E5M2"},
-    {{CAIRN_COMPLEX, 64}, "C64"},
-    {{CAIRN_INT, 8}, "I8"},
-    {{CAIRN_INT, 16}, "I16"},
-    {{CAIRN_INT, 32}, "I32"},
-    {{CAIRN_INT, 64}, "I64"},
-    {{CAIRN_UINT, 8}, "U8"},
-    {{CAIRN_UINT, 16}, "U16"},
-    {{CAIRN_UINT, 32}, "U32"},
-    {{CAIRN_UINT, 64}, "U64"},
-    {{CAIRN_BOOL, 8}, "BOOL"},
-}};
 
 // ---- Writing ------------------------------------------------------------------------------------
 

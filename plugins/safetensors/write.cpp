@@ -2,6 +2,7 @@
 
 #include "encoding/little_endian.h"
 #include "json/json.h"
+#include "safetensors/dtypes.h"
 #include "safetensors/safetensors.h"
 
 namespace cairn::plugin {

@@ -11,10 +11,11 @@ namespace cairn {
 namespace {
 
 /// In the order of kDtypes.
-constexpr std::array<at::ScalarType, kDtypes.size()> kScalarTypes{
-    at::kFloat,        at::kBFloat16, at::kHalf,   at::kDouble, at::kFloat8_e4m3fn, at::kFloat8_e5m2,
-    at::kComplexFloat, at::kChar,     at::kShort,  at::kInt,    at::kLong,          at::kByte,
-    at::kUInt16,       at::kUInt32,   at::kUInt64, at::kBool};
+constexpr std::array kScalarTypes{at::kFloat,         at::kBFloat16,    at::kHalf,         at::kDouble,
+                                  at::kFloat8_e4m3fn, at::kFloat8_e5m2, at::kComplexFloat, at::kChar,
+                                  at::kShort,         at::kInt,         at::kLong,         at::kByte,
+                                  at::kUInt16,        at::kUInt32,      at::kUInt64,       at::kBool};
+static_assert(kScalarTypes.size() == kDtypes.size(), "kScalarTypes needs an entry for each of kDtypes");
 
 /// LibTorch copies to or from a strided view by way of a contiguous clone, for which a device may have no room.
 void copy_in_pieces(const at::Tensor& to, const at::Tensor& from) {
