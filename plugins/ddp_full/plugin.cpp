@@ -24,7 +24,7 @@ class FirstReplica {
     }
   }
 
-  /// Where none of the holders belongs to it, any of its ranks will do: the host gathers the tensor.
+  /// The holders that are in the first replica. If none is, this gives all its ranks, and the host gathers the tensor.
   cairn_ranks among(const cairn_ranks& holders) {
     const auto [found, is_new] = narrowed_.try_emplace(holders.id);
     if (is_new) {
@@ -47,8 +47,8 @@ class FirstReplica {
   std::map<uint32_t, std::vector<uint32_t>> narrowed_;  // by the id of the holders
 };
 
-DescribeItem describer(const Catalog& catalog) {
-  return noting_ties(catalog, [catalog](const Item& item) { return whole_entry(catalog, item); });
+DescribeItem item_describer(const Catalog& catalog) {
+  return with_tied_names(catalog, [catalog](const Item& item) { return whole_tensor_entry(catalog, item); });
 }
 
 class Reader {
@@ -92,7 +92,7 @@ class DdpFull {
     }
   }
 
-  void save(const Save& save) const { write_shards(save, describer(save.catalog())); }
+  void save(const Save& save) const { write_shards(save, item_describer(save.catalog())); }
 
   void finalize(const Finalize& finalize) const {
     const Layout layout = lay_out(finalize.catalog());
@@ -112,7 +112,7 @@ class DdpFull {
 
   std::vector<uint32_t> choose_writers(const Catalog& catalog) const {
     FirstReplica first_replica(catalog);
-    std::vector<Job> jobs(catalog.size());
+    std::vector<WriteJob> jobs(catalog.size());
     for (uint64_t i = 0; i < catalog.size(); ++i) {
       if (is_tied(catalog[i])) continue;
       const cairn_ranks& holders = catalog[i].holders;
@@ -129,7 +129,7 @@ class DdpFull {
       items[file_stem(catalog[i])][layout.writers[i]].push_back(Item::whole(catalog, i));
     }
 
-    const DescribeItem describe = describer(catalog);
+    const DescribeItem describe = item_describer(catalog);
     for (auto& [stem, by_writer] : items) {
       std::vector<Shard> shards;
       for (auto& [writer, own] : by_writer) {

@@ -33,11 +33,11 @@ class PlainDecoder final : public Decoder {
 
 }  // namespace
 
-Bytes Decoder::borrow(uint64_t offset, uint64_t count, std::unique_ptr<char[]>& room) const {
-  room = std::make_unique_for_overwrite<char[]>(count);
-  const Range range{offset, count, room.get()};
+Bytes Decoder::borrow(uint64_t offset, uint64_t count, std::unique_ptr<char[]>& buffer) const {
+  buffer = std::make_unique_for_overwrite<char[]>(count);
+  const Range range{offset, count, buffer.get()};
   if (count > 0) read({&range, 1});
-  return {room.get(), count};
+  return {buffer.get(), count};
 }
 
 std::string Decoder::bytes(uint64_t offset, uint64_t count) const {

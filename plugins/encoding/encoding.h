@@ -1,4 +1,5 @@
-// How a tensor file's plain bytes are stored. Code above this line sees only plain offsets and sizes.
+// Writes and reads a tensor file that may be compressed. Its "plain" bytes are the uncompressed ones, and its "stored"
+// bytes are those on disk. Code that uses these interfaces sees only plain offsets and sizes.
 #pragma once
 
 #include <cstdint>
@@ -23,13 +24,13 @@ class Decoder {
  public:
   virtual ~Decoder() = default;
 
-  /// Of the stored file, for messages.
+  /// The stored file's path, for messages.
   virtual std::string path() const = 0;
   virtual uint64_t size() const = 0;
   /// Ranges may overlap and come in any order. One beyond the end is CAIRN_DAMAGED.
   virtual void read(std::span<const Range> ranges) const = 0;
-  /// Reads into a new `room`, unless the decoder has the bytes in memory as they are.
-  virtual Bytes borrow(uint64_t offset, uint64_t count, std::unique_ptr<char[]>& room) const;
+  /// Allocates `buffer` and reads into it. A decoder that has the bytes in memory may return those instead.
+  virtual Bytes borrow(uint64_t offset, uint64_t count, std::unique_ptr<char[]>& buffer) const;
 
   std::string bytes(uint64_t offset, uint64_t count) const;
 };
@@ -37,7 +38,7 @@ class Decoder {
 std::unique_ptr<Encoder> plain_encoder(const Sink& sink, const std::string& name, uint64_t size);
 std::unique_ptr<Decoder> plain_decoder(const Source& source, const std::string& name);
 
-/// Explains a stored file that is only Git LFS's stand-in for the real one. Does nothing for any other.
+/// Throws if the stored file is a Git LFS pointer, and says how to get the real one.
 void refuse_lfs_pointer(const Decoder& file);
 
 }  // namespace cairn::plugin

@@ -10,19 +10,19 @@ namespace cairn::plugin {
 namespace {
 
 // Frames straddle the host's blocks, so reading them one by one would read most blocks twice.
-constexpr uint64_t kStretchSize = uint64_t{4} << 20;
+constexpr uint64_t kFrameBatchSize = uint64_t{4} << 20;
 
 /// What is wanted from one frame, with offsets from the start of its plain bytes.
-struct Wanted {
+struct FrameRequest {
   size_t frame;
   std::vector<Range> ranges;
 };
 
 /// Adjacent frames, which one task reads at once.
-using Stretch = std::vector<Wanted>;
+using FrameBatch = std::vector<FrameRequest>;
 
-std::map<size_t, std::vector<Range>> by_frame(const Decoder& stored, const FrameIndex& index,
-                                              std::span<const Range> ranges) {
+std::map<size_t, std::vector<Range>> ranges_by_frame(const Decoder& stored, const FrameIndex& index,
+                                                     std::span<const Range> ranges) {
   const uint64_t size = index.plain_start(index.frame_count());
   std::map<size_t, std::vector<Range>> frames;
   for (const Range& range : ranges) {
@@ -40,41 +40,42 @@ std::map<size_t, std::vector<Range>> by_frame(const Decoder& stored, const Frame
   return frames;
 }
 
-std::vector<Stretch> into_stretches(const FrameIndex& index, std::map<size_t, std::vector<Range>> frames) {
-  const auto continues = [&](const Stretch& stretch, size_t frame) {
-    const size_t first = stretch.front().frame;
-    return frame == stretch.back().frame + 1 && index.plain_start(frame) - index.plain_start(first) < kStretchSize &&
-           index.stored_start(frame) - index.stored_start(first) < kStretchSize;
+std::vector<FrameBatch> into_batches(const FrameIndex& index, std::map<size_t, std::vector<Range>> frames) {
+  const auto continues = [&](const FrameBatch& batch, size_t frame) {
+    const size_t first = batch.front().frame;
+    return frame == batch.back().frame + 1 && index.plain_start(frame) - index.plain_start(first) < kFrameBatchSize &&
+           index.stored_start(frame) - index.stored_start(first) < kFrameBatchSize;
   };
-  std::vector<Stretch> stretches;
+  std::vector<FrameBatch> batches;
   for (auto& [frame, ranges] : frames) {
-    if (stretches.empty() || !continues(stretches.back(), frame)) stretches.emplace_back();
-    stretches.back().push_back({frame, std::move(ranges)});
+    if (batches.empty() || !continues(batches.back(), frame)) batches.emplace_back();
+    batches.back().push_back({frame, std::move(ranges)});
   }
-  return stretches;
+  return batches;
 }
 
-void read_stretch(const Decoder& stored, const FrameIndex& index, const Stretch& stretch, const DecodeFrames& decode) {
-  const uint64_t start = index.stored_start(stretch.front().frame);
-  std::unique_ptr<char[]> room;
-  const Bytes bytes = stored.borrow(start, index.stored_start(stretch.back().frame + 1) - start, room);
+void read_frame_batch(const Decoder& stored, const FrameIndex& index, const FrameBatch& batch,
+                      const DecodeFrames& decode) {
+  const uint64_t start = index.stored_start(batch.front().frame);
+  std::unique_ptr<char[]> buffer;
+  const Bytes bytes = stored.borrow(start, index.stored_start(batch.back().frame + 1) - start, buffer);
 
-  // A frame that is wanted whole is decoded straight to its destination, and any other to a spare.
-  std::vector<std::unique_ptr<char[]>> spares(stretch.size());
+  // A frame that is wanted whole is decoded straight to its destination. Any other goes through a temporary.
+  std::vector<std::unique_ptr<char[]>> temporaries(batch.size());
   std::vector<StoredFrame> frames;
-  for (size_t i = 0; i < stretch.size(); ++i) {
-    const auto& [frame, ranges] = stretch[i];
+  for (size_t i = 0; i < batch.size(); ++i) {
+    const auto& [frame, ranges] = batch[i];
     const uint64_t size = index.plain_size(frame);
-    if (ranges.size() != 1 || ranges[0].count != size) spares[i] = std::make_unique_for_overwrite<char[]>(size);
+    if (ranges.size() != 1 || ranges[0].count != size) temporaries[i] = std::make_unique_for_overwrite<char[]>(size);
     frames.push_back({frame,
                       bytes.substr(index.stored_start(frame) - start, index.stored_size(frame)),
-                      {spares[i] ? spares[i].get() : static_cast<char*>(ranges[0].destination), size}});
+                      {temporaries[i] ? temporaries[i].get() : static_cast<char*>(ranges[0].destination), size}});
   }
   decode(frames);
-  for (size_t i = 0; i < stretch.size(); ++i) {
-    if (!spares[i]) continue;
-    for (const Range& range : stretch[i].ranges) {
-      std::memcpy(range.destination, spares[i].get() + range.offset, range.count);
+  for (size_t i = 0; i < batch.size(); ++i) {
+    if (!temporaries[i]) continue;
+    for (const Range& range : batch[i].ranges) {
+      std::memcpy(range.destination, temporaries[i].get() + range.offset, range.count);
     }
   }
 }
@@ -97,8 +98,8 @@ void FrameIndex::check_not_too_large() const {
 
 void read_frames(Host host, const Decoder& stored, const FrameIndex& index, std::span<const Range> ranges,
                  const DecodeFrames& decode) {
-  const std::vector<Stretch> stretches = into_stretches(index, by_frame(stored, index, ranges));
-  host.parallel_for(stretches.size(), [&](uint64_t i) { read_stretch(stored, index, stretches[i], decode); });
+  const std::vector<FrameBatch> batches = into_batches(index, ranges_by_frame(stored, index, ranges));
+  host.parallel_for(batches.size(), [&](uint64_t i) { read_frame_batch(stored, index, batches[i], decode); });
 }
 
 }  // namespace cairn::plugin

@@ -11,7 +11,7 @@
 
 namespace cairn::plugin {
 
-/// The most that a compressed file may stand for.
+/// The most bytes that a compressed file may decompress to.
 inline constexpr uint64_t kMaxPlainSize = uint64_t{1} << 40;
 
 /// Where each frame starts, in the stored file and in its plain bytes.
@@ -22,7 +22,7 @@ class FrameIndex {
   void add_frame(uint64_t stored_size, uint64_t plain_size);
 
   size_t frame_count() const { return plain_starts_.size() - 1; }
-  /// These two take frame_count() too, and then give the end of the last frame.
+  /// With frame_count() as the frame, stored_start and plain_start give the end of the last frame.
   uint64_t stored_start(size_t frame) const { return stored_starts_[frame]; }
   uint64_t plain_start(size_t frame) const { return plain_starts_[frame]; }
   uint64_t stored_size(size_t frame) const { return stored_start(frame + 1) - stored_start(frame); }
@@ -37,7 +37,7 @@ class FrameIndex {
   std::vector<uint64_t> plain_starts_{0};
 };
 
-/// A frame that has been read, and room for all its plain bytes.
+/// A frame that has been read, and the buffer for its plain bytes.
 struct StoredFrame {
   size_t number;
   Bytes stored;

@@ -12,7 +12,7 @@ void append_little_endian(std::string& bytes, Unsigned value) {
   for (size_t i = 0; i < sizeof value; ++i) bytes += static_cast<char>(value >> (8 * i));
 }
 
-/// `bytes` must have that many at `offset`.
+/// `bytes` must have sizeof(Unsigned) bytes at `offset`.
 template <typename Unsigned>
 Unsigned little_endian_at(std::string_view bytes, size_t offset) {
   Unsigned value = 0;

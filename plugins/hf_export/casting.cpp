@@ -13,7 +13,7 @@
 namespace cairn::plugin::hf_export {
 namespace {
 
-/// Nothing for "keep".
+/// Gives nothing for "keep".
 std::optional<Dtype> parse_dtype(const std::string& option) {
   if (option == "fp32") return kFloat32;
   if (option == "bf16") return kBfloat16;
@@ -53,7 +53,7 @@ std::string Casting::warning(const Catalog& catalog) const {
   }
   if (names.empty()) return {};
   return "the cast to " + std::string(dtype_name(*target_)) +
-         " rounds tensors that the model keeps wider than its other weights: " + list_of(names) +
+         " rounds tensors that the model keeps wider than its other weights: " + list_names(names) +
          ". To keep them as they are, set the option keep_dtype=wider. To round them with no warning, set "
          "keep_dtype=none.";
 }

@@ -11,10 +11,10 @@ namespace cairn::plugin::hf_export {
 
 class Casting {
  public:
-  /// Takes the options of these names.
+  /// Takes the values of the options `dtype` and `keep_dtype`.
   Casting(const std::string& dtype, const std::string& keep_dtype);
 
-  /// One for each tensor of the catalog. Throws if a pattern of `keep_dtype` matches no exported tensor.
+  /// The exported dtype of each tensor of the catalog. Throws if a pattern of `keep_dtype` matches no exported tensor.
   std::vector<Dtype> dtypes(const Catalog& catalog) const;
 
   /// Names the tensors that their model keeps wider than others, and that the cast rounds. It is empty if there are

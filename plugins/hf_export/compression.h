@@ -11,7 +11,7 @@
 
 namespace cairn::plugin::hf_export {
 
-/// For write_shards. `compression` is a value of that option.
+/// How write_shards is to create its files. `compression` is the value of the option of that name.
 CreateFile compressed_files(Host host, std::string_view compression, int level);
 
 /// The plain name of a stored tensor file. Nothing for any other file.

@@ -11,7 +11,8 @@ namespace {
 
 constexpr std::string_view kWeightsKey = "transformers_weights";
 
-/// Empty if there is none. The host does not list one that is a link to some private file.
+/// The text of a folder's config.json. It is empty if there is none, or if the host does not list it because it is a
+/// link to a private file.
 std::string config_of(const Source& source, const std::string& folder) {
   const std::string name = folder + kConfigFile;
   if (!source.find(name) || std::ranges::count(source.list(), name) == 0) return {};
@@ -46,7 +47,7 @@ bool has_tied_head(const Catalog& catalog, const std::string& model) {
 
 }  // namespace
 
-std::string true_config(Host host, const Catalog& catalog, const ModelLayout& layout, Bytes config) {
+std::string corrected_config(Host host, const Catalog& catalog, const ModelLayout& layout, Bytes config) {
   JsonMembers members{{kWeightsKey, ""}};
   // transformers 5 reads the first, and earlier versions the second.
   if (const auto dtype = main_dtype(layout)) members["dtype"] = members["torch_dtype"] = json_string(*dtype);
@@ -54,7 +55,7 @@ std::string true_config(Host host, const Catalog& catalog, const ModelLayout& la
   try {
     return with_members(config, kConfigFile, members);
   } catch (const Error&) {
-    // Python reads more than JSON, such as Infinity. The weights are too dear to lose over this.
+    // Python reads more than JSON, such as Infinity. That is no reason to fail the export.
     host.warn("the config.json of the model '" + layout.model +
               "' is not a strict JSON object, so it is exported as it is; check that it names the right dtype, "
               "and no transformers_weights");

@@ -9,8 +9,8 @@
 
 namespace cairn::plugin::hf_export {
 
-/// `config`, made to tell the truth about the exported weights: their dtype, a tied head and their name.
-std::string true_config(Host host, const Catalog& catalog, const ModelLayout& layout, Bytes config);
+/// Changes `config` to match the exported weights: it sets their dtype and a tied head, and drops their old file name.
+std::string corrected_config(Host host, const Catalog& catalog, const ModelLayout& layout, Bytes config);
 
 /// The tensor file or index that a folder's config.json names in `transformers_weights`, with the folder before it.
 std::optional<std::string> named_weights(const Source& source, const std::string& folder);

@@ -25,7 +25,7 @@ std::optional<Metadata> decode_metadata(Bytes text) {
   } catch (const Error&) {
     return std::nullopt;
   }
-  const bool fits = metadata.size() <= kMaxMetadataKeys && room_for(metadata) < kMaxJsonSize / 2;
+  const bool fits = metadata.size() <= kMaxMetadataKeys && max_size_of_metadata(metadata) < kMaxJsonSize / 2;
   return all_text && fits ? std::optional(std::move(metadata)) : std::nullopt;
 }
 
@@ -48,7 +48,7 @@ Metadata gather_metadata(Host host, const WholeTensorFolder& folder) {
     }
     if (dropped.empty()) return;
     host.warn("this metadata of " + file.decoder().path() + " is not carried over, since an earlier shard has other " +
-              "values for it or it is past the limit of 10 MB: " + list_of(dropped));
+              "values for it or it is past the limit of 10 MB: " + list_names(dropped));
   });
   if (const auto format = metadata.find("format"); format != metadata.end() && format->second == "pt") {
     metadata.erase(format);
@@ -78,7 +78,7 @@ void warn_of_index_metadata(Host host, const Source& source, const std::string& 
     if (at[0] == "weight_map" || at.size() != (in_metadata ? 2U : 1U)) return;
     if (at.back() != "total_size" && at.back() != "total_parameters") keys.push_back(at.back());
   });
-  if (!keys.empty()) host.warn("these keys of " + source.path(index) + " are not carried over: " + list_of(keys));
+  if (!keys.empty()) host.warn("these keys of " + source.path(index) + " are not carried over: " + list_names(keys));
 }
 
 }  // namespace cairn::plugin::hf_export

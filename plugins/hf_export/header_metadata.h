@@ -10,18 +10,19 @@
 
 namespace cairn::plugin::hf_export {
 
-/// A JSON object of strings.
+/// The attachment's name. It holds a JSON object of strings.
 inline constexpr const char* kMetadataAttachment = "safetensors_metadata.json";
 
-/// That of all of a model's files, without the usual "format": "pt". It warns of whatever it cannot keep.
+/// The metadata of all of a model's files, without the usual "format": "pt". It warns of whatever it cannot keep.
 Metadata gather_metadata(Host host, const WholeTensorFolder& folder);
 
 std::string encode_metadata(const Metadata& metadata);
 
-/// What the attachments have for the headers. One that no header could hold is an ordinary side file.
+/// The header metadata in the attachments, by model. An attachment that no header could hold is left out, and is then
+/// exported as an ordinary side file.
 MetadataByModel metadata_for_headers(AttachmentList attachments);
 
-/// An export gets a new index, so this names what the old one has beyond the map and the totals.
+/// An export gets a new index. This warns of the old one's keys that are lost: all but the map and the totals.
 void warn_of_index_metadata(Host host, const Source& source, const std::string& index);
 
 }  // namespace cairn::plugin::hf_export

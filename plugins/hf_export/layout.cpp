@@ -36,10 +36,11 @@ std::vector<ModelLayout> lay_out(const Catalog& catalog, const Casting& casting,
     item.dtype = dtypes[i];
   }
 
-  const auto describe = [&](const Item& item) { return whole_entry(catalog, item); };
+  const auto describe = [&](const Item& item) { return whole_tensor_entry(catalog, item); };
   std::vector<ModelLayout> layouts;
   for (const auto& [model, folder] : folders_of(catalog)) {
-    const uint64_t taken = metadata.contains(model) ? std::min(room_for(metadata.at(model)), max_shard_size) : 0;
+    const uint64_t taken =
+        metadata.contains(model) ? std::min(max_size_of_metadata(metadata.at(model)), max_shard_size) : 0;
     std::vector<Shard> shards = cut_into_shards(std::move(items[model]), describe, max_shard_size - taken);
     if (shards.size() == 1) {
       shards.front().file = folder + kSingleFile;

@@ -22,7 +22,7 @@ bool is_exported(const Tensor& tensor);
 /// From each model to what its files' names start with: nothing if it is the only one, else "MODEL/".
 using Folders = std::map<std::string, std::string>;
 
-/// For the models that have anything to export.
+/// The folders of the models that have anything to export.
 Folders folders_of(const Catalog& catalog);
 
 struct ModelLayout {
@@ -31,7 +31,7 @@ struct ModelLayout {
   std::vector<Shard> shards;
 };
 
-/// It leaves room in each file for its model's `metadata`.
+/// Divides each model's tensors among files, and leaves room in each file for its model's `metadata`.
 std::vector<ModelLayout> lay_out(const Catalog& catalog, const Casting& casting, uint64_t max_shard_size,
                                  const MetadataByModel& metadata);
 

@@ -23,7 +23,7 @@ uint32_t parse_delta(const std::string& option) {
   return CAIRN_BASE_NONE;
 }
 
-/// Only planes can hold differences. It stands in for "zstd", the default, so that `delta` works alone.
+/// Only planes can hold differences. With `delta` it replaces the default, "zstd", so that no second option is needed.
 std::string compression_for(const Options& options) {
   if (options.text("delta") == "none") return options.text("compression");
   if (options.text("compression") != "none") return "planes";
@@ -31,9 +31,9 @@ std::string compression_for(const Options& options) {
 }
 
 /// A shard goes to a holder of its largest tensor, so that the host has the least to gather.
-Job job_for(const Catalog& catalog, const Shard& shard) {
+WriteJob job_for(const Catalog& catalog, const Shard& shard) {
   const Item& largest = *std::ranges::max_element(shard.items, {}, &Item::byte_count);
-  Job job{.candidates = catalog[largest.tensor].holders};
+  WriteJob job{.candidates = catalog[largest.tensor].holders};
   for (const Item& item : shard.items) job.bytes += item.byte_count();
   return job;
 }
@@ -84,7 +84,7 @@ class HfExport {
     if (plan.rank() == 0 && layouts.empty()) host_.warn("the export will be empty: none of its models has weights");
 
     std::vector<const Shard*> shards;
-    std::vector<Job> jobs;
+    std::vector<WriteJob> jobs;
     for (const ModelLayout& layout : layouts) {
       for (const Shard& shard : layout.shards) {
         shards.push_back(&shard);
@@ -98,7 +98,7 @@ class HfExport {
   }
 
   void save(const Save& save) const {
-    write_shards(save, [&](const Item& item) { return whole_entry(save.catalog(), item); }, create_, metadata_);
+    write_shards(save, [&](const Item& item) { return whole_tensor_entry(save.catalog(), item); }, create_, metadata_);
   }
 
   void finalize(const Finalize& finalize) {

@@ -98,7 +98,7 @@ Reader::Reader(Host host, const Open& open) : host_(host), source_(open.source()
   report_side_files(open, folders, weight_files);
 }
 
-/// An index that came from elsewhere and was only unpacked may lack some.
+/// An index that another tool wrote, and that Cairn only unpacked, may not list every tensor of the catalog.
 void Reader::find_unlisted_tensors() {
   std::set<std::string> incomplete;
   for (uint64_t i = 0; i < catalog_->size(); ++i) {
@@ -124,7 +124,8 @@ void Reader::add_tensors(const Open& open) {
     folder.add_unlisted_tensors();
     for (const auto& [key, file] : folder.files()) {
       const StoredTensor& tensor = *added_.emplace_back(folder.find(key)).tensor;
-      // The role tells the host which tensors 1.0 did not see, so that its deltas still know their base.
+      // Cairn 1.0 saw only the tensors that the index lists. The others are added as buffers, so that the host can
+      // still recognize this folder as the base of a delta that 1.0 wrote.
       open.add_tensor(listed.contains(key) ? CAIRN_ROLE_WEIGHT : CAIRN_ROLE_BUFFER, model, key, tensor.dtype,
                       tensor.shape);
     }

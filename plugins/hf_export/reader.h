@@ -16,7 +16,7 @@ namespace cairn::plugin::hf_export {
 /// Whether Reader can read this folder, or can say what is wrong with it.
 bool looks_like_model_folder(const Source& source);
 
-/// With no manifest: the folder itself, or else the subfolders of an export of several models.
+/// Finds the models in a folder that has no manifest: the folder itself, or the subfolders of an export of several.
 Folders find_folders(const Source& source);
 
 class Reader {
@@ -34,8 +34,8 @@ class Reader {
   Source source_;
   std::optional<Catalog> catalog_;
   std::map<std::string, WholeTensorFolder> models_;
-  std::map<std::string, std::string> indexes_;   // by model, for those that have one
-  std::vector<WholeTensorFolder::Found> added_;  // by index, where there is no catalog
+  std::map<std::string, std::string> indexes_;      // by model, for those that have one
+  std::vector<WholeTensorFolder::Location> added_;  // by index, where there is no catalog
 };
 
 }  // namespace cairn::plugin::hf_export

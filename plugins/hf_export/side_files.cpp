@@ -13,24 +13,24 @@
 namespace cairn::plugin::hf_export {
 namespace {
 
-/// The files of one part belong together, and must not be mixed with another folder's.
-enum class Part : uint8_t { config, generation, tokenizer, processor, other };
+/// What a side file is part of. The files of one component belong together, and must all come from one folder.
+enum class Component : uint8_t { config, generation, tokenizer, processor, other };
 
-Part part_of(const std::string& name) {
-  if (name == kConfigFile) return Part::config;
-  if (name == "generation_config.json") return Part::generation;
-  if (name.starts_with("additional_chat_templates/")) return Part::tokenizer;
-  if (name.find('/') != std::string::npos) return Part::other;
-  if (name == "chat_template.json" || name.ends_with("processor_config.json")) return Part::processor;
+Component component_of(const std::string& name) {
+  if (name == kConfigFile) return Component::config;
+  if (name == "generation_config.json") return Component::generation;
+  if (name.starts_with("additional_chat_templates/")) return Component::tokenizer;
+  if (name.find('/') != std::string::npos) return Component::other;
+  if (name == "chat_template.json" || name.ends_with("processor_config.json")) return Component::processor;
   const bool is_tokenizer =
       starts_with_any(
           name, {"added_tokens.", "bpe.codes", "chat_template.jinja", "merges.", "normalizer.json", "sentencepiece.",
                  "special_tokens_map.", "spiece.", "spm.", "tekken.", "tokenization_", "tokenizer", "vocab."}) ||
       ends_with_any(name, {".spm", ".tiktoken"});
-  return is_tokenizer ? Part::tokenizer : Part::other;
+  return is_tokenizer ? Component::tokenizer : Component::other;
 }
 
-bool is_hosts_name(const std::string& name) {
+bool is_reserved_by_host(const std::string& name) {
   const std::string first = name.substr(0, name.find('/'));
   return first == "cairn" || first == "cairn.json";
 }
@@ -41,8 +41,8 @@ bool is_supplement(const std::string& name) {
                                 "special_tokens_map."});
 }
 
-bool has_part(const SideFiles& files, Part part) {
-  return std::ranges::any_of(files, [&](const auto& file) { return part_of(file.first) == part; });
+bool has_component(const SideFiles& files, Component component) {
+  return std::ranges::any_of(files, [&](const auto& file) { return component_of(file.first) == component; });
 }
 
 bool has_same(const SideFiles& files, const SideFiles::value_type& file) {
@@ -50,11 +50,11 @@ bool has_same(const SideFiles& files, const SideFiles::value_type& file) {
   return found != files.end() && found->second == file.second;
 }
 
-/// Gives the names of the files that are lost or changed.
-std::vector<std::string> replace_parts(SideFiles& files, const SideFiles& from) {
+/// Replaces each component of `files` that `from` has too. Returns the names of the files that are lost or changed.
+std::vector<std::string> replace_components(SideFiles& files, const SideFiles& from) {
   std::vector<std::string> replaced;
   for (const auto& file : files) {
-    if (has_part(from, part_of(file.first)) && !has_same(from, file)) replaced.push_back(file.first);
+    if (has_component(from, component_of(file.first)) && !has_same(from, file)) replaced.push_back(file.first);
   }
   for (const std::string& name : replaced) files.erase(name);
   files.insert(from.begin(), from.end());
@@ -62,15 +62,16 @@ std::vector<std::string> replace_parts(SideFiles& files, const SideFiles& from) 
 }
 
 /// Moves the files that a loader could prefer to the base's, or mix with them, to a subfolder. Gives their new names.
-std::vector<std::string> set_rivals_aside(SideFiles& files, const SideFiles& base) {
-  std::set<Part> differing;
+std::vector<std::string> move_conflicting_files(SideFiles& files, const SideFiles& base) {
+  std::set<Component> differing;
   for (const auto& file : base) {
-    if (!is_supplement(file.first) && !has_same(files, file)) differing.insert(part_of(file.first));
+    if (!is_supplement(file.first) && !has_same(files, file)) differing.insert(component_of(file.first));
   }
   std::vector<std::string> names;
   for (const auto& [name, contents] : files) {
-    const Part part = part_of(name);
-    if (part != Part::other && differing.contains(part) && !base.contains(name) && !is_supplement(name)) {
+    const Component component = component_of(name);
+    if (component != Component::other && differing.contains(component) && !base.contains(name) &&
+        !is_supplement(name)) {
       names.push_back(name);
     }
   }
@@ -83,9 +84,9 @@ std::vector<std::string> set_rivals_aside(SideFiles& files, const SideFiles& bas
   return names;
 }
 
-/// One part of a folder, or with none, all that a base model passes on. Adds a warning to `omissions` if there are
-/// files that it does not take, and that are not plainly of another part.
-SideFiles side_files_in(Host host, const std::string& folder, std::optional<Part> only,
+/// Reads the files of the component `only` from a folder. Without `only`, it reads all that an export takes from a base
+/// model. It adds a warning to `omissions` for the files that it leaves, but not for those of other components.
+SideFiles side_files_in(Host host, const std::string& folder, std::optional<Component> only,
                         std::vector<std::string>& omissions) {
   SideFiles files;
   std::vector<std::string> left_out;
@@ -99,9 +100,9 @@ SideFiles side_files_in(Host host, const std::string& folder, std::optional<Part
         if (takes_others && !is_name_of_exported_weights(name)) left_out.push_back(name);
         continue;
       }
-      const Part part = part_of(name);
-      if (part != Part::other) {
-        if (!only || part == *only) files[name] = source.contents(name, kMaxJsonSize);
+      const Component component = component_of(name);
+      if (component != Component::other) {
+        if (!only || component == *only) files[name] = source.contents(name, kMaxJsonSize);
         continue;
       }
       const uint64_t size = source.size(name);
@@ -119,7 +120,7 @@ SideFiles side_files_in(Host host, const std::string& folder, std::optional<Part
     }
   });
   if (!left_out.empty())
-    omissions.push_back("the export takes none of these from " + folder + ": " + list_of(left_out));
+    omissions.push_back("the export takes none of these from " + folder + ": " + list_names(left_out));
   return files;
 }
 
@@ -128,19 +129,20 @@ SideFiles side_files_in(Host host, const std::string& folder, std::optional<Part
 SideFileWriter::SideFileWriter(Host host, const std::string& base_model, const std::string& tokenizer,
                                const std::string& processor)
     : host_(host), base_model_(base_model) {
-  if (!base_model.empty()) of_base_ = side_files_in(host, base_model, std::nullopt, omissions_);
-  const auto take = [&](const std::string& option, const std::string& folder, Part part, const std::string& example) {
+  if (!base_model.empty()) base_files_ = side_files_in(host, base_model, std::nullopt, omissions_);
+  const auto take = [&](const std::string& option, const std::string& folder, Component component,
+                        const std::string& example) {
     if (folder.empty()) return;
-    SideFiles files = side_files_in(host, folder, part, omissions_);
+    SideFiles files = side_files_in(host, folder, component, omissions_);
     if (files.empty()) {
       throw Error(CAIRN_INVALID,
                   "the option `" + option + "` names " + folder + ", which has no " + example + " or the like");
     }
-    chosen_.merge(files);
-    std::erase_if(of_base_, [&](const auto& file) { return part_of(file.first) == part; });
+    option_files_.merge(files);
+    std::erase_if(base_files_, [&](const auto& file) { return component_of(file.first) == component; });
   };
-  take("tokenizer", tokenizer, Part::tokenizer, "tokenizer.json");
-  take("processor", processor, Part::processor, "preprocessor_config.json");
+  take("tokenizer", tokenizer, Component::tokenizer, "tokenizer.json");
+  take("processor", processor, Component::processor, "preprocessor_config.json");
 }
 
 void SideFileWriter::write(const Finalize& finalize, const std::vector<ModelLayout>& layouts,
@@ -159,31 +161,33 @@ void SideFileWriter::write(const Finalize& finalize, const std::vector<ModelLayo
     if (std::ranges::count(layouts, attachment->model, &ModelLayout::model) > 0) continue;
     orphans.push_back(std::string(attachment->model) + "/" + attachment->name);
   }
-  if (!orphans.empty()) warnings.warn("the export leaves out the files of models with no weights: " + list_of(orphans));
+  if (!orphans.empty())
+    warnings.warn("the export leaves out the files of models with no weights: " + list_names(orphans));
 }
 
 void SideFileWriter::take_from_base(SideFiles& files, const std::string& model, Warnings& warnings) const {
-  const std::vector<std::string> set_aside = set_rivals_aside(files, of_base_);
+  const std::vector<std::string> moved = move_conflicting_files(files, base_files_);
   std::vector<std::string> added;
   std::vector<std::string> replaced;
-  for (const auto& [name, contents] : of_base_) {
+  for (const auto& [name, contents] : base_files_) {
     const auto [own, is_new] = files.try_emplace(name, contents);
     if (is_new) added.push_back(name);
     // An attached config, for one, describes the model as it was trained.
-    if (own->second == contents || part_of(name) == Part::config || part_of(name) == Part::other) continue;
+    if (own->second == contents || component_of(name) == Component::config || component_of(name) == Component::other)
+      continue;
     own->second = contents;
     replaced.push_back(name);
   }
   const auto warn = [&](const std::string& what, const std::vector<std::string>& names, const std::string& remedy) {
     if (names.empty()) return;
-    warnings.warn("the export of the model '" + model + "' " + what + " " + base_model_ + ": " + list_of(names) +
+    warnings.warn("the export of the model '" + model + "' " + what + " " + base_model_ + ": " + list_names(names) +
                   remedy);
   };
   const std::string remedy =
       ". To keep its own tokenizer or processor, name a folder with it in the option of that name.";
   warn("adds these files of", added, "");
   warn("has these files replaced by those of", replaced, remedy);
-  warn("sets these files aside for those of", set_aside, remedy);
+  warn("sets these files aside for those of", moved, remedy);
 }
 
 void SideFileWriter::write_model(const Finalize& finalize, const ModelLayout& layout, SideFiles files,
@@ -193,9 +197,9 @@ void SideFileWriter::write_model(const Finalize& finalize, const ModelLayout& la
                   ", and not in its own headers. `cairn convert --plugin hf_export` makes one that has it there.");
   }
   take_from_base(files, layout.model, warnings);
-  if (const std::vector<std::string> replaced = replace_parts(files, chosen_); !replaced.empty()) {
+  if (const std::vector<std::string> replaced = replace_components(files, option_files_); !replaced.empty()) {
     warnings.warn("the options `tokenizer` and `processor` replace or leave out these files of the model '" +
-                  layout.model + "': " + list_of(replaced));
+                  layout.model + "': " + list_names(replaced));
   }
   if (!files.contains(kConfigFile)) {
     host_.warn("the export of the model '" + layout.model +
@@ -205,8 +209,9 @@ void SideFileWriter::write_model(const Finalize& finalize, const ModelLayout& la
     if (is_name_of_exported_weights(name) || is_compressed_safetensors(name)) {
       warnings.warn("the export leaves out the attachment '" + name + "', which would be taken for weights; rename it");
     } else {
-      finalize.sink().write(layout.folder + name,
-                            name == kConfigFile ? true_config(host_, finalize.catalog(), layout, contents) : contents);
+      finalize.sink().write(layout.folder + name, name == kConfigFile
+                                                      ? corrected_config(host_, finalize.catalog(), layout, contents)
+                                                      : contents);
     }
   }
 }
@@ -217,9 +222,9 @@ void report_side_files(const Open& open, const Folders& folders, const std::set<
     for (const auto& [model, folder] : folders) {
       if (!file.starts_with(folder)) continue;
       const std::string name = file.substr(folder.size());
-      // A manifest lists just what was meant to be there.
+      // With a manifest, every listed file was put there on purpose, whatever its name.
       const bool belongs = open.catalog() || kind_of_file(name) == FileKind::side_file;
-      if (belongs && !is_hosts_name(name)) open.add_attachment(model, name, file);
+      if (belongs && !is_reserved_by_host(name)) open.add_attachment(model, name, file);
     }
   }
 }

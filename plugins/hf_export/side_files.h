@@ -22,7 +22,7 @@ class SideFileWriter {
   /// Reads the folders that the options of these names give, each of which may be empty.
   SideFileWriter(Host host, const std::string& base_model, const std::string& tokenizer, const std::string& processor);
 
-  /// Writes each model's attachments, with a config.json that tells the truth about the exported weights. A
+  /// Writes each model's attachments, with a config.json that matches the exported weights. A
   /// tokenizer, processor or generation config from the options takes the place of the attached one. The base
   /// model's other files are added where the model has none of that name. Warnings name all that this changes.
   void write(const Finalize& finalize, const std::vector<ModelLayout>& layouts, const MetadataByModel& in_headers,
@@ -35,8 +35,8 @@ class SideFileWriter {
 
   Host host_;
   std::string base_model_;
-  SideFiles of_base_;                   ///< without the parts that `chosen_` has
-  SideFiles chosen_;                    ///< by the options `tokenizer` and `processor`
+  SideFiles base_files_;                ///< the base model's, without the components that `option_files_` has
+  SideFiles option_files_;              ///< from the options `tokenizer` and `processor`
   std::vector<std::string> omissions_;  ///< a warning for each folder that has files that were not taken
 };
 

@@ -29,7 +29,7 @@ void copy(Host host, const Decoder& from, File to) {
 }
 
 /// Puts the weights that a config names in place of any that have the usual names.
-void give_usual_name(Origins& origins, const std::string& folder, const std::string& named) {
+void rename_to_default_weights(Origins& origins, const std::string& folder, const std::string& named) {
   Origins::node_type weights = origins.extract(named);
   if (weights.empty()) return;
   origins.erase(folder + kSingleFile);
@@ -47,7 +47,7 @@ void unpack_folder(Host host, const Source& source, const Sink& sink) {
   for (const auto& [model, folder] : find_folders(source)) {
     const std::optional<std::string> named = named_weights(source, folder);
     if (!named) continue;
-    give_usual_name(origins, folder, *named);
+    rename_to_default_weights(origins, folder, *named);
     origins.erase(folder + kConfigFile);
     sink.write(folder + kConfigFile, config_without_named_weights(source, folder));
   }

@@ -1,3 +1,4 @@
+// The text of hf_export's warnings, and how often they are given.
 #pragma once
 
 #include <set>
@@ -24,7 +25,7 @@ class Warnings {
 };
 
 /// "a, b, c", or for a long list its start and how many more there are.
-inline std::string list_of(const std::vector<std::string>& names) {
+inline std::string list_names(const std::vector<std::string>& names) {
   constexpr size_t kMostNamed = 100;
   std::string text;
   for (size_t i = 0; i < names.size() && i < kMostNamed; ++i) text.append(i == 0 ? "" : ", ").append(names[i]);

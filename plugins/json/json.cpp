@@ -16,10 +16,10 @@ using Json = nlohmann::json;
   throw Error(CAIRN_DAMAGED, origin + " " + reason + "; replace the file with a good copy");
 }
 
-/// Receives the JSON library's events.
-class Walker {
+/// Receives the JSON library's events, and reports each value with the keys that lead to it.
+class JsonPathTracker {
  public:
-  Walker(const std::string& origin, const std::function<void(const JsonPath&, const JsonValue&)>& visit)
+  JsonPathTracker(const std::string& origin, const std::function<void(const JsonPath&, const JsonValue&)>& visit)
       : origin_(origin), visit_(visit) {}
 
   bool null() { return report({JsonValue::kNull}); }
@@ -71,7 +71,7 @@ class Walker {
   const std::string& origin_;
   const std::function<void(const JsonPath&, const JsonValue&)>& visit_;
   JsonPath path_;
-  std::vector<std::unordered_set<std::string>> keys_;  // of each open container
+  std::vector<std::unordered_set<std::string>> keys_;  // the keys seen so far in each open container
 };
 
 std::string indented_object(const JsonMembers& members, std::string_view indent) {
@@ -130,7 +130,7 @@ void walk_json(std::string_view text, const std::string& origin,
                const std::function<void(const JsonPath&, const JsonValue&)>& visit) {
   // The library would take a NUL for the end, and ignore whatever follows.
   if (text.find('\0') != std::string_view::npos) refuse(origin, "is not valid JSON: it has a NUL byte");
-  Walker walker(origin, visit);
+  JsonPathTracker walker(origin, visit);
   std::optional<std::string> excess;
   try {
     excess = parse_within_limits(text, walker);

@@ -13,17 +13,17 @@
 
 namespace cairn::plugin {
 
-/// In quotes and escaped. Throws CAIRN_INVALID for text that is not UTF-8.
+/// Quotes and escapes `text`. Throws CAIRN_INVALID for text that is not UTF-8.
 std::string json_string(std::string_view text);
-/// As in [2,3].
+/// Gives text such as [2,3].
 std::string json_array(const Shape& numbers);
 
-/// By name. Each is JSON already.
+/// An object's members by name. Each value is JSON text already.
 using JsonMembers = std::map<std::string_view, std::string>;
 
-/// A line for each member, indented to be a member of json_file itself.
+/// An object with a line for each member, indented so that it can be a member of a json_file.
 std::string json_object(const JsonMembers& members);
-/// A line for each member. Throws as check_readable does.
+/// A whole file's text: an object with a line for each member. Throws as check_readable does.
 std::string json_file(const JsonMembers& members);
 
 /// What a writer knows of how deep its JSON is, and of how long the shapes in it are.
@@ -37,8 +37,8 @@ struct JsonValue {
   enum Kind { kObject, kArray, kText, kCount, kNull, kOther };
 
   Kind kind = kOther;
-  std::string_view text;  ///< of kText
-  int64_t count = 0;      ///< of kCount: a whole number, not negative
+  std::string_view text;  ///< set for kText
+  int64_t count = 0;      ///< set for kCount, which is a whole number that is not negative
 };
 
 /// The keys that lead to a value. An array's elements have an empty key.

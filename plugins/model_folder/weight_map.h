@@ -13,7 +13,7 @@ namespace cairn::plugin {
 /// From each tensor's key to its file, relative to the checkpoint.
 using WeightMap = std::map<std::string, std::string>;
 
-/// For an index that lies in the same folder as the shards.
+/// The text of an index that lies in the same folder as the shards.
 std::string encode_weight_map(const Catalog& catalog, std::span<const Shard> shards);
 
 /// Refuses an index that names a file outside its own folder.

@@ -8,7 +8,7 @@
 namespace cairn::plugin {
 namespace {
 
-bool have_equal_values(const WholeTensorFolder::Found& a, const WholeTensorFolder::Found& b) {
+bool have_equal_values(const WholeTensorFolder::Location& a, const WholeTensorFolder::Location& b) {
   if (a.tensor->dtype != b.tensor->dtype || a.tensor->shape != b.tensor->shape) return false;
   constexpr uint64_t kStep = uint64_t{8} << 20;
   const uint64_t size = static_cast<uint64_t>(element_count(a.tensor->shape)) * element_size(a.tensor->dtype);
@@ -24,7 +24,7 @@ bool have_equal_values(const WholeTensorFolder::Found& a, const WholeTensorFolde
 
 }  // namespace
 
-Entry whole_entry(const Catalog& catalog, const Item& item) {
+Entry whole_tensor_entry(const Catalog& catalog, const Item& item) {
   return {.key = catalog[item.tensor].key, .dtype = item.dtype, .shape = item.slice.extent};
 }
 
@@ -66,17 +66,17 @@ void WholeTensorFolder::add_unlisted_tensors() {
                       " with different values; load the model in " +
                       "transformers and call save_pretrained on a new folder, which keeps the one it uses");
     }
-    // If it was opened for a comparison, it lacks what has just been added.
+    // If the file was opened for a comparison, that copy dropped the tensors that have just been added.
     opened_.erase(name);
   });
 }
 
-WholeTensorFolder::Found WholeTensorFolder::find(const std::string& key) {
+WholeTensorFolder::Location WholeTensorFolder::find(const std::string& key) {
   const TensorFile& file = file_of(key);
   return {&file, &file.at(key)};
 }
 
-WholeTensorFolder::Found WholeTensorFolder::find(const Tensor& tensor) {
+WholeTensorFolder::Location WholeTensorFolder::find(const Tensor& tensor) {
   const TensorFile& file = file_of(tensor.key);
   return {&file, &file.at(tensor.key, tensor.dtype, shape_of(tensor))};
 }
@@ -89,12 +89,14 @@ const TensorFile& WholeTensorFolder::file_of(const std::string& key) {
   const std::string& name = listed->second;
   if (const auto opened = opened_.find(name); opened != opened_.end()) return opened->second;
   TensorFile file(open_(name));
-  // The limits are for one header, and a folder may have any number of them, each compressed to next to nothing.
+  // The limits bound one header, but a small compressed folder can have any number of huge headers. So only the
+  // tensors that the index assigns to this file stay in memory.
   file.keep_only([&](const std::string& held) { return files_.contains(held) && files_.at(held) == name; });
   return opened_.emplace(name, std::move(file)).first->second;
 }
 
-void read_whole_tensors(Host host, Requests requests, const std::function<WholeTensorFolder::Found(uint64_t)>& find) {
+void read_whole_tensors(Host host, Requests requests,
+                        const std::function<WholeTensorFolder::Location(uint64_t)>& find) {
   ReadBatch batch(host);
   for (const Request* request : requests) {
     const auto [file, tensor] = find(request->tensor);

@@ -16,14 +16,14 @@
 
 namespace cairn::plugin {
 
-Entry whole_entry(const Catalog& catalog, const Item& item);
+Entry whole_tensor_entry(const Catalog& catalog, const Item& item);
 
 /// A folder of such files. It reads a header only once a tensor in that file is asked for.
 class WholeTensorFolder {
  public:
   using OpenFile = std::function<std::unique_ptr<Decoder>(const std::string& name)>;
 
-  struct Found {
+  struct Location {
     const TensorFile* file;
     const StoredTensor* tensor;
   };
@@ -42,9 +42,9 @@ class WholeTensorFolder {
   /// have one tensor with different values. What `find` gave before is no longer valid.
   void add_unlisted_tensors();
 
-  Found find(const std::string& key);
-  /// Also checks the dtype and shape.
-  Found find(const Tensor& tensor);
+  Location find(const std::string& key);
+  /// Finds a catalog's tensor, and checks its dtype and shape.
+  Location find(const Tensor& tensor);
 
  private:
   const TensorFile& file_of(const std::string& key);
@@ -56,6 +56,6 @@ class WholeTensorFolder {
 };
 
 /// Fills requests; `find` takes a tensor's index.
-void read_whole_tensors(Host host, Requests requests, const std::function<WholeTensorFolder::Found(uint64_t)>& find);
+void read_whole_tensors(Host host, Requests requests, const std::function<WholeTensorFolder::Location(uint64_t)>& find);
 
 }  // namespace cairn::plugin

@@ -16,7 +16,7 @@ struct EncodingSpace {
   PlaneWriter writer;
   std::array<PlaneBuffer, kMaxPlanes> planes;
   Scratch<kMaxChunkSize> differences;
-  Scratch<encoding_room(kMaxChunkSize)> other_form;
+  Scratch<encoding_buffer_size(kMaxChunkSize)> other_form;
 };
 
 struct DecodingSpace {
@@ -26,36 +26,36 @@ struct DecodingSpace {
 
 /// One for each thread, so that it stays in that core's cache from chunk to chunk.
 template <typename Space>
-Space& this_threads() {
+Space& workspace_of_this_thread() {
   thread_local const auto kept = std::make_unique_for_overwrite<Space>();
   return *kept;
 }
 
-/// Differences are integers, with no sign to move.
-bool rotates(Form form) { return form == Form::whole; }
+/// Whether the sign bit is moved out of the exponent's byte. Differences are integers, so they have none to move.
+bool rotates_sign(Form form) { return form == Form::whole; }
 
-Bytes encode_as(Form form, Values bytes, size_t width, int level, char* room) {
-  Output output(room);
+Bytes encode_as(Form form, Values bytes, size_t width, int level, char* buffer) {
+  Output output(buffer);
   if (width == 1) {
     write_matched(bytes, level, output);
     return output.written();
   }
-  EncodingSpace& work = this_threads<EncodingSpace>();
+  EncodingSpace& work = workspace_of_this_thread<EncodingSpace>();
   std::array<uint8_t*, kMaxPlanes> planes{};
   for (size_t i = 0; i < width; ++i) planes[i] = work.planes[i].data();
   const size_t count = bytes.size() / width;
-  split(bytes.data(), count, width, rotates(form), planes.data());
+  split(bytes.data(), count, width, rotates_sign(form), planes.data());
   for (size_t i = 0; i < width; ++i) work.writer.write(work.planes[i], count, output);
   return output.written();
 }
 
 void decode_unsplit(Form form, Input& input, std::span<uint8_t> plain, Xxh3& checksum) {
-  uint8_t* room = form == Form::whole ? plain.data() : this_threads<DecodingSpace>().joined.data();
-  const uint8_t* values = read_strand(input, plain.size(), room);
+  uint8_t* buffer = form == Form::whole ? plain.data() : workspace_of_this_thread<DecodingSpace>().joined.data();
+  const uint8_t* values = read_strand(input, plain.size(), buffer);
   if (form == Form::difference) {
     add(values, plain.size(), 1, plain.data());
-  } else if (values != room) {
-    std::copy_n(values, plain.size(), room);
+  } else if (values != buffer) {
+    std::copy_n(values, plain.size(), buffer);
   }
   checksum.add(plain.data(), plain.size());
 }
@@ -85,7 +85,7 @@ void decode_whole(std::span<PlaneReader> readers, uint8_t* joined, std::span<uin
       const size_t count = std::min(kTileSize, (batch.size() - filled) / width);
       const Tiles tiles = next_tiles(readers, count);
       if (filled > 0) stream_up_to(filled - past_line);
-      join(tiles.data(), count, width, rotates(Form::whole), joined + filled);
+      join(tiles.data(), count, width, rotates_sign(Form::whole), joined + filled);
     }
     stream_up_to(batch.size());
     checksum.add(joined, batch.size());
@@ -97,14 +97,14 @@ void decode_differences(std::span<PlaneReader> readers, uint8_t* joined, std::sp
   const size_t width = readers.size();
   for (size_t start = 0; start < plain.size(); start += kTileSize * width) {
     const size_t count = std::min(kTileSize, (plain.size() - start) / width);
-    join(next_tiles(readers, count).data(), count, width, rotates(Form::difference), joined);
+    join(next_tiles(readers, count).data(), count, width, rotates_sign(Form::difference), joined);
     add(joined, count, width, &plain[start]);
     checksum.add(&plain[start], count * width);
   }
 }
 
 void decode_planes(Form form, Input& input, size_t width, std::span<uint8_t> plain, Xxh3& checksum) {
-  DecodingSpace& work = this_threads<DecodingSpace>();
+  DecodingSpace& work = workspace_of_this_thread<DecodingSpace>();
   const std::span readers(work.readers.data(), width);
   for (PlaneReader& reader : readers) reader.open(input, plain.size() / width);
   (form == Form::whole ? decode_whole : decode_differences)(readers, work.joined.data(), plain, checksum);
@@ -113,19 +113,19 @@ void decode_planes(Form form, Input& input, size_t width, std::span<uint8_t> pla
 
 }  // namespace
 
-EncodedChunk encode_chunk(Dtype dtype, Bytes plain, const char* base, int level, char* room) {
+EncodedChunk encode_chunk(Dtype dtype, Bytes plain, const char* base, int level, char* buffer) {
   const size_t width = plane_count(dtype);
   const Values bytes(reinterpret_cast<const uint8_t*>(plain.data()), plain.size());
   const uint64_t checksum = Xxh3::of(plain.data(), plain.size());
-  const Bytes whole = encode_as(Form::whole, bytes, width, level, room);
+  const Bytes whole = encode_as(Form::whole, bytes, width, level, buffer);
   if (base == nullptr) return {Form::whole, whole, checksum};
 
-  EncodingSpace& work = this_threads<EncodingSpace>();
+  EncodingSpace& work = workspace_of_this_thread<EncodingSpace>();
   subtract(bytes.data(), reinterpret_cast<const uint8_t*>(base), bytes.size() / width, width, work.differences.data());
   const Bytes difference = encode_as(Form::difference, {work.differences.data(), bytes.size()}, width, level,
                                      reinterpret_cast<char*>(work.other_form.data()));
   if (whole.size() <= difference.size()) return {Form::whole, whole, checksum};
-  return {Form::difference, {room, difference.copy(room, difference.size())}, checksum};
+  return {Form::difference, {buffer, difference.copy(buffer, difference.size())}, checksum};
 }
 
 void decode_chunk(Dtype dtype, const EncodedChunk& chunk, std::span<char> plain) {

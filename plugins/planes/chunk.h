@@ -15,8 +15,8 @@ enum class Form : uint8_t {
 
 constexpr uint64_t max_stored_size(uint64_t plain_size) { return plain_size + (kMaxPlanes * kPlaneOverhead); }
 
-/// What encode_chunk may write to while it works.
-constexpr uint64_t encoding_room(uint64_t plain_size) { return max_stored_size(plain_size) + (2 * kPlaneSize); }
+/// The size of the buffer that encode_chunk needs.
+constexpr uint64_t encoding_buffer_size(uint64_t plain_size) { return max_stored_size(plain_size) + (2 * kPlaneSize); }
 
 struct EncodedChunk {
   Form form = Form::whole;
@@ -24,8 +24,8 @@ struct EncodedChunk {
   uint64_t checksum = 0;  ///< of the plain bytes, so that it also catches a wrong base
 };
 
-/// Gives the smaller form, in `room`. `base` is null, or has as many bytes as `plain`.
-EncodedChunk encode_chunk(Dtype dtype, Bytes plain, const char* base, int level, char* room);
+/// Encodes the chunk into `buffer`, in whichever form is smaller. `base` is null, or has as many bytes as `plain`.
+EncodedChunk encode_chunk(Dtype dtype, Bytes plain, const char* base, int level, char* buffer);
 
 /// For a difference, `plain` must hold the base's bytes beforehand. Throws Malformed, also for a wrong checksum.
 void decode_chunk(Dtype dtype, const EncodedChunk& chunk, std::span<char> plain);

@@ -1,5 +1,6 @@
 // The loops between a plane's values and their short codes. Each runs with the best SIMD instructions that the CPU
-// has. No pointer needs to be aligned, and every `count` is a multiple of kPadding.
+// has. No pointer needs to be aligned, and every `count` is a multiple of kPadding. An "escape" is a value that has no
+// short code, and is stored whole in a list of its own.
 #pragma once
 
 #include <array>
@@ -34,7 +35,7 @@ struct Groups {
   uint8_t marker;  ///< an even value that is in no group
 };
 
-/// The same, as vector lookups need it: for each of a group's 4 even values, 16 entries by key.
+/// Groups, laid out for vector lookups: for each of a group's 4 even values, 16 entries by key.
 struct EvensByPlace {
   EvensByPlace() = default;
   explicit EvensByPlace(const Groups& groups) {

@@ -36,7 +36,7 @@ class PlanesDecoder final : public Decoder {
     for (const StoredFrame& frame : frames) {
       const ChunkEntry& chunk = table_.chunks[frame.number];
       if (!is_difference(chunk)) continue;
-      requests.push_back(table_.contents.request_for(chunk.place, frame.plain.data()));
+      requests.push_back(table_.contents.request_for(chunk.start, frame.plain.data()));
       if (!base_->has(requests.back())) refuse(frame, "the base has no such tensor");
     }
     base_->read(requests);
@@ -45,7 +45,7 @@ class PlanesDecoder final : public Decoder {
   void decode(const StoredFrame& frame) const {
     const ChunkEntry& chunk = table_.chunks[frame.number];
     try {
-      decode_chunk(table_.contents.regions[chunk.place.region].dtype, {chunk.form, frame.stored, chunk.checksum},
+      decode_chunk(table_.contents.regions[chunk.start.region].dtype, {chunk.form, frame.stored, chunk.checksum},
                    frame.plain);
     } catch (const Malformed& reason) {
       refuse(frame, reason.what());
@@ -54,7 +54,7 @@ class PlanesDecoder final : public Decoder {
 
   [[noreturn]] void refuse(const StoredFrame& frame, const std::string& reason) const {
     const ChunkEntry& chunk = table_.chunks[frame.number];
-    const std::string& name = table_.contents.regions[chunk.place.region].name;
+    const std::string& name = table_.contents.regions[chunk.start.region].name;
     throw Error(CAIRN_DAMAGED,
                 path() + " is damaged in chunk " + std::to_string(frame.number) +
                     (name.empty() ? "" : ", of the tensor '" + name + "'") + " (" + reason + ")" +

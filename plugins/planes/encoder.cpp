@@ -13,7 +13,7 @@ constexpr size_t kChunksPerThread = 8;
 /// Grows when it must, and is never cleared: memory that is not written to is never resident.
 class Buffer {
  public:
-  char* with_room_for(size_t size) {
+  char* at_least(size_t size) {
     if (size > size_) bytes_ = std::make_unique_for_overwrite<char[]>(size_ = size);
     return bytes_.get();
   }
@@ -24,19 +24,19 @@ class Buffer {
 };
 
 /// A chunk that waits to be encoded.
-struct Waiting {
-  Place place;
-  Bytes plain;  ///< the caller's during `append`, or else `copy`
+struct PendingChunk {
+  ChunkStart start;
+  Bytes plain;  ///< points into the caller's bytes during `append`, and into `copy` afterwards
   std::string copy;
-  Buffer base_room;
+  Buffer base_buffer;
   const char* base = nullptr;
 };
 
 /// A chunk that waits to be written.
-struct Encoded {
+struct FinishedChunk {
   ChunkEntry entry;
   Bytes stored;
-  Buffer room;
+  Buffer buffer;
 };
 
 /// Works in batches, and writes each while it encodes the next.
@@ -63,10 +63,11 @@ class PlanesEncoder final : public Encoder {
       encode_batch();
       first_borrowed = 0;
     }
-    // The caller's bytes are about to go. Copying them is the lesser cost only if threads would otherwise idle.
+    // The caller's bytes are valid only until this call returns. They are encoded now if there is a chunk for each
+    // thread, and otherwise copied to wait for more.
     if (waiting_count_ - first_borrowed >= host_.threads()) return encode_batch();
     for (size_t i = first_borrowed; i < waiting_count_; ++i) {
-      Waiting& chunk = waiting_[i];
+      PendingChunk& chunk = waiting_[i];
       if (chunk.plain.data() != chunk.copy.data()) chunk.plain = chunk.copy.assign(chunk.plain);
     }
   }
@@ -95,14 +96,14 @@ class PlanesEncoder final : public Encoder {
     if (next_.region == regions().size()) throw Error(CAIRN_FAILED, "a planes file got more bytes than it describes");
     const uint64_t size = regions()[next_.region].chunk_size(next_.offset);
     const Bytes taken = plain.substr(0, size - partial_.size());
-    Waiting& chunk = waiting_[waiting_count_];
+    PendingChunk& chunk = waiting_[waiting_count_];
     if (taken.size() == size) {
       chunk.plain = taken;
     } else {
       if (partial_.append(taken).size() < size) return {};
       chunk.plain = chunk.copy = std::exchange(partial_, {});
     }
-    chunk.place = next_;
+    chunk.start = next_;
     ++waiting_count_;
     advance(size);
     return plain.substr(taken.size());
@@ -119,26 +120,26 @@ class PlanesEncoder final : public Encoder {
 
   void read_base() {
     std::vector<BaseRequest> requests;
-    for (Waiting& chunk : std::span(waiting_).first(waiting_count_)) {
-      char* room = chunk.base_room.with_room_for(chunk.plain.size());
-      const BaseRequest request = table_.contents.request_for(chunk.place, room);
-      const bool has_base = !regions()[chunk.place.region].name.empty() && base_->has(request);
-      chunk.base = has_base ? room : nullptr;
+    for (PendingChunk& chunk : std::span(waiting_).first(waiting_count_)) {
+      char* buffer = chunk.base_buffer.at_least(chunk.plain.size());
+      const BaseRequest request = table_.contents.request_for(chunk.start, buffer);
+      const bool has_base = !regions()[chunk.start.region].name.empty() && base_->has(request);
+      chunk.base = has_base ? buffer : nullptr;
       if (has_base) requests.push_back(request);
     }
     base_->read(requests);
   }
 
-  void encode(const Waiting& chunk, Encoded& result) const {
+  void encode(const PendingChunk& chunk, FinishedChunk& result) const {
     const auto [form, stored, checksum] =
-        encode_chunk(regions()[chunk.place.region].dtype, chunk.plain, chunk.base, level_,
-                     result.room.with_room_for(encoding_room(chunk.plain.size())));
-    result.entry = {chunk.place, form, checksum};
+        encode_chunk(regions()[chunk.start.region].dtype, chunk.plain, chunk.base, level_,
+                     result.buffer.at_least(encoding_buffer_size(chunk.plain.size())));
+    result.entry = {chunk.start, form, checksum};
     result.stored = stored;
   }
 
   void write_unwritten() {
-    for (const Encoded& chunk : std::span(unwritten_).first(unwritten_count_)) {
+    for (const FinishedChunk& chunk : std::span(unwritten_).first(unwritten_count_)) {
       stored_->append(chunk.stored);
       table_.add_chunk(chunk.entry, chunk.stored.size());
     }
@@ -150,12 +151,12 @@ class PlanesEncoder final : public Encoder {
   int level_;
   Table table_;
 
-  Place next_;
+  ChunkStart next_;
   std::string partial_;  // the start of the chunk at next_, where a call ended inside it
-  std::vector<Waiting> waiting_;
+  std::vector<PendingChunk> waiting_;
   size_t waiting_count_ = 0;
-  std::vector<Encoded> encoding_;
-  std::vector<Encoded> unwritten_;
+  std::vector<FinishedChunk> encoding_;
+  std::vector<FinishedChunk> unwritten_;
   size_t unwritten_count_ = 0;
 };
 

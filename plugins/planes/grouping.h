@@ -11,7 +11,7 @@
 
 namespace cairn::plugin::planes {
 
-/// Nothing unless the groups hold nearly all the values, and those in each are nearly equally frequent.
+/// Gives nothing unless the groups hold nearly all the values, and those in each are nearly equally frequent.
 std::optional<Groups> choose_groups(const Sample& sample);
 
 }  // namespace cairn::plugin::planes

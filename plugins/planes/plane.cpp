@@ -22,7 +22,7 @@ constexpr uint8_t kBytes = 8;
 constexpr uint8_t kNibbleWindow = 11;
 
 constexpr size_t kSampleSize = 1024;
-// Ranking values takes a larger sample than finding the common ones, and only a large plane repays the groups' list.
+// Ranking values takes a larger sample than finding the common ones, and only a large plane is worth the groups' list.
 constexpr size_t kGroupingSampleSize = 8192;
 constexpr size_t kMinGroupedCount = 4 * kGroupingSampleSize;
 
@@ -114,7 +114,7 @@ void PlaneReader::open(Input& input, size_t count) {
   coding_ = input.number<uint8_t>();
   escapes_ = {};
   if (coding_ == kBytes) {
-    codes_ = read_strand(input, count, codes_room_.data());
+    codes_ = read_strand(input, count, codes_buffer_.data());
   } else if (coding_ == kConstant) {
     std::fill_n(tile_.data(), kTileSize, input.number<uint8_t>());
   } else if (coding_ == kFlags || coding_ == kNibbles) {
@@ -138,8 +138,8 @@ unsigned PlaneReader::code_bits() const { return coding_ == kFlags ? 1 : 4; }
 void PlaneReader::read_codes(Input& input, size_t count) {
   const auto escape_count = input.number<uint32_t>();
   if (escape_count > count) throw Malformed("a plane has more escapes than values");
-  codes_ = read_strand(input, padded(count) * code_bits() / 8, codes_room_.data());
-  escapes_ = {read_strand(input, escape_count, escapes_room_.data()), escape_count};
+  codes_ = read_strand(input, padded(count) * code_bits() / 8, codes_buffer_.data());
+  escapes_ = {read_strand(input, escape_count, escapes_buffer_.data()), escape_count};
 }
 
 const uint8_t* PlaneReader::next_tile(size_t count) {

@@ -63,8 +63,8 @@ class PlaneReader {
   Values escapes_;
 
   Scratch<kTileSize> tile_;
-  PlaneBuffer codes_room_;
-  PlaneBuffer escapes_room_;
+  PlaneBuffer codes_buffer_;
+  PlaneBuffer escapes_buffer_;
 };
 
 }  // namespace cairn::plugin::planes

@@ -29,7 +29,8 @@ class Sample {
     return equal_pairs * counts_.size() < size_ * (size_ - 1) * 6 / 5;
   }
 
-  /// Of the windows that hold the most, the lowest: exponents thin out slowly downwards, and at once upwards.
+  /// The window that holds the most values. In a tie the lowest wins, because exponents have a long tail downwards and
+  /// hardly any upwards.
   Window fullest_window(uint8_t size) const {
     Window fullest{0, size};
     size_t most = count_in(fullest);

@@ -46,14 +46,14 @@ void write_matched(Values values, int level, Output& output) {
   write_frame(compressor.get(), values, output);
 }
 
-const uint8_t* read_strand(Input& input, size_t count, uint8_t* room) {
+const uint8_t* read_strand(Input& input, size_t count, uint8_t* buffer) {
   const Bytes stored = input.bytes(input.number<uint32_t>());
   if (stored.size() == count) return reinterpret_cast<const uint8_t*>(stored.data());
 
   // Decoding in one call allocates nothing, whatever size or window the frame claims.
   thread_local const ZstdDecompressor decompressor = own_context(ZSTD_createDCtx());
-  const size_t result = ZSTD_decompressDCtx(decompressor.get(), room, count, stored.data(), stored.size());
-  if (result == count) return room;
+  const size_t result = ZSTD_decompressDCtx(decompressor.get(), buffer, count, stored.data(), stored.size());
+  if (result == count) return buffer;
   throw Malformed(ZSTD_isError(result) != 0 ? ZSTD_getErrorName(result) : "a zstd frame is too short");
 }
 

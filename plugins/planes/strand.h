@@ -11,7 +11,7 @@ namespace cairn::plugin::planes {
 
 using Values = std::span<const uint8_t>;
 
-// Each of these needs room for twice the values and 1 KiB, without which zstd takes a slower path.
+// The output of each of these needs room for twice the values plus 1 KiB. With less, zstd takes a slower path.
 
 void write_raw(Values values, Output& output);
 /// For values that are unevenly distributed but have no runs or repeats, as in weights.
@@ -19,7 +19,7 @@ void write_huffman(Values values, Output& output);
 /// Also looks for matches, at zstd's `level`.
 void write_matched(Values values, int level, Output& output);
 
-/// Gives `count` values, which lie either in the input or in `room`.
-const uint8_t* read_strand(Input& input, size_t count, uint8_t* room);
+/// Gives `count` values, which lie either in the input or in `buffer`.
+const uint8_t* read_strand(Input& input, size_t count, uint8_t* buffer);
 
 }  // namespace cairn::plugin::planes

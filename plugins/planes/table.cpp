@@ -124,7 +124,7 @@ std::string Table::encode() const {
 
 void Table::add_chunk(const ChunkEntry& chunk, uint64_t stored_size) {
   chunks.push_back(chunk);
-  index.add_frame(stored_size, contents.regions[chunk.place.region].chunk_size(chunk.place.offset));
+  index.add_frame(stored_size, contents.regions[chunk.start.region].chunk_size(chunk.start.offset));
 }
 
 }  // namespace cairn::plugin::planes

@@ -14,7 +14,7 @@ namespace cairn::plugin::planes {
 inline constexpr Bytes kSignature = "CAIRNPL1";
 
 struct ChunkEntry {
-  Place place;
+  ChunkStart start;
   Form form = Form::whole;
   uint64_t checksum = 0;
 };
@@ -26,7 +26,7 @@ struct Table {
 
   /// Throws CAIRN_DAMAGED unless the chunks fill the file and the regions, and each is of a sane size.
   static Table read(const Decoder& stored);
-  /// All that follows the chunks.
+  /// The bytes that follow the chunks in a file.
   std::string encode() const;
 
   void add_chunk(const ChunkEntry& chunk, uint64_t stored_size);

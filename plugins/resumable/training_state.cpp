@@ -37,7 +37,7 @@ Catalog required_catalog(const Open& open) {
   throw Error(CAIRN_INVALID, open.source().path() + " has no cairn.json; name a whole checkpoint's folder");
 }
 
-DescribeItem noting_ties(const Catalog& catalog, DescribeItem describe) {
+DescribeItem with_tied_names(const Catalog& catalog, DescribeItem describe) {
   std::multimap<uint64_t, std::string> other_keys;
   for (uint64_t index = 0; index < catalog.size(); ++index) {
     const Tensor& tensor = catalog[index];
@@ -46,7 +46,7 @@ DescribeItem noting_ties(const Catalog& catalog, DescribeItem describe) {
   return [describe = std::move(describe), other_keys = std::move(other_keys)](const Item& item) {
     Entry entry = describe(item);
     const auto [first, end] = other_keys.equal_range(item.tensor);
-    for (auto tie = first; tie != end; ++tie) entry.notes.emplace_back("tied:" + tie->second, entry.key);
+    for (auto tie = first; tie != end; ++tie) entry.metadata.emplace_back("tied:" + tie->second, entry.key);
     return entry;
   };
 }

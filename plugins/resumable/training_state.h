@@ -1,4 +1,4 @@
-// What the two resumable formats share.
+// The options, file names and checks that ddp_full and zero_sharded share.
 #pragma once
 
 #include <array>
@@ -29,7 +29,7 @@ struct WriterOptions {
 /// Keeping these apart lets weights load without touching optimizer state.
 std::string file_stem(const Tensor& tensor);
 
-/// MODEL/index.json.
+/// Gives MODEL/index.json.
 std::string index_file(const std::string& model);
 
 /// The tensors that have data of their own, in order. Throws for one that safetensors cannot hold.
@@ -38,8 +38,8 @@ std::vector<uint64_t> stored_tensors(const Catalog& catalog);
 /// Throws for a folder with no manifest: the tensor files alone cannot resume a run.
 Catalog required_catalog(const Open& open);
 
-/// Tied tensors are stored once, so a reader with no manifest needs their other names. This adds the note
-/// "tied:OTHER" = KEY for each to what `describe` gives.
-DescribeItem noting_ties(const Catalog& catalog, DescribeItem describe);
+/// Tied tensors are stored once, so a reader with no manifest needs their other names. For each of those,
+/// this adds the metadata "tied:OTHER" = KEY to the entry that `describe` gives.
+DescribeItem with_tied_names(const Catalog& catalog, DescribeItem describe);
 
 }  // namespace cairn::plugin

@@ -36,7 +36,7 @@ std::string read_json(const Decoder& file) {
 }
 
 /// A tensor as the header describes it, not yet checked.
-struct Described {
+struct UncheckedTensor {
   std::string key;
   std::optional<std::string> dtype;
   std::optional<Shape> shape;
@@ -44,9 +44,9 @@ struct Described {
 };
 
 /// Gathers a header's values as walk_json meets them.
-struct Gatherer {
+struct HeaderCollector {
   std::string path;
-  std::vector<Described> tensors;
+  std::vector<UncheckedTensor> tensors;
   std::map<std::string, std::string> metadata;
 
   void take_metadata(const JsonPath& at, const JsonValue& value) {
@@ -85,7 +85,7 @@ struct Gatherer {
   }
 };
 
-Dtype parse_dtype(const std::string& path, const Described& tensor) {
+Dtype parse_dtype(const std::string& path, const UncheckedTensor& tensor) {
   for (const NamedDtype& known : kSafetensorsDtypes) {
     if (known.name == *tensor.dtype) return known.dtype;
   }
@@ -93,8 +93,8 @@ Dtype parse_dtype(const std::string& path, const Described& tensor) {
                                  "', a dtype that Cairn cannot read; if the model is quantized, use its original");
 }
 
-/// Gives the offset from the start of the data.
-StoredTensor checked(const std::string& path, const Described& tensor) {
+/// The result's offset counts from the start of the data, not of the file.
+StoredTensor check_tensor(const std::string& path, const UncheckedTensor& tensor) {
   if (tensor.key.find('\0') != std::string::npos)
     refuse_header(path, "has a bad header: a tensor's name has a NUL in it");
   if (!tensor.dtype || !tensor.shape || !tensor.offsets || tensor.offsets->size() != 2) {
@@ -110,11 +110,12 @@ StoredTensor checked(const std::string& path, const Described& tensor) {
   return {dtype, *tensor.shape, static_cast<uint64_t>(begin)};
 }
 
-void check_tensors_fill(const Decoder& file, uint64_t data_start, const std::vector<Described>& tensors) {
+void check_tensors_fill(const Decoder& file, uint64_t data_start, const std::vector<UncheckedTensor>& tensors) {
   // Sorted by begin and then by end, so that an empty tensor comes before another at the same offset.
-  std::vector<std::tuple<int64_t, int64_t, const Described*>> spans;
+  std::vector<std::tuple<int64_t, int64_t, const UncheckedTensor*>> spans;
   spans.reserve(tensors.size());
-  for (const Described& tensor : tensors) spans.emplace_back(tensor.offsets->front(), tensor.offsets->back(), &tensor);
+  for (const UncheckedTensor& tensor : tensors)
+    spans.emplace_back(tensor.offsets->front(), tensor.offsets->back(), &tensor);
   std::ranges::sort(spans);
   int64_t filled = 0;
   for (const auto& [begin, end, tensor] : spans) {
@@ -135,16 +136,16 @@ std::string describe(Dtype dtype, const Shape& shape) { return std::string(dtype
 
 TensorFile::TensorFile(std::unique_ptr<Decoder> decoder) : decoder_(std::move(decoder)) {
   const std::string json = read_json(*decoder_);
-  Gatherer header{.path = decoder_->path()};
+  HeaderCollector header{.path = decoder_->path()};
   walk_json(json, "the header of " + header.path, [&](const JsonPath& at, const JsonValue& value) {
     at[0] == kMetadataKey ? header.take_metadata(at, value) : header.take_tensor(at, value);
   });
 
   const uint64_t data_start = sizeof(uint64_t) + json.size();
-  for (const Described& described : header.tensors) {
-    StoredTensor tensor = checked(header.path, described);
+  for (const UncheckedTensor& unchecked : header.tensors) {
+    StoredTensor tensor = check_tensor(header.path, unchecked);
     tensor.offset += data_start;
-    tensors_.emplace(described.key, std::move(tensor));
+    tensors_.emplace(unchecked.key, std::move(tensor));
   }
   check_tensors_fill(*decoder_, data_start, header.tensors);
   metadata_ = std::move(header.metadata);

@@ -29,8 +29,8 @@ struct Entry {
   std::string key;
   Dtype dtype{};
   Shape shape;
-  /// What it adds to the metadata of whichever file it lands in.
-  std::vector<std::pair<std::string, std::string>> notes;
+  /// Keys and values that it adds to the metadata of the file that holds it.
+  std::vector<std::pair<std::string, std::string>> metadata;
 
   uint64_t byte_count() const { return static_cast<uint64_t>(element_count(shape)) * element_size(dtype); }
 };
@@ -38,20 +38,20 @@ struct Entry {
 /// Throws CAIRN_INVALID for a tensor that the format cannot hold.
 void check_storable(std::string_view key, Dtype dtype, size_t dimensions);
 
-/// All that comes before the data, which then starts at a multiple of 4 KiB and follows the entries' order.
-/// The metadata has "format": "pt", unless `metadata` names another.
+/// The bytes that come before the data. They are padded to a multiple of 4 KiB, and the data follows the entries'
+/// order. The metadata has "format": "pt", unless `metadata` names another.
 std::string encode_header(std::span<const Entry> entries, const Metadata& metadata = {});
 
 /// The most that `metadata` adds to the size of a file.
-uint64_t room_for(const Metadata& metadata);
+uint64_t max_size_of_metadata(const Metadata& metadata);
 
-/// A bound on the size of a file, whatever the order of its entries, that is kept as they are added.
+/// An upper bound on a file's size. It grows as entries are added, and holds for any order of them.
 class SizeBound {
  public:
   SizeBound() = default;
   explicit SizeBound(const Entry& entry);
 
-  /// For a file with the entries of both.
+  /// The bound for a file with the entries of both.
   SizeBound operator+(const SizeBound& other) const;
 
   uint64_t header() const;
@@ -59,7 +59,7 @@ class SizeBound {
 
  private:
   uint64_t entries_ = 0;
-  uint64_t text_ = 0;  // the entries' JSON, but for their offsets
+  uint64_t text_ = 0;  // bytes of the entries' JSON, not counting their offsets
   uint64_t data_ = 0;
 };
 
@@ -82,7 +82,7 @@ class TensorFile {
 
   /// Throws CAIRN_DAMAGED unless the file has this tensor.
   const StoredTensor& at(const std::string& key) const;
-  /// The same, unless it also has this dtype and shape.
+  /// Throws CAIRN_DAMAGED unless the file has this tensor with this dtype and shape.
   const StoredTensor& at(const std::string& key, Dtype dtype, const Shape& shape) const;
 
   /// Frees the metadata, and each tensor whose key is not `wanted`.

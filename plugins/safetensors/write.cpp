@@ -11,7 +11,7 @@ namespace {
 // A page, so that the data can be mapped or read with direct I/O.
 constexpr uint64_t kDataAlignment = 4096;
 
-// A header is kOpening, each note, "}", each entry, and "}". Notes and entries start with a comma.
+// A header is kOpening, the metadata's members, "}", the entries, and "}". Each member and entry starts with a comma.
 constexpr std::string_view kOpening = R"({"__metadata__":{"format":"pt")";
 constexpr uint64_t kFixedSize = sizeof(uint64_t) + kOpening.size() + 2;
 
@@ -25,12 +25,12 @@ std::string_view stored_name(Dtype dtype) {
   return {};
 }
 
-void append_note(std::string& json, std::string_view key, std::string_view value) {
+void append_metadata_member(std::string& json, std::string_view key, std::string_view value) {
   json.append(",").append(json_string(key)).append(":").append(json_string(value));
 }
 
-void append_notes(std::string& json, const Entry& entry) {
-  for (const auto& [key, value] : entry.notes) append_note(json, key, value);
+void append_metadata(std::string& json, const Entry& entry) {
+  for (const auto& [key, value] : entry.metadata) append_metadata_member(json, key, value);
 }
 
 std::string opening_with(const Metadata& metadata) {
@@ -38,7 +38,7 @@ std::string opening_with(const Metadata& metadata) {
   std::string json(kOpening);
   if (format != metadata.end()) json.replace(json.rfind(':') + 1, std::string::npos, json_string(format->second));
   for (const auto& [key, value] : metadata) {
-    if (key != "format") append_note(json, key, value);
+    if (key != "format") append_metadata_member(json, key, value);
   }
   return json;
 }
@@ -63,7 +63,7 @@ void check_storable(std::string_view key, Dtype dtype, size_t dimensions) {
 
 std::string encode_header(std::span<const Entry> entries, const Metadata& metadata) {
   std::string json = opening_with(metadata);
-  for (const Entry& entry : entries) append_notes(json, entry);
+  for (const Entry& entry : entries) append_metadata(json, entry);
   json += '}';
   uint64_t offset = 0;
   for (const Entry& entry : entries) {
@@ -82,11 +82,13 @@ std::string encode_header(std::span<const Entry> entries, const Metadata& metada
   return header + json;
 }
 
-uint64_t room_for(const Metadata& metadata) { return metadata.empty() ? 0 : padded(opening_with(metadata).size()); }
+uint64_t max_size_of_metadata(const Metadata& metadata) {
+  return metadata.empty() ? 0 : padded(opening_with(metadata).size());
+}
 
 SizeBound::SizeBound(const Entry& entry) : entries_(1), data_(entry.byte_count()) {
   std::string json;
-  append_notes(json, entry);
+  append_metadata(json, entry);
   append_entry(json, entry, "", "");
   text_ = json.size();
 }

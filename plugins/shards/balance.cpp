@@ -14,8 +14,8 @@ namespace {
 
 class Loads {
  public:
-  /// Gives the job to its least loaded candidate, the lowest of equals.
-  uint32_t assign(const Job& job) {
+  /// Gives the job to its least loaded candidate. In a tie, the lowest rank wins.
+  uint32_t assign(const WriteJob& job) {
     Queue& queue = queue_of(job.candidates);
     // Entries go stale as their ranks get work, here or through another set. Loads only grow, so the
     // top is right as soon as it is up to date.
@@ -48,7 +48,7 @@ class Loads {
 
 }  // namespace
 
-std::vector<uint32_t> balance(std::span<const Job> jobs) {
+std::vector<uint32_t> balance(std::span<const WriteJob> jobs) {
   // A job with one candidate has no choice, so it goes first and the others make room for it.
   const auto urgency = [&](size_t job) { return jobs[job].candidates.count == 1 ? UINT64_MAX : jobs[job].bytes; };
   std::vector<size_t> order(jobs.size());

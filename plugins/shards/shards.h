@@ -1,4 +1,4 @@
-// From items to safetensors files: cutting them into shards in `plan`, and writing those in `save`.
+// Divides a plugin's items among safetensors files (shards) in `plan`, and writes those files in `save`.
 #pragma once
 
 #include <cstdint>
@@ -39,7 +39,7 @@ void plan_shard(const Plan& plan, const Shard& shard);
 /// A safetensors file that is about to be written.
 struct PlainFile {
   std::string name;
-  std::string model;  ///< whose tensors it holds
+  std::string model;  ///< the model whose tensors it holds
   uint64_t header_size = 0;
   std::vector<Entry> entries;
 

@@ -39,15 +39,15 @@ Entry slice_entry(const Tensor& tensor, const Slice& slice) {
   return {.key = tensor.key,
           .dtype = tensor.dtype,
           .shape = is_whole_box ? slice.extent : Shape{slice.count()},
-          .notes = {{std::string("slice:") + tensor.key, place}}};
+          .metadata = {{std::string("slice:") + tensor.key, place}}};
 }
 
-uint32_t writer_of(const Part& part, Turn turn) {
+uint32_t writer_of(const Part& part, ReplicaChoice choice) {
   if (part.replicas.count == 0) throw Error(CAIRN_DAMAGED, "the catalog has a slice that no rank holds");
-  return part.replicas.ranks[turn % part.replicas.count];
+  return part.replicas.ranks[choice % part.replicas.count];
 }
 
-std::vector<Turn> balanced_turns(const Catalog& catalog, std::span<const uint64_t> tensors) {
+std::vector<ReplicaChoice> balanced_choices(const Catalog& catalog, std::span<const uint64_t> tensors) {
   // Looking at every part would cost tensors times ranks. The first stands for the rest: meshes are
   // regular, so what balances one set of replicas balances those beside it.
   struct Group {
@@ -62,38 +62,38 @@ std::vector<Turn> balanced_turns(const Catalog& catalog, std::span<const uint64_
     }
   }
 
-  std::vector<Turn> every_turn(catalog.world_size());
-  std::iota(every_turn.begin(), every_turn.end(), Turn{0});
-  std::vector<Turn> turns(catalog.size(), 0);
+  std::vector<ReplicaChoice> every_choice(catalog.world_size());
+  std::iota(every_choice.begin(), every_choice.end(), ReplicaChoice{0});
+  std::vector<ReplicaChoice> choices(catalog.size(), 0);
   for (const auto& [id, group] : groups) {
-    std::vector<Job> jobs;
+    std::vector<WriteJob> jobs;
     for (const uint64_t tensor : group.tensors) {
       const auto elements = static_cast<uint64_t>(element_count(shape_of(catalog[tensor])));
-      jobs.push_back({elements * element_size(catalog[tensor].dtype), {every_turn.data(), group.replica_count, id}});
+      jobs.push_back({elements * element_size(catalog[tensor].dtype), {every_choice.data(), group.replica_count, id}});
     }
-    const std::vector<Turn> chosen = balance(jobs);
-    for (size_t i = 0; i < chosen.size(); ++i) turns[group.tensors[i]] = chosen[i];
+    const std::vector<ReplicaChoice> chosen = balance(jobs);
+    for (size_t i = 0; i < chosen.size(); ++i) choices[group.tensors[i]] = chosen[i];
   }
-  return turns;
+  return choices;
 }
 
-std::string encode_index(const Turns& turns) {
+std::string encode_index(const ReplicaChoices& choices) {
   JsonMembers members;
-  for (const auto& [key, turn] : turns) members.emplace(key, std::to_string(turn));
+  for (const auto& [key, choice] : choices) members.emplace(key, std::to_string(choice));
   return json_file({{"replica", json_object(members)}});
 }
 
-Turns read_index(const Source& source, const std::string& index) {
+ReplicaChoices read_index(const Source& source, const std::string& index) {
   const std::string path = source.path(index);
-  Turns turns;
+  ReplicaChoices choices;
   walk_json(source.contents(index, kMaxJsonSize), path, [&](const JsonPath& at, const JsonValue& value) {
     if (at[0] != "replica" || at.size() != 2) return;
     if (value.kind != JsonValue::kCount || value.count > UINT32_MAX) {
       throw Error(CAIRN_DAMAGED, path + " has no valid replica for the tensor '" + at[1] + "'; use another checkpoint");
     }
-    turns.emplace(at[1], static_cast<Turn>(value.count));
+    choices.emplace(at[1], static_cast<ReplicaChoice>(value.count));
   });
-  return turns;
+  return choices;
 }
 
 }  // namespace cairn::plugin::zero_sharded

@@ -14,8 +14,9 @@
 namespace cairn::plugin::zero_sharded {
 namespace {
 
-DescribeItem describer(const Catalog& catalog) {
-  return noting_ties(catalog, [catalog](const Item& item) { return slice_entry(catalog[item.tensor], item.slice); });
+DescribeItem item_describer(const Catalog& catalog) {
+  return with_tied_names(catalog,
+                         [catalog](const Item& item) { return slice_entry(catalog[item.tensor], item.slice); });
 }
 
 class ZeroSharded {
@@ -29,7 +30,7 @@ class ZeroSharded {
   ZeroSharded(Host host, const Options& options) : host_(host), options_(options) {}
 
   void plan(const Plan& plan) const {
-    const DescribeItem describe = describer(plan.catalog());
+    const DescribeItem describe = item_describer(plan.catalog());
     for (auto& [stem, items] : own_items(plan.catalog(), plan.rank())) {
       std::vector<Shard> shards = cut_into_shards(std::move(items), describe, options_.max_shard_size);
       for (size_t i = 0; i < shards.size(); ++i) {
@@ -39,33 +40,34 @@ class ZeroSharded {
     }
   }
 
-  void save(const Save& save) const { write_shards(save, describer(save.catalog())); }
+  void save(const Save& save) const { write_shards(save, item_describer(save.catalog())); }
 
   void finalize(const Finalize& finalize) const {
     const Catalog catalog = finalize.catalog();
     const std::vector<uint64_t> tensors = stored_tensors(catalog);
-    const std::vector<Turn> turns = choose_turns(catalog, tensors);
-    std::map<std::string, Turns> by_model;
-    for (const uint64_t i : tensors) by_model[catalog[i].model][catalog[i].key] = turns[i];
+    const std::vector<ReplicaChoice> choices = choose_replicas(catalog, tensors);
+    std::map<std::string, ReplicaChoices> by_model;
+    for (const uint64_t i : tensors) by_model[catalog[i].model][catalog[i].key] = choices[i];
     for (const auto& [model, own] : by_model) finalize.sink().write(index_file(model), encode_index(own));
   }
 
   Reader open(const Open& open) const { return {host_, open.source(), required_catalog(open)}; }
 
  private:
-  std::vector<Turn> choose_turns(const Catalog& catalog, std::span<const uint64_t> tensors) const {
-    return options_.first_replica_only ? std::vector<Turn>(catalog.size(), 0) : balanced_turns(catalog, tensors);
+  std::vector<ReplicaChoice> choose_replicas(const Catalog& catalog, std::span<const uint64_t> tensors) const {
+    return options_.first_replica_only ? std::vector<ReplicaChoice>(catalog.size(), 0)
+                                       : balanced_choices(catalog, tensors);
   }
 
-  /// By file stem.
+  /// The items that `rank` writes, by file stem.
   std::map<std::string, std::vector<Item>> own_items(const Catalog& catalog, uint32_t rank) const {
     const std::vector<uint64_t> tensors = stored_tensors(catalog);
-    const std::vector<Turn> turns = choose_turns(catalog, tensors);
+    const std::vector<ReplicaChoice> choices = choose_replicas(catalog, tensors);
     std::map<std::string, std::vector<Item>> items;
     for (const uint64_t i : tensors) {
       const Tensor& tensor = catalog[i];
       const Part* held = tensor.held;
-      if (held == nullptr || held->slice.begin == held->slice.end || writer_of(*held, turns[i]) != rank) continue;
+      if (held == nullptr || held->slice.begin == held->slice.end || writer_of(*held, choices[i]) != rank) continue;
       items[file_stem(tensor)].push_back({i, tensor.dtype, Slice::from_abi(held->slice, tensor.dimensions)});
     }
     return items;

@@ -20,11 +20,11 @@ void Reader::read(Requests requests) {
   for (const Request* request : requests) {
     const Tensor& tensor = catalog_[request->tensor];
     const Slice wanted = Slice::from_abi(request->slice, tensor.dimensions);
-    const Turn turn = turn_of(tensor);
+    const ReplicaChoice choice = choice_for(tensor);
     std::vector<StoredSlice> stored;
     catalog_.visit_parts(request->tensor, wanted, [&](const Part& part) {
       Slice slice = Slice::from_abi(part.slice, tensor.dimensions);
-      if (overlap(slice, wanted)) stored.push_back(find(tensor, std::move(slice), writer_of(part, turn)));
+      if (overlap(slice, wanted)) stored.push_back(find(tensor, std::move(slice), writer_of(part, choice)));
       return true;
     });
     batch.add(describe(tensor) + " in " + source_.path(), tensor.dtype, wanted, request->destination, stored);
@@ -32,11 +32,12 @@ void Reader::read(Requests requests) {
   batch.finish();
 }
 
-Turn Reader::turn_of(const Tensor& tensor) {
-  auto turns = turns_.find(tensor.model);
-  if (turns == turns_.end()) turns = turns_.emplace(tensor.model, read_index(source_, index_file(tensor.model))).first;
-  const auto turn = turns->second.find(tensor.key);
-  if (turn != turns->second.end()) return turn->second;
+ReplicaChoice Reader::choice_for(const Tensor& tensor) {
+  auto choices = choices_.find(tensor.model);
+  if (choices == choices_.end())
+    choices = choices_.emplace(tensor.model, read_index(source_, index_file(tensor.model))).first;
+  const auto choice = choices->second.find(tensor.key);
+  if (choice != choices->second.end()) return choice->second;
   throw Error(CAIRN_DAMAGED, source_.path(index_file(tensor.model)) + " does not list " + describe(tensor) +
                                  "; use another checkpoint");
 }
@@ -61,9 +62,9 @@ StoredSlice Reader::find(const Tensor& tensor, Slice slice, uint32_t rank) {
   const TensorFile& file = file_of(tensor, rank);
   const Entry expected = slice_entry(tensor, slice);
   const StoredTensor& stored = file.at(expected.key, expected.dtype, expected.shape);
-  // Ranks' slices are often alike in all but their place, which tells a swapped file from the right one.
-  const auto& [note, place] = expected.notes.front();
-  const auto found = file.metadata().find(note);
+  // Ranks' slices often have the same dtype and shape, so only their place shows that two files were swapped.
+  const auto& [metadata_key, place] = expected.metadata.front();
+  const auto found = file.metadata().find(metadata_key);
   if (found == file.metadata().end() || found->second != place) {
     throw Error(CAIRN_DAMAGED, file.decoder().path() + " holds another slice of " + describe(tensor) +
                                    " than the manifest says; use another checkpoint");

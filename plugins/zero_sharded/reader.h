@@ -28,14 +28,14 @@ class Reader {
     std::unordered_map<std::string_view, const TensorFile*> by_key;
   };
 
-  Turn turn_of(const Tensor& tensor);
+  ReplicaChoice choice_for(const Tensor& tensor);
   const TensorFile& file_of(const Tensor& tensor, uint32_t rank);
   StoredSlice find(const Tensor& tensor, Slice slice, uint32_t rank);
 
   Host host_;
   Source source_;
   Catalog catalog_;
-  std::map<std::string, Turns> turns_;                           // by model
+  std::map<std::string, ReplicaChoices> choices_;                // by model
   std::map<std::pair<std::string, uint32_t>, RankFiles> files_;  // by file stem and rank
 };
 

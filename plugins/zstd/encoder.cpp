@@ -13,10 +13,10 @@ namespace {
 // More than one, so that a thread that finishes early finds more work before the batch ends.
 constexpr size_t kFramesPerThread = 4;
 
-/// One frame on its way. Its buffers and context serve a frame of every batch.
+/// A frame that is being filled, compressed or written. Its buffers and context are reused for each batch.
 class Frame {
  public:
-  /// Takes as much as there is room for, and gives the rest.
+  /// Takes as many bytes as fit, and returns the rest.
   Bytes fill(Bytes plain) {
     const Bytes taken = plain.substr(0, kZstdFrameSize - plain_.size());
     plain_.append(taken);

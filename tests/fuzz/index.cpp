@@ -44,9 +44,9 @@ void check_weight_map(std::string_view text) {
   }
 }
 
-void check_turns(const zero_sharded::Turns& turns) {
-  const std::string again = zero_sharded::encode_index(turns);
-  require(zero_sharded::read_index(TextFolder(again).source(), "index.json") == turns, "an index reads back");
+void check_choices(const zero_sharded::ReplicaChoices& choices) {
+  const std::string again = zero_sharded::encode_index(choices);
+  require(zero_sharded::read_index(TextFolder(again).source(), "index.json") == choices, "an index reads back");
 }
 
 std::string amended(std::string_view config) { return plugin::with_members(config, "config", {{"dtype", "\"x\""}}); }
@@ -61,9 +61,9 @@ std::vector<std::string> seeds() {
 
 void run(std::string_view input) {
   plugin_accepts([&] { check_weight_map(input); });
-  zero_sharded::Turns turns;
-  if (plugin_accepts([&] { turns = zero_sharded::read_index(TextFolder(input).source(), "index.json"); })) {
-    check_turns(turns);
+  zero_sharded::ReplicaChoices choices;
+  if (plugin_accepts([&] { choices = zero_sharded::read_index(TextFolder(input).source(), "index.json"); })) {
+    check_choices(choices);
   }
   std::string config;
   if (plugin_accepts([&] { config = amended(input); })) require(amended(config) == config, "amending twice is once");

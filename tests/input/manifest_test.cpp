@@ -1,4 +1,4 @@
-// A manifest with a good checksum is still a stranger's word.
+// A manifest with a good checksum may still be forged, so each of its fields is checked.
 #include <gmock/gmock.h>
 
 #include <cmath>

@@ -1,4 +1,4 @@
-// No name in a checkpoint leads out of it, to code, or to the terminal's controls.
+// No name in a checkpoint can reach a file outside it, load code, or send control characters to a terminal.
 #include <gmock/gmock.h>
 
 #include "base/text.h"

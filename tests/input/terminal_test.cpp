@@ -1,4 +1,4 @@
-// What the real program prints of a stranger's names.
+// How the real program prints the names in an untrusted checkpoint.
 #include <gmock/gmock.h>
 
 #include "end_to_end/process.h"

@@ -3,7 +3,7 @@
 
 #include <random>
 
-#include "plugins/lent.h"
+#include "plugins/host_services.h"
 #include "plugins/planes_files.h"
 
 namespace cairn::plugin {
@@ -42,7 +42,7 @@ class EveryCodec : public testing::TestWithParam<std::string> {
     for (size_t offset = 0; offset < plain_.size(); offset += step) {
       std::string lent = plain_.substr(offset, step);
       file->append(lent);
-      lent.assign(lent.size(), '!');  // as when the host takes a loan back
+      lent.assign(lent.size(), '!');  // the host reuses a buffer as soon as the call returns
     }
     file->close();
     return stored;

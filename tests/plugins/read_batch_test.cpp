@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "plugins/lent.h"
+#include "plugins/host_services.h"
 
 namespace cairn::plugin {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "plugins/lent.h"
+#include "plugins/host_services.h"
 #include "plugins/safetensors_bytes.h"
 
 namespace cairn::plugin {

@@ -2,7 +2,7 @@
 #include <zstd.h>
 
 #include "encoding/little_endian.h"
-#include "plugins/lent.h"
+#include "plugins/host_services.h"
 #include "store/file_system.h"
 
 namespace cairn::plugin {

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "plugin_api/random_slices.h"
-#include "plugins/lent.h"
+#include "plugins/host_services.h"
 #include "shards/balance.h"
 
 namespace cairn::plugin {
@@ -52,12 +52,13 @@ TEST(Balance, CountsWhatARankWritesForOtherSets) {
   const RankList ranks{0, 1, 2};
   const cairn_ranks all{ranks.data(), 3, 0};
   const cairn_ranks last_two{&ranks[1], 2, 1};
-  EXPECT_THAT(balance(std::vector<Job>{{5, all}, {9, last_two}, {8, all}, {1, last_two}}), ElementsAre(2, 1, 0, 2));
+  EXPECT_THAT(balance(std::vector<WriteJob>{{5, all}, {9, last_two}, {8, all}, {1, last_two}}),
+              ElementsAre(2, 1, 0, 2));
 }
 
 TEST(Balance, MakesRoomForJobsThatHaveNoChoice) {
   const RankList ranks{0, 1};
-  EXPECT_THAT(balance(std::vector<Job>{{9, {ranks.data(), 2, 0}}, {8, {ranks.data(), 1, 1}}}), ElementsAre(1, 0));
+  EXPECT_THAT(balance(std::vector<WriteJob>{{9, {ranks.data(), 2, 0}}, {8, {ranks.data(), 1, 1}}}), ElementsAre(1, 0));
 }
 
 }  // namespace

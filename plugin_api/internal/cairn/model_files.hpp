@@ -1,5 +1,5 @@
-// What a file in a model's folder is, going by its name, for the shipped plugins and the host alike. It is not
-// installed. Names are relative to the model's folder.
+// Classifies the files in a model's folder by their names, which are relative to that folder. The shipped plugins and
+// the host share this header, and it is not installed.
 #pragma once
 
 #include <algorithm>

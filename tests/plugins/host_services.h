@@ -1,4 +1,4 @@
-// Running the plugins' shared parts as a plugin would, between the host's tables.
+// Gives the plugins' libraries the host's real files and threads, as a loaded plugin has them.
 #pragma once
 
 #include <atomic>
@@ -15,7 +15,7 @@ using namespace cairn::test;
 /// As failure_of, for code that the host would reach through a plugin.
 inline std::string failure_in(const std::function<void()>& body) {
   return failure_of(
-      [&] { Boundary("common").call([&](cairn_message* message) { return detail::guard(message, body); }); });
+      [&] { Boundary("library").call([&](cairn_message* message) { return detail::guard(message, body); }); });
 }
 
 /// A folder with one file, as the host lends it to a plugin.
@@ -29,7 +29,7 @@ struct OneFile {
   std::atomic<int> reads = 0;
   FaultyFileSystem storage{[this](std::string_view operation, const Path&) { reads += operation == "open" ? 1 : 0; }};
   FolderReader files{storage, folder.path()};
-  Boundary boundary{"common"};
+  Boundary boundary{"library"};
   SourceTable source{files, boundary};
 };
 
