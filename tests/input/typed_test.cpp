@@ -21,9 +21,12 @@ Config config_from(const std::string& text, const std::vector<std::string>& over
 
 TEST(Typed, AConfigInAnotherEncodingIsToldSo) {
   using namespace std::string_literals;
-  for (const std::string& text : {"\xff\xfe[\0r\0"s, "\xfe\xff\0[\0r"s, "[\0r\0"s}) {
-    EXPECT_THAT(failure_of([&] { config_from(text); }), HasSubstr("réglages.toml is UTF-16"));
+  for (const std::string& text : {"\xff\xfe[\0r\0"s, "\xfe\xff\0[\0r"s}) {
+    EXPECT_THAT(failure_of([&] { config_from(text); }),
+                HasSubstr("réglages.toml is not UTF-8 in line 1. Save it as UTF-8."));
   }
+  // Without a byte-order mark, UTF-16 of ASCII text is valid UTF-8 that has NULs in it.
+  EXPECT_THAT(failure_of([] { config_from("[\0r\0"s); }), HasSubstr("réglages.toml:1: not valid TOML"));
   EXPECT_THAT(failure_of([] { config_from("[run]\ndir = 'caf\xe9'\n"); }), HasSubstr("is not UTF-8 in line 2"));
 }
 

@@ -58,7 +58,7 @@ TEST_F(UntidyTest, AConfigJsonMayWriteWholeNumbersAsFloats) {
 TEST_F(UntidyTest, ABadConfigJsonIsToldWhyAndWhere) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {"{\n\"model_type\": \"gpt2\",\n}", "line 3"},
-      {"\xff\xfe{\0}\0"s, "is UTF-16"},
+      {"\xff\xfe{\0}\0"s, "config.json is not UTF-8 in line 1. Save it as UTF-8."},
       {R"({"model_type": "gpt2", "n_layer": 1e999})", "overflow"},
       {R"({"model_type": "gpt2", "n_layer": 6.5})", "must be a whole number"},
       {R"({"model_type": )" + std::string(100'000, '[') + std::string(100'000, ']') + "}", "limit of 64"}};

@@ -1,7 +1,7 @@
 // The part of text.h that decodes UTF-8.
 #include <fmt/format.h>
 
-#include <algorithm>
+#include <boost/locale/encoding_utf.hpp>
 #include <boost/locale/utf.hpp>
 
 #include "base/text.h"
@@ -20,18 +20,10 @@ std::optional<utf::code_point> take_character(std::string_view& text) {
   return valid ? std::optional(point) : std::nullopt;
 }
 
-/// The two sets of control codes, and the marks that break lines or reorder text.
+/// True for the C0 and C1 control codes, and for the Unicode marks that break lines or reorder text.
 bool acts_on_a_terminal(utf::code_point point) {
   return point < 0x20 || (point >= 0x7f && point < 0xa0) || point == 0x61c || point == 0x200e || point == 0x200f ||
          (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
-}
-
-size_t valid_prefix_size(std::string_view text) {
-  for (std::string_view rest = text; !rest.empty();) {
-    const size_t position = text.size() - rest.size();
-    if (!take_character(rest)) return position;
-  }
-  return text.size();
 }
 
 }  // namespace
@@ -59,15 +51,24 @@ std::string printable_lines(std::string_view text) {
   return shown + printable(text);
 }
 
-bool is_utf8(std::string_view text) { return valid_prefix_size(text) == text.size(); }
+bool is_utf8(std::string_view text) {
+  namespace conv = boost::locale::conv;
+  try {
+    conv::utf_to_utf<char>(std::to_address(text.begin()), std::to_address(text.end()), conv::stop);
+    return true;
+  } catch (const conv::conversion_error&) {
+    return false;
+  }
+}
 
 std::optional<std::string> encoding_problem(std::string_view text) {
-  if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff") || text.find('\0') < 2) {
-    return "is UTF-16 or UTF-32 text. Save it as UTF-8.";
+  if (is_utf8(text)) return std::nullopt;
+  // The library does not say where it stopped, so it is asked about each line.
+  size_t line = 1;
+  for (size_t end = 0; (end = text.find('\n')) != std::string_view::npos && is_utf8(text.substr(0, end)); ++line) {
+    text.remove_prefix(end + 1);
   }
-  const size_t valid = valid_prefix_size(text);
-  if (valid == text.size()) return std::nullopt;
-  return fmt::format("is not UTF-8 in line {}. Save it as UTF-8.", 1 + std::ranges::count(text.substr(0, valid), '\n'));
+  return fmt::format("is not UTF-8 in line {}. Save it as UTF-8.", line);
 }
 
 }  // namespace cairn
