@@ -4,12 +4,13 @@ project(cairn VERSION 1.1.0 DESCRIPTION "Checkpointing for LibTorch training" LA
 option(CAIRN_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(CAIRN_BUILD_PROGRAM "Build the cairn program and its trainer" ${PROJECT_IS_TOP_LEVEL})
 option(CAIRN_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
-option(CAIRN_WITH_TORCH "Build what needs LibTorch. Without it, that leaves the core, the plugins and their tests" ON)
+option(CAIRN_WITH_TORCH "Build what needs LibTorch: the C++ library, and the program's `train` command" ON)
 option(CAIRN_BUILD_FUZZERS "Build the libFuzzer targets, which need Clang and CAIRN_SANITIZE" OFF)
 set(CAIRN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 set(CAIRN_INSTALL_LIBTORCH libtorch CACHE STRING "Where an installed Cairn looks for LibTorch first, within its prefix")
 
-if(CAIRN_BUILD_TESTS)
+# The tests that need LibTorch run the program.
+if(CAIRN_BUILD_TESTS AND CAIRN_WITH_TORCH)
   set(CAIRN_BUILD_PROGRAM ON)
 endif()
 
@@ -32,7 +33,7 @@ endif()
 add_subdirectory(plugin_api)
 add_subdirectory(plugins)
 add_subdirectory(host)
-if(CAIRN_WITH_TORCH)
+if(CAIRN_WITH_TORCH OR CAIRN_BUILD_PROGRAM)
   add_subdirectory(packaging/install)
 endif()
 

@@ -1,18 +1,16 @@
-# Each layer's folder is its own include root, so an include against the direction
-# cli -> trainer -> torch -> cuda -> core -> plugin_api does not compile.
+# The layers, from the bottom up. tests/layers/check_layers.py says which may include which, and checks it.
 add_subdirectory(core)
 add_subdirectory(tools)
 if(CUDAToolkit_FOUND)
   add_subdirectory(cuda)
 endif()
-if(NOT CAIRN_WITH_TORCH)
-  return()
+if(CAIRN_WITH_TORCH)
+  add_subdirectory(torch)
 endif()
-add_subdirectory(torch)
 if(CAIRN_BUILD_PROGRAM)
   add_subdirectory(trainer)
   add_subdirectory(cli)
 endif()
-if(CAIRN_BUILD_TESTS)
+if(CAIRN_BUILD_TESTS AND CAIRN_WITH_TORCH)
   add_subdirectory(examples)
 endif()

@@ -9,9 +9,10 @@
 #include "base/local_path.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "commands.h"
+#include "commands/commands.h"
 #include "config/table.h"
 #include "exit_status.h"
+#include "terminal/terminal_log.h"
 
 namespace cairn::cli {
 namespace {
@@ -24,7 +25,7 @@ struct Command {
   CLI::App& parser;
   Arguments& arguments;
 
-  /// A shell leaves ~ alone in quotes.
+  /// A required path. A leading ~ is expanded here, because a shell does not expand it inside quotes.
   void path(const std::string& name, std::filesystem::path& value, const std::string& help) const {
     const auto assign = [&value](const std::string& text) { value = local_path(text); };
     parser.add_option_function<std::string>(name, assign, help)->required()->option_text(" ");
@@ -178,7 +179,7 @@ class Program {
 int main(int argc, char** argv) {
   using namespace cairn;
   try {
-    log::make_way_for_a_live_line();
+    adapt_log_to_terminal();
     return cli::Program().run(argc, argv);
   } catch (const Error& error) {
     log::error("{}", error.what());

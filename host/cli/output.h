@@ -6,8 +6,8 @@
 #include <utility>
 #include <vector>
 
-#include "base/terminal.h"
 #include "manifest/manifest.h"
+#include "terminal/terminal.h"
 
 namespace cairn::cli {
 
@@ -36,7 +36,7 @@ std::vector<size_t> column_widths(const std::vector<Row>& rows);
 /// Makes the first row stand out.
 std::vector<Row> with_heading(std::vector<Row> rows);
 
-/// Says so if they were measured on other weights than the stored ones.
+/// The checkpoint's metrics, with a remark if they were measured before the weights were cast.
 std::string format_metrics(const Summary& summary);
 /// How many times smaller the files are than their tensors: "1.49x".
 std::string format_ratio(uint64_t tensor_bytes, uint64_t file_bytes);

@@ -24,7 +24,7 @@ std::map<std::string, Value> parse_plugin_options(const std::vector<std::string>
     const size_t equals = assignment.find('=');
     if (equals == std::string::npos) fail(Kind::usage, "--option {}: write KEY=VALUE, as in dtype=bf16", assignment);
     std::string value = assignment.substr(equals + 1);
-    // As it would stand in a config.
+    // A value may be quoted, as it would be in a config.
     if (value.size() >= 2 && value.front() == '"' && value.back() == '"') value = value.substr(1, value.size() - 2);
     options[assignment.substr(0, equals)] = value;
   }

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "cairn/config.h"
-#include "commands.h"
+#include "commands/commands.h"
 #include "plugin/library.h"
 
 namespace cairn::cli {

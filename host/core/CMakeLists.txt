@@ -5,14 +5,11 @@ add_library(cairn_core SHARED
   base/environment.cpp
   base/fail.cpp
   base/json.cpp
-  base/live_line.cpp
   base/local_path.cpp
   base/log.cpp
-  base/meter.cpp
   base/pages.cpp
   base/path.cpp
   base/quantity.cpp
-  base/terminal.cpp
   base/text.cpp
   base/thread_pool.cpp
   base/unicode.cpp
@@ -134,6 +131,8 @@ target_compile_definitions(cairn_core PRIVATE CAIRN_PLUGIN_SUBDIR="${CAIRN_PLUGI
 set(used_by_private_headers cairn::plugin_api cairn_xxh3 fmt::fmt Threads::Threads)
 target_link_libraries(cairn_core PRIVATE ${used_by_private_headers}
   Boost::headers hwy::hwy nlohmann_json::nlohmann_json spdlog::spdlog tomlplusplus::tomlplusplus ${CMAKE_DL_LIBS})
+# Binding the core's calls to itself at link time saves hundreds of symbol lookups at the start of every command.
+target_link_options(cairn_core PRIVATE LINKER:-Bsymbolic-functions)
 add_dependencies(cairn_core cairn_plugins)
 
 # The core with its private headers, for the other layers and the tests.

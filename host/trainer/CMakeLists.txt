@@ -21,8 +21,12 @@ add_library(cairn_trainer_base STATIC
   parallel/gpu_choice.cpp)
 target_include_directories(cairn_trainer_base PUBLIC .)
 target_link_libraries(cairn_trainer_base
-  PUBLIC cairn_core_private
+  PUBLIC cairn_core_private cairn_terminal
   PRIVATE Boost::headers cairn_external::xxhash nlohmann_json::nlohmann_json)
+
+if(NOT CAIRN_WITH_TORCH)
+  return()
+endif()
 
 # The program loads this one by name, and only to train.
 add_library(cairn_trainer SHARED

@@ -31,7 +31,7 @@ int train(const Job& job) {
   } catch (const c10::Error& error) {
     fail(Kind::failed, "rank {}: {}", ranks.rank, error.what_without_backtrace());
   } catch (const Error& error) {
-    // Every rank has this same complaint, and on one terminal, once is enough.
+    // Every rank gets this same error, and they share a terminal, so only rank 0 prints it.
     const bool shared = error.kind() == Kind::usage || error.kind() == Kind::mismatch;
     if (ranks.rank != 0 && is_launched() && shared) return exit_status_of(error);
     throw;

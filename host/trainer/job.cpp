@@ -30,10 +30,10 @@ void refuse_ids_as_text(const TokenFile& file, const Table& data) {
                       R"(or set data.format = "bytes" if you mean it.)");
 }
 
-/// A seed may be gone or unsound by the time that its run is started again, and the resume decides if that matters.
-bool has_config_json(const std::filesystem::path& seed) {
+/// The checkpoint that a run started from may be gone or damaged at a restart. The resume decides if that matters.
+bool has_config_json(const std::filesystem::path& origin) {
   try {
-    return exists(ConfigJson::file_of(seed));
+    return exists(ConfigJson::file_of(origin));
   } catch (const Error&) {
     return false;
   }

@@ -9,7 +9,6 @@
 
 #include "base/fail.h"
 #include "base/log.h"
-#include "base/meter.h"
 #include "base/text.h"
 #include "config/check_config.h"
 #include "config/tied_head.h"
@@ -20,6 +19,7 @@
 #include "loop/progress_hook.h"
 #include "loop/standard_hooks.h"
 #include "parallel/device.h"
+#include "terminal/meter.h"
 #include "tracking.h"
 
 namespace cairn::trainer {
@@ -40,7 +40,7 @@ class Trainer {
                config_.data.shuffle && !dry_ ? std::optional(config_.checkpoints.seed) : std::nullopt) {}
 
   int train() {
-    // Once connected, c10d warns only of a store that is gone, in pages of stack that bury the error about it.
+    // Once connected, c10d only warns that the store is gone, with stack traces that bury Cairn's own error about it.
     if (std::getenv("TORCH_CPP_LOG_LEVEL") == nullptr) FLAGS_caffe2_log_level = 2;  // errors only
     try {
       resume(collectives_.device().is_cuda());
@@ -81,7 +81,7 @@ class Trainer {
                             derive_seed(config_.checkpoints.seed, "dropout", collectives_.rank()));
     start_ = checkpoints_.resume();
     if (start_.checkpoint.empty() && !config_.model.from.empty()) {
-      advise_on_the_head(config_, [&] { checkpoints_.load_weights(config_.model.from); });
+      explain_tied_head_errors(config_, [&] { checkpoints_.load_weights(config_.model.from); });
     }
     unblock_stop_signals();
 
@@ -100,7 +100,7 @@ class Trainer {
       log::info("nothing to train: the run is already at step {}", start_.step);
     }
     if (!is_past_its_stop()) return loop(hooks);
-    // Where that step came from elsewhere, the run has no checkpoint of its own yet.
+    // A run that started from another run's checkpoint has none of its own yet.
     if (start_.step == 0 || names_a_checkpoint(config_.checkpoints.resume)) checkpoints_.save();
     return {.stop = true};
   }
@@ -150,7 +150,7 @@ class Trainer {
   void schedule(int64_t next_step) { optimizer_.set_lr(learning_rate(config_.optimizer, next_step, last_step_)); }
 
   void end_step(StepReport& report) {
-    // To stop after the last step is to finish, which saves the exports too.
+    // Stopping after the last step counts as finishing, which saves the exports too.
     const bool stop = report.result.stop || (report.step == job_.stop_after && !report.ends_training);
     report.result = checkpoints_.end_step({.ends_epoch = report.ends_epoch, .metrics = report.metrics, .stop = stop});
   }
@@ -186,7 +186,7 @@ class Trainer {
 
   const Job& job_;
   const TrainConfig& config_;
-  bool dry_;  // its steps are only counted, and all of their metrics but the rate are 0
+  bool dry_;  // a dry run only counts its steps, and every metric but the learning rate is 0
   std::unique_ptr<Meter> starting_;
   // Before the model, so that a bad plugin or run folder is reported before a large one is built.
   Checkpointer checkpoints_;

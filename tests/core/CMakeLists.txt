@@ -18,6 +18,7 @@ cairn_add_test(cairn_core_test
   linked_stream_test.cpp
   load_check_test.cpp
   load_weights_test.cpp
+  log_test.cpp
   offline_test.cpp
   on_error_test.cpp
   pace_test.cpp

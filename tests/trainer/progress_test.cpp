@@ -2,9 +2,9 @@
 #include <gmock/gmock.h>
 
 #include "base/log.h"
-#include "base/meter.h"
 #include "base/text.h"
 #include "loop/progress_hook.h"
+#include "terminal/meter.h"
 
 namespace cairn::trainer {
 namespace {

@@ -19,7 +19,7 @@ std::string to_hex(uint64_t value);
 /// Takes only what to_hex gives.
 std::optional<uint64_t> from_hex(std::string_view text);
 
-/// A name that no other process will come up with. Training's random state is not touched.
+/// A random name that no other process will pick. It does not use training's random generators.
 std::string unique_token();
 
 }  // namespace cairn

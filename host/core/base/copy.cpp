@@ -8,7 +8,7 @@
 
 namespace cairn {
 
-// Memory sets the pace here, so the vectors that every CPU has are wide enough.
+// Memory bandwidth is the limit here, so the vector width that every CPU has is enough.
 void copy_out(std::byte* destination, const std::byte* source, size_t count) {
   namespace hn = hwy::HWY_NAMESPACE;
   constexpr size_t kCacheLine = 64;

@@ -14,10 +14,10 @@ class Descriptor {
   Descriptor& operator=(const Descriptor&) = delete;
   ~Descriptor();
 
-  /// -1 in a forked child.
+  /// Gives -1 in a forked child.
   int number() const { return number_; }
 
-  /// Makes other threads' forks wait. Without it, one may come between the open and this class's constructor.
+  /// Makes other threads' forks wait. Otherwise a fork may fall between open() and this class's constructor.
   static std::unique_lock<std::mutex> delay_forks();
 
  private:

@@ -12,8 +12,8 @@
 namespace cairn {
 namespace {
 
-/// Schedulers and containers start jobs with few variables set, and then the list of users may know.
-std::string of_this_user(const char* variable, char* passwd::* field, const std::string& fallback) {
+/// Reads the variable, or else the user database, since schedulers and containers start jobs with few variables set.
+std::string user_detail(const char* variable, char* passwd::* field, const std::string& fallback) {
   if (std::string value = environment_variable(variable); !value.empty()) return value;
   passwd entry{};
   passwd* found = nullptr;
@@ -29,18 +29,18 @@ std::string environment_variable(const char* name) {
   return value != nullptr ? value : "";
 }
 
-std::string user_name() { return of_this_user("USER", &passwd::pw_name, std::to_string(getuid())); }
+std::string user_name() { return user_detail("USER", &passwd::pw_name, std::to_string(getuid())); }
 
 std::filesystem::path expand_home(const std::string& path) {
   if (path != "~" && !path.starts_with("~/")) return path;
-  return of_this_user("HOME", &passwd::pw_dir, "~") + path.substr(1);
+  return user_detail("HOME", &passwd::pw_dir, "~") + path.substr(1);
 }
 
 std::vector<std::filesystem::path> folders_in(const char* variable) {
   const std::vector<std::string> pieces = split(environment_variable(variable), ':');
   std::vector<std::filesystem::path> folders;
   for (size_t i = 0; i < pieces.size(); ++i) {
-    // A URL has been cut in two at its own colon.
+    // Splitting at colons cuts a URL in two, so it is put together again for the message.
     if (i > 0 && pieces[i].starts_with("//")) {
       const std::string url = pieces[i - 1] + ":" + pieces[i];
       if (const auto problem = url_problem(url)) fail(Kind::usage, "{} in {} {}", url, variable, *problem);

@@ -15,7 +15,7 @@ std::string user_name();
 /// Replaces a leading ~ with the home folder.
 std::filesystem::path expand_home(const std::string& path);
 
-/// Those that an environment variable lists, with colons between them. Throws a usage error for a URL.
+/// The folders that an environment variable lists, with colons between them. Throws a usage error for a URL.
 std::vector<std::filesystem::path> folders_in(const char* variable);
 
 }  // namespace cairn

@@ -9,7 +9,7 @@ namespace cairn {
 inline constexpr double kLongestPause = 0.1;
 
 /// Whether `has_happened` comes true within `timeout` seconds. It adds up its pauses and does not read the clock, so
-/// a job that was suspended blames nobody for it.
+/// time that the job spent suspended does not count.
 template <typename Condition>
 bool eventually(double timeout, Condition has_happened) {
   for (double pause = 0.001; !has_happened(); pause = std::min(2 * pause, kLongestPause)) {

@@ -7,7 +7,7 @@
 namespace cairn {
 namespace {
 
-/// Or a chain of them, as in fsspec's "simplecache::s3".
+/// A chain of schemes counts too, as in fsspec's "simplecache::s3".
 bool is_scheme(std::string_view text) {
   const size_t link = text.find("::");
   const std::string_view first = text.substr(0, link);

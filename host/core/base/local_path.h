@@ -8,14 +8,15 @@
 
 namespace cairn {
 
-/// For a URL, why it will not do and what will, as the rest of a sentence about it. The filesystem would take
-/// "s3://bucket/run" for a local folder "s3:". So it would "s3:/bucket/run", which is what path libraries make of that.
+/// If the path is a URL, says why it cannot be used and what to do, in words that follow the path in a message.
+/// Unchecked, "s3://bucket/run" would name a local folder "s3:". "s3:/bucket/run" counts as a URL too, because path
+/// libraries drop the second slash.
 std::optional<std::string> url_problem(std::string_view path);
 
-/// With a leading ~ expanded. Throws a usage error for a URL, and for a relative path that has nowhere to start.
+/// Expands a leading ~. Throws a usage error for a URL, and for a relative path if the working folder is gone.
 std::filesystem::path local_path(const std::string& path);
 
-/// As it is for a shell that was in a folder when that was overwritten.
+/// Whether the working folder has been deleted, as happens to a shell inside a checkpoint that is overwritten.
 bool is_working_folder_gone();
 
 }  // namespace cairn

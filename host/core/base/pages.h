@@ -16,7 +16,7 @@ class Pages {
   Pages& operator=(const Pages&) = delete;
   ~Pages();
 
-  /// Makes room for `size` bytes, keeping the memory if it is enough and the contents only then.
+  /// Makes room for `size` bytes. If the memory has to grow, its contents are lost.
   void reserve(size_t size);
   std::byte* data() const { return data_; }
   size_t size() const { return size_; }

@@ -36,7 +36,7 @@ std::optional<std::string> near_miss(std::string_view word, const std::vector<st
   std::optional<std::string> best;
   size_t best_distance = std::max<size_t>(1, word.size() / 3) + 1;
   for (const std::string& candidate : candidates) {
-    // The lengths alone may rule it out, and a word from a stranger's file may be of any length.
+    // A much longer word cannot be close. Skipping it bounds the work for a word from an untrusted file.
     if (word.size() > 2 * candidate.size() + 1) continue;
     const size_t distance = edit_distance(lowercase(word), lowercase(candidate));
     if (distance < best_distance) {

@@ -31,7 +31,7 @@ std::string printable(std::string_view text);
 std::string printable_lines(std::string_view text);
 
 bool is_utf8(std::string_view text);
-/// Why a text file cannot be read as UTF-8 and what to do, as the rest of a sentence about it.
+/// If a file's contents are not UTF-8, says where and what to do, in words that follow the file's name in a message.
 std::optional<std::string> encoding_problem(std::string_view text);
 
 /// "1 rank", "2 ranks".

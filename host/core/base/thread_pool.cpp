@@ -15,7 +15,8 @@ size_t usable_cores() {
   return CPU_COUNT(&cores);
 }
 
-/// Either way the thread has its fair share of time. Any other policy is the user's choice, and a refusal is harmless.
+/// Both scheduling policies give the thread its fair share of time. If the user has chosen another policy, it stays.
+/// It does no harm if the kernel refuses the change.
 void schedule_this_thread(ThreadPool::Urgency urgency) {
   const int inherited = sched_getscheduler(0);
   if (inherited != SCHED_OTHER && inherited != SCHED_BATCH) return;
@@ -23,7 +24,7 @@ void schedule_this_thread(ThreadPool::Urgency urgency) {
   sched_setscheduler(0, urgency == ThreadPool::Urgency::urgent ? SCHED_OTHER : SCHED_BATCH, &no_priority);
 }
 
-/// Outlives its for_each, since a pool thread may get to it only after all is done.
+/// What the threads of one for_each share. It outlives the call, since a pool thread may start after the work is done.
 class Loop {
  public:
   Loop(size_t count, const std::function<void(size_t)>& task) : count_(count), task_(task) {}

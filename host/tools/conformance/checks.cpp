@@ -49,7 +49,7 @@ void check_odd_tensors(const Subject& subject, const Path& scratch) {
   check_meshes(subject, scratch, odd_tensors(), {{}, {.tensor = 2, .sharding = 3}});
 }
 
-/// Whether the plugin refuses the tensors in its plan, which a run would show at startup.
+/// Whether the plugin refuses these tensors when it plans. That is allowed, since a run learns of it at startup.
 bool refuses_to_plan(const Subject& subject, const std::vector<TensorInfo>& tensors) {
   try {
     subject.create().plan(CatalogView(place_on_mesh(tensors, {}), 0));
@@ -61,7 +61,7 @@ bool refuses_to_plan(const Subject& subject, const std::vector<TensorInfo>& tens
 }
 
 void check_long_names(const Subject& subject, const Path& scratch) {
-  // Past what a file's name can have, and the longest that the host allows.
+  // The first size is too long for a file's name, and the second is the longest that the host allows.
   for (const size_t size : {size_t{300}, kMaxNameSize}) {
     const std::vector<TensorInfo> tensors = tensors_with_long_names(size);
     const Path folder = scratch / std::to_string(size);
@@ -76,19 +76,18 @@ void check_long_names(const Subject& subject, const Path& scratch) {
 
 /// Fails the first storage call of `action`, then the second, and so on until there are no more.
 void sweep(const std::function<void(Store&, int attempt)>& action) {
-  constexpr const char* kInjected = "an injected I/O error";
   for (int attempt = 0;; ++attempt) {
     std::atomic<int> calls = 0;
     std::string injected;
     FaultyFileSystem store([&](std::string_view operation, const Path& path) {
       if (calls++ != attempt) return;
       injected = std::string(operation) + " " + path.filename().string();
-      throw Error(Kind::io, kInjected);
+      throw Error(Kind::io, "an injected I/O error");
     });
     try {
       action(store, attempt);
     } catch (const Error& error) {
-      if (std::string_view(error.what()) != kInjected) throw;
+      if (injected.empty() || error.kind() != Kind::io) throw;
       if (dynamic_cast<const IgnoredFailure*>(&error) == nullptr) continue;
     }
     if (injected.empty()) return;

@@ -1,9 +1,9 @@
 // Making one checkpoint from another, with no training process.
 #pragma once
 
-#include "base/meter.h"
 #include "checkpoint/checkpoint.h"
 #include "repository/places.h"
+#include "terminal/meter.h"
 
 namespace cairn {
 

@@ -89,7 +89,7 @@ Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only, Met
     a_items.push_back({a.untied(tensor), Slice::whole(info.shape), info.dtype});
     b_items.push_back({other, Slice::whole(info.shape), b[other].dtype});
   };
-  // A name that is only a tie may be left out of a folder from elsewhere, which is no difference.
+  // A model folder from another program may leave out a tied tensor's second name. That is no difference.
   for (size_t tensor = 0; tensor < a.size(); ++tensor) {
     const TensorInfo& info = a[tensor];
     const auto other = in_b.find(info, info.slot);
@@ -102,7 +102,7 @@ Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only, Met
       comparison.differences.push_back({info.title(), "only in the first"});
     }
   }
-  // Prefixes do not count in names, so several tensors of the second may answer to one of the first.
+  // Names are matched without their prefixes, so several tensors of the second may match one of the first.
   for (size_t other = 0; other < b.size(); ++other) {
     const TensorInfo& info = b[other];
     if (!counts(info) || info.tied() || is_paired[other]) continue;

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "base/meter.h"
 #include "checkpoint/checkpoint.h"
+#include "terminal/meter.h"
 
 namespace cairn {
 

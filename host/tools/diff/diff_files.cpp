@@ -89,7 +89,7 @@ bool is_unknown_binary(const std::string& name, const OtherFile& file) {
                                                         "bpe.model", "spiece.model", "spm.model", "tokenizer.model"});
   if (is_known || file.folder == nullptr) return false;
   try {
-    // As git tells the two apart.
+    // Like git, this takes a file with a NUL near its start for binary.
     std::string start(std::min<uint64_t>(file.folder->size(file.file).value_or(0), 8000), ' ');
     const cairn_range range{0, start.size(), start.data()};
     file.folder->read(file.file, {&range, 1});
@@ -115,7 +115,7 @@ bool have_equal_bytes(const OtherFile& a, const OtherFile& b) {
   return true;
 }
 
-/// Tensors alone decide the result, so a file that cannot be read is only not known to be equal.
+/// A file that cannot be read is no error. It just does not count as equal.
 bool are_equal_side_files(const OtherFile* a, const OtherFile* b) {
   const auto is_quick_to_read = [](const OtherFile* file) {
     return file != nullptr && file->folder != nullptr && file->folder->size(file->file) <= kMaxWholeFileSize;
@@ -127,7 +127,7 @@ bool are_equal_side_files(const OtherFile* a, const OtherFile* b) {
   }
 }
 
-/// Either may be null. Empty if they are equal.
+/// Says how the two files differ, or nothing if they are equal. Either may be null.
 std::string how_files_differ(const OtherFile* a, const OtherFile* b) {
   if (b == nullptr) return "only in the first";
   if (a == nullptr) return "only in the second";

@@ -22,7 +22,7 @@ bool stores_its_own_head(const TrainConfig& config) {
 
 }  // namespace
 
-void advise_on_the_head(const TrainConfig& config, const std::function<void()>& load) {
+void explain_tied_head_errors(const TrainConfig& config, const std::function<void()>& load) {
   try {
     load();
   } catch (const Error& error) {

@@ -32,7 +32,7 @@ LoopConfig read_loop(const Table& table) {
   loop.epochs = table.integer("epochs", 0, kLargestDimension);
   if (!loop.steps && !loop.epochs) loop.epochs = 1;
   loop.strategy = static_cast<Strategy>(table.choice("strategy", {"ddp", "zero1", "zero2", "zero3"}).value_or(0));
-  // The last two are PyTorch's names for the first two.
+  // PyTorch's names, "float32" and "bfloat16", are accepted too.
   const size_t precision = table.choice("precision", {"fp32", "bf16", "float32", "bfloat16"}).value_or(0);
   loop.precision = static_cast<Precision>(precision % 2);
   if (table.text("device").value_or("").starts_with("cuda:")) {

@@ -45,7 +45,7 @@ constexpr std::array<OtherFormat, 5> kOtherFormats{
      {"\xff\xfe", kUtf16, true},
      {"\xfe\xff", kUtf16, true}}};
 
-/// Any bytes make ids, so a model would train on these with no sign of the mistake.
+/// Any bytes are valid token ids, so without this check a model would silently train on such a file.
 void refuse_other_formats(const std::filesystem::path& path, std::string_view contents, TokenFormat format) {
   for (const auto& [start, advice, only_as_text] : kOtherFormats) {
     if (only_as_text && format != TokenFormat::bytes) continue;

@@ -24,7 +24,7 @@ namespace {
 
 using SteadyClock = std::chrono::steady_clock;
 
-/// Once a rank has failed, the others get this long to say what they know.
+/// Once a rank has failed, the others get this long to log their own errors before they are killed.
 constexpr std::chrono::seconds kGrace{5};
 
 sigset_t stop_signals() {
@@ -44,7 +44,7 @@ int await_signal(const sigset_t& signals, std::optional<SteadyClock::time_point>
 
 struct Exit {
   int rank = 0;
-  int signal = 0;  ///< that killed it
+  int signal = 0;  ///< the signal that killed it, or 0
   int status = 0;  ///< as a shell would give it
 
   bool failed() const { return status != 0 && status != kExitPreempted; }
@@ -58,7 +58,7 @@ class RankProcesses {
   RankProcesses& operator=(const RankProcesses&) = delete;
   ~RankProcesses() {
     send(SIGKILL);
-    // Not for ever: even SIGKILL does not end a process that is stuck in some drivers.
+    // The wait is limited, because even SIGKILL does not end a process that is stuck in some drivers.
     for (const auto deadline = SteadyClock::now() + kGrace; !empty() && SteadyClock::now() < deadline;) {
       if (!reap()) std::this_thread::sleep_for(std::chrono::milliseconds(5));
     }
@@ -89,7 +89,7 @@ class RankProcesses {
   std::map<pid_t, int> ranks_;
 };
 
-/// Gives the status of the rank that the others failed after, and names it unless the ranks have.
+/// Gives the status of the rank whose failure caused the others'. Logs which it was, unless it has logged an error.
 int report(const std::vector<Exit>& failures) {
   // The order of the exits proves nothing: a rank that merely lost contact may go before the one that it lost.
   const Exit& cause = *std::ranges::min_element(
@@ -111,7 +111,7 @@ int supervise(RankProcesses& ranks, const sigset_t& signals, SteadyClock::durati
     const int signal = await_signal(signals, deadline);
     if (signal == SIGINT) {
       if (std::exchange(interrupted, true)) return kExitSignalBase + SIGINT;
-      // A terminal sends Ctrl-C to the ranks too, and they would take another SIGINT for the second.
+      // A terminal sends Ctrl-C to the ranks too. If it were passed on, they would take it for a second Ctrl-C.
       ranks.send(SIGTERM);
       log::info("interrupted: stopping after this step. Interrupt again to stop at once.");
     } else if (signal == SIGTERM || signal == SIGUSR1) {

@@ -6,10 +6,10 @@
 #include <mutex>
 #include <utility>
 
-#include "base/live_line.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "loop/standard_hooks.h"
+#include "terminal/live_line.h"
 
 namespace cairn::trainer {
 namespace {
@@ -28,7 +28,7 @@ class ProgressDisplay {
 
   void after_step(const StepReport& report) {
     std::unique_lock lock(mutex_);
-    // The first step is slow, and so counts only until there is another.
+    // The first step is slow, so the estimate leaves it out as soon as there is a second.
     if (now_.step == steps_.start + 1) first_ = now_;
     now_ = {report.step, now_.tokens + std::ssize(report.samples) * config_.data.sequence_length, clock_()};
     loss_ = report.metrics.at("loss");

@@ -12,7 +12,7 @@ namespace cairn::trainer {
 /// a GPU's tensors hold up its stream instead.
 class Collectives {
  public:
-  /// Collective. The ranks settle on CPUs, or each on a GPU of its own. A rank that is alone opens no socket.
+  /// Collective. The ranks agree to use CPUs, or a GPU each. A rank that is alone opens no socket.
   Collectives(const Ranks& ranks, double timeout, DeviceChoice choice = DeviceChoice::cpu);
   Collectives(const Collectives&) = delete;
   Collectives& operator=(const Collectives&) = delete;
@@ -35,7 +35,7 @@ class Collectives {
   /// Fills `whole` with every rank's `shard`, which may be a view of its place there.
   void all_gather(at::Tensor whole, at::Tensor shard) const;
 
-  /// For the other ranks to repeat when they lose this one.
+  /// Leaves the reason for this rank's failure where the other ranks find it, so that their errors can name it.
   void report_failure(const std::string& cause) const { watch_.report_failure(cause); }
 
  private:

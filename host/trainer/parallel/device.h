@@ -7,7 +7,7 @@
 
 namespace cairn::trainer {
 
-/// Or kNoCudaInLibTorch.
+/// How many GPUs this process sees, or kNoCudaInLibTorch.
 int64_t visible_gpus();
 
 /// Makes a GPU the calling thread's current device.

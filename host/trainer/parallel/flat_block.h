@@ -19,7 +19,7 @@ struct Piece {
   at::Tensor gradient;  ///< in fp32
 };
 
-/// The memory of some parameters that are used together, laid end to end and cut into a shard a rank.
+/// The memory of some parameters that are used together, laid end to end and cut into one shard per rank.
 /// All four strategies are this one layout, and differ only in what a rank keeps beyond its shard:
 ///
 ///              weights    gradients   masters and optimizer state

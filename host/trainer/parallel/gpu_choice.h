@@ -8,7 +8,7 @@
 
 namespace cairn::trainer {
 
-/// In place of a number of GPUs.
+/// Stands in for the number of GPUs when LibTorch was built without CUDA.
 inline constexpr int64_t kNoCudaInLibTorch = -1;
 
 /// A number for each rank.

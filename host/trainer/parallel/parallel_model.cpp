@@ -9,7 +9,7 @@
 namespace cairn::trainer {
 namespace {
 
-/// A row a sample: its inputs and then one more token.
+/// One row for each sample: its inputs, and then one more token.
 at::Tensor load(const Dataset& data, std::span<const int64_t> samples, at::Device device) {
   return torch::tensor(data.read(samples), at::kLong).view({std::ssize(samples), data.sequence_length + 1}).to(device);
 }
@@ -62,7 +62,7 @@ double ParallelModel::compute_gradients(const Dataset& data, std::span<const int
 }
 
 at::Tensor ParallelModel::forward_backward(const at::Tensor& samples, double weight) {
-  // Block i turns inputs[i], which is outputs[i] cut loose, into outputs[i + 1].
+  // Block i turns inputs[i], which is outputs[i] detached, into outputs[i + 1].
   std::vector<at::Tensor> inputs;
   std::vector<at::Tensor> outputs;
 

@@ -1,4 +1,4 @@
-#include "dry_run.h"
+#include "dry_run_report.h"
 
 #include <fmt/format.h>
 

@@ -1,4 +1,8 @@
 // The commands of the `cairn` program, one file each. Each gives the exit status or throws cairn::Error.
+//
+// To add a command, declare its arguments and its function here, write the function in NAME.cpp in this folder, and
+// give it its name and flags in ../main.cpp. A command only reads arguments and prints. Work that takes more than a
+// page goes in host/tools.
 #pragma once
 
 #include <cstdint>
@@ -15,7 +19,7 @@ int init(const NoArguments& arguments);
 /// Where a command looks for plugins, besides the usual places.
 struct PluginFolders {
   std::vector<std::string> dirs;
-  std::optional<std::string> config;  ///< a run's, for its plugins.dirs
+  std::optional<std::string> config;  ///< a run's TOML file, whose plugins.dirs are searched too
 };
 
 struct TrainArguments {

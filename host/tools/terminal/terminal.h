@@ -15,7 +15,7 @@ inline constexpr std::string_view kEraseLine = "\r\033[K";
 /// Whether the descriptor leads to a terminal that understands escape sequences.
 bool is_terminal(int descriptor);
 
-/// Whether that terminal is another job's for now, so that its last line may be the shell's prompt.
+/// Whether this process is a background job of that terminal, whose last line may then be the shell's prompt.
 bool is_in_background(int descriptor);
 
 /// Nothing for a pipe, a file or a terminal of unknown size.

@@ -56,8 +56,8 @@ size_t columns_that_fit(const std::vector<Row>& rows) {
   return shown;
 }
 
-/// Rows that wrapped would hide the others' columns. So the paths give up the folder that they share, and then the
-/// last columns give way. `inspect` has them.
+/// Wrapped rows are hard to read. So on a narrow terminal the paths lose the folder that they share, and then the
+/// last columns are dropped. `inspect` still shows those.
 void fit_to_terminal(std::vector<Row>& rows, const Path& folder) {
   if (columns_that_fit(rows) == rows.front().size()) return;
   for (size_t i = 1; i < rows.size(); ++i) rows[i][0].text = Path(rows[i][0].text).lexically_relative(folder);

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/clock.h"
-#include "base/live_line.h"
+#include "terminal/live_line.h"
 
 namespace cairn {
 

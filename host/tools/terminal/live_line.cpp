@@ -1,12 +1,12 @@
-#include "base/live_line.h"
+#include "terminal/live_line.h"
 
 #include <unistd.h>
 
 #include <cstdio>
 
 #include "base/log.h"
-#include "base/terminal.h"
 #include "base/text.h"
+#include "terminal/terminal.h"
 
 namespace cairn {
 namespace {
@@ -20,7 +20,7 @@ std::string fit_to_terminal(LiveLine::Fields fields) {
   return join(fields, "  ").substr(0, width);
 }
 
-/// In one write, which no other rank's can cut into.
+/// Uses a single write, so that another rank's output cannot land in the middle of the line.
 void draw_live_line(const std::string& text) {
   if (!is_in_background(STDERR_FILENO)) std::fputs((std::string(kEraseLine) + text).c_str(), stderr);
 }

@@ -5,26 +5,29 @@
 
 #include "base/fail.h"
 #include "base/log.h"
-#include "base/meter.h"
 #include "commands.h"
-#include "dry_run.h"
+#include "dry_run_report.h"
 #include "entry_points.h"
 #include "launch/launcher.h"
+#include "terminal/meter.h"
 
 namespace cairn::cli {
 namespace {
 
-/// The program's own search path leads to it, as it does to the core.
+constexpr bool kBuiltWithTorch = CAIRN_WITH_TORCH;
+constexpr const char* kTrainerLibrary = "libcairn-trainer.so";
+
+/// Loads the part of the trainer that needs LibTorch. It lies beside the core, on the program's own search path.
 const trainer::EntryPoints& load_trainer() {
   namespace mode = boost::dll::load_mode;
   try {
     // Never unloaded, since LibTorch's threads live until the process ends.
     static const auto* const library =
-        new boost::dll::shared_library(CAIRN_TRAINER_LIBRARY, mode::search_system_folders | mode::rtld_global);
+        new boost::dll::shared_library(kTrainerLibrary, mode::search_system_folders | mode::rtld_global);
     return library->get<const trainer::EntryPoints>("cairn_trainer_entry_points");
   } catch (const std::exception& error) {
     fail(Kind::failed, "cannot load {}, or the LibTorch that it needs. docs/installing.md says how to supply that. {}",
-         CAIRN_TRAINER_LIBRARY, error.what());
+         kTrainerLibrary, error.what());
   }
 }
 
@@ -46,6 +49,11 @@ trainer::Job load_job(const TrainArguments& arguments) {
 }  // namespace
 
 int train(const TrainArguments& arguments) {
+  if constexpr (!kBuiltWithTorch) {
+    fail(Kind::failed,
+         "this cairn was built without LibTorch, so it cannot train. Every other command works. To train, build it "
+         "with -DCAIRN_WITH_TORCH=ON.");
+  }
   // A launcher loads the job too, so that bad input is reported once and before any rank starts.
   const trainer::Job job = load_job(arguments);
   const int world_size = arguments.nproc.value_or(1);

@@ -25,9 +25,10 @@ Manifest describe(const Path& path, PluginPath& plugins) {
   return manifest;
 }
 
-bool is_from_elsewhere(const Manifest& described) { return described.created.empty(); }
+bool is_foreign(const Manifest& described) { return described.created.empty(); }
 
-/// Nothing for a folder from elsewhere. Trouble with its neighbours must not keep a checkpoint from being shown.
+/// Gives nothing for a model folder that Cairn did not write. An error about the stream's other checkpoints is only
+/// a warning, so that this one is still shown.
 std::optional<Standing> standing_of(const Path& checkpoint) {
   Store& store = Store::local();
   if (!is_checkpoint(store, checkpoint)) return std::nullopt;
@@ -62,7 +63,7 @@ void print_overview(const Path& path, const Manifest& manifest, const std::optio
   std::vector<Row> rows{{"path", path.string()},
                         {"status", standing ? standing->to_cell() : Cell("")},
                         {"plugin", manifest.plugin + " " + manifest.plugin_version}};
-  if (!is_from_elsewhere(manifest)) {
+  if (!is_foreign(manifest)) {
     rows.insert(
         rows.end(),
         {{"created", format_time(manifest.created)},
@@ -103,8 +104,8 @@ void print_contents(const Manifest& manifest) {
 }
 
 Json to_json(const Path& path, const Manifest& manifest, const std::optional<Standing>& standing) {
-  Json json = is_from_elsewhere(manifest) ? Json{{"step", nullptr}, {"plugin", manifest.plugin}, {"bytes", nullptr}}
-                                          : summary_to_json(manifest);
+  Json json = is_foreign(manifest) ? Json{{"step", nullptr}, {"plugin", manifest.plugin}, {"bytes", nullptr}}
+                                   : summary_to_json(manifest);
   json.update(catalog_to_json(*manifest.catalog));
   json["path"] = path.string();
   json.update(standing ? standing->to_json() : Json{{"status", nullptr}, {"latest", false}, {"best", false}});

@@ -8,10 +8,11 @@
 namespace cairn {
 
 /// A line at the foot of the terminal on stderr, which a thread redraws until this object ends. Where there is no
-/// terminal, or the log is quiet, it shows nothing. Call log::make_way_for_a_live_line() first.
+/// terminal, or the log is quiet, it shows nothing. Call adapt_log_to_terminal() first.
 class LiveLine {
  public:
-  /// ASCII. On a narrow terminal, those between the first and the last are left out, from the right.
+  /// The parts of the line, in ASCII. If the line is too long for the terminal, the first and the last part stay, and
+  /// the others are dropped from right to left.
   using Fields = std::vector<std::string>;
 
   /// `describe` is called on that thread.

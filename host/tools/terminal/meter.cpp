@@ -1,4 +1,4 @@
-#include "base/meter.h"
+#include "terminal/meter.h"
 
 #include <fmt/format.h>
 

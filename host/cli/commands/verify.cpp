@@ -4,7 +4,6 @@
 
 #include "base/fail.h"
 #include "base/log.h"
-#include "base/meter.h"
 #include "base/text.h"
 #include "checkpoint/base.h"
 #include "checkpoint/edits.h"
@@ -13,6 +12,7 @@
 #include "output.h"
 #include "plugin_flags.h"
 #include "repository/resolve.h"
+#include "terminal/meter.h"
 
 namespace cairn::cli {
 
@@ -36,7 +36,7 @@ void name_unlisted_files(Store& store, const Path& path, const Manifest& manifes
   log::info("these files were added to {}, and have no checksums: {}", path.string(), join_some(unlisted, 200));
 }
 
-/// Says what is damaged, and nothing otherwise.
+/// Reports each damaged file. It prints nothing if all are sound.
 bool is_sound(Store& store, PluginPath& plugins, const Path& path, const Manifest& manifest) {
   const std::vector<std::string> damage = [&] {
     Meter meter("verifying");
@@ -51,7 +51,7 @@ bool is_sound(Store& store, PluginPath& plugins, const Path& path, const Manifes
   return false;
 }
 
-/// Finding a base from elsewhere has hashed all of it.
+/// A base that has no manifest needs no further check, because finding it has already hashed all of it.
 bool has_sound_base(Store& store, PluginPath& plugins, const Path& path, const Manifest& manifest) {
   const std::unique_ptr<Base> base = [&] {
     const Meter meter("finding its base");
