@@ -13,7 +13,8 @@ function(cairn_add_test name)
   gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 300 LABELS ${name})
 endfunction()
 
-foreach(folder IN ITEMS support plugin_api plugins conformance policy core abi golden repository faults operator input fuzz)
+foreach(folder IN ITEMS
+    support layers plugin_api plugins conformance policy core abi golden repository faults operator input fuzz)
   add_subdirectory(${folder})
 endforeach()
 
