@@ -18,6 +18,7 @@ build:
       -DCMAKE_CXX_FLAGS_RELEASE=-DNDEBUG -DCMAKE_DISABLE_FIND_PACKAGE_CUDAToolkit=ON
     - cmake --build build --parallel $CPU_COUNT
     - cmake --install build
+    - cmake --install build --component licenses
 
 requirements:
   build:
@@ -49,6 +50,7 @@ requirements:
 tests:
   - script:
       - cairn --version | grep -F ${{ version }}
+      - grep -r "Boost Software License" "$PREFIX/share/doc/cairn/licenses"
       - cp -r "$PREFIX/share/cairn/configs" .
       - cairn train configs/demo.toml --nproc 2 --stop-after 2
       - cairn verify runs/demo/recovery/latest

@@ -26,7 +26,11 @@ install(DIRECTORY "${PROJECT_SOURCE_DIR}/plugin_api/cmake/" DESTINATION "${cmake
 
 set(up_to_prefix "/")
 cmake_path(RELATIVE_PATH up_to_prefix BASE_DIRECTORY "/${pkgconfig_dir}")
-foreach(file IN ITEMS cairn.pc cairn-plugin-api.pc)
+set(pkgconfig_files cairn-plugin-api.pc)
+if(CAIRN_WITH_TORCH)
+  list(APPEND pkgconfig_files cairn.pc)
+endif()
+foreach(file IN LISTS pkgconfig_files)
   configure_file(${file}.in ${file} @ONLY)
   install(FILES "${CMAKE_CURRENT_BINARY_DIR}/${file}" DESTINATION "${pkgconfig_dir}")
 endforeach()

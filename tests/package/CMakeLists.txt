@@ -30,6 +30,8 @@ endfunction()
 
 add_package_test(Package.TrainsResumesAndExportsWithTheBuildOutOfReach training_test.sh)
 add_package_test(Package.NeedsOnlyLibTorchWhereverThatLies another_machine_test.sh)
+add_package_test(Package.EveryCommandButTrainRunsWithoutLibTorch without_libtorch_test.sh)
+add_package_test(Package.HasTheLicenseOfEachLibraryInIt licenses_test.sh)
 add_package_test(Package.HeadersCompileAloneAndIncludeNothingPrivate headers_test.sh)
 add_package_test(Package.EveryLinkInItsManualLeadsSomewhere manual_test.sh)
 add_package_test(Package.PluginsBuildWithFindPackageAndNoLibTorch plugin_author_test.sh)
@@ -38,8 +40,11 @@ add_package_test(Package.ProjectAndPluginBuildWithPkgConfig pkg_config_test.sh)
 add_package_test(Package.AnOldLibTorchIsRefusedUntilANewOneIsNamed libtorch_test.sh)
 add_package_test(Source.TheNcclHeaderIsTheOneThatCameWithLibTorch nccl_header_test.sh)
 add_package_test(Source.ProjectBuildsWithFetchContent fetch_content_test.sh)
+add_package_test(Source.TheProgramIsConfiguredWithoutLibTorch configure_without_torch_test.sh)
+add_package_test(Source.LicensesComeFromCondaPipOrDebianAndNoneMayBeMissing license_sources_test.sh)
 add_package_test(Source.BootstrapReplacesOnlyItsOwnToolchain bootstrap_test.sh)
 # Starts early, since it is long.
 set_tests_properties(Source.ProjectBuildsWithFetchContent PROPERTIES COST 90)
 set_tests_properties(Source.ProjectBuildsWithFetchContent Source.BootstrapReplacesOnlyItsOwnToolchain
-  Source.TheNcclHeaderIsTheOneThatCameWithLibTorch PROPERTIES FIXTURES_REQUIRED "")
+  Source.TheNcclHeaderIsTheOneThatCameWithLibTorch Source.TheProgramIsConfiguredWithoutLibTorch
+  Source.LicensesComeFromCondaPipOrDebianAndNoneMayBeMissing PROPERTIES FIXTURES_REQUIRED "")
