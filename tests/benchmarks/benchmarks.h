@@ -4,5 +4,6 @@ namespace cairn {
 
 void measure_planning();
 void measure_convert_memory();
+void measure_start_up();
 
 }  // namespace cairn

@@ -1,17 +1,9 @@
 // The peak memory of `cairn convert`, on a small checkpoint and on one four times its size.
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <spawn.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <algorithm>
-
-#include "base/clock.h"
-#include "base/fail.h"
 #include "base/text.h"
 #include "benchmarks/benchmarks.h"
+#include "benchmarks/program.h"
 #include "conformance/pattern.h"
 #include "convert/every_rank.h"
 #include "repository/folder/commit.h"
@@ -44,27 +36,10 @@ uint64_t write_checkpoint(const Path& path, int weights) {
   return manifest.bytes;
 }
 
-/// Runs the program with its output discarded, and gives its peak resident memory in MiB.
-long peak_of(std::vector<std::string> words) {
-  words.insert(words.begin(), CAIRN_BUILD_DIR "/bin/cairn");
-  std::vector<char*> arguments(words.size() + 1);
-  std::ranges::transform(words, arguments.begin(), [](std::string& word) { return word.data(); });
-  posix_spawn_file_actions_t quiet;
-  posix_spawn_file_actions_init(&quiet);
-  posix_spawn_file_actions_addopen(&quiet, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
-  pid_t child = 0;
-  int status = posix_spawn(&child, arguments[0], &quiet, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&quiet);
-  rusage usage{};
-  if (status != 0 || wait4(child, &status, 0, &usage) < 0 || status != 0)
-    fail(Kind::failed, "{} failed", join(words, " "));
-  return usage.ru_maxrss / 1024;
-}
-
 }  // namespace
 
 void measure_convert_memory() {
-  fmt::print("cairn --version: peak {} MiB\n", peak_of({"--version"}));
+  fmt::print("cairn --version: peak {} MiB\n", run_measured({kCairnProgram, "--version"}).peak_mebibytes);
   for (const int weights : {6, 24}) {
     const test::TemporaryFolder folder;
     const uint64_t bytes = write_checkpoint(folder / "source", weights);
@@ -74,10 +49,9 @@ void measure_convert_memory() {
              exporting + " --option compression=planes",
              exporting + " --option delta=base_model --option base_model=" + (folder / "source").string()}) {
       std::vector<std::string> words = split(how, ' ');
-      words.insert(words.begin(), {"convert", folder / "source", folder / "converted", "--overwrite"});
-      const double start = steady_seconds();
-      const long peak = peak_of(words);
-      fmt::print("{:8} peak {} MiB, {:.1f} s: {}\n", format_size(bytes), peak, steady_seconds() - start, how);
+      words.insert(words.begin(), {kCairnProgram, "convert", folder / "source", folder / "converted", "--overwrite"});
+      const auto [seconds, peak] = run_measured(words);
+      fmt::print("{:8} peak {} MiB, {:.1f} s: {}\n", format_size(bytes), peak, seconds, how);
       std::fflush(stdout);
     }
   }
