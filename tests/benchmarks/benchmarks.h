@@ -5,5 +5,6 @@ namespace cairn {
 void measure_planning();
 void measure_convert_memory();
 void measure_start_up();
+void measure_run_age();
 
 }  // namespace cairn

@@ -19,6 +19,7 @@ constexpr std::array kBenchmarks{
     Benchmark{"start-up", cairn::measure_start_up},
     Benchmark{"convert", cairn::measure_convert_memory},
     Benchmark{"planning", cairn::measure_planning},
+    Benchmark{"run-age", cairn::measure_run_age},
 };
 
 }  // namespace
