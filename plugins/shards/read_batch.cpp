@@ -1,34 +1,42 @@
 #include "shards/read_batch.h"
 
 #include <algorithm>
+#include <random>
+
+#include "cairn/tiling.hpp"
 
 namespace cairn::plugin {
 namespace {
 
-/// One bit for each element of a request. Counting alone would let an overlap hide a gap.
-class Coverage {
- public:
-  explicit Coverage(int64_t count) : words_(static_cast<size_t>((count + 63) / 64)) {}
-
-  /// False if any of these elements was marked before.
-  bool mark(int64_t begin, int64_t count) {
-    for (const int64_t end = begin + count; begin < end;) {
-      const int64_t bits = std::min(64 - (begin % 64), end - begin);
-      const uint64_t mask = (UINT64_MAX >> (64 - bits)) << (begin % 64);
-      uint64_t& word = words_[static_cast<size_t>(begin / 64)];
-      if ((word & mask) != 0) return false;
-      word |= mask;
-      begin += bits;
-    }
-    return true;
-  }
-
- private:
-  std::vector<uint64_t> words_;
-};
-
 [[noreturn]] void refuse_coverage(const std::string& tensor, const std::string& reason) {
   throw Error(CAIRN_DAMAGED, "the stored slices of " + tensor + " " + reason + "; use another checkpoint");
+}
+
+/// Counting the elements would not do, since an overlap could hide a gap.
+void check_coverage(const std::string& tensor, const Slice& wanted, std::span<const StoredSlice> stored) {
+  // The seed is random, so that no file can be built to make wrong slices add up.
+  static const SliceHasher hasher([] {
+    std::random_device device;
+    return std::uniform_int_distribution<uint64_t>()(device);
+  }());
+  uint64_t sum = 0;
+  int64_t missing = wanted.count();
+  for (const StoredSlice& from : stored) {
+    for_each_shared_run(wanted, from.slice, [&](const Run& run) {
+      sum = SliceHasher::add(sum, hasher.of_run(run.first, run.count));
+      missing -= run.count;
+    });
+  }
+  if (sum == hasher.of_run(0, wanted.count())) return;
+
+  const TilingFaults faults = locate_tiling_faults(wanted, [&](const auto& visit) {
+    for (size_t i = 0; i < stored.size(); ++i) visit(stored[i].slice, i);
+  });
+  if (const auto& overlap = faults.first_overlap) {
+    const size_t later = std::max(overlap->first_owner, overlap->second_owner);
+    refuse_coverage(tensor, "overlap, in " + stored[later].file->path());
+  }
+  refuse_coverage(tensor, missing > 0 ? "leave a gap of " + std::to_string(missing) + " elements" : "overlap");
 }
 
 }  // namespace
@@ -36,19 +44,13 @@ class Coverage {
 void ReadBatch::add(const std::string& tensor, Dtype dtype, const Slice& wanted, void* destination,
                     std::span<const StoredSlice> stored) {
   const auto bytes = [&](int64_t elements) { return static_cast<uint64_t>(elements) * element_size(dtype); };
-  const bool may_overlap = stored.size() > 1;
-  Coverage coverage(may_overlap ? wanted.count() : 0);
-  int64_t missing = wanted.count();
+  check_coverage(tensor, wanted, stored);
   for (const StoredSlice& from : stored) {
     for_each_shared_run(from.slice, wanted, [&](const Run& run) {
-      if (may_overlap && !coverage.mark(run.second, run.count))
-        refuse_coverage(tensor, "overlap, in " + from.file->path());
-      missing -= run.count;
       add_range(from.file, {from.offset + bytes(run.first), bytes(run.count),
                             static_cast<char*>(destination) + bytes(run.second)});
     });
   }
-  if (missing > 0) refuse_coverage(tensor, "leave a gap of " + std::to_string(missing) + " elements");
 }
 
 void ReadBatch::add_range(const Decoder* file, const Range& range) {

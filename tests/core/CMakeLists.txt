@@ -6,6 +6,7 @@ cairn_add_test(cairn_core_test
   cast_test.cpp
   config_test.cpp
   copies_test.cpp
+  coverage_test.cpp
   delta_test.cpp
   doubling_test.cpp
   export_dtypes_test.cpp

@@ -2,18 +2,19 @@
 
 #include <bit>
 
-#include "base/checksum.h"
 #include "base/fail.h"
+#include "cairn/tiling.hpp"
 
 namespace cairn {
 namespace {
 
-enum Word : uint8_t { kItems, kDtypeSum, kElements, kFingerprint, kWords };
+/// What is counted for each tensor. A hash is split in two, since the ranks add words modulo 2^64 and not modulo the
+/// hash's prime, and neither half can overflow.
+enum Word : uint8_t { kItems, kDtypeSum, kElements, kHashLow, kHashHigh, kWords };
 
-/// A run adds mark(end) - mark(begin). Runs that tile a tensor, in one dtype, cancel out to
-/// mark(count) - mark(0), and no others do but by a chance of 2^-64.
-uint64_t mark(int64_t position, Dtype dtype) {
-  return checksum(&position, sizeof position, std::bit_cast<uint32_t>(dtype));
+/// Seeded with the dtype, so that items of one tensor that differ in dtype do not add up to it.
+uint64_t hash_in_dtype(const Slice& slice, Dtype dtype) {
+  return SliceHasher(std::bit_cast<uint32_t>(dtype)).of(slice);
 }
 
 }  // namespace
@@ -26,9 +27,9 @@ void Coverage::add(const std::vector<Item>& items) {
     words[kItems] += 1;
     words[kDtypeSum] += std::bit_cast<uint32_t>(item.dtype);
     words[kElements] += item.slice.count();
-    for_each_shared_run(Slice::whole(catalog_[item.tensor].shape), item.slice, [&](const Run& run) {
-      words[kFingerprint] += mark(run.first + run.count, item.dtype) - mark(run.first, item.dtype);
-    });
+    const uint64_t hash = hash_in_dtype(item.slice, item.dtype);
+    words[kHashLow] += hash & UINT32_MAX;
+    words[kHashHigh] += hash >> 32;
   }
 }
 
@@ -43,7 +44,8 @@ std::optional<Dtype> Coverage::stored_dtype(size_t tensor, const Library& librar
     fail(Kind::failed, "the plan of {} leaves a gap in {}: it writes {} of {} elements", library.name(), info.title(),
          words[kElements], count);
   }
-  if (words[kFingerprint] != mark(count, dtype) - mark(0, dtype)) {
+  const __uint128_t sum = (__uint128_t{words[kHashHigh]} << 32) + words[kHashLow];
+  if (sum % SliceHasher::kPrime != hash_in_dtype(Slice::whole(info.shape), dtype)) {
     fail(Kind::failed, "the plan of {} has slices of {} that overlap or differ in dtype", library.name(), info.title());
   }
   return dtype;

@@ -6,8 +6,8 @@
 
 namespace cairn {
 
-/// Checks that the ranks' plans, taken together, write each element once, with a few words a tensor
-/// that only need adding up over the ranks.
+/// Checks that the ranks' plans, taken together, write each element once. Each rank adds its own items, and then the
+/// ranks sum words(), of which there are five for each tensor. cairn/tiling.hpp has the method.
 class Coverage {
  public:
   explicit Coverage(const Catalog& catalog);

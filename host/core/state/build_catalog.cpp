@@ -155,7 +155,8 @@ void Catalog::resolve_tie(size_t tensor) {
   derived_[tensor].untied = *target;
 }
 
-/// The usual case, which takes no look at the ranks: one rule, followed at every coordinate that it uses.
+/// Whether all holders follow one rule and no coordinate that it cuts by is missing. Such slices tile the tensor by
+/// construction, so the usual case needs no look at each rank's slice, however many ranks there are.
 bool Catalog::covered_by_rule(size_t tensor) const {
   const Entry& entry = entries_[tensor];
   const Rule& rule = entry.holdings[0].rule;
