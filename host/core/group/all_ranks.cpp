@@ -17,11 +17,15 @@
 namespace cairn {
 namespace {
 
-/// Seconds that work which has been given up for stuck still has to return.
-constexpr double kLastChance = 5;
+/// Work that has timed out gets this many more seconds to return, before the process is ended.
+constexpr double kGraceSeconds = 5;
 
-/// Throws the first rank's failure everywhere. Being cancelled is only ever a consequence, so it comes last.
-void share(Group& group, const std::optional<Error>& mine) {
+/// Whether the error for a failure on only some ranks starts with "rank N: ".
+enum class FailedRank : uint8_t { named, unnamed };
+
+/// If any rank has failed, throws the error of the lowest such rank on all of them. A cancellation always follows from
+/// another failure, so it is chosen only if there is no other.
+void throw_on_all_ranks(Group& group, const std::optional<Error>& mine, FailedRank failed_rank) {
   if (!any_rank(group, mine.has_value())) return;
   constexpr uint64_t kFine = UINT64_MAX;
   const std::vector<uint64_t> kinds = all_gather(group, mine ? static_cast<uint64_t>(mine->kind()) : kFine);
@@ -30,11 +34,11 @@ void share(Group& group, const std::optional<Error>& mine) {
   if (first == kinds.end()) first = std::ranges::min_element(kinds);
   const int rank = static_cast<int>(first - kinds.begin());
   const std::string message = broadcast(group, mine ? mine->what() : "", rank);
-  const bool everywhere = std::ranges::count(kinds, *first) == group.size();
-  throw Error(static_cast<Kind>(*first), everywhere ? message : fmt::format("rank {}: {}", rank, message));
+  const bool names_rank = failed_rank == FailedRank::named && std::ranges::count(kinds, *first) < group.size();
+  throw Error(static_cast<Kind>(*first), names_rank ? fmt::format("rank {}: {}", rank, message) : message);
 }
 
-std::string name_the_stuck(Group& group, bool finished, double timeout) {
+std::string describe_stuck_ranks(Group& group, bool finished, double timeout) {
   std::vector<std::string> stuck;
   const std::vector<uint64_t> done = all_gather(group, finished ? 1 : 0);
   for (size_t rank = 0; rank < done.size(); ++rank) {
@@ -43,16 +47,16 @@ std::string name_the_stuck(Group& group, bool finished, double timeout) {
   return no_progress("rank " + join_some(stuck), timeout);
 }
 
-enum class Stalls : uint8_t { fail, pass };
+enum class Stalls : uint8_t { fail, allowed };
 
-struct Ending {
+struct Outcome {
   bool failed = false;               ///< on some rank
-  std::optional<std::string> stuck;  ///< says which ranks are
+  std::optional<std::string> stuck;  ///< a message that names the ranks that have timed out
 };
 
-/// Waits until every rank's task has ended, or none that has not is moving.
-Ending keep_in_touch(Group& group, double timeout, Stalls stalls, const std::future<void>& task,
-                     const std::optional<Error>& failure, Cancelled& cancelled) {
+/// Waits until every rank's task has ended, or until none of the unfinished ones has made progress for `timeout`.
+Outcome exchange_heartbeats(Group& group, double timeout, Stalls stalls, const std::future<void>& task,
+                            const std::optional<Error>& failure, Cancelled& cancelled) {
   const std::chrono::duration<double> beat(std::min(1.0, timeout / 4));
   uint64_t seen = activity();
   double last_beat = steady_seconds();
@@ -64,8 +68,8 @@ Ending keep_in_touch(Group& group, double timeout, Stalls stalls, const std::fut
     // Far more than a beat has passed only if the job was suspended, which is not held against the work.
     const double now = steady_seconds();
     idle += std::min(now - std::exchange(last_beat, now), 2 * beat.count());
-    const bool impatient = group.leads() && stalls == Stalls::fail && idle > timeout;
-    std::array<uint64_t, 4> counts{!finished, finished && failure, active, impatient};
+    const bool waited_too_long = group.leads() && stalls == Stalls::fail && idle > timeout;
+    std::array<uint64_t, 4> counts{!finished, finished && failure, active, waited_too_long};
     group.sum(counts);
     const auto [working, failed, progressing, timed_out] = counts;
     if (working == 0) return {.failed = failed > 0};
@@ -73,33 +77,41 @@ Ending keep_in_touch(Group& group, double timeout, Stalls stalls, const std::fut
     if (progressing > 0) {
       idle = 0;
     } else if (timed_out > 0) {
-      return {.stuck = name_the_stuck(group, finished, timeout)};
+      return {.stuck = describe_stuck_ranks(group, finished, timeout)};
     }
   }
 }
 
 /// The task uses its caller's memory, so the caller cannot throw until it has returned, which may be never.
-void wind_up(const std::future<void>& task, Cancelled& cancelled, double patience, const std::string& reason) {
+void cancel_and_wait(const std::future<void>& task, Cancelled& cancelled, double timeout, const std::string& reason) {
   cancelled = true;
-  const StallGuard guard(patience, reason);
+  const StallGuard guard(timeout, reason);
   task.wait();
 }
 
-void work_in_touch(Group& group, double timeout, Stalls stalls, const std::function<void(const Cancelled&)>& work) {
+void run_with_heartbeat(Group& group, double timeout, Stalls stalls, FailedRank failed_rank,
+                        const std::function<void(const Cancelled&)>& work) {
   Cancelled cancelled = false;
   std::optional<Error> failure;
   const auto task = std::async(std::launch::async, [&] { failure = failure_of([&] { work(cancelled); }); });
-  Ending ending;
+  Outcome outcome;
   try {
-    ending = keep_in_touch(group, timeout, stalls, task, failure, cancelled);
+    outcome = exchange_heartbeats(group, timeout, stalls, task, failure, cancelled);
   } catch (const std::exception& lost_contact) {
-    wind_up(task, cancelled, timeout, lost_contact.what());
+    cancel_and_wait(task, cancelled, timeout, lost_contact.what());
     throw;
   }
-  if (ending.failed) share(group, failure);
-  if (!ending.stuck) return;
-  wind_up(task, cancelled, kLastChance, *ending.stuck);
-  throw Error(Kind::io, *ending.stuck);
+  if (outcome.failed) throw_on_all_ranks(group, failure, failed_rank);
+  if (!outcome.stuck) return;
+  cancel_and_wait(task, cancelled, kGraceSeconds, *outcome.stuck);
+  throw Error(Kind::io, *outcome.stuck);
+}
+
+void run_with_timeout(Group& group, double timeout, FailedRank failed_rank,
+                      const std::function<void(const Cancelled&)>& work) {
+  if (group.size() > 1) return run_with_heartbeat(group, timeout, Stalls::fail, failed_rank, work);
+  const StallGuard guard(timeout);
+  run_briefly_on_all_ranks(group, [&] { work(Cancelled()); });
 }
 
 }  // namespace
@@ -115,31 +127,24 @@ std::optional<Error> failure_of(const std::function<void()>& work) {
   }
 }
 
-void run_briefly_on_all_ranks(Group& group, const std::function<void()>& work) { share(group, failure_of(work)); }
+void run_briefly_on_all_ranks(Group& group, const std::function<void()>& work) {
+  throw_on_all_ranks(group, failure_of(work), FailedRank::named);
+}
 
 void run_on_all_ranks(Group& group, double timeout, const std::function<void(const Cancelled&)>& work) {
-  if (group.size() > 1) return work_in_touch(group, timeout, Stalls::fail, work);
-  const StallGuard guard(timeout);
-  run_briefly_on_all_ranks(group, [&] { work(Cancelled()); });
+  run_with_timeout(group, timeout, FailedRank::named, work);
 }
 
 void wait_on_all_ranks(Group& group, double timeout, const std::function<void(const Cancelled&)>& wait) {
-  if (group.size() > 1) return work_in_touch(group, timeout, Stalls::pass, wait);
+  if (group.size() > 1) return run_with_heartbeat(group, timeout, Stalls::allowed, FailedRank::named, wait);
   run_briefly_on_all_ranks(group, [&] { wait(Cancelled()); });
 }
 
 void run_on_rank_zero(Group& group, double timeout, const std::function<void()>& work) {
-  try {
-    run_on_all_ranks(group, timeout, [&](const Cancelled& /*cancelled*/) {
-      if (group.leads()) work();
-    });
-  } catch (const Error& error) {
-    // That it was rank 0 says nothing here.
-    constexpr std::string_view kPrefix = "rank 0: ";
-    const std::string_view message = error.what();
-    if (!message.starts_with(kPrefix)) throw;
-    throw Error(error.kind(), std::string(message.substr(kPrefix.size())));
-  }
+  // No other rank could have failed, so naming rank 0 would tell the user nothing.
+  run_with_timeout(group, timeout, FailedRank::unnamed, [&](const Cancelled& /*cancelled*/) {
+    if (group.leads()) work();
+  });
 }
 
 }  // namespace cairn

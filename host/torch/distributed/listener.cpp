@@ -45,8 +45,8 @@ RankWatch::Listener::~Listener() {
   const bool was_told = conclusion_.has_value();
   leave(RollCall::kHasLeft);
   // The exception may be a bare "connection closed", from a group of the program's own that has no watch.
-  const bool is_news = !was_told && !conclusion_->empty() && !conclusion_->ends_with(RollCall::kHasLeft);
-  if (is_news && std::uncaught_exceptions() > 0) log::error("{}.", *conclusion_);
+  const bool is_news = !was_told && !conclusion_->text.empty() && !conclusion_->blames_departure;
+  if (is_news && std::uncaught_exceptions() > 0) log::error("{}.", conclusion_->text);
   has_verdict() ? thread_.join() : thread_.detach();
 }
 
@@ -60,7 +60,7 @@ void RankWatch::Listener::listen(const RollCall& roll_call, const std::shared_pt
   } catch (const std::exception&) {
     verdict.text = kStoreLost;
   }
-  shared->verdict.set_value(verdict.text);
+  shared->verdict.set_value(verdict);
   if (!verdict.is_failure) return;
   // The others have gone, and whatever holds this rank up may never let it find that out.
   if (!is_ready_within(timeout, shared->noticed.get_future())) {
@@ -91,7 +91,8 @@ Error RankWatch::Listener::explain(size_t group, const std::string& symptom, boo
   log::debug("rank {} calls the roll: {}", rank_, symptom);
   // An operation that fails at once says nothing against a rank that is a moment behind.
   const std::string deed = has_waited ? "" : "has failed in a collective: " + symptom;
-  const std::string verdict = conclude([group, deed](const RollCall& roll_call) { roll_call.call_about(group, deed); });
+  const std::string verdict =
+      conclude([group, deed](const RollCall& roll_call) { roll_call.call_about(group, deed); }).text;
   const std::string no_rank = "every rank answers, so the fault is in the network or in the call itself: " + symptom;
   return error_.emplace(giving_up(rank_, verdict.empty() ? no_rank : verdict));
 }
@@ -105,7 +106,7 @@ bool RankWatch::Listener::has_verdict() const {
   return verdict_.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
 }
 
-std::string RankWatch::Listener::conclude(const std::function<void(const RollCall&)>& call) {
+const RollCall::Verdict& RankWatch::Listener::conclude(const std::function<void(const RollCall&)>& call) {
   if (conclusion_) return *conclusion_;
   shared_->noticed.set_value();
   try {
@@ -114,7 +115,8 @@ std::string RankWatch::Listener::conclude(const std::function<void(const RollCal
     // The store may have ended just after another rank's call was judged, so the thread has the last word.
     log::debug("could not call the roll: {}", gist(error));
   }
-  return conclusion_.emplace(is_ready_within(3 * RollCall::kPatience + 1, verdict_) ? verdict_.get() : kStoreLost);
+  return conclusion_.emplace(is_ready_within(3 * RollCall::kPatience + 1, verdict_) ? verdict_.get()
+                                                                                    : RollCall::Verdict{kStoreLost});
 }
 
 }  // namespace cairn

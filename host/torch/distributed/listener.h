@@ -40,24 +40,24 @@ class RankWatch::Listener {
   struct Shared {
     std::mutex mutex;
     std::vector<int64_t> operations;  ///< begun, by group
-    std::promise<std::string> verdict;
+    std::promise<RollCall::Verdict> verdict;
     std::promise<void> noticed;  ///< one of the rank's own threads has come for the verdict
   };
 
   static void listen(const RollCall& roll_call, const std::shared_ptr<Shared>& shared, double timeout);
   bool has_verdict() const;
   /// Makes the call unless another rank has, and gives the verdict.
-  std::string conclude(const std::function<void(const RollCall&)>& call);
+  const RollCall::Verdict& conclude(const std::function<void(const RollCall&)>& call);
 
   int rank_;
   RollCall roll_call_;
   std::shared_ptr<Shared> shared_ = std::make_shared<Shared>();
-  std::shared_future<std::string> verdict_ = shared_->verdict.get_future();
+  std::shared_future<RollCall::Verdict> verdict_ = shared_->verdict.get_future();
   std::thread thread_;
   std::atomic<bool> lost_ = false;
 
   std::mutex concluding_;
-  std::optional<std::string> conclusion_;
+  std::optional<RollCall::Verdict> conclusion_;
   std::optional<Error> error_;
 };
 

@@ -26,7 +26,16 @@ std::string host_name() {
 
 std::string key_of(std::string_view topic, int rank) { return fmt::format("{}/{}", topic, rank); }
 
-/// Ranks by the operations that they have begun, once all have answered or time is up.
+/// The first character is `blames_departure`, and the rest is the text.
+std::string encode_verdict(const RollCall::Verdict& verdict) {
+  return (verdict.blames_departure ? "1" : "0") + verdict.text;
+}
+
+RollCall::Verdict decode_verdict(const std::string& encoded) {
+  return {.text = encoded.substr(1), .blames_departure = encoded[0] == '1'};
+}
+
+/// Waits until all ranks have answered or time is up, and groups them by the number of operations that they have begun.
 std::map<int64_t, std::vector<int>> collect_answers(c10d::Store& store, int world_size, std::vector<int>& silent) {
   eventually(RollCall::kPatience, [&] { return store.add("answered", 0) == world_size; });
   std::map<int, int64_t> answers;
@@ -80,26 +89,27 @@ RollCall::Verdict RollCall::attend(const std::function<int64_t(size_t)>& operati
   store.append("answers", {answer.begin(), answer.end()});
   store.add("answered", 1);
 
-  if (caller == rank_) store.set("verdict", judge(deed));
+  if (caller == rank_) store.set("verdict", encode_verdict(judge(deed)));
   const bool judged = eventually(2 * kPatience, [&] { return store.check({"verdict"}); });
-  Verdict verdict{judged ? store.get_to_str("verdict") : fmt::format("{} {}", name({caller}), kSilent),
-                  deed != kHasLeft};
+  Verdict verdict =
+      judged ? decode_verdict(store.get_to_str("verdict")) : Verdict{fmt::format("{} {}", name({caller}), kSilent)};
+  verdict.is_failure = deed != kHasLeft;
   store.add("heard", 1);
   if (rank_ == 0) eventually(kPatience, [&] { return store.add("heard", 0) >= store.add("answered", 0); });
   return verdict;
 }
 
-std::string RollCall::judge(const std::string& deed) const {
+RollCall::Verdict RollCall::judge(const std::string& deed) const {
   std::vector<int> silent;
   const auto by_operations = collect_answers(*attending_, world_size_, silent);
-  // Even before the caller's own failure, which may be only that it has lost them in a group with no watch.
-  if (!silent.empty()) return fmt::format("{} {}", name(silent), kSilent);
+  // Silent ranks come before the caller's own failure, which may only mean that it lost them in an unwatched group.
+  if (!silent.empty()) return {fmt::format("{} {}", name(silent), kSilent)};
   const auto& [fewest, last] = *by_operations.begin();
-  if (fewest == kLeft) return fmt::format("{} {}", name(last), kHasLeft);
-  if (!deed.empty()) return fmt::format("{} {}", name({rank_}), deed);
-  if (by_operations.size() == 1) return "";
-  return name(last) +
-         " is running, but has kept the others waiting for too long. Find what holds it up, or raise run.timeout";
+  if (fewest == kLeft) return {.text = fmt::format("{} {}", name(last), kHasLeft), .blames_departure = true};
+  if (!deed.empty()) return {.text = fmt::format("{} {}", name({rank_}), deed), .blames_departure = deed == kHasLeft};
+  if (by_operations.size() == 1) return {};
+  return {name(last) +
+          " is running, but has kept the others waiting for too long. Find what holds it up, or raise run.timeout"};
 }
 
 std::string RollCall::name(const std::vector<int>& ranks) const {

@@ -22,8 +22,9 @@ class RollCall {
   static constexpr const char* kHasLeft = "has left the run";
 
   struct Verdict {
-    std::string text;         ///< empty if no rank is at fault
-    bool is_failure = false;  ///< the caller did more than leave
+    std::string text;               ///< empty if no rank is to blame
+    bool blames_departure = false;  ///< the ranks that it names have only left the run, and have not failed or hung
+    bool is_failure = false;  ///< the roll was called because of a failure, and not because its caller was leaving
   };
 
   /// Makes connections of its own to the store, since a connection serves one call at a time.
@@ -40,7 +41,7 @@ class RollCall {
 
  private:
   void await_call() const;
-  std::string judge(const std::string& deed) const;
+  Verdict judge(const std::string& deed) const;
   std::string name(const std::vector<int>& ranks) const;
 
   int rank_;
