@@ -101,6 +101,7 @@ add_library(cairn_core SHARED
   save/size_limits.cpp
   save/snapshot.cpp
   save/staging.cpp
+  save/torn_check.cpp
   save/write_items.cpp
   state/build_catalog.cpp
   state/cast.cpp
@@ -121,7 +122,13 @@ add_library(cairn_core SHARED
   store/memory_store.cpp
   store/read_ahead.cpp
   store/store.cpp
-  store/survey.cpp)
+  store/survey.cpp
+  tracking/object_describer.cpp
+  tracking/optimizer_groups.cpp
+  tracking/random_state.cpp
+  tracking/registry.cpp
+  tracking/ties.cpp
+  tracking/value_describer.cpp)
 # Highway includes this file in itself, once for each instruction set.
 set_source_files_properties(state/float16.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(cairn_core PROPERTIES

@@ -1,4 +1,7 @@
 add_library(cairn SHARED
+  adapter/describer.cpp
+  adapter/sparse_slot.cpp
+  adapter/tensor_memory.cpp
   checkpointer.cpp
   data/resumable_sampler.cpp
   data/sample_cursor.cpp
@@ -11,18 +14,14 @@ add_library(cairn SHARED
   distributed/roll_call.cpp
   gpu/copy_queues.cpp
   gpu/nccl.cpp
-  tracking/describer.cpp
-  tracking/lbfgs.cpp
-  tracking/objects.cpp
-  tracking/plateau.cpp
-  tracking/random_state.cpp
-  tracking/registry.cpp
-  tracking/script_module.cpp
-  tracking/sparse_slot.cpp
-  tracking/stock.cpp
-  tracking/stored_tensors.cpp
-  tracking/tensor_memory.cpp
-  tracking/value_describer.cpp)
+  tracked_state/generators.cpp
+  tracked_state/kinds.cpp
+  tracked_state/lbfgs.cpp
+  tracked_state/modules.cpp
+  tracked_state/optimizers.cpp
+  tracked_state/sampler.cpp
+  tracked_state/schedulers.cpp
+  tracked_state/script_module.cpp)
 add_library(cairn::cairn ALIAS cairn)
 set_target_properties(cairn PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${CAIRN_SOVERSION})
 target_include_directories(cairn PUBLIC "$<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>" PRIVATE .)

@@ -4,7 +4,8 @@
 #include "cairn/resumable_sampler.h"
 #include "distributed/gloo_group.h"
 #include "engine/engine.h"
-#include "tracking/objects.h"
+#include "tracked_state/generators.h"
+#include "tracked_state/kinds.h"
 
 namespace cairn {
 
@@ -13,14 +14,14 @@ struct Checkpointer::Parts {
   Parts(const CheckedConfig& config, const Ranks& ranks, const Mesh& mesh)
       : step_group(connect_group(ranks, "cairn/steps", config.timeout)),
         commit_group(connect_group(ranks, "cairn/commits", config.timeout)),
-        registry(mesh, ranks.rank, config.seed),
+        registry(mesh, ranks.rank, config.seed, default_generators),
         engine(config, mesh, *step_group, *commit_group, registry) {}
 
   void require_unstarted(const std::string& name) const {
     if (engine.started()) fail(Kind::usage, "track '{}' before resume(), which is what restores it", name);
   }
 
-  void track(Registry::Object object) {
+  void track(TrackedObject object) {
     require_unstarted(object.name);
     registry.add(std::move(object));
   }
@@ -78,7 +79,7 @@ void Checkpointer::track(const std::string& name, const at::Generator& generator
 void Checkpointer::track(const std::string& name, Stateful& object) { parts_->track(stateful_object(name, object)); }
 
 void Checkpointer::track_described(const std::string& name, std::function<void(State&)> describe) {
-  parts_->track({.name = name, .parts = {std::move(describe)}});
+  parts_->track(described_object(name, std::move(describe)));
 }
 
 void Checkpointer::track_optimizer(const std::string& model, const std::string& name,

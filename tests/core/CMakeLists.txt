@@ -32,6 +32,7 @@ cairn_add_test(cairn_core_test
   size_limits_test.cpp
   staging_test.cpp
   storage_test.cpp
-  torn_snapshot_test.cpp)
+  torn_snapshot_test.cpp
+  tracking_test.cpp)
 target_link_libraries(cairn_core_test PRIVATE cairn_plain_state nlohmann_json::nlohmann_json)
 add_dependencies(cairn_core_test cairn_broken_plugins cairn_template)

@@ -105,8 +105,8 @@ std::vector<std::string> GpuJob::unlike(int64_t step, LoadMode mode) {
 LocalState GpuJob::capture(const std::vector<std::string>& names) {
   LocalState state = host_.capture(names);
   for (const Tensor& tensor : tensors_) {
-    const bool steady = tensor.declaration.info.role != Role::buffer;
-    state.tensors.push_back({tensor.declaration, std::make_shared<Access>(gpu, tensor), steady});
+    const bool constant_until_update = tensor.declaration.info.role != Role::buffer;
+    state.tensors.push_back({tensor.declaration, std::make_shared<Access>(gpu, tensor), constant_until_update});
   }
   return state;
 }

@@ -1,6 +1,7 @@
 #include <cmath>
 #include <torch/csrc/distributed/c10d/HashStore.hpp>
 
+#include "adapter/tensor_memory.h"
 #include "cairn/limits.hpp"
 #include "convert/convert.h"
 #include "manifest/manifest.h"
@@ -9,7 +10,6 @@
 #include "store/file_system.h"
 #include "support/errors.h"
 #include "thread_ranks.h"
-#include "tracking/tensor_memory.h"
 
 namespace cairn::test {
 namespace {

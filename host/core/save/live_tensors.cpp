@@ -1,10 +1,8 @@
 #include "save/live_tensors.h"
 
 #include <algorithm>
-#include <array>
-#include <cstring>
 
-#include "base/checksum.h"
+#include "save/torn_check.h"
 #include "state/cast.h"
 
 namespace cairn {
@@ -27,7 +25,7 @@ void LiveTensors::add(const LocalTensor& tensor, size_t local) {
             .in_place = tensor.memory->in_place() ? tensor.memory->read() : nullptr,
             .size = held.count() * element_size(tensor.info.dtype)};
   // Watching any other would take a copy of it, which is the very thing that was to be put off.
-  source.steady = tensor.steady && source.in_place;
+  source.constant_until_update = tensor.constant_until_update && source.in_place;
   if (source.device && std::ranges::count(devices_, source.device) == 0) devices_.push_back(source.device);
 }
 
@@ -79,26 +77,14 @@ void LiveTensors::start_packing(const Plan::Move& move, std::byte* pinned) {
   device->copy_to_host({pinned, move.count * element_size(move.dtype)}, elements(move).get());
 }
 
-/// An update that goes around the version counter, as SGD's does, changes nearly every element, so a few samples
-/// show it. On a device, reading them would make training wait.
 uint64_t LiveTensors::fingerprint(const Source& source) {
-  constexpr uint64_t kSamples = 8;
-  constexpr uint64_t kLength = 32;
-  const uint64_t version = source.memory->version();
-  if (source.device) return version;
-  if (source.size <= kSamples * kLength) return checksum(source.in_place.get(), source.size, version);
-  // Copied together first, so that their cache misses overlap.
-  std::array<std::byte, kSamples * kLength> samples;
-  const uint64_t stride = (source.size - kLength) / (kSamples - 1) / kLength * kLength;
-  for (uint64_t i = 0; i < kSamples; ++i)
-    std::memcpy(&samples[i * kLength], source.in_place.get() + (i * stride), kLength);
-  return checksum(samples.data(), samples.size()) + version;
+  return tensor_fingerprint(source.memory->version(), {source.in_place.get(), source.device ? 0 : source.size});
 }
 
-void LiveTensors::watch_steady() {
+void LiveTensors::watch_for_changes() {
   copies_.clear();
   for (Source& source : sources_) {
-    if (source.steady) {
+    if (source.constant_until_update) {
       source.fingerprint = fingerprint(source);
     } else {
       source = {};
@@ -106,7 +92,7 @@ void LiveTensors::watch_steady() {
   }
 }
 
-std::optional<std::string> LiveTensors::let_go() {
+std::optional<std::string> LiveTensors::release() {
   std::optional<std::string> changed;
   for (size_t local = 0; local < sources_.size() && !changed; ++local) {
     const Source& source = sources_[local];

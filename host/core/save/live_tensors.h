@@ -15,8 +15,8 @@ class LiveTensors {
   LiveTensors(const Plan& plan, const std::vector<LocalTensor>& tensors, BounceBuffers& bounce);
 
   const std::vector<std::shared_ptr<Device>>& devices() const { return devices_; }
-  /// Whether it can be read during the next step.
-  bool steady(size_t local) const { return sources_[local].steady; }
+  /// Whether the tensor can be read during the next step.
+  bool constant_until_update(size_t local) const { return sources_[local].constant_until_update; }
 
   /// Whether elements() gives host memory in the move's dtype.
   bool can_lend(const Plan::Move& move) const { return !sources_[move.local].device && dtype_of(move) == move.dtype; }
@@ -31,10 +31,10 @@ class LiveTensors {
   /// The same for pinned memory, where a copy from a device may still be queued when this returns.
   void start_packing(const Plan::Move& move, std::byte* pinned);
 
-  /// Notes how the steady tensors look now, and lets the others go.
-  void watch_steady();
-  /// Lets all go. Gives the title of a watched tensor that is seen to have changed.
-  std::optional<std::string> let_go();
+  /// Takes a fingerprint of each tensor that is constant until the update, and releases the others.
+  void watch_for_changes();
+  /// Releases all tensors. If the fingerprint of one has changed, the snapshot is torn, and this gives its title.
+  std::optional<std::string> release();
 
  private:
   struct Source {
@@ -42,7 +42,7 @@ class LiveTensors {
     std::shared_ptr<Device> device;
     std::shared_ptr<const std::byte> in_place;  ///< null where reading makes a copy
     uint64_t size = 0;
-    bool steady = false;
+    bool constant_until_update = false;
     std::optional<uint64_t> fingerprint;
   };
 

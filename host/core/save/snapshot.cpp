@@ -55,31 +55,31 @@ Snapshot::Snapshot(Group& group, const Plan& plan, const std::vector<LocalTensor
   std::vector<Plan::Move> later;
   const bool overlaps = terms.mode == SaveMode::overlap && !holds_training_;
   for (const Plan::Move& move : moves_within(plan.copies, layout_.staged))
-    (overlaps && tensors_->steady(move.local) ? later : now).push_back(move);
+    (overlaps && tensors_->constant_until_update(move.local) ? later : now).push_back(move);
   // The ranks learn of a failure here from finish(), which spares every save a collective.
   keeping_failure([&] {
     stage(now);
     if (!overlaps) return;
     hold_devices();
-    tensors_->watch_steady();
+    tensors_->watch_for_changes();
     stage_during_next_step(later);
   });
-  landed_ = std::async(std::launch::deferred, [this] { wait_until_staged(); });
+  all_staged_ = std::async(std::launch::deferred, [this] { wait_until_staged(); });
 }
 
-Snapshot::~Snapshot() { landed_.wait(); }
+Snapshot::~Snapshot() { all_staged_.wait(); }
 
 void Snapshot::agree_on_live_reads(const Terms& terms) {
   const bool reads_live = layout_.live_bytes > 0;
   const bool waits_for_all = terms.mode == SaveMode::sync || terms.read_again;
   live_reader_.emplace(plan_, *tensors_, reads_live && waits_for_all ? UINT64_MAX : layout_.live_bytes);
-  std::array<uint64_t, 3> counts{reads_live, layout_.live_gathered, layout_.live_unsteady};
+  std::array<uint64_t, 3> counts{reads_live, layout_.live_gathered, layout_.live_changing};
   if (terms.mode == SaveMode::sync || terms.staging_limit > 0) group_.sum(counts);
-  const auto [reading, gathering, unsteady] = counts;
+  const auto [reading, gathering, changes_in_step] = counts;
   reads_live_ = reading > 0;
   gathers_live_ = gathering > 0;
   holds_training_ =
-      terms.mode == SaveMode::overlap ? gathering + unsteady > 0 : reads_live_ || terms.mode == SaveMode::sync;
+      terms.mode == SaveMode::overlap ? gathering + changes_in_step > 0 : reads_live_ || terms.mode == SaveMode::sync;
 }
 
 void Snapshot::keeping_failure(const std::function<void()>& work) {
@@ -141,7 +141,7 @@ void Snapshot::finish() {
   for (PacedCopies& copies : paced_) copies.queue_the_rest();
   await(overlapped_);
   hold_devices();
-  if (const auto changed = tensors_->let_go()) {
+  if (const auto changed = tensors_->release()) {
     fail(Kind::usage,
          "{} changed before before_update() was called. Call that ahead of every change to weights or optimizer "
          "state, or use mode = \"async\".",
@@ -156,7 +156,7 @@ std::shared_ptr<const std::byte> Snapshot::acquire(size_t item, uint64_t offset,
   const auto end = static_cast<int64_t>((offset + count) / size);
   const int64_t cut = std::clamp(layout_.places[item].first, begin, end);
   if (cut == end) return live_reader_->acquire({item, begin, end}, {});
-  await(landed_);
+  await(all_staged_);
   if (cut == begin) return {std::shared_ptr<void>(), staged(item, begin)};
   return live_reader_->acquire({item, begin, cut}, {staged(item, cut), (end - cut) * size});
 }

@@ -19,7 +19,8 @@ class Snapshot final : public ItemSource {
     bool read_again = false;  ///< the plugin may be run a second time
   };
 
-  /// `overlap` stages steady tensors on another thread. The plan and the area must outlive this. Collective.
+  /// In `overlap` mode, another thread stages the tensors that are constant until the update. The plan and the area
+  /// must outlive this. Collective.
   Snapshot(Group& group, const Plan& plan, const std::vector<LocalTensor>& tensors, const Terms& terms,
            StagingArea& area);
   ~Snapshot() override;
@@ -61,9 +62,9 @@ class Snapshot final : public ItemSource {
   bool gathers_live_ = false;
   bool holds_training_ = false;
   std::exception_ptr failure_;
-  std::list<PacedCopies> paced_;         ///< the steady tensors that devices copy by themselves
-  std::shared_future<void> overlapped_;  ///< the other steady tensors have been copied
-  std::shared_future<void> landed_;      ///< all that is staged can be read
+  std::list<PacedCopies> paced_;         ///< the copies that devices make during the next step
+  std::shared_future<void> overlapped_;  ///< ready once the host has made its copies during that step
+  std::shared_future<void> all_staged_;  ///< ready once all staged bytes can be read
 };
 
 }  // namespace cairn

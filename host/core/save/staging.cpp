@@ -14,12 +14,13 @@ constexpr uint64_t kSmallItem = uint64_t{1} << 20;
 
 struct Origin {
   bool gathered = false;
-  bool unsteady = false;
+  bool changes_in_step = false;
 };
 
 std::vector<Origin> origins_of_items(const Plan& plan, const LiveTensors& tensors) {
   std::vector<Origin> origins(plan.items.size());
-  for (const Plan::Move& move : plan.copies) origins[move.item].unsteady = !tensors.steady(move.local);
+  for (const Plan::Move& move : plan.copies)
+    origins[move.item].changes_in_step = !tensors.constant_until_update(move.local);
   for (const Plan::Route& route : plan.receives) {
     for (const Plan::Move& move : route.moves) origins[move.item].gathered = true;
   }
@@ -41,7 +42,7 @@ StagingLayout lay_out_staging(const Plan& plan, const LiveTensors& tensors, Save
   };
   for (size_t item = 0; item < items.size(); ++item) {
     const bool small_gather = origins[item].gathered && items[item].bytes() <= kSmallItem;
-    if (small_gather || (mode == SaveMode::overlap && origins[item].unsteady)) stage(item);
+    if (small_gather || (mode == SaveMode::overlap && origins[item].changes_in_step)) stage(item);
   }
   for (size_t item = items.size(); mode != SaveMode::sync && item-- > 0;) stage(item);
 
@@ -54,7 +55,7 @@ StagingLayout lay_out_staging(const Plan& plan, const LiveTensors& tensors, Save
     layout.size += round_up(staged[item], kItemAlignment);
     layout.live_bytes += live;
     layout.live_gathered |= live > 0 && origins[item].gathered;
-    layout.live_unsteady |= live > 0 && origins[item].unsteady;
+    layout.live_changing |= live > 0 && origins[item].changes_in_step;
   }
   return layout;
 }

@@ -27,7 +27,7 @@ struct StagingLayout {
   uint64_t size = 0;
   uint64_t live_bytes = 0;
   bool live_gathered = false;  ///< from other ranks
-  bool live_unsteady = false;  ///< from tensors that cannot be read during the next step
+  bool live_changing = false;  ///< from tensors that cannot be read during the next step
 };
 
 /// Stages at most `limit` bytes, or all for 0. It takes the last ones that the plugin will write, so that training

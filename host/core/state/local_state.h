@@ -47,7 +47,7 @@ class Memory {
 struct LocalTensor : Declaration {
   std::shared_ptr<Memory> memory;  ///< null for a tied tensor
   /// Nothing but the optimizer's update changes it, so it can be copied during the next step.
-  bool steady = false;
+  bool constant_until_update = false;
 };
 
 struct LocalState {

@@ -7,12 +7,13 @@
 
 namespace cairn {
 
-/// What a checkpoint offers one rank. In `weights` mode there are no values.
+/// What a checkpoint offers one rank. In `weights` mode there are no values. It owns its values, so that a copy of it
+/// can still be read when the load is applied.
 struct Stored {
   LoadMode mode;
-  const Lookup& tensors;
-  const Values& values;
-  const Values& rank_values;  ///< the first rank's, if this one is new
+  const Lookup& tensors;  ///< lasts until the load has been applied
+  Values values;
+  Values rank_values;  ///< the first rank's, if this one is new
   bool new_rank = false;
   int64_t step = 0;
 };
@@ -22,7 +23,7 @@ struct Restore {
   std::vector<LocalTensor> tensors;   ///< to be filled
   std::vector<std::string> problems;  ///< a line for each value that cannot be restored
   std::function<void()> apply;        ///< restores the values, once the tensors are filled
-  std::vector<size_t> declined;       ///< stored tensors that this rank tracks, but had no copy of
+  std::vector<size_t> declined;       ///< stored per-rank tensors that only other ranks had, which are no mismatch
 };
 
 /// All that a rank checkpoints.
@@ -30,13 +31,14 @@ class Tracked {
  public:
   virtual ~Tracked() = default;
 
-  /// Of models and other objects.
+  /// The names of all tracked objects.
   virtual std::vector<std::string> names() const = 0;
-  /// Of modules alone.
+  /// The names of those that are models.
   virtual std::vector<std::string> models() const = 0;
   virtual std::vector<Attachment> attachments() const = 0;
-  /// Of the objects named, or of all if none is.
+  /// The state of the named objects, or of all if `names` is empty. No tensor is copied.
   virtual LocalState capture(const std::vector<std::string>& names) = 0;
+  /// Prepares to load the same objects.
   virtual Restore prepare(const std::vector<std::string>& names, const Stored& stored) = 0;
 };
 

@@ -1,0 +1,27 @@
+// This folder turns what a user tracks into the state that is saved or loaded, for every front end.
+//
+// Each save and each load describes the tracked objects afresh. A front end (host/torch/tracking) knows its framework's
+// modules, optimizers and so on, and names their tensors and values to an ObjectDescriber. So a new kind of tracked
+// state is added there. What does not depend on the framework is decided here.
+#pragma once
+
+#include "state/tracked.h"
+
+namespace cairn {
+
+/// What describing some objects has gathered, for a save or for a load.
+struct Description {
+  Mesh mesh;
+  int rank = 0;
+  const Stored* stored = nullptr;  ///< null for a save. Restorers run after it is gone, so they copy what they need.
+
+  LocalState state;
+  std::vector<std::string> problems;
+  std::vector<std::function<void()>> restorers;  ///< run in order, once the tensors have been filled
+  std::vector<size_t> declined;                  ///< see Restore::declined
+
+  bool loading() const { return stored != nullptr; }
+  bool weights_only() const { return loading() && stored->mode == LoadMode::weights; }
+};
+
+}  // namespace cairn

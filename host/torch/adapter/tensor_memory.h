@@ -1,0 +1,24 @@
+// LibTorch's tensors and dtypes in the core's terms.
+#pragma once
+
+#include <ATen/core/TensorBody.h>
+
+#include "tracking/tensor_handle.h"
+
+namespace cairn {
+
+/// Nothing for a type that Cairn cannot store.
+std::optional<Dtype> dtype_of(at::ScalarType type);
+at::ScalarType scalar_type_of(Dtype dtype);
+
+/// Whether it is dense, has data, and is of a type that Cairn can store.
+bool is_storable(const at::Tensor& tensor);
+
+/// Null for an undefined tensor. Use it on the training thread, since its memory works on that thread's current stream.
+std::unique_ptr<TensorHandle> handle_of(const at::Tensor& tensor);
+
+// These take only a handle that handle_of() made, or the memory of one.
+const at::Tensor& tensor_of(const TensorHandle& handle);
+c10::Device device_of(const Memory& memory);
+
+}  // namespace cairn
