@@ -38,7 +38,7 @@ class Gpu {
 
   /// Device memory that lasts as long as this object, and has these contents already.
   std::byte* upload(std::span<const std::byte> contents);
-  /// Has done so when it returns.
+  /// The copy has finished when this returns.
   void overwrite(std::byte* address, std::span<const std::byte> contents) const;
   /// Queues training's work: to overwrite device memory.
   void compute(std::byte* to, const std::byte* from, size_t size) const;

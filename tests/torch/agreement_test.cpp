@@ -19,7 +19,7 @@ using Kind = Error::Kind;
 
 class AgreementTest : public testing::Test {
  protected:
-  /// Two ranks with a sharded weight. Rank 1 gets the surroundings given.
+  /// Two ranks with a sharded weight. Rank 1 gets the given services.
   void on_ranks(const EngineServices& second, const std::function<void(int, Engine&)>& body) {
     const Mesh mesh{.sharding = 2};
     std::vector<RankGroups>& groups = groups_of(2);

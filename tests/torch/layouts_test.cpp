@@ -53,7 +53,7 @@ class Dice {
     return tensors;
   }
 
-  /// Every rank rolls the same, and keeps what falls to it.
+  /// Every rank draws the same random numbers, and keeps its own part of the result.
   void place(const std::vector<TensorInfo>& tensors, const Mesh& mesh, int rank, PlainState& state) {
     for (const TensorInfo& info : tensors) {
       const int64_t stage = below(mesh.pipeline + 1);

@@ -36,7 +36,7 @@ std::string nesting_problem() {
   return fmt::format("it is nested deeper than the limit of {}. Use fewer dots and brackets.", kMaxTomlDepth);
 }
 
-/// For a message. A key that is refused for its length would fill the screen.
+/// Shortens text for a message, since a key that is refused for its length would fill the screen.
 std::string shortened(const std::string& text) {
   constexpr size_t kLongest = 200;
   return text.size() <= kLongest ? text : text.substr(0, kLongest) + "...";

@@ -9,7 +9,7 @@
 
 namespace cairn {
 
-/// How the origin of what an override has set starts. The override follows.
+/// A key that an override has set has this as its origin, followed by the override's text.
 inline constexpr std::string_view kOverride = "--set ";
 
 /// Throws a usage error that says where the file or an override is not TOML.

@@ -67,12 +67,13 @@ Resume read_resume(const Table& table) {
           .branch = table.flag("branch").value_or(false)};
 }
 
-/// A caller's own table may happen to have a name like one of Cairn's, as [rnn] has, but hardly its keys too.
+/// A caller's own table may have a name close to one of Cairn's, as [rnn] is to [run]. So a table counts as mistyped
+/// only if it has one of Cairn's keys too.
 bool is_mistyped_table(const Table& root, const std::string& name) {
   if (!near_miss(name, kConfigTables)) return false;
-  const std::set<std::string> telling_keys{"dir", "experiment", "trial", "dirs", "from", "plugin"};
+  const std::set<std::string> cairn_keys{"dir", "experiment", "trial", "dirs", "from", "plugin"};
   return std::ranges::any_of(root.origins(), [&](const auto& origin) {
-    return origin.first.starts_with(name + ".") && telling_keys.contains(split(origin.first, '.').back());
+    return origin.first.starts_with(name + ".") && cairn_keys.contains(split(origin.first, '.').back());
   });
 }
 

@@ -12,7 +12,7 @@ namespace cairn {
 namespace {
 
 /// Ranks whose settings are all the same.
-struct Party {
+struct AgreeingRanks {
   std::vector<uint32_t> ranks;
   std::vector<NamedSetting> settings;
 };
@@ -31,10 +31,10 @@ std::vector<NamedSetting> decode_settings(const std::string& text) {
   return settings;
 }
 
-std::optional<std::string> disagreement_on(const std::string& key, const std::vector<Party>& parties) {
+std::optional<std::string> disagreement_on(const std::string& key, const std::vector<AgreeingRanks>& sets) {
   std::vector<std::string> values;
   std::map<std::string, std::vector<uint32_t>> ranks_with;
-  for (const auto& [ranks, settings] : parties) {
+  for (const auto& [ranks, settings] : sets) {
     const auto setting = std::ranges::find(settings, key, &NamedSetting::key);
     if (setting == settings.end()) return std::nullopt;
     std::vector<uint32_t>& alike = ranks_with[setting->value];
@@ -59,14 +59,14 @@ std::vector<std::string> find_disagreements(Group& group, const std::vector<Name
   const std::vector<std::vector<uint32_t>> alike = ranks_by_digest(all_gather(group, checksum(text)));
   if (alike.size() == 1) return {};
 
-  std::vector<Party> parties;
-  parties.reserve(alike.size());
+  std::vector<AgreeingRanks> sets;
+  sets.reserve(alike.size());
   for (const std::vector<uint32_t>& ranks : alike) {
-    parties.push_back({ranks, decode_settings(broadcast(group, text, static_cast<int>(ranks.front())))});
+    sets.push_back({ranks, decode_settings(broadcast(group, text, static_cast<int>(ranks.front())))});
   }
   std::vector<std::string> lines;
-  for (const NamedSetting& setting : parties.front().settings) {
-    if (auto line = disagreement_on(setting.key, parties)) lines.push_back(std::move(*line));
+  for (const NamedSetting& setting : sets.front().settings) {
+    if (auto line = disagreement_on(setting.key, sets)) lines.push_back(std::move(*line));
   }
   return lines;
 }

@@ -65,7 +65,7 @@ Outcome exchange_heartbeats(Group& group, double timeout, Stalls stalls, const s
     const bool finished = task.wait_for(beat) == std::future_status::ready;
     const uint64_t before = std::exchange(seen, activity());
     const bool active = !finished && seen != before;
-    // Far more than a beat has passed only if the job was suspended, which is not held against the work.
+    // A gap of far more than one beat means that the job was suspended, and that time does not count as idle.
     const double now = steady_seconds();
     idle += std::min(now - std::exchange(last_beat, now), 2 * beat.count());
     const bool waited_too_long = group.leads() && stalls == Stalls::fail && idle > timeout;

@@ -16,7 +16,7 @@ std::optional<Error> failure_of(const std::function<void()>& work);
 /// For work that is brief. It must make no calls on the group.
 void run_briefly_on_all_ranks(Group& group, const std::function<void()>& work);
 
-/// Rises once the work has failed on another rank, and need not be finished.
+/// Becomes true once the work has failed on another rank. This rank may then stop early.
 using Cancelled = std::atomic<bool>;
 
 /// For work that may take any time. The ranks stay in touch meanwhile, and give up only when none of
@@ -24,7 +24,7 @@ using Cancelled = std::atomic<bool>;
 /// then ends its process.
 void run_on_all_ranks(Group& group, double timeout, const std::function<void(const Cancelled&)>& work);
 
-/// Like run_on_all_ranks, for a wait that shows no activity() and may rightly last any time.
+/// Like run_on_all_ranks, for a wait that shows no activity() and has no time limit.
 void wait_on_all_ranks(Group& group, double timeout, const std::function<void(const Cancelled&)>& wait);
 
 /// Like run_on_all_ranks, for work that only rank 0 does.

@@ -14,7 +14,7 @@ namespace {
 void watch_for_stall(const std::future<void>& dismissed, double timeout, const std::string& reason) {
   const std::chrono::duration<double> beat(std::min(1.0, timeout / 4));
   uint64_t seen = activity();
-  // Counts beats and not the clock, so that time spent suspended is not held against the work.
+  // Counts beats and not the clock, so that time spent suspended does not count as idle.
   for (double idle = 0; dismissed.wait_for(beat) != std::future_status::ready;) {
     const uint64_t before = std::exchange(seen, activity());
     idle = seen == before ? idle + beat.count() : 0;

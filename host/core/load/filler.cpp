@@ -8,7 +8,7 @@
 namespace cairn {
 namespace {
 
-/// The disk idles a little between batches, but only then can a load be given up.
+/// A load can be cancelled only between batches. They are large, since the disk idles a little after each.
 constexpr uint64_t kBatchBytes = uint64_t{2} << 30;
 constexpr uint64_t kMostCopiedBytes = uint64_t{128} << 20;
 constexpr uint64_t kHalfSize = uint64_t{64} << 20;

@@ -58,7 +58,7 @@ class Matcher {
   }
 
  private:
-  /// Files from elsewhere keep just one of the names of tied tensors, and not always the first.
+  /// Files that other tools wrote keep just one of the names of tied tensors, and not always the first.
   std::optional<size_t> find(const TensorInfo& info, const std::string& slot) {
     auto found = lookup_.find(info, slot);
     if (const auto aliases = aliases_.find({info.model, info.name}); aliases != aliases_.end()) {
@@ -115,7 +115,7 @@ Match match_tensors(const Lookup& lookup, const std::vector<LocalTensor>& target
 }
 
 bool must_be_used(const Catalog::Entry& stored, LoadMode mode) {
-  // Stacked or not, the copies of ranks that the run no longer has are let go.
+  // The run may have fewer ranks than the one that saved, so other ranks' copies of a per-rank tensor may go unread.
   const bool is_ranks_copy = stored.rows || (stored.role == Role::other && !stored.slot.empty());
   return !stored.tied() && !is_ranks_copy && (mode == LoadMode::train || is_model_state(stored.role));
 }

@@ -14,7 +14,7 @@ struct Match {
   };
 
   std::vector<Read> reads;
-  /// Stored tensors that are apart but are tied here, and so must be equal.
+  /// Pairs of tensors that are stored separately but are tied in this run, and so must have equal values.
   std::vector<std::pair<size_t, size_t>> copies;
   std::vector<std::string> problems;      ///< a line for each tensor that cannot be filled
   std::vector<uint64_t> used;             ///< for each stored tensor, 1 if this rank has a use for it

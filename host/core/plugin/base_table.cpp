@@ -4,7 +4,7 @@ namespace cairn {
 namespace {
 
 BaseWeights::Range range_of(const cairn_base_request* request) {
-  const cairn_base_request given = widened(request);
+  const cairn_base_request given = copy_sized_struct(request);
   return {text_or_empty(given.model),
           text_or_empty(given.name),
           given.dtype,

@@ -57,7 +57,7 @@ void Boundary::call(const std::function<cairn_status(cairn_message*)>& function)
 
   std::string text(message.text, strnlen(message.text, sizeof message.text));
   if (text.empty()) text = "failed with status " + std::to_string(status) + " and no message";
-  // Only the host can cancel, and a plugin's own word for it must not make a failure pass in silence.
+  // CAIRN_CANCELLED counts as a failure here. Only the host can cancel, and cancellations are not reported.
   Kind kind = Kind::failed;
   if (status == CAIRN_INVALID) kind = Kind::usage;
   if (status == CAIRN_DAMAGED || status == CAIRN_NOT_FOUND) kind = Kind::damaged;

@@ -36,9 +36,10 @@ class Boundary {
   std::optional<Error> failure_;
 };
 
-/// A struct from a plugin, which may have been built with a shorter or longer one.
+/// Copies a struct from a plugin, which may have been built with a shorter or longer version of it. Fields that the
+/// plugin lacks are zero.
 template <typename Struct>
-Struct widened(const Struct* given) {
+Struct copy_sized_struct(const Struct* given) {
   Struct copy{};
   std::memcpy(&copy, given, std::min<size_t>(given->size, sizeof(Struct)));
   return copy;

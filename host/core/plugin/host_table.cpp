@@ -61,7 +61,8 @@ cairn_status shared_runs(uint32_t dimensions, const cairn_slice* first, const ca
   });
 }
 
-/// The plugin cannot name what it was not shown. The rest is no surprise in a folder that is not being copied.
+/// Warns of the files that were hidden from the plugin, since it cannot do so itself. Other kinds of omission matter
+/// only when a folder is copied.
 void warn_of_unseen_files(const FolderReader& folder) {
   using Reason = Omission::Reason;
   std::vector<Omission> unseen;
@@ -74,7 +75,7 @@ void warn_of_unseen_files(const FolderReader& folder) {
   }
   warn_of_omissions(folder.path(), unseen);
   if (links.empty()) return;
-  // No flag reaches a folder that a plugin's option names.
+  // No command-line flag allows such links in a folder that a plugin's option names, so the remedy is a copy.
   log::warning(
       "these links in {} lead to hidden or outside files, which may be private, so they are not taken: {}. If you "
       "trust them, give the option a copy of the folder made with `cp -rL`.",

@@ -45,10 +45,10 @@ Library::Library(const Path& file) : file_(normal_path(file)) {
          "{} was built for plugin ABI {}.{}, but this Cairn has ABI {}.{}. Rebuild it against this Cairn's plugin_api.",
          file_.string(), table->abi_major, table->abi_minor, CAIRN_ABI_MAJOR, CAIRN_ABI_MINOR);
   }
-  table_ = widened(table);
+  table_ = copy_sized_struct(table);
   for (uint32_t i = 0; table_.options != nullptr && i < table_.option_count; ++i) {
     cairn_option& option =
-        options_.emplace_back(table_.options[i] != nullptr ? widened(table_.options[i]) : cairn_option{});
+        options_.emplace_back(table_.options[i] != nullptr ? copy_sized_struct(table_.options[i]) : cairn_option{});
     if (option.type > CAIRN_OPTION_SIZE) option.type = CAIRN_OPTION_TEXT;
   }
   check_table();

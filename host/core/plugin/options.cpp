@@ -47,7 +47,7 @@ std::optional<OptionValue> read(const cairn_option& option, const std::string& t
   return OptionValue{.integer = *integer, .text = text};
 }
 
-/// What the option takes, said so that `text` is plainly not that.
+/// Describes what the option takes. If `text` may have been refused for its size, this includes the limits.
 std::string describe_wanted(const cairn_option& option, const std::string& text) {
   const bool is_size = option.type == CAIRN_OPTION_SIZE;
   if (!is_size && (option.type != CAIRN_OPTION_INTEGER || !is_huge_number(text))) return describe_type(option);

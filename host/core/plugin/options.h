@@ -19,7 +19,7 @@ struct OptionValue {
 /// Names an option for a message, with where it was set.
 using OptionTitle = std::function<std::string(const std::string& option)>;
 
-/// A checked value for each of the plugin's options, in order. Text will do for any type, as the
+/// A checked value for each of the plugin's options, in order. Any type can be given as text, as the
 /// command line and the defaults have nothing else.
 std::vector<OptionValue> resolve_options(const Library& library, const std::map<std::string, Value>& given,
                                          const OptionTitle& title);

@@ -16,7 +16,7 @@ namespace cairn {
 namespace {
 
 /// The host's side of a call to `plan`.
-struct Planning {
+struct PlanCall {
   const Library& library;
   const Catalog& catalog;
   Boundary boundary{library.name()};
@@ -37,7 +37,7 @@ struct Planning {
 };
 
 /// The host's side of a call to `save`.
-struct Saving {
+struct SaveCall {
   const std::vector<Item>& items;
   ItemSource& source;
   BaseWeights* base;
@@ -70,7 +70,7 @@ struct Saving {
 template <typename Extension>
 Extension extension_of(const Library& library, const char* id) {
   const void* table = library.table().extension != nullptr ? library.table().extension(id) : nullptr;
-  return table != nullptr ? widened(static_cast<const Extension*>(table)) : Extension{};
+  return table != nullptr ? copy_sized_struct(static_cast<const Extension*>(table)) : Extension{};
 }
 
 cairn_attachment attachment_abi(const Attachment* attachment) {
@@ -79,20 +79,20 @@ cairn_attachment attachment_abi(const Attachment* attachment) {
 }
 
 cairn_status add_item(void* context, const cairn_item* item, cairn_message* message) {
-  auto& planning = *static_cast<Planning*>(context);
-  return planning.boundary.serve(message, [&] { planning.add(widened(item)); });
+  auto& planning = *static_cast<PlanCall*>(context);
+  return planning.boundary.serve(message, [&] { planning.add(copy_sized_struct(item)); });
 }
 
 cairn_status acquire(void* context, uint64_t item, uint64_t offset, uint64_t count, const void** data,
                      cairn_message* message) {
-  auto& saving = *static_cast<Saving*>(context);
+  auto& saving = *static_cast<SaveCall*>(context);
   return saving.boundary.serve(message, [&] { *data = saving.acquire(item, offset, count); });
 }
 
-void release(void* context, const void* data) { static_cast<Saving*>(context)->release(data); }
+void release(void* context, const void* data) { static_cast<SaveCall*>(context)->release(data); }
 
 cairn_status set_result(void* context, const void* data, uint64_t count, cairn_message* message) {
-  auto& saving = *static_cast<Saving*>(context);
+  auto& saving = *static_cast<SaveCall*>(context);
   return saving.boundary.serve(message, [&] {
     const std::scoped_lock lock(saving.mutex);
     saving.result.assign(static_cast<const char*>(data), count);
@@ -101,7 +101,9 @@ cairn_status set_result(void* context, const void* data, uint64_t count, cairn_m
 
 }  // namespace
 
-const cairn_base* base_of_save(const cairn_save* save) { return static_cast<Saving*>(save->context)->base_table.abi(); }
+const cairn_base* base_of_save(const cairn_save* save) {
+  return static_cast<SaveCall*>(save->context)->base_table.abi();
+}
 
 Plugin::Plugin(std::shared_ptr<const Library> library, const std::map<std::string, Value>& options,
                const OptionTitle& title)
@@ -122,24 +124,24 @@ cairn_attachments Plugin::attachments_extension() const {
   return extension_of<cairn_attachments>(*library_, CAIRN_EXTENSION_ATTACHMENTS);
 }
 
-bool Plugin::is_shown(const Attachment& attachment) const {
+bool Plugin::accepts(const Attachment& attachment) const {
   return attachment.name.find('/') == std::string::npos || attachments_extension().nested != 0;
 }
 
-std::vector<const Attachment*> Plugin::shown(const std::vector<Attachment>& attachments) const {
-  std::vector<const Attachment*> shown;
+std::vector<const Attachment*> Plugin::accepted(const std::vector<Attachment>& attachments) const {
+  std::vector<const Attachment*> accepted;
   for (const Attachment& attachment : attachments) {
-    if (is_shown(attachment)) shown.push_back(&attachment);
+    if (accepts(attachment)) accepted.push_back(&attachment);
   }
-  return shown;
+  return accepted;
 }
 
-void Plugin::warn_of_unshown(const std::vector<Attachment>& attachments) {
+void Plugin::warn_of_left_out(const std::vector<Attachment>& attachments) {
   // For a resumable plugin, the host keeps them all itself.
   if (library_->resumable()) return;
   std::vector<std::string> names;
   for (const Attachment& attachment : attachments) {
-    const bool is_lost = library_->table().finalize == nullptr || !is_shown(attachment);
+    const bool is_lost = library_->table().finalize == nullptr || !accepts(attachment);
     if (is_lost) names.push_back(attachment.model + "/" + attachment.name);
   }
   if (names.empty() || names == warned_of_) return;
@@ -151,7 +153,7 @@ void Plugin::warn_of_unshown(const std::vector<Attachment>& attachments) {
 void Plugin::preview(const std::vector<Attachment>& attachments) {
   const cairn_attachments extension = attachments_extension();
   if (extension.preview == nullptr) return;
-  const std::vector<const Attachment*> given = shown(attachments);
+  const std::vector<const Attachment*> given = accepted(attachments);
   const PointerArray attached(given, attachment_abi);
   Boundary(library_->name()).call([&](cairn_message* message) {
     return extension.preview(instance_, attached.data(), given.size(), message);
@@ -159,7 +161,7 @@ void Plugin::preview(const std::vector<Attachment>& attachments) {
 }
 
 std::vector<Item> Plugin::plan(const CatalogView& view) {
-  Planning planning{*library_, view.catalog()};
+  PlanCall planning{*library_, view.catalog()};
   const cairn_plan call{sizeof(cairn_plan), static_cast<uint32_t>(view.rank()), view.abi(), &planning, add_item};
   planning.boundary.call([&](cairn_message* message) { return library_->table().plan(instance_, &call, message); });
   return std::move(planning.items);
@@ -167,7 +169,7 @@ std::vector<Item> Plugin::plan(const CatalogView& view) {
 
 std::string Plugin::save(const CatalogView& view, const std::vector<Item>& items, ItemSource& source,
                          FolderWriter& folder, BaseWeights* base) {
-  Saving saving{items, source, base, Boundary(library_->name())};
+  SaveCall saving{items, source, base, Boundary(library_->name())};
   const SinkTable sink(folder, saving.boundary);
   const PointerArray planned(items, [](const Item& item) {
     return cairn_item{sizeof(cairn_item), item.dtype, item.tensor, item.slice.abi(), item.label.c_str()};
@@ -193,14 +195,14 @@ void Plugin::finalize(const CatalogView& view, const std::vector<std::string>& r
     fail(Kind::usage, "the attachment '{}' is larger than the limit of {}. Track it as a tensor.", attachment.name,
          format_size(kMaxWholeFileSize));
   }
-  warn_of_unshown(attachments);
+  warn_of_left_out(attachments);
   if (library_->table().finalize == nullptr) return;
   Boundary boundary(library_->name());
   const SinkTable sink(folder, boundary);
   std::vector<cairn_bytes> bytes;
   bytes.reserve(results.size());
   for (const std::string& result : results) bytes.push_back({result.data(), result.size()});
-  const std::vector<const Attachment*> given = shown(attachments);
+  const std::vector<const Attachment*> given = accepted(attachments);
   const PointerArray attached(given, attachment_abi);
   const cairn_finalize call{sizeof(cairn_finalize), view.abi(),     bytes.data(), sink.abi(),
                             given.size(),           attached.data()};
@@ -219,7 +221,7 @@ bool Plugin::recognizes(const FolderReader& folder) {
 
 BaseChoice Plugin::ask_for_base() const {
   const auto delta = extension_of<cairn_delta>(*library_, CAIRN_EXTENSION_DELTA);
-  // A run's recovery must never hang on a second folder.
+  // A resumable plugin gets no base, since resuming must never depend on a second folder.
   if (delta.choose_base == nullptr || library_->resumable()) return {};
   cairn_base_choice choice{sizeof(cairn_base_choice)};
   delta.choose_base(instance_, &choice);

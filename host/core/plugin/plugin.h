@@ -41,7 +41,7 @@ struct BaseChoice {
   uint64_t full_every = 0;
 };
 
-/// For cairn_bases.
+/// The host's implementation of the cairn_bases extension, for a save.
 const cairn_base* base_of_save(const cairn_save* save);
 
 /// An instance of a plugin, and the calls that write with it. One call at a time.
@@ -76,10 +76,10 @@ class Plugin {
 
  private:
   BaseChoice ask_for_base() const;
-  /// The plugin is promised plain file names, unless it asks for nested ones.
-  bool is_shown(const Attachment& attachment) const;
-  std::vector<const Attachment*> shown(const std::vector<Attachment>& attachments) const;
-  void warn_of_unshown(const std::vector<Attachment>& attachments);
+  /// An attachment in a subfolder is given only to a plugin that asks for nested names.
+  bool accepts(const Attachment& attachment) const;
+  std::vector<const Attachment*> accepted(const std::vector<Attachment>& attachments) const;
+  void warn_of_left_out(const std::vector<Attachment>& attachments);
 
   std::shared_ptr<const Library> library_;
   void* instance_ = nullptr;

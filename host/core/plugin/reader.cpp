@@ -50,7 +50,7 @@ void Reader::adopt_described() {
 cairn_status Reader::add_tensor(void* context, const cairn_tensor* tensor, cairn_message* message) {
   auto& self = *static_cast<Reader*>(context);
   return self.boundary_.serve(message, [&] {
-    const cairn_tensor given = widened(tensor);
+    const cairn_tensor given = copy_sized_struct(tensor);
     const TensorInfo info{.model = text_or_empty(given.model),
                           .name = text_or_empty(given.name),
                           .role = given.role <= CAIRN_ROLE_BUFFER ? static_cast<Role>(given.role) : Role::other,
@@ -80,7 +80,7 @@ std::vector<Attachment> Reader::embedded_attachments() const {
   const auto visit = [](void* user, const cairn_attachment* attachment) {
     auto& into = *static_cast<Gathering*>(user);
     return into.boundary.serve(nullptr, [&] {
-      const cairn_attachment given = widened(attachment);
+      const cairn_attachment given = copy_sized_struct(attachment);
       check_attachment(text_or_empty(given.model), text_or_empty(given.name));
       into.attachments.push_back({given.model, given.name, {static_cast<const char*>(given.data), given.count}});
     });

@@ -6,8 +6,8 @@
 
 namespace cairn {
 
-/// Gives the items with the tensor that each one's elements are to be read from. For a weight that is stored wider
-/// than it is, that is its master, which has the digits that the weight has lost.
+/// Points each item at the tensor to read it from. A weight that is exported in a wider dtype than its own is read from
+/// its master copy, which still has the full precision.
 std::vector<Item> prefer_masters(const Catalog& catalog, std::vector<Item> items);
 
 /// Sets the manifest's `metrics_dtype` if its catalog has the weights of `source` in another dtype. One that an

@@ -68,7 +68,7 @@ void LiveReader::close() {
 }
 
 void LiveReader::serve(Group& group, const Pack& pack, bool gathers) {
-  // Other ranks may be waiting for this one's elements, so then it does not wait long for a request of its own.
+  // With `gathers`, other ranks may be waiting for this rank's elements, so it checks in with them more often.
   const std::chrono::milliseconds beat(gathers ? 1 : 100);
   while (true) {
     std::unique_lock lock(mutex_);

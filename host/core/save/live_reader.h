@@ -16,11 +16,11 @@ class LiveReader {
 
   // For the plugin's threads.
 
-  /// The range, followed by `rest`. Where it is lent, training waits until it is let go. Throws once training has gone
-  /// on.
+  /// Gives the range's bytes, followed by `rest`. The result may point into a tensor, and training then waits until it
+  /// is released. Throws once training has gone on.
   std::shared_ptr<const std::byte> acquire(const ItemRange& range, std::span<const std::byte> rest);
   void throw_if_revoked();
-  /// The writing is over on every rank, or has failed.
+  /// Says that writing has finished on every rank, or has failed.
   void close();
 
   // For the training thread.
@@ -28,7 +28,7 @@ class LiveReader {
   /// Returns once no rank's tensors are needed any more, and keeps the ranks in touch however long that takes. With
   /// `gathers`, it moves what their plugins ask of each other meanwhile. Collective.
   void serve(Group& group, const Pack& pack, bool gathers);
-  /// Makes whatever is asked for from now on fail, and returns once no loan or read is under way.
+  /// Makes every later request fail, and returns once the plugin has released all that points into the tensors.
   void revoke(const Error& reason);
 
  private:

@@ -24,7 +24,7 @@ void LiveTensors::add(const LocalTensor& tensor, size_t local) {
             .device = tensor.memory->device(),
             .in_place = tensor.memory->in_place() ? tensor.memory->read() : nullptr,
             .size = held.count() * element_size(tensor.info.dtype)};
-  // Watching any other would take a copy of it, which is the very thing that was to be put off.
+  // A tensor that cannot be read in place is staged at once, since its fingerprint would take a whole copy anyway.
   source.constant_until_update = tensor.constant_until_update && source.in_place;
   if (source.device && std::ranges::count(devices_, source.device) == 0) devices_.push_back(source.device);
 }
@@ -44,7 +44,7 @@ std::shared_ptr<const std::byte> LiveTensors::copy_of(size_t local) {
       found != copies_.rend()) {
     return found->bytes;
   }
-  // The one before stays, since other threads may not be quite done with it.
+  // The latest copy is always kept, since other threads may still be reading from that tensor.
   while (copies_.size() > 64 || (copies_.size() > 1 && copied_bytes_ + sources_[local].size > kMostBytes)) {
     copied_bytes_ -= sources_[copies_.front().local].size;
     copies_.pop_front();

@@ -15,7 +15,7 @@ struct ItemRange {
 };
 
 /// Part of a move, in terms that both ends of a route understand.
-struct Cut {
+struct MovePart {
   size_t move = 0;  ///< an index into a list of moves
   int64_t skip = 0;
   int64_t count = 0;
@@ -25,7 +25,7 @@ struct Cut {
 };
 
 /// What `moves` put into the ranges. The moves are in the order of their items and places.
-std::vector<Cut> cuts_within(std::span<const Plan::Move> moves, std::span<const ItemRange> ranges);
+std::vector<MovePart> parts_within(std::span<const Plan::Move> moves, std::span<const ItemRange> ranges);
 std::vector<Plan::Move> moves_within(std::span<const Plan::Move> moves, std::span<const ItemRange> ranges);
 
 }  // namespace cairn

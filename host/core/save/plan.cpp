@@ -10,7 +10,7 @@
 namespace cairn {
 namespace {
 
-/// Most ranks declare the same things, so only one of each kind speaks.
+/// Most ranks declare the same things, so only the first rank with each set of declarations broadcasts it.
 std::shared_ptr<const Catalog> agree_on_catalog(Group& group, const Mesh& mesh,
                                                 const std::vector<Declaration>& declarations) {
   const std::string mine = encode_declarations(declarations);

@@ -5,7 +5,7 @@
 
 namespace cairn {
 
-/// What a rank writes, and where each element of that comes from. Good for as long as no rank's
+/// What a rank writes, and where each element of that comes from. It stays valid for as long as no rank's
 /// declarations change.
 struct Plan {
   /// Elements on their way from a local tensor to an item. Each rank fills in the ends that it has.

@@ -18,7 +18,7 @@ namespace {
 constexpr std::string_view kUsualFileEntry =
     R"({"blocks":"0123456789abcdef","name":"default/optim-rank0-shard0.safetensors","rank":0,"size":1000000})";
 
-/// A label may be anything, but one that ends like this is the name of a file.
+/// A plugin may label its items with anything. Labels that end in ".safetensors" are taken to be file names.
 uint64_t count_planned_files(const std::vector<Item>& items) {
   std::set<std::string_view> files;
   for (const Item& item : items) {

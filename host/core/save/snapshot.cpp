@@ -24,7 +24,7 @@ std::vector<std::vector<Plan::Move>> cut_into_tasks(const std::vector<Plan::Move
         room = kTaskElements;
       }
       const int64_t count = std::min(room, moves[move].count - done);
-      tasks.back().push_back(Cut{move, done, count}.of(moves));
+      tasks.back().push_back(MovePart{move, done, count}.of(moves));
       done += count;
       room -= count;
     }
@@ -48,7 +48,7 @@ Snapshot::Snapshot(Group& group, const Plan& plan, const std::vector<LocalTensor
     area.pages.reserve(layout_.size, tensors_->devices());
   });
   agree_on_live_reads(terms);
-  gather_items(group, plan, layout_.staged, packing_without_throwing(),
+  gather_items(group, plan, layout_.staged, pack_that_keeps_failure(),
                [&](size_t /*range*/, const Plan::Move& move) { return staged(move.item, move.to); });
 
   std::vector<Plan::Move> now;
@@ -57,7 +57,7 @@ Snapshot::Snapshot(Group& group, const Plan& plan, const std::vector<LocalTensor
   for (const Plan::Move& move : moves_within(plan.copies, layout_.staged))
     (overlaps && tensors_->constant_until_update(move.local) ? later : now).push_back(move);
   // The ranks learn of a failure here from finish(), which spares every save a collective.
-  keeping_failure([&] {
+  run_and_keep_failure([&] {
     stage(now);
     if (!overlaps) return;
     hold_devices();
@@ -82,7 +82,7 @@ void Snapshot::agree_on_live_reads(const Terms& terms) {
       terms.mode == SaveMode::overlap ? gathering + changes_in_step > 0 : reads_live_ || terms.mode == SaveMode::sync;
 }
 
-void Snapshot::keeping_failure(const std::function<void()>& work) {
+void Snapshot::run_and_keep_failure(const std::function<void()>& work) {
   try {
     if (!failure_) work();
   } catch (...) {
@@ -90,8 +90,10 @@ void Snapshot::keeping_failure(const std::function<void()>& work) {
   }
 }
 
-Pack Snapshot::packing_without_throwing() {
-  return [this](const Plan::Move& move, std::byte* buffer) { keeping_failure([&] { tensors_->pack(move, buffer); }); };
+Pack Snapshot::pack_that_keeps_failure() {
+  return [this](const Plan::Move& move, std::byte* buffer) {
+    run_and_keep_failure([&] { tensors_->pack(move, buffer); });
+  };
 }
 
 std::byte* Snapshot::staged(size_t item, int64_t element) const {
@@ -136,7 +138,7 @@ void Snapshot::hold_devices() const {
 }
 
 void Snapshot::finish() {
-  if (reads_live_) live_reader_->serve(group_, packing_without_throwing(), gathers_live_);
+  if (reads_live_) live_reader_->serve(group_, pack_that_keeps_failure(), gathers_live_);
   if (failure_) std::rethrow_exception(failure_);
   for (PacedCopies& copies : paced_) copies.queue_the_rest();
   await(overlapped_);

@@ -27,18 +27,18 @@ class Snapshot final : public ItemSource {
 
   // For the training thread.
 
-  /// Whether finish() cannot wait for the next update. The same on every rank.
+  /// Whether finish() must be called before the next step starts. It is the same on every rank.
   bool holds_training() const { return holds_training_; }
   /// Returns once the tensors may change. If it throws, the snapshot may be torn. If any rank reads live, it is
   /// collective, and the plugin must be running or about to.
   void finish();
-  /// For a snapshot that will not be committed, so need not be written: acquire() now throws `reason`.
+  /// Stops the writing of a snapshot that will not be committed. From now on, acquire() throws `reason`.
   void drop(const Error& reason) { live_reader_->revoke(reason); }
 
-  // For the background.
+  // For the threads that write.
 
   std::shared_ptr<const std::byte> acquire(size_t item, uint64_t offset, uint64_t count) override;
-  /// The writing is over on every rank, or has failed.
+  /// Says that writing has finished on every rank, or has failed.
   void close() { live_reader_->close(); }
 
  private:
@@ -47,8 +47,8 @@ class Snapshot final : public ItemSource {
   void stage_during_next_step(const std::vector<Plan::Move>& moves);
   void wait_until_staged() const;
   std::byte* staged(size_t item, int64_t element) const;
-  void keeping_failure(const std::function<void()>& work);
-  Pack packing_without_throwing();
+  void run_and_keep_failure(const std::function<void()>& work);
+  Pack pack_that_keeps_failure();
   void hold_devices() const;
 
   Group& group_;

@@ -12,13 +12,13 @@ constexpr uint64_t kSyncStagingLimit = uint64_t{64} << 20;
 /// Reading a gathered item live takes a round of messages, which costs more than moving this many bytes.
 constexpr uint64_t kSmallItem = uint64_t{1} << 20;
 
-struct Origin {
+struct ItemOrigin {
   bool gathered = false;
   bool changes_in_step = false;
 };
 
-std::vector<Origin> origins_of_items(const Plan& plan, const LiveTensors& tensors) {
-  std::vector<Origin> origins(plan.items.size());
+std::vector<ItemOrigin> origins_of_items(const Plan& plan, const LiveTensors& tensors) {
+  std::vector<ItemOrigin> origins(plan.items.size());
   for (const Plan::Move& move : plan.copies)
     origins[move.item].changes_in_step = !tensors.constant_until_update(move.local);
   for (const Plan::Route& route : plan.receives) {
@@ -31,7 +31,7 @@ std::vector<Origin> origins_of_items(const Plan& plan, const LiveTensors& tensor
 
 StagingLayout lay_out_staging(const Plan& plan, const LiveTensors& tensors, SaveMode mode, uint64_t limit) {
   const std::vector<Item>& items = plan.items;
-  const std::vector<Origin> origins = origins_of_items(plan, tensors);
+  const std::vector<ItemOrigin> origins = origins_of_items(plan, tensors);
   uint64_t room = std::min(limit == 0 ? UINT64_MAX : limit, mode == SaveMode::sync ? kSyncStagingLimit : UINT64_MAX);
   room -= room % kItemAlignment;
   std::vector<uint64_t> staged(items.size());

@@ -12,8 +12,8 @@ namespace {
 
 // No sum of tensors' sizes overflows below this.
 constexpr uint64_t kMostBytes = uint64_t{1} << 60;
-// A short manifest can name many ranks for many tensors. Real catalogs take a small part of this much work,
-// which is counted in units of about a hundred nanoseconds and fifty bytes.
+// A short manifest can name many ranks for many tensors, so the work of checking one has a limit. A unit is about a
+// hundred nanoseconds and fifty bytes. Real catalogs stay far below the limit.
 constexpr uint64_t kMostWork = uint64_t{1} << 24;
 constexpr uint64_t kWorkForARank = 8;
 
@@ -41,7 +41,7 @@ void check_entry(const Catalog::Entry& entry) {
 }  // namespace
 
 Catalog::Catalog(const Mesh& mesh, const std::vector<RankList>& rank_sets, std::vector<Entry> entries) : mesh_(mesh) {
-  // A header has one entry besides its tensors.
+  // A safetensors header has one entry besides its tensors, so the limit itself is too many.
   if (entries.size() >= kMaxEntries)
     fail(Kind::usage, "there must be fewer than {} tensors, not {}", kMaxEntries, entries.size());
 
@@ -77,7 +77,7 @@ Catalog::Catalog(const Mesh& mesh, const std::vector<RankList>& rank_sets, std::
   }
 }
 
-void Catalog::spend(uint64_t work) {
+void Catalog::count_work(uint64_t work) {
   work_ += work;
   if (work_ <= kMostWork) return;
   fail(
@@ -100,7 +100,7 @@ size_t Catalog::grid_of(const Holding& holding) {
       {holding.ranks, rule.split.has_value(), rule.flat.has_value(), rule.stacked}, grids_.size());
   if (!is_new) return known->second;
 
-  spend(kWorkForARank * rank_sets_[holding.ranks].size());
+  count_work(kWorkForARank * rank_sets_[holding.ranks].size());
   std::map<std::pair<int, int>, RankList> cells;
   int row = 0;
   for (const uint32_t rank : rank_sets_[holding.ranks]) {
@@ -138,7 +138,7 @@ Catalog::RankSet Catalog::holders_of(const Entry& entry) {
   if (const auto known = union_index_.find(sets); known != union_index_.end()) return known->second;
   RankList holders;
   for (const RankSet set : sets) {
-    spend(rank_sets_[set].size());
+    count_work(rank_sets_[set].size());
     holders.insert(holders.end(), rank_sets_[set].begin(), rank_sets_[set].end());
   }
   std::ranges::sort(holders);
@@ -172,7 +172,7 @@ bool Catalog::covered_by_rule(size_t tensor) const {
 
 void Catalog::check_coverage(size_t tensor) {
   const Entry& entry = entries_[tensor];
-  for (const size_t grid : derived_[tensor].grids) spend(grids_[grid].cell_count * (1 + entry.shape.size()));
+  for (const size_t grid : derived_[tensor].grids) count_work(grids_[grid].cell_count * (1 + entry.shape.size()));
   check_tiling(entry, [&](const VisitSlice& visit) {
     for (size_t i = 0; i < entry.holdings.size(); ++i) {
       const Rule& rule = entry.holdings[i].rule;

@@ -13,7 +13,7 @@ namespace cairn {
 using RankList = std::vector<uint32_t>;
 
 /// Every tensor of a run and where it is held, sorted by model and key. Its size does not grow with
-/// the number of ranks, unless they give their slices outright.
+/// the number of ranks, unless each gives its own Placement::box.
 class Catalog {
  public:
   /// An index into rank_sets().
@@ -71,7 +71,7 @@ class Catalog {
     std::vector<size_t> grids;  ///< one for each holding
   };
 
-  void spend(uint64_t work);
+  void count_work(uint64_t work);
   RankSet intern(const RankList& ranks);
   RankSet holders_of(const Entry& entry);
   size_t grid_of(const Holding& holding);
@@ -91,7 +91,7 @@ class Catalog {
   uint64_t work_ = 0;
 };
 
-/// Where `rank` stands in `ranks`, if it does.
+/// The index of `rank` in `ranks`, if it is there.
 std::optional<size_t> position_in(const RankList& ranks, int rank);
 
 /// The first holder's copy of a per-rank tensor goes by the tensor's own key, so that an export or a

@@ -67,11 +67,11 @@ struct Rule {
   static Rule of(const Placement& placement, const TensorInfo& tensor, const Mesh& mesh);
 
   bool fits(const Shape& shape) const;
-  /// What all but `flat` leaves to a rank. `column` is its `tensor` coordinate, or its row if `stacked`.
+  /// A rank's box, before `flat` is applied. `column` is its `tensor` coordinate, or its row if `stacked`.
   Slice box(const Shape& shape, const Mesh& mesh, int column) const;
   /// How many of a box's elements each `sharding` coordinate has room for.
   int64_t shard_size(const Slice& box, const Mesh& mesh) const;
-  /// What `flat` leaves of a box to a rank.
+  /// The range of a box that `flat` gives to a rank.
   Slice shard(Slice box, const Mesh& mesh, int sharding_coordinate) const;
   Slice slice_of(const Shape& shape, const Mesh& mesh, int rank) const;
 

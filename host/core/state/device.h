@@ -1,4 +1,4 @@
-// All that the core asks of an accelerator. host/cuda answers for CUDA.
+// What the core needs from an accelerator. host/cuda implements it for CUDA.
 #pragma once
 
 #include <cstddef>
@@ -13,7 +13,7 @@ class Device {
  public:
   virtual ~Device() = default;
 
-  /// Lets the device reach host memory by itself, until the result is let go. The memory is page-aligned. Where
+  /// Lets the device reach host memory by itself, until the result is released. The memory is page-aligned. Where
   /// the system refuses to pin it, copies still work, but the call that queues one may block.
   virtual std::shared_ptr<void> pin(std::span<std::byte> host) = 0;
 

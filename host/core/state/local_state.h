@@ -1,4 +1,4 @@
-// One rank's training state, as the layer that knows LibTorch hands it to the one that does not.
+// One rank's training state, as a front end hands it to the core.
 #pragma once
 
 #include <cstddef>
@@ -36,7 +36,7 @@ class Memory {
   virtual std::shared_ptr<const std::byte> read() const = 0;
   /// Whether read() gives the tensor's own memory, and so costs nothing.
   virtual bool in_place() const { return true; }
-  /// Changes with most writes to the tensor, though not with all.
+  /// The framework's count of writes to the tensor. Some writes bypass it: see save/torn_check.h.
   virtual uint64_t version() const = 0;
   /// Room for the elements in `dtype`: on device() if that is the tensor's own dtype, and otherwise in host memory.
   /// They reach the tensor by end_write() at the latest.
@@ -46,7 +46,7 @@ class Memory {
 
 struct LocalTensor : Declaration {
   std::shared_ptr<Memory> memory;  ///< null for a tied tensor
-  /// Nothing but the optimizer's update changes it, so it can be copied during the next step.
+  /// Only the optimizer's update changes it, so a save can copy it during the next step.
   bool constant_until_update = false;
 };
 

@@ -18,7 +18,7 @@ class Lookup {
   /// The tensor with the data: ties are followed, and prefixes such as "module." do not count.
   std::optional<size_t> find(const std::string& model, const std::string& name, const std::string& slot = {}) const;
 
-  /// For a tensor that may have an export name, which an export or a folder from elsewhere goes by.
+  /// The same, but in an export or another tool's folder it first tries the tensor's export name.
   std::optional<size_t> find(const TensorInfo& tensor, const std::string& slot) const;
   const std::string& stored_model(const std::string& model) const;
 
@@ -27,7 +27,7 @@ class Lookup {
   std::map<std::string, std::string> renamed_models_;
   /// (model, name without prefixes) -> stored name, or nothing if several have it.
   std::map<std::pair<std::string, std::string>, std::optional<std::string>> bare_names_;
-  /// Whether it came from a run that had export names, and so goes by its own.
+  /// If the catalog records export names, then its tensors are stored under their training names.
   bool has_export_names_ = false;
 };
 

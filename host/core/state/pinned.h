@@ -27,7 +27,7 @@ class BounceBuffers {
  public:
   static constexpr size_t kSize = size_t{4} << 20;
 
-  /// The buffer comes back when it is let go, which must be before this is destroyed.
+  /// Releasing the result returns the buffer, which must happen before this object is destroyed.
   std::shared_ptr<std::byte> borrow(const std::shared_ptr<Device>& device);
 
  private:

@@ -27,7 +27,7 @@ std::string_view remedy_for(cudaError_t result) {
 }
 
 std::string take_error(cudaError_t result, int device, std::string_view action) {
-  // Or else LibTorch would find the error after its next kernel, and blame that.
+  // This clears the error. Otherwise LibTorch would find it after its next kernel, and blame that.
   cudaGetLastError();
   return fmt::format("GPU {} could not {}: {} ({}).{}", device, action, cudaGetErrorString(result),
                      cudaGetErrorName(result), remedy_for(result));
@@ -50,7 +50,7 @@ void clean_up(int device, std::string_view action, const std::function<cudaError
   try {
     selected.emplace(device);
   } catch (const Error& error) {
-    // The call names what it acts on, so it can do without.
+    // The call is given the stream, event or memory that it acts on, so it also works on another current device.
     log::debug("{}", error.what());
   }
   warn_of(call(), device, action);

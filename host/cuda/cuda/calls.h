@@ -1,4 +1,4 @@
-// What every call to the CUDA runtime needs: the right current device, and a look at the result.
+// What every call to the CUDA runtime needs: the right current device, and a check of the result.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -11,7 +11,7 @@ namespace cairn::cuda {
 /// Throws unless `result` is success. `action` completes "could not ...".
 void check(cudaError_t result, int device, std::string_view action);
 
-/// For a destructor: makes `call` on the device come what may, and logs what fails.
+/// For a destructor: makes `call` even if the device cannot be selected, and logs any failure.
 void clean_up(int device, std::string_view action, const std::function<cudaError_t()>& call) noexcept;
 
 /// Says that the calling thread is the program's, not one of Cairn's.

@@ -19,7 +19,7 @@ class SampleCursor {
   const SamplerOptions& options() const { return options_; }
   /// After the last batch that the loop has taken.
   Position position() const { return taken_; }
-  /// What a checkpoint stores. It leaves out a batch that the loop took and then left without a step.
+  /// What a checkpoint stores. A batch counts only once the step that used it has ended.
   Position trained() const { return trained_; }
   void note_step() { trained_ = taken_; }
 

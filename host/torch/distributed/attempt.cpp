@@ -1,4 +1,5 @@
-// Each rank asks under a name that it has just made up, so no answer to an earlier process can be taken for its own.
+// Rank 0 makes up an id for this attempt, and the others ask for it through the store. Each asks under a new random
+// name, so that it cannot read an answer that was meant for an earlier process.
 #include "distributed/attempt.h"
 
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
@@ -49,9 +50,9 @@ StorePointer store_of_this_attempt(const Ranks& ranks, double timeout) {
                            : ask_for_attempt(store, std::to_string(ranks.rank), timeout);
   };
   try {
-    return c10::make_intrusive<c10d::PrefixStore>(within(timeout, agree), ranks.store);
+    return c10::make_intrusive<c10d::PrefixStore>(call_with_timeout(timeout, agree), ranks.store);
   } catch (const std::exception& error) {
-    fail(Kind::failed, "rank {} could not join the others: {}", ranks.rank, gist(error));
+    fail(Kind::failed, "rank {} could not join the others: {}", ranks.rank, first_sentence(error));
   }
 }
 

@@ -23,7 +23,7 @@ std::vector<std::shared_ptr<gloo::transport::Device>> devices_for(const Ranks& r
     try {
       devices.push_back(Gloo::createDeviceForInterface(name));
     } catch (const std::exception& error) {
-      fail(Kind::usage, "it cannot use the interface '{}' ({})", name, gist(error));
+      fail(Kind::usage, "it cannot use the interface '{}' ({})", name, first_sentence(error));
     }
   }
   return devices;
@@ -47,12 +47,12 @@ c10::intrusive_ptr<c10d::Backend> connect_gloo(const Ranks& ranks, const std::st
     options->devices = devices_for(ranks);
   } catch (const std::exception& error) {
     fail(Kind::usage, "rank {} has no address for Gloo: {}. Set GLOO_SOCKET_IFNAME to one of its network interfaces.",
-         ranks.rank, gist(error));
+         ranks.rank, first_sentence(error));
   }
   try {
-    return within(timeout, [ranks, store, name, options] { return join_gloo(ranks, store, name, options); });
+    return call_with_timeout(timeout, [ranks, store, name, options] { return join_gloo(ranks, store, name, options); });
   } catch (const std::exception& error) {
-    fail(Kind::failed, "rank {} could not connect to the others through Gloo: {}", ranks.rank, gist(error));
+    fail(Kind::failed, "rank {} could not connect to the others through Gloo: {}", ranks.rank, first_sentence(error));
   }
 }
 

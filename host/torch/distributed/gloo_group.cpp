@@ -25,7 +25,7 @@ class GlooGroup final : public Group {
 
   void sum(std::span<uint64_t> words) override {
     if (words.empty()) return;
-    // Gloo's ring moves the fewest bytes, but takes the most turns.
+    // Gloo's ring moves the fewest bytes but takes the most round trips, so it is used only for long sums.
     constexpr size_t kMostDoubled = 8192;
     if (words.size() <= kMostDoubled)
       return communicate([&] { sum_by_doubling(rank_, size_, words, std::bind_front(&GlooGroup::transfer, this)); });

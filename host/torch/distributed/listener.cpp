@@ -18,9 +18,9 @@ Error giving_up(int rank, const std::string& cause) {
 
 RollCall join_roll_call(const Ranks& ranks, double timeout) {
   try {
-    return within(timeout, [ranks] { return RollCall(ranks); });
+    return call_with_timeout(timeout, [ranks] { return RollCall(ranks); });
   } catch (const std::exception& error) {
-    throw giving_up(ranks.rank, fmt::format("{} ({})", kStoreLost, gist(error)));
+    throw giving_up(ranks.rank, fmt::format("{} ({})", kStoreLost, first_sentence(error)));
   }
 }
 
@@ -45,8 +45,8 @@ RankWatch::Listener::~Listener() {
   const bool was_told = conclusion_.has_value();
   leave(RollCall::kHasLeft);
   // The exception may be a bare "connection closed", from a group of the program's own that has no watch.
-  const bool is_news = !was_told && !conclusion_->text.empty() && !conclusion_->blames_departure;
-  if (is_news && std::uncaught_exceptions() > 0) log::error("{}.", conclusion_->text);
+  const bool is_worth_logging = !was_told && !conclusion_->text.empty() && !conclusion_->blames_departure;
+  if (is_worth_logging && std::uncaught_exceptions() > 0) log::error("{}.", conclusion_->text);
   has_verdict() ? thread_.join() : thread_.detach();
 }
 
@@ -62,7 +62,7 @@ void RankWatch::Listener::listen(const RollCall& roll_call, const std::shared_pt
   }
   shared->verdict.set_value(verdict);
   if (!verdict.is_failure) return;
-  // The others have gone, and whatever holds this rank up may never let it find that out.
+  // The other ranks have given up. If this one is stuck, it may never notice, so its process is ended.
   if (!is_ready_within(timeout, shared->noticed.get_future())) {
     end_process(fmt::format("it is still held up, {} s after the other ranks gave up. {}", timeout, verdict.text));
   }
@@ -89,17 +89,17 @@ Error RankWatch::Listener::explain(size_t group, const std::string& symptom, boo
   if (error_) return *error_;
   lost_ = true;
   log::debug("rank {} calls the roll: {}", rank_, symptom);
-  // An operation that fails at once says nothing against a rank that is a moment behind.
-  const std::string deed = has_waited ? "" : "has failed in a collective: " + symptom;
+  // If the operation failed without waiting, the fault is this rank's, and not that of a rank that is a little behind.
+  const std::string reason = has_waited ? "" : "has failed in a collective: " + symptom;
   const std::string verdict =
-      conclude([group, deed](const RollCall& roll_call) { roll_call.call_about(group, deed); }).text;
+      conclude([group, reason](const RollCall& roll_call) { roll_call.call_about(group, reason); }).text;
   const std::string no_rank = "every rank answers, so the fault is in the network or in the call itself: " + symptom;
   return error_.emplace(giving_up(rank_, verdict.empty() ? no_rank : verdict));
 }
 
-void RankWatch::Listener::leave(const std::string& deed) {
+void RankWatch::Listener::leave(const std::string& reason) {
   const std::scoped_lock lock(concluding_);
-  conclude([deed](const RollCall& roll_call) { roll_call.call_to_leave(deed); });
+  conclude([reason](const RollCall& roll_call) { roll_call.call_to_leave(reason); });
 }
 
 bool RankWatch::Listener::has_verdict() const {
@@ -110,13 +110,14 @@ const RollCall::Verdict& RankWatch::Listener::conclude(const std::function<void(
   if (conclusion_) return *conclusion_;
   shared_->noticed.set_value();
   try {
-    if (!has_verdict()) within(RollCall::kPatience, [roll_call = roll_call_, call] { call(roll_call); });
+    if (!has_verdict()) call_with_timeout(RollCall::kRoundSeconds, [roll_call = roll_call_, call] { call(roll_call); });
   } catch (const std::exception& error) {
-    // The store may have ended just after another rank's call was judged, so the thread has the last word.
-    log::debug("could not call the roll: {}", gist(error));
+    // The store may have ended just after another rank's call was judged, so the listening thread may still have a
+    // verdict.
+    log::debug("could not call the roll: {}", first_sentence(error));
   }
-  return conclusion_.emplace(is_ready_within(3 * RollCall::kPatience + 1, verdict_) ? verdict_.get()
-                                                                                    : RollCall::Verdict{kStoreLost});
+  return conclusion_.emplace(
+      is_ready_within(3 * RollCall::kRoundSeconds + 1, verdict_) ? verdict_.get() : RollCall::Verdict{kStoreLost});
 }
 
 }  // namespace cairn

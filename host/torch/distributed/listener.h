@@ -32,14 +32,14 @@ class RankWatch::Listener {
   bool is_lost() const { return lost_; }
   /// The error for this loss of contact and every later one. `symptom` is what the operation said.
   Error explain(size_t group, const std::string& symptom, bool has_waited);
-  /// `deed` completes "rank 3 ...".
-  void leave(const std::string& deed);
+  /// Tells the other ranks that this one is leaving. `reason` completes "rank 3 ...".
+  void leave(const std::string& reason);
 
  private:
   /// The thread may be left behind in a call to the store, so it owns this too.
   struct Shared {
     std::mutex mutex;
-    std::vector<int64_t> operations;  ///< begun, by group
+    std::vector<int64_t> operations;  ///< how many each group has begun
     std::promise<RollCall::Verdict> verdict;
     std::promise<void> noticed;  ///< one of the rank's own threads has come for the verdict
   };

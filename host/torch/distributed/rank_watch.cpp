@@ -28,7 +28,7 @@ void RankWatch::run(const std::function<void()>& operation, const std::function<
     } catch (const std::exception& error) {
       const auto* ours = dynamic_cast<const Error*>(&error);
       if (ours != nullptr && ours->kind() == Kind::usage) throw;
-      symptom = gist(error);
+      symptom = first_sentence(error);
     }
   }
   const Error error = listener_->explain(group_, symptom, steady_seconds() - start > timeout_ / 2);

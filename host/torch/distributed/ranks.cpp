@@ -48,10 +48,11 @@ Ranks Ranks::from_environment(double timeout) {
     options.masterListenFd = integer_variable("CAIRN_STORE_FD", 0);
   }
   try {
-    ranks.store = within(timeout, [host, options] { return c10::make_intrusive<c10d::TCPStore>(host, options); });
+    ranks.store =
+        call_with_timeout(timeout, [host, options] { return c10::make_intrusive<c10d::TCPStore>(host, options); });
   } catch (const std::exception& error) {
     fail(Kind::failed, "rank {} could not {} the store at {}:{}: {}", ranks.rank,
-         options.isServer ? "open" : "reach rank 0, which has", host, options.port, gist(error));
+         options.isServer ? "open" : "reach rank 0, which has", host, options.port, first_sentence(error));
   }
   if (is_torchruns) ranks.store = store_of_this_attempt(ranks, timeout);
   return ranks;

@@ -37,7 +37,7 @@ RollCall::Verdict decode_verdict(const std::string& encoded) {
 
 /// Waits until all ranks have answered or time is up, and groups them by the number of operations that they have begun.
 std::map<int64_t, std::vector<int>> collect_answers(c10d::Store& store, int world_size, std::vector<int>& silent) {
-  eventually(RollCall::kPatience, [&] { return store.add("answered", 0) == world_size; });
+  eventually(RollCall::kRoundSeconds, [&] { return store.add("answered", 0) == world_size; });
   std::map<int, int64_t> answers;
   std::istringstream lines(store.get_to_str("answers"));
   for (int rank = 0; lines >> rank;) lines >> answers[rank];
@@ -51,21 +51,21 @@ std::map<int64_t, std::vector<int>> collect_answers(c10d::Store& store, int worl
 }  // namespace
 
 RollCall::RollCall(const Ranks& ranks) : rank_(ranks.rank), world_size_(ranks.world_size), store_(ranks.store) {
-  // The same ranks may hold another on this store later.
+  // The same ranks may hold another roll call on this store later, so each has a number.
   const std::string prefix = fmt::format("cairn/roll-call/{}", store_->add(key_of("cairn/roll-calls", rank_), 1));
   calling_ = c10::make_intrusive<c10d::PrefixStore>(prefix, store_->clone());
   attending_ = calling_->clone();
   attending_->set(key_of("host", rank_), host_name());
 }
 
-void RollCall::call_about(size_t group, const std::string& deed) const {
-  calling_->compareSet("call", std::string(), fmt::format("{} {} {}", rank_, group, deed));
+void RollCall::call_about(size_t group, const std::string& reason) const {
+  calling_->compareSet("call", std::string(), fmt::format("{} {} {}", rank_, group, reason));
 }
 
-void RollCall::call_to_leave(const std::string& deed) const { call_about(kNoGroup, deed); }
+void RollCall::call_to_leave(const std::string& reason) const { call_about(kNoGroup, reason); }
 
 void RollCall::await_call() const {
-  // The store takes no longer wait, and check() throws if it was the store itself that ended one.
+  // This is about the longest wait that the store accepts. If a wait ends because the store is gone, check() throws.
   constexpr std::chrono::hours kLongestWait{24 * 20};
   while (!attending_->check({"call"})) {
     try {
@@ -81,32 +81,33 @@ RollCall::Verdict RollCall::attend(const std::function<int64_t(size_t)>& operati
   c10d::Store& store = *attending_;
   int caller = 0;
   size_t group = 0;
-  std::string deed;
+  std::string reason;
   std::istringstream call(store.get_to_str("call"));
-  std::getline(call >> caller >> group >> std::ws, deed, '\0');
+  std::getline(call >> caller >> group >> std::ws, reason, '\0');
 
   const std::string answer = fmt::format("{} {}\n", rank_, operations_in(group));
   store.append("answers", {answer.begin(), answer.end()});
   store.add("answered", 1);
 
-  if (caller == rank_) store.set("verdict", encode_verdict(judge(deed)));
-  const bool judged = eventually(2 * kPatience, [&] { return store.check({"verdict"}); });
+  if (caller == rank_) store.set("verdict", encode_verdict(judge(reason)));
+  const bool judged = eventually(2 * kRoundSeconds, [&] { return store.check({"verdict"}); });
   Verdict verdict =
       judged ? decode_verdict(store.get_to_str("verdict")) : Verdict{fmt::format("{} {}", name({caller}), kSilent)};
-  verdict.is_failure = deed != kHasLeft;
+  verdict.is_failure = reason != kHasLeft;
   store.add("heard", 1);
-  if (rank_ == 0) eventually(kPatience, [&] { return store.add("heard", 0) >= store.add("answered", 0); });
+  if (rank_ == 0) eventually(kRoundSeconds, [&] { return store.add("heard", 0) >= store.add("answered", 0); });
   return verdict;
 }
 
-RollCall::Verdict RollCall::judge(const std::string& deed) const {
+RollCall::Verdict RollCall::judge(const std::string& reason) const {
   std::vector<int> silent;
   const auto by_operations = collect_answers(*attending_, world_size_, silent);
   // Silent ranks come before the caller's own failure, which may only mean that it lost them in an unwatched group.
   if (!silent.empty()) return {fmt::format("{} {}", name(silent), kSilent)};
   const auto& [fewest, last] = *by_operations.begin();
   if (fewest == kLeft) return {.text = fmt::format("{} {}", name(last), kHasLeft), .blames_departure = true};
-  if (!deed.empty()) return {.text = fmt::format("{} {}", name({rank_}), deed), .blames_departure = deed == kHasLeft};
+  if (!reason.empty())
+    return {.text = fmt::format("{} {}", name({rank_}), reason), .blames_departure = reason == kHasLeft};
   if (by_operations.size() == 1) return {};
   return {name(last) +
           " is running, but has kept the others waiting for too long. Find what holds it up, or raise run.timeout"};

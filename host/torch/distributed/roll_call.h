@@ -16,7 +16,7 @@ namespace cairn {
 class RollCall {
  public:
   /// Seconds that each of its three rounds waits for a rank.
-  static constexpr double kPatience = 2;
+  static constexpr double kRoundSeconds = 2;
   /// In place of a count of operations, for a group that the rank has left.
   static constexpr int64_t kLeft = -1;
   static constexpr const char* kHasLeft = "has left the run";
@@ -30,18 +30,18 @@ class RollCall {
   /// Makes connections of its own to the store, since a connection serves one call at a time.
   explicit RollCall(const Ranks& ranks);
 
-  // Only the first call of all counts. These may be made while another thread attends.
-  // `deed` completes "rank 3 ...", and is the verdict unless a rank is silent or has left the group.
-  /// With no deed, the caller has waited in vain, and the ranks that are behind are at fault.
-  void call_about(size_t group, const std::string& deed) const;
-  void call_to_leave(const std::string& deed) const;
+  // Only the first call by any rank has an effect. These may be made while another thread attends.
+  // `reason` completes "rank 3 ...", and is the verdict unless a rank is silent or has left the group.
+  /// An empty reason means that the caller has timed out, and the ranks that are behind are then at fault.
+  void call_about(size_t group, const std::string& reason) const;
+  void call_to_leave(const std::string& reason) const;
 
   /// Waits for the call, however long that takes, and answers with the operations begun in the group.
   Verdict attend(const std::function<int64_t(size_t group)>& operations_in) const;
 
  private:
   void await_call() const;
-  Verdict judge(const std::string& deed) const;
+  Verdict judge(const std::string& reason) const;
   std::string name(const std::vector<int>& ranks) const;
 
   int rank_;

@@ -20,7 +20,7 @@ inline std::chrono::milliseconds milliseconds(double seconds) {
 }
 
 /// The first sentence of an error from c10d or Gloo, without the "[file:line] " before it.
-inline std::string gist(const std::exception& error) {
+inline std::string first_sentence(const std::exception& error) {
   std::string_view message = error.what();
   if (const size_t end = message.find("] "); message.starts_with('[') && end != std::string_view::npos) {
     message.remove_prefix(end + 2);
@@ -41,7 +41,7 @@ bool is_ready_within(double timeout, const Future& future) {
 /// Gives what `call` does, or throws if it is still blocked a second after `timeout`, by which time it would
 /// have given up itself. It is then left behind, so it must own all that it uses.
 template <typename Call>
-auto within(double timeout, Call call) {
+auto call_with_timeout(double timeout, Call call) {
   std::packaged_task<decltype(call())()> task(std::move(call));
   auto result = task.get_future();
   std::jthread thread(std::move(task));

@@ -42,7 +42,7 @@ c10::intrusive_ptr<c10d::Backend> cairn::connect_nccl(const Ranks& ranks, const 
   options->group_name = name;
   const auto nccl = c10::make_intrusive<c10d::ProcessGroupNCCL>(store, ranks.rank, ranks.world_size, options);
   // Or else the first collective would connect, and wait for a lost rank with no timeout.
-  within(timeout, [nccl, gpu] { nccl->eagerConnectSingleDevice(gpu); });
+  call_with_timeout(timeout, [nccl, gpu] { nccl->eagerConnectSingleDevice(gpu); });
   return nccl;
 }
 #else

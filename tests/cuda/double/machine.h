@@ -48,12 +48,12 @@ struct Machine {
     size_t copied = 0;
   };
 
-  /// The one of the current test.
+  /// The current test's machine.
   static std::unique_ptr<Machine>& current();
 
   Machine();
   void adjust(const std::function<void(Faults&)>& change);
-  /// For a state that other threads bring about.
+  /// Waits for a state that other threads bring about.
   void wait_until(const std::function<bool()>& reached);
   /// Where device memory's contents are, or null. To touch the address itself is a segmentation fault.
   std::byte* backing(const void* address, size_t size);

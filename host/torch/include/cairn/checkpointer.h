@@ -119,8 +119,9 @@ class Checkpointer {
     track_optimizer(model, name, static_cast<Stateful&>(optimizer));
   }
 
-  /// Keeps a file with a tracked model, such as the config.json that an export needs. Rank 0's count. A model
-  /// also keeps the files that came with its weights, unless one of the same name is attached.
+  /// Keeps a file with a tracked model, such as the config.json that an export needs. Only the files that rank 0
+  /// attaches are stored. A model also keeps the files that came with its weights, unless one of the same name is
+  /// attached.
   void attach(const std::string& model, const std::string& file_name, std::string contents);
   /// Says what exports call each of a model's parameters and buffers. Loading weights goes by these names too.
   void export_names(const std::string& model, std::function<std::string(const std::string&)> name_of);
