@@ -48,7 +48,7 @@ const cairn_base* base_of_save(const cairn_save* save);
 class Plugin {
  public:
   explicit Plugin(std::shared_ptr<const Library> library, const std::map<std::string, Value>& options = {},
-                  const OptionTitle& title = {});
+                  const OptionTitle& title = std::identity());
   Plugin(const Plugin&) = delete;
   Plugin& operator=(const Plugin&) = delete;
   ~Plugin();
