@@ -1,4 +1,5 @@
 add_executable(cairn_cli
+  checkpoint_status.cpp
   commands/convert.cpp
   commands/diff.cpp
   commands/init.cpp
@@ -9,11 +10,10 @@ add_executable(cairn_cli
   commands/unpack.cpp
   commands/verify.cpp
   dry_run_report.cpp
-  ledger.cpp
   main.cpp
   output.cpp
   plugin_flags.cpp
-  standing.cpp)
+  predicted_folder.cpp)
 set_target_properties(cairn_cli PROPERTIES OUTPUT_NAME cairn)
 target_include_directories(cairn_cli PRIVATE .)
 target_compile_definitions(cairn_cli PRIVATE

@@ -4,8 +4,8 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "ledger.h"
 #include "output.h"
+#include "predicted_folder.h"
 
 namespace cairn::cli {
 namespace {
@@ -22,9 +22,9 @@ uint64_t free_space(const Path& folder) {
   return not_there_yet && folder.has_relative_path() ? free_space(folder.parent_path()) : space.available;
 }
 
-void print_summary(const trainer::Job& job, const trainer::Forecast& forecast, const Ledger& ledger) {
+void print_summary(const trainer::Job& job, const trainer::Forecast& forecast, const PredictedFolder& predicted) {
   const int64_t first = forecast.start.step + 1;
-  const auto needed = static_cast<uint64_t>(ledger.peak_growth);
+  const auto needed = static_cast<uint64_t>(predicted.peak_growth);
   const uint64_t free = free_space(normal_path(forecast.dir));
   print_table(
       {{"folder", forecast.dir.string()},
@@ -41,10 +41,10 @@ void print_summary(const trainer::Job& job, const trainer::Forecast& forecast, c
 }
 
 void add_row(std::vector<Row>& rows, const Stream& stream, const char* action,
-             const std::vector<Ledger::Entry>& entries) {
+             const std::vector<PredictedFolder::Entry>& entries) {
   std::vector<std::string> names;
   uint64_t bytes = 0;
-  for (const Ledger::Entry& entry : entries) {
+  for (const PredictedFolder::Entry& entry : entries) {
     if (entry.path.parent_path().filename() != stream.id) continue;
     names.push_back(entry.path.filename());
     bytes += entry.bytes;
@@ -56,10 +56,10 @@ void add_row(std::vector<Row>& rows, const Stream& stream, const char* action,
       {stream.id, action, Cell::number(std::to_string(count)), Cell::number(format_size(bytes)), join(names)});
 }
 
-void print_notes(const std::vector<Stream>& streams, const Ledger& ledger) {
+void print_notes(const std::vector<Stream>& streams, const PredictedFolder& predicted) {
   print_line();
   print_line("New sizes are those of the tensors, before any compression.");
-  if (!ledger.replaced.empty()) print_line("The log says which of those replaced are kept under another name.");
+  if (!predicted.replaced.empty()) print_line("The log says which of those replaced are kept under another name.");
   for (const Stream& stream : streams) {
     if (stream.every.seconds > 0 || stream.every.overhead > 0) {
       print_line(stream.id + " also saves by the clock, which is not counted here.");
@@ -74,22 +74,22 @@ void print_notes(const std::vector<Stream>& streams, const Ledger& ledger) {
 }  // namespace
 
 void print_forecast(const trainer::Job& job, const trainer::Forecast& forecast) {
-  Ledger ledger(forecast.dir);
-  for (const SaveStats& saved : forecast.saves) ledger.commit(saved);
-  print_summary(job, forecast, ledger);
+  PredictedFolder predicted(forecast.dir);
+  for (const SaveStats& saved : forecast.saves) predicted.commit(saved);
+  print_summary(job, forecast, predicted);
 
   const std::vector<Stream>& streams = job.config.checkpoints.streams;
   std::vector<Row> rows{{"STREAM", "WOULD", Cell::number("COUNT"), Cell::number("SIZE"), "CHECKPOINTS"}};
   for (const Stream& stream : streams) {
-    add_row(rows, stream, "write", ledger.written);
-    add_row(rows, stream, "replace", ledger.replaced);
-    add_row(rows, stream, "delete", ledger.deleted);
-    add_row(rows, stream, "keep", ledger.kept());
+    add_row(rows, stream, "write", predicted.written);
+    add_row(rows, stream, "replace", predicted.replaced);
+    add_row(rows, stream, "delete", predicted.deleted);
+    add_row(rows, stream, "keep", predicted.kept());
   }
   print_line();
   if (streams.empty()) return print_line("No checkpoint would be saved: the config has no [checkpoint.NAME] table.");
   print_table(with_heading(std::move(rows)));
-  print_notes(streams, ledger);
+  print_notes(streams, predicted);
 }
 
 }  // namespace cairn::cli

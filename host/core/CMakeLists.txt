@@ -36,7 +36,7 @@ add_library(cairn_core SHARED
   engine/scheduler.cpp
   engine/signals.cpp
   engine/start.cpp
-  engine/start_choice.cpp
+  engine/start_search.cpp
   engine/startup_checks.cpp
   engine/stream_saver.cpp
   group/agreement.cpp
@@ -74,9 +74,9 @@ add_library(cairn_core SHARED
   repository/folder/commit.cpp
   repository/folder/destination.cpp
   repository/folder/folder_repository.cpp
-  repository/folder/kept_listing.cpp
   repository/folder/lease.cpp
   repository/folder/leftovers.cpp
+  repository/folder/listing_cache.cpp
   repository/folder/lock.cpp
   repository/folder/stream_links.cpp
   repository/folder/stream_owner.cpp

@@ -14,7 +14,7 @@ cairn_add_test(cairn_core_test
   first_release_test.cpp
   foreign_files_test.cpp
   fork_test.cpp
-  kept_list_test.cpp
+  listing_cache_test.cpp
   lineage_test.cpp
   linked_stream_test.cpp
   load_check_test.cpp

@@ -5,10 +5,10 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "checkpoint/checkpoint.h"
+#include "checkpoint_status.h"
 #include "commands.h"
 #include "plugin_flags.h"
 #include "repository/resolve.h"
-#include "standing.h"
 #include "state/state_json.h"
 
 namespace cairn::cli {
@@ -29,7 +29,7 @@ bool is_foreign(const Manifest& described) { return described.created.empty(); }
 
 /// Gives nothing for a model folder that Cairn did not write. An error about the stream's other checkpoints is only
 /// a warning, so that this one is still shown.
-std::optional<Standing> standing_of(const Path& checkpoint) {
+std::optional<CheckpointStatus> status_of(const Path& checkpoint) {
   Store& store = Store::local();
   if (!is_checkpoint(store, checkpoint)) return std::nullopt;
   try {
@@ -37,7 +37,7 @@ std::optional<Standing> standing_of(const Path& checkpoint) {
     const Path stream = path.parent_path();
     const std::vector<Listed> listed = list_stream(store, stream);
     const auto own = std::ranges::find(listed, path, &Listed::path);
-    if (own != listed.end()) return standings_in(stream, listed)[own - listed.begin()];
+    if (own != listed.end()) return statuses_in(stream, listed)[own - listed.begin()];
   } catch (const Error& error) {
     log::warning("cannot tell where {} stands in its run: {}", checkpoint.string(), error.what());
   }
@@ -56,7 +56,7 @@ std::string format_layout(const Catalog& catalog, size_t tensor) {
   return (cuts.empty() ? "whole" : join(cuts)) + " on " + format_ranks(catalog.rank_sets()[catalog.holders(tensor)]);
 }
 
-void print_overview(const Path& path, const Manifest& manifest, const std::optional<Standing>& standing) {
+void print_overview(const Path& path, const Manifest& manifest, const std::optional<CheckpointStatus>& standing) {
   const Catalog& catalog = *manifest.catalog;
   const Mesh& mesh = catalog.mesh();
   const auto& [step, epoch, epoch_step, episode] = manifest.progress;
@@ -103,7 +103,7 @@ void print_contents(const Manifest& manifest) {
   print_table(with_heading(rows));
 }
 
-Json to_json(const Path& path, const Manifest& manifest, const std::optional<Standing>& standing) {
+Json to_json(const Path& path, const Manifest& manifest, const std::optional<CheckpointStatus>& standing) {
   Json json = is_foreign(manifest) ? Json{{"step", nullptr}, {"plugin", manifest.plugin}, {"bytes", nullptr}}
                                    : summary_to_json(manifest);
   json.update(catalog_to_json(*manifest.catalog));
@@ -126,9 +126,9 @@ int inspect(const InspectArguments& arguments) {
   PluginPath plugins = plugin_path(arguments.plugin_folders);
   const Manifest manifest = describe(path, plugins);
   if (arguments.json) {
-    print_json(to_json(path, manifest, standing_of(path)));
+    print_json(to_json(path, manifest, status_of(path)));
   } else {
-    print_overview(path, manifest, standing_of(path));
+    print_overview(path, manifest, status_of(path));
     print_contents(manifest);
   }
   return 0;

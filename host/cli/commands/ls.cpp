@@ -5,8 +5,8 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "checkpoint_status.h"
 #include "commands.h"
-#include "standing.h"
 
 namespace cairn::cli {
 namespace {
@@ -21,7 +21,7 @@ std::optional<uint64_t> tensor_bytes_of(const Listed& listed) {
   }
 }
 
-nlohmann::json to_json(const Listed& listed, const Standing& standing) {
+nlohmann::json to_json(const Listed& listed, const CheckpointStatus& standing) {
   nlohmann::json json = listed.summary ? summary_to_json(*listed.summary)
                                        : nlohmann::json{{"step", nullptr}, {"plugin", nullptr}, {"bytes", nullptr}};
   json.update(standing.to_json());
@@ -31,7 +31,7 @@ nlohmann::json to_json(const Listed& listed, const Standing& standing) {
   return json;
 }
 
-Row to_row(const Listed& listed, const Standing& standing) {
+Row to_row(const Listed& listed, const CheckpointStatus& standing) {
   if (!listed.summary) return {listed.path.string(), standing.to_cell()};
   const Summary& summary = *listed.summary;
   const auto tensor_bytes = tensor_bytes_of(listed);
@@ -81,7 +81,7 @@ int ls(const ListArguments& arguments) {
     fail(Kind::usage, "{} is one checkpoint. Use `cairn inspect`, or list the folder above it.", folder.string());
   }
   const std::vector<Listed> listed = list_run(store, folder);
-  const std::vector<Standing> standings = standings_in(folder, listed);
+  const std::vector<CheckpointStatus> standings = statuses_in(folder, listed);
 
   if (arguments.json) {
     nlohmann::json json = nlohmann::json::array();

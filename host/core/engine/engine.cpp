@@ -90,15 +90,15 @@ Start Engine::resume() {
   if (started_) fail(Kind::usage, "resume() has been called already");
   Group& group = context_.step_group;
   const std::set<std::string> non_resumable_streams = prepare_streams();
-  std::optional<StartChoice> choice;
+  std::optional<StartSearch> search;
   run_on_rank_zero(group, config_.timeout,
-                   [&] { choice.emplace(context_.store, config_, repository_.get(), non_resumable_streams); });
-  const Started started = start_run(loader(), context_.committer, choice ? &*choice : nullptr);
+                   [&] { search.emplace(context_.store, config_, repository_.get(), non_resumable_streams); });
+  const Started started = start_run(loader(), context_.committer, search ? &*search : nullptr);
   started_ = true;
   scheduler_.start_at(started.start, started.metrics);
   adopt(started.resumed ? Path(origin_in(started.values)) : started.start.checkpoint, started.attachments);
 
-  continued_ = started.resumed && any_rank(group, choice && choice->continues());
+  continued_ = started.resumed && any_rank(group, search && search->continues());
   check_bases(false);
   if (started.resumed) scheduler_.resume(started.values, continued_);
   Start start = started.start;

@@ -9,11 +9,11 @@
 namespace cairn {
 namespace {
 
-using Attempt = StartChoice::Attempt;
+using Attempt = StartSearch::Attempt;
 
-std::optional<Attempt> next_attempt(const Loader& loader, StartChoice* choice) {
+std::optional<Attempt> next_attempt(const Loader& loader, StartSearch* search) {
   std::optional<Attempt> mine;
-  run_on_rank_zero(loader.group, loader.timeout, [&] { mine = choice->next(); });
+  run_on_rank_zero(loader.group, loader.timeout, [&] { mine = search->next(); });
   const Path path = broadcast(loader.group, mine ? mine->path : Path());
   const bool weights = any_rank(loader.group, mine && mine->mode == LoadMode::weights);
   const bool named = any_rank(loader.group, mine && mine->named);
@@ -35,21 +35,21 @@ Loaded load_as_fallback(Loader loader, const Attempt& attempt) {
 
 }  // namespace
 
-Started start_run(const Loader& loader, Committer* committer, StartChoice* choice) {
+Started start_run(const Loader& loader, Committer* committer, StartSearch* search) {
   std::optional<Attempt> attempt;
   Loaded loaded;
-  for (bool fell_back = false; (attempt = next_attempt(loader, choice)); fell_back = true) {
+  for (bool fell_back = false; (attempt = next_attempt(loader, search)); fell_back = true) {
     try {
       read_twice_if_damaged(
           [&] { loaded = fell_back ? load_as_fallback(loader, *attempt) : loader.load(attempt->path, attempt->mode); });
       break;
     } catch (const DamageError& error) {
       if (attempt->named) throw;
-      run_on_rank_zero(loader.group, loader.timeout, [&] { choice->pass_over(error); });
+      run_on_rank_zero(loader.group, loader.timeout, [&] { search->pass_over(error); });
     }
   }
   run_on_rank_zero(loader.group, loader.timeout, [&] {
-    if (auto job = choice->conclude(attempt, loaded)) committer->begin(std::move(*job));
+    if (auto job = search->conclude(attempt, loaded)) committer->begin(std::move(*job));
   });
 
   if (!attempt) return {};

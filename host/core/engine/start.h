@@ -1,7 +1,7 @@
 #pragma once
 
 #include "engine/committer.h"
-#include "engine/start_choice.h"
+#include "engine/start_search.h"
 #include "load/load.h"
 
 namespace cairn {
@@ -14,7 +14,7 @@ struct Started {
   std::vector<Attachment> attachments;
 };
 
-/// Loads what rank 0's `choice` asks for, falling back past damaged checkpoints. Collective.
-Started start_run(const Loader& loader, Committer* committer, StartChoice* choice);
+/// Loads what rank 0's `search` asks for, falling back past damaged checkpoints. Collective.
+Started start_run(const Loader& loader, Committer* committer, StartSearch* search);
 
 }  // namespace cairn

@@ -1,8 +1,8 @@
 #include "repository/folder/folder_repository.h"
 
 #include "repository/folder/commit.h"
-#include "repository/folder/kept_listing.h"
 #include "repository/folder/lease.h"
+#include "repository/folder/listing_cache.h"
 #include "repository/folder/stream_links.h"
 #include "repository/folder/users_files.h"
 #include "repository/layout.h"
@@ -112,7 +112,7 @@ class FolderRepository final : public Repository {
   FileSystem& disk_;
   Path path_;
   FolderLease lease_;
-  KeptListing listing_;
+  ListingCache listing_;
 };
 
 }  // namespace

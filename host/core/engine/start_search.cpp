@@ -1,4 +1,4 @@
-#include "engine/start_choice.h"
+#include "engine/start_search.h"
 
 #include <algorithm>
 #include <utility>
@@ -24,7 +24,7 @@ std::string short_names(const std::vector<Listed>& checkpoints) {
 
 }  // namespace
 
-StartChoice::StartChoice(Store& store, const Config& config, Repository* repository,
+StartSearch::StartSearch(Store& store, const Config& config, Repository* repository,
                          std::set<std::string> non_resumable_streams)
     : store_(store), config_(config), repository_(repository) {
   if (repository_ == nullptr) return;
@@ -40,7 +40,7 @@ StartChoice::StartChoice(Store& store, const Config& config, Repository* reposit
                (site.path / kRunRecordName).string(), course_.record.lineage.origin);
 }
 
-std::optional<StartChoice::Attempt> StartChoice::next() {
+std::optional<StartSearch::Attempt> StartSearch::next() {
   if (!facts_) return names_a_checkpoint(config_.resume) ? std::optional(named_attempt()) : std::nullopt;
   if (course_.continues) mark_bad_manifests();
   source_ = choose_source(*facts_, course_);
@@ -59,14 +59,14 @@ std::optional<StartChoice::Attempt> StartChoice::next() {
   return std::nullopt;
 }
 
-StartChoice::Attempt StartChoice::named_attempt() const {
+StartSearch::Attempt StartSearch::named_attempt() const {
   Attempt attempt{.mode = config_.resume.mode, .named = true};
   check_key(config_, "resume.from", ": ",
             [&] { attempt.path = resolve_checkpoint(store_, expand_home(config_.resume.from)); });
   return attempt;
 }
 
-StartChoice::Attempt StartChoice::attempt_at_newest() const {
+StartSearch::Attempt StartSearch::attempt_at_newest() const {
   const Listed& newest = source_.checkpoint;
   if (newest.summary->stream.empty()) {
     log::warning("the run has no checkpoint of its own to go on from, so it takes the conversion {}",
@@ -81,7 +81,7 @@ StartChoice::Attempt StartChoice::attempt_at_newest() const {
   return {newest.path};
 }
 
-StartChoice::Attempt StartChoice::attempt_at_origin() const {
+StartSearch::Attempt StartSearch::attempt_at_origin() const {
   const Lineage& lineage = course_.record.lineage;
   const Path& run = repository_->site().path;
   if (const std::optional<Path> origin = find_origin(store_, lineage, run)) return {*origin, lineage.origin_mode, true};
@@ -91,7 +91,7 @@ StartChoice::Attempt StartChoice::attempt_at_origin() const {
        run.string(), lineage.origin);
 }
 
-void StartChoice::pass_over(const DamageError& error) {
+void StartSearch::pass_over(const DamageError& error) {
   const Listed& checkpoint = source_.checkpoint;
   const Location files = repository_->open(checkpoint);
   // One faulty machine or plugin would otherwise have every checkpoint of the run set aside, one after another.
@@ -105,7 +105,7 @@ void StartChoice::pass_over(const DamageError& error) {
 }
 
 /// A manifest that was written elsewhere is in a user's copy, or else has been swapped in. Only the files tell which.
-std::string StartChoice::damage_to_manifest(const Listed& one) const {
+std::string StartSearch::damage_to_manifest(const Listed& one) const {
   if (!one.summary) return one.damage;
   const Summary& summary = *one.summary;
   const bool in_place = has_its_name(one.path, summary) && (summary.stream.empty() || summary.stream == one.stream());
@@ -120,7 +120,7 @@ std::string StartChoice::damage_to_manifest(const Listed& one) const {
   }
 }
 
-void StartChoice::mark_bad_manifests() {
+void StartSearch::mark_bad_manifests() {
   // Marking changes the list, so this goes through a copy.
   for (const Listed& one : std::vector(repository_->list())) {
     const std::string damage = one.is_marked_damaged() ? "" : damage_to_manifest(one);
@@ -134,7 +134,7 @@ void StartChoice::mark_bad_manifests() {
   }
 }
 
-std::optional<JobState> StartChoice::conclude(const std::optional<Attempt>& attempt, const Loaded& loaded) {
+std::optional<JobState> StartSearch::conclude(const std::optional<Attempt>& attempt, const Loaded& loaded) {
   const Summary* const summary = loaded.manifest ? &*loaded.manifest : nullptr;
   const bool has_resumed = summary != nullptr && attempt && attempt->mode == LoadMode::train;
   const int64_t step = has_resumed ? summary->progress.step : 0;
@@ -167,7 +167,7 @@ std::optional<JobState> StartChoice::conclude(const std::optional<Attempt>& atte
   return job;
 }
 
-void StartChoice::open_branch(const Summary* origin) {
+void StartSearch::open_branch(const Summary* origin) {
   const StartFacts& facts = facts_.value();
   repository_->refresh({});
   mark_bad_manifests();
@@ -181,7 +181,7 @@ void StartChoice::open_branch(const Summary* origin) {
                short_names(abandoned));
 }
 
-void StartChoice::warn_of_strays(const JobState& job) const {
+void StartSearch::warn_of_strays(const JobState& job) const {
   std::vector<Listed> left = strays(job.record, job.history, repository_->list(), repository_->site());
   std::erase_if(left, [&](const Listed& one) { return config_.overwrite && !job.record.owns(*one.summary); });
   if (left.empty()) return;

@@ -1,4 +1,4 @@
-#include "ledger.h"
+#include "predicted_folder.h"
 
 #include <algorithm>
 
@@ -6,7 +6,7 @@
 
 namespace cairn::cli {
 
-Ledger::Ledger(const Path& run_folder) {
+PredictedFolder::PredictedFolder(const Path& run_folder) {
   Store& store = Store::local();
   if (!is_folder(store, run_folder)) return;
   for (const Listed& one : list_run(store, run_folder)) {
@@ -14,7 +14,7 @@ Ledger::Ledger(const Path& run_folder) {
   }
 }
 
-void Ledger::commit(const SaveStats& saved) {
+void PredictedFolder::commit(const SaveStats& saved) {
   growth_ += static_cast<int64_t>(saved.bytes);
   peak_growth = std::max(peak_growth, growth_);
   remove(saved.path, replaced);
@@ -23,9 +23,9 @@ void Ledger::commit(const SaveStats& saved) {
   keep(written.back());
 }
 
-void Ledger::keep(const Entry& entry) { kept_by_path_[entry.path] = kept_.insert(kept_.end(), entry); }
+void PredictedFolder::keep(const Entry& entry) { kept_by_path_[entry.path] = kept_.insert(kept_.end(), entry); }
 
-uint64_t Ledger::remove(const Path& path, std::vector<Entry>& record) {
+uint64_t PredictedFolder::remove(const Path& path, std::vector<Entry>& record) {
   const auto found = kept_by_path_.extract(path);
   if (found.empty()) return 0;
   const auto entry = found.mapped();

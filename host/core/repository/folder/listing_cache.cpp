@@ -1,4 +1,4 @@
-#include "repository/folder/kept_listing.h"
+#include "repository/folder/listing_cache.h"
 
 #include <algorithm>
 
@@ -12,7 +12,7 @@ bool says_the_same(const Listed& a, const Listed& b) {
 
 }  // namespace
 
-bool KeptListing::refresh() {
+bool ListingCache::refresh() {
   ++refreshes_;
   size_t skipped = 0;
   std::unordered_map<std::string, uint64_t> inodes_of_the_rest;
@@ -45,7 +45,7 @@ bool KeptListing::refresh() {
   return has_changed;
 }
 
-void KeptListing::keep_only_those_seen() {
+void ListingCache::keep_only_those_seen() {
   all_.clear();
   for (auto& [folder, known] : known_) {
     std::erase_if(known, [&](const auto& one) { return one.second.seen_in != refreshes_; });
@@ -54,7 +54,7 @@ void KeptListing::keep_only_those_seen() {
   std::ranges::sort(all_, is_older);
 }
 
-void KeptListing::on_unreadable(const Path& entry, const Error& error) {
+void ListingCache::on_unreadable(const Path& entry, const Error& error) {
   const std::vector<Stream>& streams = address_.config.streams;
   const Path inner = entry.lexically_relative(address_.path);
   if (std::ranges::count(streams, inner.begin()->string(), &Stream::id) == 0) {
@@ -66,18 +66,18 @@ void KeptListing::on_unreadable(const Path& entry, const Error& error) {
   require_numbered(entry, error);
 }
 
-void KeptListing::read_again(const Path& checkpoint) {
+void ListingCache::read_again(const Path& checkpoint) {
   KnownByName& known = known_in(checkpoint.parent_path());
   if (const auto found = known.find(checkpoint.filename()); found != known.end()) found->second.inode = 0;
 }
 
-void KeptListing::add(const Listed& checkpoint) {
+void ListingCache::add(const Listed& checkpoint) {
   erase(checkpoint.path);
   known_in(checkpoint.path.parent_path())[checkpoint.name()] = {checkpoint};
   insert_listed(all_, checkpoint);
 }
 
-void KeptListing::erase(const Path& checkpoint) {
+void ListingCache::erase(const Path& checkpoint) {
   if (known_in(checkpoint.parent_path()).erase(checkpoint.filename()) > 0) erase_listed(all_, checkpoint);
 }
 

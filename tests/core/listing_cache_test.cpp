@@ -10,9 +10,9 @@ namespace {
 
 using testing::ElementsAre;
 
-class KeptListTest : public OneStreamTest<1> {
+class ListingCacheTest : public OneStreamTest<1> {
  protected:
-  KeptListTest() { stream().mode = SaveMode::sync; }
+  ListingCacheTest() { stream().mode = SaveMode::sync; }
 
   /// The calls to the filesystem that the last of `steps` saves makes.
   int calls_of_last_save(int64_t steps) {
@@ -27,7 +27,7 @@ class KeptListTest : public OneStreamTest<1> {
   }
 };
 
-TEST_F(KeptListTest, ASaveMakesNoMoreCallsBesideAnArchiveThanBesideNone) {
+TEST_F(ListingCacheTest, ASaveMakesNoMoreCallsBesideAnArchiveThanBesideNone) {
   stream().keep = {.last = 2};
   const int beside_none = calls_of_last_save(5);
   go_to("old");
@@ -38,9 +38,9 @@ TEST_F(KeptListTest, ASaveMakesNoMoreCallsBesideAnArchiveThanBesideNone) {
 }
 
 /// What a user does to the checkpoint of step 12, which leaves the run without it.
-class KeptListAfterALoss : public KeptListTest, public testing::WithParamInterface<const char*> {};
+class ListingCacheAfterALoss : public ListingCacheTest, public testing::WithParamInterface<const char*> {};
 
-TEST_P(KeptListAfterALoss, TheLostCheckpointDoesNotCountAmongTheLast) {
+TEST_P(ListingCacheAfterALoss, TheLostCheckpointDoesNotCountAmongTheLast) {
   stream().keep = {.last = 2};
   PlainJob job(config_);
   job.engine.resume();
@@ -50,7 +50,7 @@ TEST_P(KeptListAfterALoss, TheLostCheckpointDoesNotCountAmongTheLast) {
   EXPECT_THAT(saved(), testing::IsSupersetOf({"step-11", "step-13"}));
 }
 
-TEST_P(KeptListAfterALoss, TheNextBestIsKeptAndLinked) {
+TEST_P(ListingCacheAfterALoss, TheNextBestIsKeptAndLinked) {
   stream().keep = {.best = 1, .metric = "loss", .every_steps = 5};
   const auto loss = [](int64_t step) { return Step{.metrics = {{"loss", std::abs(static_cast<double>(step) - 12)}}}; };
   PlainJob job(config_);
@@ -61,11 +61,11 @@ TEST_P(KeptListAfterALoss, TheNextBestIsKeptAndLinked) {
   EXPECT_EQ(std::filesystem::read_symlink(saves_ / "best"), "step-10");
 }
 
-INSTANTIATE_TEST_SUITE_P(, KeptListAfterALoss,
+INSTANTIATE_TEST_SUITE_P(, ListingCacheAfterALoss,
                          testing::Values("rm -r run/a/step-12", "mv run/a/step-12 run/a/mine",
                                          "echo >> run/a/step-12/cairn.json", "rm run/a/step-12/cairn.json"));
 
-TEST_F(KeptListTest, ABaseStaysForADeltaThatAppearsWhileTheJobRunsAndGoesAfterIt) {
+TEST_F(ListingCacheTest, ABaseStaysForADeltaThatAppearsWhileTheJobRunsAndGoesAfterIt) {
   stream().keep = {.last = 1, .every_steps = 2};
   PluginPath plugins;
   for (const std::string delta : {"a/delta", "elsewhere/delta", "a/step-2"}) {
@@ -84,7 +84,7 @@ TEST_F(KeptListTest, ABaseStaysForADeltaThatAppearsWhileTheJobRunsAndGoesAfterIt
   }
 }
 
-TEST_F(KeptListTest, ACheckpointThatIsPutBackIsPrunedInItsTurn) {
+TEST_F(ListingCacheTest, ACheckpointThatIsPutBackIsPrunedInItsTurn) {
   stream().keep = {.last = 2};
   PlainJob job(config_);
   job.engine.resume();

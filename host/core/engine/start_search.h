@@ -8,7 +8,7 @@
 namespace cairn {
 
 /// Rank 0's part of a start. It gathers the facts for policy/start.h, acts on what that decides, and tells the user.
-class StartChoice {
+class StartSearch {
  public:
   struct Attempt {
     Path path;
@@ -17,7 +17,7 @@ class StartChoice {
   };
 
   /// A run with no streams may have no repository. `store` has what `resume.from` names.
-  StartChoice(Store& store, const Config& config, Repository* repository, std::set<std::string> non_resumable_streams);
+  StartSearch(Store& store, const Config& config, Repository* repository, std::set<std::string> non_resumable_streams);
 
   /// What to load, or nothing to start afresh. Throws rather than start afresh where that would throw away a run's
   /// progress.

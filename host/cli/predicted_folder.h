@@ -11,7 +11,7 @@
 namespace cairn::cli {
 
 /// The checkpoints in a run folder, as a dry run's saves make them come and go.
-class Ledger {
+class PredictedFolder {
  public:
   struct Entry {
     Path path;
@@ -19,7 +19,7 @@ class Ledger {
     bool is_new = false;
   };
 
-  explicit Ledger(const Path& run_folder);
+  explicit PredictedFolder(const Path& run_folder);
 
   void commit(const SaveStats& saved);
   std::vector<Entry> kept() const { return {kept_.begin(), kept_.end()}; }

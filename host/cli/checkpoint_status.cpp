@@ -1,4 +1,4 @@
-#include "standing.h"
+#include "checkpoint_status.h"
 
 #include <nlohmann/json.hpp>
 #include <set>
@@ -21,17 +21,17 @@ std::string status_of(const Listed& listed, const RunView& view) {
 
 }  // namespace
 
-Cell Standing::to_cell() const {
+Cell CheckpointStatus::to_cell() const {
   if (latest || best) return {latest ? (best ? "latest, best" : "latest") : "best", Style::green};
   if (status == "damaged" || status == "diverged") return {status, Style::red};
   return {status, status == "abandoned" || status == "foreign" ? Style::yellow : Style::plain};
 }
 
-nlohmann::json Standing::to_json() const { return {{"status", status}, {"latest", latest}, {"best", best}}; }
+nlohmann::json CheckpointStatus::to_json() const { return {{"status", status}, {"latest", latest}, {"best", best}}; }
 
-std::vector<Standing> standings_in(const Path& folder, const std::vector<Listed>& listed) {
+std::vector<CheckpointStatus> statuses_in(const Path& folder, const std::vector<Listed>& listed) {
   const RunView view = view_run(Store::local(), folder, listed);
-  std::vector<Standing> standings(listed.size());
+  std::vector<CheckpointStatus> standings(listed.size());
   std::set<Path> streams_with_newer;
   for (size_t i = listed.size(); i-- > 0;) {
     const Path& path = listed[i].path;

@@ -8,7 +8,7 @@
 
 namespace cairn::cli {
 
-struct Standing {
+struct CheckpointStatus {
   std::string status;   ///< docs/commands.md has the words
   bool latest = false;  ///< its stream's folder stands for it
   bool best = false;    ///< its stream's link `best` points at it
@@ -18,6 +18,6 @@ struct Standing {
 };
 
 /// One for each of `listed`, which is all that a run's or a stream's folder holds.
-std::vector<Standing> standings_in(const Path& folder, const std::vector<Listed>& listed);
+std::vector<CheckpointStatus> statuses_in(const Path& folder, const std::vector<Listed>& listed);
 
 }  // namespace cairn::cli

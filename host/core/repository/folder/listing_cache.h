@@ -14,9 +14,9 @@ namespace cairn {
 /// Users delete, rename and convert checkpoints meanwhile, and pruning by a stale list could take the last copy of
 /// something. So a refresh reads the names in each folder, which is cheap. It skips the manifest of a checkpoint that
 /// lies where a run committed it and still has the same inode.
-class KeptListing {
+class ListingCache {
  public:
-  KeptListing(FileSystem& disk, const RunAddress& address) : disk_(disk), address_(address) {}
+  ListingCache(FileSystem& disk, const RunAddress& address) : disk_(disk), address_(address) {}
 
   /// Oldest first.
   const std::vector<Listed>& all() const { return all_; }
