@@ -52,22 +52,29 @@ void measure_saves() {
   sync();
   test::PlainJob beside_many(old);
   test::PlainJob beside_none(saving_every_step(folder / "new", keep));
-  Timings start;
-  start.time([&] { beside_many.engine.resume(); });
+  beside_many.engine.resume();
   beside_none.engine.resume();
   const auto save = [](test::PlainJob& job, int64_t times) { job.train_to(job.engine.progress().step + times); };
-  save(beside_many, 3);
-  save(beside_none, 3);
+  const auto compare = [&](std::string_view state) {
+    save(beside_many, 3);
+    save(beside_none, 3);
+    Timings many;
+    Timings none;
+    for (int trial = 0; trial < kTrials; ++trial) {
+      many.time([&] { save(beside_many, 1); });
+      none.time([&] { save(beside_none, 1); });
+    }
+    fmt::print("  {:8} beside none: {}   beside {}: {}   ratio {:.2f}\n", state, none.text(), kArchived, many.text(),
+               many.median() / none.median());
+  };
 
-  Timings many;
-  Timings none;
-  for (int trial = 0; trial < kTrials; ++trial) {
-    many.time([&] { save(beside_many, 1); });
-    none.time([&] { save(beside_none, 1); });
+  fmt::print("A save with pruning, median and range of {} in turn (target: a ratio of at most 1.2)\n", kTrials);
+  compare("2.4 kB");
+  // The state of the run that `cairn init` sets up has this size.
+  for (test::PlainJob* job : {&beside_many, &beside_none}) {
+    job->state.add({.model = "default", .name = "large", .shape = {2'500'000}});
   }
-  fmt::print("A save with pruning, median and range of {} in turn\n", kTrials);
-  fmt::print("  beside no archive:  {}\n  beside {}:        {}\n", none.text(), kArchived, many.text());
-  fmt::print("  ratio {:.2f} (target: at most 1.2)\n\n", many.median() / none.median());
+  compare("10 MB");
 }
 
 void measure_dry_runs() {
