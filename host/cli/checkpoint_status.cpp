@@ -31,17 +31,17 @@ nlohmann::json CheckpointStatus::to_json() const { return {{"status", status}, {
 
 std::vector<CheckpointStatus> statuses_in(const Path& folder, const std::vector<Listed>& listed) {
   const RunView view = view_run(Store::local(), folder, listed);
-  std::vector<CheckpointStatus> standings(listed.size());
+  std::vector<CheckpointStatus> statuses(listed.size());
   std::set<Path> streams_with_newer;
   for (size_t i = listed.size(); i-- > 0;) {
     const Path& path = listed[i].path;
-    standings[i].status = status_of(listed[i], view);
-    if (standings[i].status == "diverged") streams_with_newer.insert(path.parent_path());
-    if (standings[i].status != kCommitted) continue;
-    standings[i].latest = streams_with_newer.insert(path.parent_path()).second;
-    standings[i].best = has_alias_best(Store::local(), listed[i]);
+    statuses[i].status = status_of(listed[i], view);
+    if (statuses[i].status == "diverged") streams_with_newer.insert(path.parent_path());
+    if (statuses[i].status != kCommitted) continue;
+    statuses[i].latest = streams_with_newer.insert(path.parent_path()).second;
+    statuses[i].best = has_alias_best(Store::local(), listed[i]);
   }
-  return standings;
+  return statuses;
 }
 
 }  // namespace cairn::cli

@@ -27,7 +27,7 @@ void check_coverage(const std::string& tensor, const Slice& wanted, std::span<co
       missing -= run.count;
     });
   }
-  if (sum == hasher.of_run(0, wanted.count())) return;
+  if (missing == 0 && sum == hasher.of_run(0, wanted.count())) return;
 
   const TilingFaults faults = locate_tiling_faults(wanted, [&](const auto& visit) {
     for (size_t i = 0; i < stored.size(); ++i) visit(stored[i].slice, i);

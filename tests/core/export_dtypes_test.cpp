@@ -68,7 +68,7 @@ TEST_F(ExportDtypes, Fp32IsTheMastersInEveryMode) {
     save_with(stream);
     const Path exported = folder_ / stream.id / stream.id / "step-1";
     EXPECT_TRUE(holds(exported, kItsMaster, kFloat32)) << stream.id;
-    EXPECT_TRUE(holds(exported, kFrozenWeight, kFloat32)) << "a weight with no master is copy_sized_struct";
+    EXPECT_TRUE(holds(exported, kFrozenWeight, kFloat32)) << "a weight with no master is widened";
   }
 }
 

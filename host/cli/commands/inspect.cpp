@@ -56,12 +56,12 @@ std::string format_layout(const Catalog& catalog, size_t tensor) {
   return (cuts.empty() ? "whole" : join(cuts)) + " on " + format_ranks(catalog.rank_sets()[catalog.holders(tensor)]);
 }
 
-void print_overview(const Path& path, const Manifest& manifest, const std::optional<CheckpointStatus>& standing) {
+void print_overview(const Path& path, const Manifest& manifest, const std::optional<CheckpointStatus>& status) {
   const Catalog& catalog = *manifest.catalog;
   const Mesh& mesh = catalog.mesh();
   const auto& [step, epoch, epoch_step, episode] = manifest.progress;
   std::vector<Row> rows{{"path", path.string()},
-                        {"status", standing ? standing->to_cell() : Cell("")},
+                        {"status", status ? status->to_cell() : Cell("")},
                         {"plugin", manifest.plugin + " " + manifest.plugin_version}};
   if (!is_foreign(manifest)) {
     rows.insert(
@@ -103,12 +103,12 @@ void print_contents(const Manifest& manifest) {
   print_table(with_heading(rows));
 }
 
-Json to_json(const Path& path, const Manifest& manifest, const std::optional<CheckpointStatus>& standing) {
+Json to_json(const Path& path, const Manifest& manifest, const std::optional<CheckpointStatus>& status) {
   Json json = is_foreign(manifest) ? Json{{"step", nullptr}, {"plugin", manifest.plugin}, {"bytes", nullptr}}
                                    : summary_to_json(manifest);
   json.update(catalog_to_json(*manifest.catalog));
   json["path"] = path.string();
-  json.update(standing ? standing->to_json() : Json{{"status", nullptr}, {"latest", false}, {"best", false}});
+  json.update(status ? status->to_json() : Json{{"status", nullptr}, {"latest", false}, {"best", false}});
   json["tensor_bytes"] = manifest.catalog->bytes();
   json["models"] = manifest.catalog->models();
   json["values"] = values_to_json(manifest.values);

@@ -21,22 +21,22 @@ std::optional<uint64_t> tensor_bytes_of(const Listed& listed) {
   }
 }
 
-nlohmann::json to_json(const Listed& listed, const CheckpointStatus& standing) {
+nlohmann::json to_json(const Listed& listed, const CheckpointStatus& status) {
   nlohmann::json json = listed.summary ? summary_to_json(*listed.summary)
                                        : nlohmann::json{{"step", nullptr}, {"plugin", nullptr}, {"bytes", nullptr}};
-  json.update(standing.to_json());
+  json.update(status.to_json());
   json["path"] = listed.path.string();
   const auto tensor_bytes = tensor_bytes_of(listed);
   json["tensor_bytes"] = tensor_bytes ? nlohmann::json(*tensor_bytes) : nlohmann::json();
   return json;
 }
 
-Row to_row(const Listed& listed, const CheckpointStatus& standing) {
-  if (!listed.summary) return {listed.path.string(), standing.to_cell()};
+Row to_row(const Listed& listed, const CheckpointStatus& status) {
+  if (!listed.summary) return {listed.path.string(), status.to_cell()};
   const Summary& summary = *listed.summary;
   const auto tensor_bytes = tensor_bytes_of(listed);
   return {listed.path.string(),
-          standing.to_cell(),
+          status.to_cell(),
           Cell::number(std::to_string(summary.progress.step)),
           summary.plugin,
           Cell::number(format_size(summary.bytes)),
@@ -81,18 +81,18 @@ int ls(const ListArguments& arguments) {
     fail(Kind::usage, "{} is one checkpoint. Use `cairn inspect`, or list the folder above it.", folder.string());
   }
   const std::vector<Listed> listed = list_run(store, folder);
-  const std::vector<CheckpointStatus> standings = statuses_in(folder, listed);
+  const std::vector<CheckpointStatus> statuses = statuses_in(folder, listed);
 
   if (arguments.json) {
     nlohmann::json json = nlohmann::json::array();
-    for (size_t i = 0; i < listed.size(); ++i) json.push_back(to_json(listed[i], standings[i]));
+    for (size_t i = 0; i < listed.size(); ++i) json.push_back(to_json(listed[i], statuses[i]));
     print_json(json);
   } else if (listed.empty()) {
     log::info("{} holds no checkpoints", folder.string());
   } else {
     std::vector<Row> rows{{"PATH", "STATUS", Cell::number("STEP"), "PLUGIN", Cell::number("SIZE"),
                            Cell::number("RATIO"), "CREATED", "METRICS"}};
-    for (size_t i = 0; i < listed.size(); ++i) rows.push_back(to_row(listed[i], standings[i]));
+    for (size_t i = 0; i < listed.size(); ++i) rows.push_back(to_row(listed[i], statuses[i]));
     fit_to_terminal(rows, folder);
     print_table(with_heading(std::move(rows)));
   }

@@ -43,7 +43,7 @@ class PluginPath {
  public:
   explicit PluginPath(const std::vector<Path>& dirs = {});
 
-  /// Of all that are there to load, in the order of the search.
+  /// The names of all plugins that could be loaded, in the order of the search.
   std::vector<std::string> names() const;
   /// Throws a usage error that lists the folders searched, if there is none of that name.
   std::shared_ptr<const Library> load(const std::string& name);

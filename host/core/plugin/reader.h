@@ -28,7 +28,7 @@ class Reader {
   Plugin& plugin() { return plugin_; }
   const std::shared_ptr<const Catalog>& catalog() const { return catalog_; }
   const std::vector<AttachmentFile>& attachments() const { return attachments_; }
-  /// Those that have no file of their own.
+  /// The attachments that have no file of their own.
   std::vector<Attachment> embedded_attachments() const;
 
   void read(std::vector<Request> requests);

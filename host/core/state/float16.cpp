@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <cstring>
 
-// Memory sets the pace, so the other instruction sets of x86 would add only build time.
+// These loops are limited by memory's speed, so the other instruction sets of x86 would add only build time.
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | (HWY_AVX2 - 1))
 
 #undef HWY_TARGET_INCLUDE

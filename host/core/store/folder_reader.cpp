@@ -137,14 +137,18 @@ uint64_t FolderReader::checked_size(const std::string& name) const {
   return status.size;
 }
 
-void FolderReader::read(const std::string& name, std::span<const cairn_range> ranges) const {
+void FolderReader::noting_damage(const std::string& name, const std::function<void()>& work) const {
   try {
-    read_ranges(name, ranges);
+    work();
   } catch (const Error& error) {
     const std::scoped_lock lock(mutex_);
     if (error.kind() == Kind::damaged) damaged_file_ = name;
     throw;
   }
+}
+
+void FolderReader::read(const std::string& name, std::span<const cairn_range> ranges) const {
+  noting_damage(name, [&] { read_ranges(name, ranges); });
 }
 
 std::string FolderReader::damaged_file() const {
@@ -175,7 +179,8 @@ void FolderReader::read_ranges(const std::string& name, std::span<const cairn_ra
 }
 
 std::string FolderReader::read_all(const std::string& name) const {
-  std::string contents(checked_size(name), '\0');
+  std::string contents;
+  noting_damage(name, [&] { contents.resize(checked_size(name)); });
   const cairn_range whole{0, contents.size(), contents.data()};
   read(name, {&whole, 1});
   return contents;

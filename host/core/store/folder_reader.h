@@ -58,6 +58,7 @@ class FolderReader {
  private:
   FolderReader(Store& store, Path folder, uint64_t read_unit);
 
+  void noting_damage(const std::string& name, const std::function<void()>& work) const;
   void read_ranges(const std::string& name, std::span<const cairn_range> ranges) const;
   uint64_t checked_size(const std::string& name) const;
   bool trusts_links() const { return records_ || links_ == OutsideLinks::all; }

@@ -1,8 +1,8 @@
 // This folder turns what a user tracks into the state that is saved or loaded, for every front end.
 //
-// Each save and each load describes the tracked objects afresh. A front end (host/torch/tracking) knows its framework's
-// modules, optimizers and so on, and names their tensors and values to an ObjectDescriber. So a new kind of tracked
-// state is added there. What does not depend on the framework is decided here.
+// Each save and each load describes the tracked objects afresh. A front end (host/torch/tracked_state) knows its
+// framework's modules, optimizers and so on, and names their tensors and values to an ObjectDescriber. So a new kind of
+// tracked state is added there. What does not depend on the framework is decided here.
 #pragma once
 
 #include "state/tracked.h"
@@ -13,7 +13,7 @@ namespace cairn {
 struct Description {
   Mesh mesh;
   int rank = 0;
-  const Stored* stored = nullptr;  ///< null for a save. Restorers run after it is gone, so they copy what they need.
+  std::shared_ptr<const Stored> stored;  ///< null for a save. It lasts until the restorers have run.
 
   LocalState state;
   std::vector<std::string> problems;

@@ -85,8 +85,8 @@ std::vector<std::string> Registry::models() const {
   return names;
 }
 
-Description Registry::describe(const std::vector<std::string>& names, const Stored* stored) const {
-  Description description{mesh_, rank_, stored};
+Description Registry::describe(const std::vector<std::string>& names, std::shared_ptr<const Stored> stored) const {
+  Description description{mesh_, rank_, std::move(stored)};
   for (const TrackedObject& object : objects_) {
     if (!names.empty() && std::ranges::count(names, object.name) == 0) continue;
     ObjectDescriber describer(description, object.name);
@@ -103,10 +103,10 @@ LocalState Registry::capture(const std::vector<std::string>& names) {
 }
 
 Restore Registry::prepare(const std::vector<std::string>& names, const Stored& stored) {
-  Description description = describe(names, &stored);
+  Description description = describe(names, std::make_shared<Stored>(stored));
   describe_random_state(description, find_generators_(description.state.tensors), seed_);
   return {std::move(description.state.tensors), std::move(description.problems),
-          [restorers = std::move(description.restorers)] {
+          [kept_alive = description.stored, restorers = std::move(description.restorers)] {
             for (const auto& restore : restorers) restore();
           },
           std::move(description.declined)};

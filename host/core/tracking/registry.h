@@ -49,7 +49,7 @@ class Registry final : public Tracked {
   Restore prepare(const std::vector<std::string>& names, const Stored& stored) override;
 
  private:
-  Description describe(const std::vector<std::string>& names, const Stored* stored) const;
+  Description describe(const std::vector<std::string>& names, std::shared_ptr<const Stored> stored) const;
 
   Mesh mesh_;
   int rank_;

@@ -41,7 +41,7 @@ c10::intrusive_ptr<c10d::Backend> cairn::connect_nccl(const Ranks& ranks, const 
   options->timeout = milliseconds(timeout);
   options->group_name = name;
   const auto nccl = c10::make_intrusive<c10d::ProcessGroupNCCL>(store, ranks.rank, ranks.world_size, options);
-  // Or else the first collective would connect, and wait for a lost rank with no timeout.
+  // Without this, the first collective would connect, and would wait for a lost rank with no timeout.
   call_with_timeout(timeout, [nccl, gpu] { nccl->eagerConnectSingleDevice(gpu); });
   return nccl;
 }

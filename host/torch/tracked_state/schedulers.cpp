@@ -49,7 +49,7 @@ Describe describe_step_scheduler(torch::optim::LRScheduler& scheduler) {
 Describe describe_plateau_scheduler(plateau::Scheduler& scheduler, bool may_be_absent) {
   return [members = plateau::members_of(scheduler), may_be_absent](Describer& describer) {
     ValueDescriber& values = describer.values();
-    const Stored* stored = describer.description().stored;
+    const auto& stored = describer.description().stored;
     if (may_be_absent && stored != nullptr && !stored->values.contains(values.key("cairn.best"))) return;
     values.bind_as<double>("cairn.best", *members.best);
     values.bind_as<int64_t>("cairn.bad_epochs", *members.bad_epochs);
