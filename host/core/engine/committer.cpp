@@ -11,18 +11,6 @@
 #include "repository/listing.h"
 
 namespace cairn {
-namespace {
-
-/// The checkpoints whose being there is the reason that others may go. A stream may keep thousands, and then the
-/// newest few are reason enough.
-std::vector<Listed> relied_on(const std::vector<Listed>& checkpoints, const Keep& keep) {
-  constexpr std::ptrdiff_t kMostNewest = 16;
-  std::vector<Listed> relied(checkpoints.end() - std::min(kMostNewest, std::ssize(checkpoints)), checkpoints.end());
-  for (const size_t best : best_of(checkpoints, keep)) relied.push_back(checkpoints[best]);
-  return relied;
-}
-
-}  // namespace
 
 Listed mark_damaged(Repository& repository, const Listed& checkpoint, const std::string& damage) {
   Listed marked = repository.mark(checkpoint, std::string(kDamagedMark));
@@ -59,7 +47,12 @@ std::set<int64_t> Committer::steps_of(const Stream& stream) const {
 }
 
 std::optional<Committer::LastFull> Committer::last_full(const Stream& stream, int64_t step) {
-  refresh();
+  try {
+    refresh();
+  } catch (const Error& error) {
+    // Another stream may be unreadable. An outdated list does no harm here, since the base is checked as it is read.
+    log::debug("{}", error.what());
+  }
   std::map<std::string, uint64_t> deltas_of;  // by the base's content
   for (const Listed& one : repository_.list() | std::views::reverse) {
     if (!is_own(one, stream) || one.summary->progress.step >= step) continue;
@@ -172,14 +165,32 @@ void Committer::set_best(const Stream& stream) {
   repository_.set_alias(stream.id, "best", best.empty() ? "" : checkpoints[best[0]].name());
 }
 
+/// The checkpoints whose being there is the reason that others may go: the best, the newest, and the successor of each
+/// that is due. A stream may keep thousands, and then the newest few stand for the rest.
+std::vector<Listed> Committer::relied_on(const Stream& stream) const {
+  constexpr std::ptrdiff_t kMostNewest = 16;
+  const std::vector<Listed>& checkpoints = unarchived_.at(stream.id);
+  std::vector<Listed> relied(checkpoints.end() - std::min(kMostNewest, std::ssize(checkpoints)), checkpoints.end());
+  for (const size_t best : best_of(checkpoints, stream.keep)) relied.push_back(checkpoints[best]);
+  const std::vector<Retention> decisions = decide_retention(checkpoints, stream.keep);
+  for (size_t i = 0; i < checkpoints.size(); ++i) {
+    if (decisions[i] != Retention::prune || is_base(checkpoints[i])) continue;
+    if (const auto successor = successor_of(checkpoints, i)) relied.push_back(checkpoints[*successor]);
+  }
+  return relied;
+}
+
 void Committer::prune(const Stream& stream, const Summary& newest, std::vector<Path>& pruned) {
   if (keeps_all(stream.keep)) return;
   if (stream.keep.best > 0 && !newest.metrics.contains(stream.keep.metric)) {
     log::warning("{}/{} has no metric '{}', so it cannot be among the best", stream.id, newest.name,
                  stream.keep.metric);
   }
-  refresh(relied_on(unarchived_.at(stream.id), stream.keep));
+  bool is_confirmed = false;
+  // After a change, others are relied on. If those have changed too, pruning waits for the next save.
+  try_to("prune", [&] { is_confirmed = !refresh(relied_on(stream)) || !refresh(relied_on(stream)); });
   set_best(stream);
+  if (!is_confirmed) return;
   std::vector<Listed>& checkpoints = unarchived_.at(stream.id);
   const std::vector<Retention> decisions = decide_retention(checkpoints, stream.keep);
   // Newest first, so that a base is free to go once its last delta has gone.
@@ -213,8 +224,11 @@ bool Committer::remove_if_allowed(const Listed& checkpoint) {
   return true;
 }
 
-void Committer::refresh(const std::vector<Listed>& recheck) {
-  if (repository_.refresh(recheck)) rebuild_index();
+/// Gives whether others had changed anything.
+bool Committer::refresh(const std::vector<Listed>& recheck) {
+  const bool has_changed = repository_.refresh(recheck);
+  if (has_changed) rebuild_index();
+  return has_changed;
 }
 
 void Committer::rebuild_index() {

@@ -35,7 +35,7 @@ class Committer {
  private:
   bool is_own(const Listed& checkpoint, const Stream& stream) const;
   bool is_base(const Listed& checkpoint) const { return pinned_.contains(checkpoint) || bases_.contains(checkpoint); }
-  void refresh(const std::vector<Listed>& recheck = {});
+  bool refresh(const std::vector<Listed>& recheck = {});
   void rebuild_index();
   void add_to_index(const Listed& checkpoint);
   void replace_in_index(const Listed& old, const Listed& now);
@@ -46,6 +46,7 @@ class Committer {
   void note_if_caught_up(const Summary& committed);
   void set_latest_at_start(const Stream& stream);
   void set_best(const Stream& stream);
+  std::vector<Listed> relied_on(const Stream& stream) const;
   void prune(const Stream& stream, const Summary& newest, std::vector<Path>& pruned);
   bool remove_if_allowed(const Listed& checkpoint);
 

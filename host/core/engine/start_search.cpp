@@ -78,7 +78,7 @@ StartSearch::Attempt StartSearch::attempt_at_newest() const {
     log::info("this run has already started from {}, so it goes on from its own newest checkpoint.{}",
               config_.resume.from, is_there ? " To start from there again, set resume.branch = true." : "");
   }
-  return {newest.path};
+  return {repository_->open(newest).path};
 }
 
 StartSearch::Attempt StartSearch::attempt_at_origin() const {

@@ -1,7 +1,6 @@
 #include "policy/retention.h"
 
 #include <algorithm>
-#include <span>
 
 namespace cairn {
 
@@ -27,17 +26,22 @@ std::vector<size_t> best_of(const std::vector<Listed>& checkpoints, const Keep& 
   return ranked;
 }
 
+std::optional<size_t> successor_of(const std::vector<Listed>& checkpoints, size_t older) {
+  const Summary& checkpoint = *checkpoints[older].summary;
+  for (size_t i = older + 1; i < checkpoints.size(); ++i) {
+    const Summary& newer = *checkpoints[i].summary;
+    if (newer.progress.step >= checkpoint.progress.step && supersedes(newer, checkpoint)) return i;
+  }
+  return std::nullopt;
+}
+
 std::vector<Retention> decide_retention(const std::vector<Listed>& checkpoints, const Keep& keep) {
   std::vector<Retention> decisions(checkpoints.size(), Retention::keep);
   if (keeps_all(keep)) return decisions;
   for (size_t i = 0; i < checkpoints.size(); ++i) {
-    const Summary& checkpoint = *checkpoints[i].summary;
-    const std::span<const Listed> newer = std::span(checkpoints).subspan(i + 1);
-    const auto takes_its_place = [&](const Listed& other) {
-      return other.summary->progress.step >= checkpoint.progress.step && supersedes(*other.summary, checkpoint);
-    };
-    if (std::ssize(newer) < keep.last || std::ranges::none_of(newer, takes_its_place)) continue;
-    const bool is_milestone = keep.every_steps > 0 && checkpoint.progress.step % keep.every_steps == 0;
+    const auto newer = static_cast<int64_t>(checkpoints.size() - i - 1);
+    if (newer < keep.last || !successor_of(checkpoints, i)) continue;
+    const bool is_milestone = keep.every_steps > 0 && checkpoints[i].summary->progress.step % keep.every_steps == 0;
     decisions[i] = is_milestone ? Retention::archive : Retention::prune;
   }
   for (const size_t best : best_of(checkpoints, keep)) decisions[best] = Retention::keep;

@@ -1,6 +1,7 @@
 // What a stream keeps. The functions take the stream's own checkpoints, oldest first.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "cairn/config.h"
@@ -17,13 +18,16 @@ inline bool keeps_all(const Keep& keep) { return keep.last == 0 && keep.best == 
 /// them.
 std::vector<size_t> best_of(const std::vector<Listed>& checkpoints, const Keep& keep);
 
+/// The index of the oldest checkpoint that is newer than `checkpoints[older]`, has caught up with it and supersedes it.
+std::optional<size_t> successor_of(const std::vector<Listed>& checkpoints, size_t older);
+
 enum class Retention : uint8_t {
   keep,     ///< for now
   archive,  ///< for good. It has no bearing on any other checkpoint, so later calls may leave it out.
   prune
 };
 
-/// What becomes of each. One that no newer one has caught up with and supersedes is always kept, and so the newest is.
+/// What becomes of each. One that has no successor is always kept, and so the newest is.
 std::vector<Retention> decide_retention(const std::vector<Listed>& checkpoints, const Keep& keep);
 
 }  // namespace cairn

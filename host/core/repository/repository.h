@@ -51,8 +51,8 @@ class Repository {
   /// The checkpoints, oldest first: those that the last refresh() found, with the changes made through this object
   /// since. It reads nothing.
   virtual const std::vector<Listed>& list() const = 0;
-  /// Finds what others have added, moved or deleted, and gives whether that changed the list. It may skip the
-  /// manifests that it has read before, except those in `recheck`.
+  /// Finds what others have added, moved or deleted, and gives whether they have changed anything since the last
+  /// refresh. It may skip the manifests that it has read before, except those in `recheck`.
   virtual bool refresh(const std::vector<Listed>& recheck) = 0;
   /// What has this name in the stream right now.
   virtual Occupant look_up(const std::string& stream, const std::string& name) = 0;

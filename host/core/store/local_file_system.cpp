@@ -126,7 +126,14 @@ class LocalFileSystem final : public FileSystem {
       if (errno == ENOENT || errno == ENOTDIR) return {};
       fail_to("look at", path);
     }
-    if (S_ISREG(info.st_mode)) return {Type::file, static_cast<uint64_t>(info.st_size), info.st_ino, info.st_nlink};
+    if (S_ISREG(info.st_mode)) {
+      // The time of the last status change, since a copy can keep its original's modification time.
+      return {.type = Type::file,
+              .size = static_cast<uint64_t>(info.st_size),
+              .inode = info.st_ino,
+              .hard_links = info.st_nlink,
+              .changed_at = (info.st_ctim.tv_sec * 1'000'000'000) + info.st_ctim.tv_nsec};
+    }
     if (S_ISDIR(info.st_mode)) {
       // The mode counts even for root, whom it would not stop.
       const bool read_only =

@@ -51,6 +51,9 @@ class Store {
     uint64_t inode = 0;       ///< 0 if the store has no inodes
     uint64_t hard_links = 1;  ///< how many names a file has
     bool read_only = false;   ///< a folder that is write-protected, or that this user may not change
+    int64_t changed_at = 0;   ///< when a file was last changed, in nanoseconds, or 0 if the store does not say
+
+    bool operator==(const Status&) const = default;
   };
 
   virtual ~Store() = default;

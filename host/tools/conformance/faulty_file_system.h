@@ -7,7 +7,7 @@
 namespace cairn {
 
 /// Passes every call on to the local filesystems, after a hook that may throw or wait.
-class FaultyFileSystem final : public FileSystem {
+class FaultyFileSystem : public FileSystem {
  public:
   /// `operation` is the name of the function of FileSystem or File. Called from several threads at once.
   using Hook = std::function<void(std::string_view operation, const Path& path)>;

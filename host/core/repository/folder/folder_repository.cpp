@@ -34,11 +34,14 @@ class FolderRepository final : public Repository {
   Occupant look_up(const std::string& stream, const std::string& name) override {
     Listed listed = listed_at(stream, name);
     const Store::Status status = disk_.status(listed.path, Store::Links::keep);
-    if (status.type == Store::Type::none) return {Occupant::Type::nothing, listed};
     if (status.read_only) return {Occupant::Type::write_protected, listed};
-    if (status.type == Store::Type::link || !is_checkpoint(disk_, listed.path)) return {Occupant::Type::other, listed};
-    read_listed(disk_, listed);
-    return {Occupant::Type::checkpoint, listed};
+    Occupant::Type type = status.type == Store::Type::none ? Occupant::Type::nothing : Occupant::Type::other;
+    if (status.type == Store::Type::folder && is_checkpoint(disk_, listed.path)) {
+      type = Occupant::Type::checkpoint;
+      read_listed(disk_, listed);
+    }
+    listing_.compare_with(listed);
+    return {type, listed};
   }
 
   Location open(const Listed& checkpoint) override { return {disk_, checkpoint.path}; }

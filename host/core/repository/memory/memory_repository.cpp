@@ -32,7 +32,8 @@ class MemoryRepository final : public Repository {
     underlying_->refresh({});
     has_listed_ = true;
     for (const Listed& one : underlying_->list()) {
-      if (!changes_.contains(one.path)) insert_listed(listed_, one);
+      if (changes_.contains(one.path)) continue;
+      one.name().starts_with(kReplacedPrefix) ? put_back(one) : insert_listed(listed_, one);
     }
     return !underlying_->list().empty();
   }
@@ -105,7 +106,7 @@ class MemoryRepository final : public Repository {
   struct Change {
     Occupant occupant;
     Path files;                      ///< in `store_`, for a checkpoint that was committed here
-    std::optional<Listed> original;  ///< for one of the underlying repository's that has been marked
+    std::optional<Listed> original;  ///< for one of the underlying repository's that has another name there
   };
 
   Path unused_name_beside(const Listed& listed, const std::string& suffix) {
@@ -117,6 +118,14 @@ class MemoryRepository final : public Repository {
   void add(const Change& change) {
     changes_[change.occupant.listed.path] = change;
     if (change.occupant.type == Occupant::Type::checkpoint) insert_listed(listed_, change.occupant.listed);
+  }
+
+  /// A real lease gives a checkpoint its name again if a crash has interrupted its replacement.
+  void put_back(const Listed& aside) {
+    Listed listed = aside;
+    listed.path.replace_filename(aside.name().substr(kReplacedPrefix.size()));
+    listed.real_path.replace_filename(listed.name());
+    add({.occupant = {Occupant::Type::checkpoint, listed}, .original = aside});
   }
 
   void free_name(const Listed& listed) {
