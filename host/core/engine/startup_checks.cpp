@@ -32,18 +32,26 @@ void check_shared_folder(const SaveContext& context, const Stream& stream, doubl
   const StallGuard guard(2 * context.timeout);
   const Location draft = context.repository->begin(stream.id, context.token);
   const Path probe = draft.path / "probe";
-  run_briefly_on_all_ranks(group, [&] {
-    if (!group.leads()) return;
-    draft.store.make_folder(draft.path);
-    draft.store.create(probe, Access::buffered);
-  });
+  const auto tidy_up = [&] {
+    if (group.leads()) try_to("tidy up", [&] { context.repository->abandon(draft); });
+  };
   bool seen = false;
-  run_briefly_on_all_ranks(group, [&] {
-    // A network filesystem may take a moment to show it.
-    seen = eventually(std::min(patience, context.timeout / 2), [&] { return exists(draft.store, probe); });
-  });
+  try {
+    run_briefly_on_all_ranks(group, [&] {
+      if (!group.leads()) return;
+      draft.store.make_folder(draft.path);
+      draft.store.create(probe, Access::buffered);
+    });
+    run_briefly_on_all_ranks(group, [&] {
+      // A network filesystem may take a moment to show it.
+      seen = eventually(std::min(patience, context.timeout / 2), [&] { return exists(draft.store, probe); });
+    });
+  } catch (const Error&) {
+    tidy_up();
+    throw;
+  }
   const std::vector<uint64_t> sees = all_gather(group, seen ? 1 : 0);
-  if (group.leads()) try_to("tidy up", [&] { context.repository->abandon(draft); });
+  tidy_up();
   if (const auto blind = std::ranges::find(sees, 0); blind != sees.end()) {
     fail(Kind::usage, "rank {} does not see the same {} as rank 0. Put run.dir on a filesystem that all ranks share.",
          blind - sees.begin(), draft.path.parent_path().string());
