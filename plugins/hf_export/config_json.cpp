@@ -57,8 +57,8 @@ std::string corrected_config(Host host, const Catalog& catalog, const ModelLayou
   } catch (const Error&) {
     // Python reads more than JSON, such as Infinity. That is no reason to fail the export.
     host.warn("the config.json of the model '" + layout.model +
-              "' is not a strict JSON object, so it is exported as it is; check that it names the right dtype, "
-              "and no transformers_weights");
+              "' is not a strict JSON object in UTF-8, so it is exported as it is; save it as UTF-8, and check that it "
+              "names the right dtype and no transformers_weights");
     return std::string(config);
   }
 }

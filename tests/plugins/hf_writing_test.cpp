@@ -64,6 +64,8 @@ TEST(HfWriting, WarnsOfAMissingOrUnreadableConfig) {
   const std::string lax = R"({"x": Infinity})";
   EXPECT_THAT(log_of([&] { EXPECT_EQ(exported({}, {{"default", "config.json", lax}})["config.json"], lax); }),
               HasSubstr("exported as it is"));
+  const std::string latin1 = "{\"author\": \"Ren\xe9\"}";
+  EXPECT_THAT(log_of([&] { exported({}, {{"default", "config.json", latin1}}); }), HasSubstr("save it as UTF-8"));
 }
 
 TEST(HfWriting, GivesEachOfSeveralModelsAFolder) {
