@@ -79,7 +79,7 @@ std::vector<std::string> seeds() {
     manifest.metrics = {{"loss", 0.5}};
     manifest.values = {{"a", true}, {"b", int64_t{-3}}, {"c", HUGE_VAL}, {"d", "\xff"}};
     manifest.lineage.forks = {{0, 5}};
-    if (plugin == "hf_export") manifest.base = Need{"files:0", "/base", "base", 1};
+    if (plugin == "hf_export") manifest.base = BaseReference{"files:0", "/base", "base", 1};
     const std::string text = encode_manifest(manifest);
     bodies.push_back(text.substr(text.find('\n') + 1));
   }
