@@ -30,6 +30,12 @@ TEST(Typed, AConfigInAnotherEncodingIsToldSo) {
   EXPECT_THAT(failure_of([] { config_from("[run]\ndir = 'caf\xe9'\n"); }), HasSubstr("is not UTF-8 in line 2"));
 }
 
+TEST(Typed, ATableHeaderThatStartsWithNoKeyIsAnError) {
+  for (const char* text : {"[!run]", "[.run]", "[[=]]"}) {
+    EXPECT_THAT(failure_of([&] { config_from(text); }), HasSubstr("réglages.toml:1: not valid TOML")) << text;
+  }
+}
+
 TEST(Typed, ATildeIsTheHomeFolderInEveryPath) {
   const Folder home(Texts{{"base/tokenizer.json", "{}"}});
   const ScopedVariable home_variable("HOME", home.path().string());

@@ -1,6 +1,8 @@
 // A config's text and its overrides, as one TOML document.
 #pragma once
 
+// TOML++ asserts on a table header such as "[!", just before it reports the error. A debug build would abort.
+#define TOML_ASSERT(condition) static_assert(true)
 #include <toml++/toml.h>
 
 #include <filesystem>
