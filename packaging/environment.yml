@@ -20,6 +20,7 @@ dependencies:
   - fmt=12.1.0
   - spdlog=1.17.0
   - nlohmann_json=3.12.0
+  - aws-c-s3=1.0.0
   # The CUDA runtime, which needs no GPU to link. CMake finds it by asking nvcc.
   - cuda-cudart-dev=13.0.96
   - cuda-crt-dev_linux-64=13.0.88
@@ -36,6 +37,8 @@ dependencies:
   - scipy=1.18.1
   - python-xxhash=3.6.0
   - pytest=9.1.1
+  - minio-server=2025.01.20.14.49.07
+  - boto3=1.43.107
   - compiler-rt=22.1.0
   - matplotlib-base=3.11.2
   # Lint

@@ -71,8 +71,27 @@ cairn_add_plugin(hf_export
   hf_export/unpack.cpp)
 target_link_libraries(cairn_hf_export PRIVATE cairn_json cairn_model_folder cairn_planes cairn_zstd)
 
+set(plugins cairn_ddp_full cairn_zero_sharded cairn_hf_export)
+
+if(TARGET AWS::aws-c-s3)
+  cairn_add_storage(s3
+    s3/client.cpp
+    s3/credentials.cpp
+    s3/exchange.cpp
+    s3/objects.cpp
+    s3/plugin.cpp
+    s3/reply.cpp
+    s3/runtime.cpp
+    s3/settings.cpp
+    s3/upload.cpp
+    s3/xml.cpp)
+  target_include_directories(cairn_s3 PRIVATE .)
+  target_link_libraries(cairn_s3 PRIVATE AWS::aws-c-s3 Boost::headers)
+  list(APPEND plugins cairn_s3)
+endif()
+
 add_custom_target(cairn_plugins)
-foreach(plugin IN ITEMS cairn_ddp_full cairn_zero_sharded cairn_hf_export)
+foreach(plugin IN LISTS plugins)
   target_compile_definitions(${plugin} PRIVATE CAIRN_VERSION="${PROJECT_VERSION}")
   add_dependencies(cairn_plugins ${plugin})
 endforeach()

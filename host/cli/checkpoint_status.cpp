@@ -1,5 +1,6 @@
 #include "checkpoint_status.h"
 
+#include <map>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -29,17 +30,20 @@ Cell CheckpointStatus::to_cell() const {
 
 nlohmann::json CheckpointStatus::to_json() const { return {{"status", status}, {"latest", latest}, {"best", best}}; }
 
-std::vector<CheckpointStatus> statuses_in(const Path& folder, const std::vector<Listed>& listed) {
-  const RunView view = view_run(Store::local(), folder, listed);
+std::vector<CheckpointStatus> statuses_in(Store& store, const Path& folder, const std::vector<Listed>& listed) {
+  const RunView view = view_run(store, folder, listed);
   std::vector<CheckpointStatus> statuses(listed.size());
   std::set<Path> streams_with_newer;
+  std::map<Path, Path> best;  // by stream
   for (size_t i = listed.size(); i-- > 0;) {
     const Path& path = listed[i].path;
     statuses[i].status = status_of(listed[i], view);
     if (statuses[i].status == "diverged") streams_with_newer.insert(path.parent_path());
     if (statuses[i].status != kCommitted) continue;
     statuses[i].latest = streams_with_newer.insert(path.parent_path()).second;
-    statuses[i].best = has_alias_best(Store::local(), listed[i]);
+    const auto [its_best, is_new] = best.try_emplace(path.parent_path());
+    if (is_new) its_best->second = best_in_stream(store, path.parent_path());
+    statuses[i].best = its_best->second == listed[i].real_path;
   }
   return statuses;
 }

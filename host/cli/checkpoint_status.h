@@ -18,6 +18,6 @@ struct CheckpointStatus {
 };
 
 /// One for each of `listed`, which is all that a run's or a stream's folder holds.
-std::vector<CheckpointStatus> statuses_in(const Path& folder, const std::vector<Listed>& listed);
+std::vector<CheckpointStatus> statuses_in(Store& store, const Path& folder, const std::vector<Listed>& listed);
 
 }  // namespace cairn::cli

@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "output.h"
 #include "predicted_folder.h"
 
@@ -25,7 +26,10 @@ uint64_t free_space(const Path& folder) {
 void print_summary(const trainer::Job& job, const trainer::Forecast& forecast, const PredictedFolder& predicted) {
   const int64_t first = forecast.start.step + 1;
   const auto needed = static_cast<uint64_t>(predicted.peak_growth);
-  const uint64_t free = free_space(normal_path(forecast.dir));
+  const bool is_in_bucket = is_url(forecast.dir);
+  const uint64_t free = is_in_bucket ? UINT64_MAX : free_space(normal_path(forecast.dir));
+  std::string space = fmt::format("needs {} more at its fullest", format_size(needed));
+  if (!is_in_bucket) space += fmt::format(", {} {} is free", needed > free ? "but only" : "and", format_size(free));
   print_table(
       {{"folder", forecast.dir.string()},
        {"model", count_of(forecast.parameters, "parameter") + (forecast.on_gpus ? ", on GPUs" : ", on CPUs")},
@@ -33,10 +37,8 @@ void print_summary(const trainer::Job& job, const trainer::Forecast& forecast, c
                             count_of(job.config.data.sequence_length, "token"))},
        {"start", describe_start(job.config, forecast.start)},
        {"steps", forecast.end_step < first ? "none are left" : fmt::format("{} to {}", first, forecast.end_step)},
-       {"disk", Cell(fmt::format("needs {} more at its fullest, {} {} is free", format_size(needed),
-                                 needed > free ? "but only" : "and", format_size(free)),
-                     needed > free ? Style::red : Style::plain)}});
-  // Not an error, since compression may make it fit, and a stream may be a link to another disk.
+       {is_in_bucket ? "bucket" : "disk", Cell(space, needed > free ? Style::red : Style::plain)}});
+  // Not an error, since compression may make it fit, and a stream may lie elsewhere.
   if (needed > free) log::warning("the disk of {} may be too small for this run", forecast.dir.string());
 }
 
@@ -74,7 +76,7 @@ void print_notes(const std::vector<Stream>& streams, const PredictedFolder& pred
 }  // namespace
 
 void print_forecast(const trainer::Job& job, const trainer::Forecast& forecast) {
-  PredictedFolder predicted(forecast.dir);
+  PredictedFolder predicted(job.config.checkpoints);
   for (const SaveStats& saved : forecast.saves) predicted.commit(saved);
   print_summary(job, forecast, predicted);
 

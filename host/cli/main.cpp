@@ -6,9 +6,9 @@
 #include <memory>
 
 #include "base/fail.h"
-#include "base/local_path.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/user_path.h"
 #include "commands/commands.h"
 #include "config/table.h"
 #include "exit_status.h"
@@ -17,7 +17,7 @@
 namespace cairn::cli {
 namespace {
 
-constexpr const char* kCheckpointHelp = "A checkpoint, or a stream folder for its newest";
+constexpr const char* kCheckpointHelp = "A checkpoint, or a stream for its newest; may be a URL";
 
 /// One command's part of the parser, and where its values go.
 template <typename Arguments>
@@ -25,9 +25,11 @@ struct Command {
   CLI::App& parser;
   Arguments& arguments;
 
-  /// A required path. A leading ~ is expanded here, because a shell does not expand it inside quotes.
-  void path(const std::string& name, std::filesystem::path& value, const std::string& help) const {
-    const auto assign = [&value](const std::string& text) { value = local_path(text); };
+  /// A required path, or by default a URL too. A leading ~ is expanded here, because a shell does not expand it inside
+  /// quotes.
+  void path(const std::string& name, std::filesystem::path& value, const std::string& help,
+            std::filesystem::path (*parse)(const std::string&) = place_path) const {
+    const auto assign = [&value, parse](const std::string& text) { value = parse(text); };
     parser.add_option_function<std::string>(name, assign, help)->required()->option_text(" ");
   }
 
@@ -93,7 +95,7 @@ class Program {
 
     const auto it = add(app_, "train", train, "Train a model, resuming from its newest checkpoint",
                         "cairn train run.toml --nproc 2 --set train.steps=10");
-    it.path("CONFIG", it.arguments.config, "The run's TOML file");
+    it.path("CONFIG", it.arguments.config, "The run's TOML file", local_path);
     it.parser.add_option("--nproc", it.arguments.nproc, "Start this many ranks on this machine")
         ->check(CLI::Range(1, 1024))
         ->option_text("N");
@@ -106,7 +108,8 @@ class Program {
 
   void add_viewers() {
     const auto listing = add(app_, "ls", ls, "List checkpoints, oldest first", "cairn ls runs/first");
-    listing.path("DIR", listing.arguments.folder, "A run folder or a stream's");
+    listing.path("DIR", listing.arguments.folder, "A run folder or a stream's, or its URL");
+    listing.plugin_folders();
     listing.parser.add_flag("--json", listing.arguments.json, "Print JSON");
 
     const auto inspecting = add(app_, "inspect", inspect, "Show a checkpoint's counters, tensors and files",
@@ -136,7 +139,7 @@ class Program {
   template <typename Arguments>
   static void add_source_and_destination(const Command<Arguments>& it, const std::string& source) {
     it.path(source, it.arguments.source, kCheckpointHelp);
-    it.path("DST", it.arguments.destination, "The folder to create");
+    it.path("DST", it.arguments.destination, "The folder or URL to create");
     it.parser.add_flag("--overwrite", it.arguments.overwrite, "Replace a checkpoint that is there");
     it.plugin_folders();
     it.parser.add_flag("--follow-links", it.arguments.follow_links, "Also take side files that are links to elsewhere");
@@ -165,7 +168,9 @@ class Program {
     add(plugins, "list", list_plugins, "Show each plugin and its options", "cairn plugins list").plugin_folders();
     const auto it = add(plugins, "check", check_plugin, "Run the conformance suite on a plugin",
                         "cairn plugins check my_plugins/libcairn_template.so");
-    it.path("LIBRARY", it.arguments.library, "The plugin's file");
+    it.path("LIBRARY", it.arguments.library, "The plugin's file", local_path);
+    it.parser.add_option("--url", it.arguments.url, "For a storage plugin: a place to write test objects")
+        ->option_text("URL");
     it.assignments("--option", it.arguments.options, "Set a plugin option to save with");
   }
 

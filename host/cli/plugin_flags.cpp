@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "base/local_path.h"
+#include "base/user_path.h"
 
 namespace cairn::cli {
 

@@ -7,7 +7,7 @@
 
 #include "cairn/config.h"
 #include "commands/commands.h"
-#include "plugin/library.h"
+#include "plugin/routing_store.h"
 
 namespace cairn::cli {
 

@@ -1,16 +1,22 @@
 #include "predicted_folder.h"
 
 #include <algorithm>
+#include <set>
 
+#include "config/name_template.h"
+#include "plugin/routing_store.h"
 #include "repository/listing.h"
 
 namespace cairn::cli {
 
-PredictedFolder::PredictedFolder(const Path& run_folder) {
-  Store& store = Store::local();
-  if (!is_folder(store, run_folder)) return;
-  for (const Listed& one : list_run(store, run_folder)) {
-    keep({one.path, one.summary ? one.summary->bytes : 0});
+PredictedFolder::PredictedFolder(const Config& config) {
+  const PluginPath plugins(config.plugin_dirs);
+  RoutingStore store(plugins);
+  std::set<Path> folders{run_folder_of(config)};
+  for (const Stream& stream : config.streams) folders.insert(parent_folder_of(stream, config));
+  for (const Path& folder : folders) {
+    if (!is_folder(store, folder)) continue;
+    for (const Listed& one : list_run(store, folder)) keep({one.path, one.summary ? one.summary->bytes : 0});
   }
 }
 

@@ -5,12 +5,13 @@
 #include <unordered_map>
 #include <vector>
 
+#include "cairn/config.h"
 #include "cairn/progress.h"
 #include "store/store.h"
 
 namespace cairn::cli {
 
-/// The checkpoints in a run folder, as a dry run's saves make them come and go.
+/// The checkpoints of a run, as a dry run's saves make them come and go.
 class PredictedFolder {
  public:
   struct Entry {
@@ -19,7 +20,7 @@ class PredictedFolder {
     bool is_new = false;
   };
 
-  explicit PredictedFolder(const Path& run_folder);
+  explicit PredictedFolder(const Config& config);
 
   void commit(const SaveStats& saved);
   std::vector<Entry> kept() const { return {kept_.begin(), kept_.end()}; }

@@ -5,7 +5,6 @@ add_library(cairn_core SHARED
   base/environment.cpp
   base/fail.cpp
   base/json.cpp
-  base/local_path.cpp
   base/log.cpp
   base/pages.cpp
   base/path.cpp
@@ -13,6 +12,8 @@ add_library(cairn_core SHARED
   base/text.cpp
   base/thread_pool.cpp
   base/unicode.cpp
+  base/url.cpp
+  base/user_path.cpp
   checkpoint/base.cpp
   checkpoint/checkpoint.cpp
   checkpoint/edits.cpp
@@ -33,12 +34,14 @@ add_library(cairn_core SHARED
   engine/delta_base.cpp
   engine/dry_run.cpp
   engine/engine.cpp
+  engine/kept_files.cpp
   engine/scheduler.cpp
   engine/signals.cpp
   engine/start.cpp
   engine/start_search.cpp
   engine/startup_checks.cpp
   engine/stream_saver.cpp
+  engine/transfer_log.cpp
   group/agreement.cpp
   group/all_ranks.cpp
   group/doubling.cpp
@@ -49,6 +52,7 @@ add_library(cairn_core SHARED
   load/match.cpp
   manifest/history.cpp
   manifest/manifest.cpp
+  manifest/markers.cpp
   manifest/run_record.cpp
   manifest/sealed.cpp
   manifest/summary.cpp
@@ -61,7 +65,10 @@ add_library(cairn_core SHARED
   plugin/library.cpp
   plugin/options.cpp
   plugin/plugin.cpp
+  plugin/plugin_bucket.cpp
   plugin/reader.cpp
+  plugin/routing_store.cpp
+  plugin/shared_object.cpp
   policy/bases.cpp
   policy/branches.cpp
   policy/current_line.cpp
@@ -70,6 +77,12 @@ add_library(cairn_core SHARED
   policy/retention.cpp
   policy/schedule.cpp
   policy/start.cpp
+  repository/bucket/bucket_lease.cpp
+  repository/bucket/bucket_listing.cpp
+  repository/bucket/bucket_repository.cpp
+  repository/bucket/claim.cpp
+  repository/bucket/probe.cpp
+  repository/bucket/publication.cpp
   repository/find_base.cpp
   repository/folder/commit.cpp
   repository/folder/destination.cpp
@@ -78,14 +91,16 @@ add_library(cairn_core SHARED
   repository/folder/leftovers.cpp
   repository/folder/listing_cache.cpp
   repository/folder/lock.cpp
+  repository/folder/move_users_files.cpp
   repository/folder/stream_links.cpp
   repository/folder/stream_owner.cpp
-  repository/folder/users_files.cpp
   repository/layout.cpp
   repository/listing.cpp
   repository/memory/memory_repository.cpp
   repository/places.cpp
   repository/resolve.cpp
+  repository/split_repository.cpp
+  repository/users_files.cpp
   save/assemble.cpp
   save/coverage.cpp
   save/export_dtypes.cpp
@@ -114,12 +129,15 @@ add_library(cairn_core SHARED
   state/state_json.cpp
   state/tiling.cpp
   store/blocks.cpp
+  store/bucket.cpp
   store/file_system.cpp
   store/folder_reader.cpp
   store/folder_writer.cpp
   store/links.cpp
   store/local_file_system.cpp
   store/memory_store.cpp
+  store/object_files.cpp
+  store/prefix_view.cpp
   store/read_ahead.cpp
   store/store.cpp
   store/survey.cpp

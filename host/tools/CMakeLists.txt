@@ -13,6 +13,7 @@ add_library(cairn_tools STATIC
   conformance/faulty_file_system.cpp
   conformance/pattern.cpp
   conformance/samples.cpp
+  conformance/storage_checks.cpp
   conformance/suite.cpp
   conformance/trial.cpp
   convert/convert.cpp

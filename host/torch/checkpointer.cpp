@@ -122,6 +122,10 @@ void Checkpointer::on_saved(std::function<void(const SaveStats&)> listener) {
   parts_->engine.on_saved(std::move(listener));
 }
 
+void Checkpointer::keep_file(const std::string& name, std::function<std::string()> contents) {
+  parts_->engine.keep_file(name, std::move(contents));
+}
+
 Progress Checkpointer::progress() const { return parts_->engine.progress(); }
 
 const std::filesystem::path& Checkpointer::dir() const { return parts_->engine.dir(); }

@@ -15,9 +15,12 @@ add_library(cairn_trainer_base STATIC
   launch/launcher.cpp
   launch/resources.cpp
   launch/spawn.cpp
+  loop/lines_in_bucket.cpp
+  loop/lines_in_folder.cpp
   loop/metrics_file.cpp
   loop/progress_hook.cpp
   loop/standard_hooks.cpp
+  loop/step_lines.cpp
   parallel/gpu_choice.cpp)
 target_include_directories(cairn_trainer_base PUBLIC .)
 target_link_libraries(cairn_trainer_base

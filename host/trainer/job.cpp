@@ -7,6 +7,7 @@
 #include "config/check_config.h"
 #include "config/config_json.h"
 #include "config/hugging_face.h"
+#include "plugin/routing_store.h"
 
 namespace cairn::trainer {
 
@@ -31,9 +32,9 @@ void refuse_ids_as_text(const TokenFile& file, const Table& data) {
 }
 
 /// The checkpoint that a run started from may be gone or damaged at a restart. The resume decides if that matters.
-bool has_config_json(const std::filesystem::path& origin) {
+bool has_config_json(Store& store, const std::filesystem::path& origin) {
   try {
-    return exists(ConfigJson::file_of(origin));
+    return exists(store, ConfigJson::file_of(store, origin));
   } catch (const Error&) {
     return false;
   }
@@ -42,11 +43,13 @@ bool has_config_json(const std::filesystem::path& origin) {
 /// These change no tensor's shape, so the weights would load and then compute something else.
 void refuse_weights_of_another_model(const TrainConfig& config, const Table& resume) {
   const std::filesystem::path folder = config.checkpoints.resume.from;
-  if (!has_config_json(folder)) return;
+  const PluginPath plugins(config.checkpoints.plugin_dirs);
+  RoutingStore store(plugins);
+  if (!has_config_json(store, folder)) return;
   const auto traits = [](const ModelConfig& model) {
     return std::tuple(model.heads, model.rope_theta, model.norm_epsilon);
   };
-  if (traits(read_config_json(folder)) == traits(config.model)) return;
+  if (traits(read_config_json(folder, store)) == traits(config.model)) return;
   resume.reject(
       "from", "names a model whose heads, RoPE or norms differ from [model]. Name that folder in model.from instead.");
 }

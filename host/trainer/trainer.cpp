@@ -10,6 +10,7 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "config/check_config.h"
 #include "config/tied_head.h"
 #include "data/seed.h"
@@ -19,6 +20,7 @@
 #include "loop/progress_hook.h"
 #include "loop/standard_hooks.h"
 #include "parallel/device.h"
+#include "plugin/routing_store.h"
 #include "terminal/meter.h"
 #include "tracking.h"
 
@@ -128,9 +130,17 @@ class Trainer {
     return report.result;
   }
 
-  Hooks reporting_hooks() const {
+  std::unique_ptr<StepLines> open_metrics() {
+    if (!is_url(checkpoints_.dir())) return lines_in_folder(checkpoints_.dir(), start_.step);
+    const PluginPath plugins(config_.checkpoints.plugin_dirs);
+    RoutingStore store(plugins);
+    return lines_in_bucket(store, checkpoints_.dir(), start_.step,
+                           std::bind_front(&Checkpointer::keep_file, &checkpoints_));
+  }
+
+  Hooks reporting_hooks() {
     Hooks hooks;
-    hooks.add(priority::kLog, metrics_hook(checkpoints_.dir(), start_.step, config_.data.log_samples));
+    hooks.add(priority::kLog, metrics_hook(open_metrics(), config_.data.log_samples));
     const int64_t end_step = std::min(last_step_, job_.stop_after.value_or(last_step_));
     hooks.add(priority::kLog,
               progress_hook(config_, {start_.step, end_step, last_step_}, [this] { return checkpoints_.saving(); }));

@@ -11,6 +11,13 @@ if(CAIRN_BUILD_PROGRAM)
   find_package(CLI11 2.1 REQUIRED)
 endif()
 
+if(CAIRN_WITH_S3)
+  find_package(aws-c-s3 CONFIG QUIET)
+  if(NOT aws-c-s3_FOUND)
+    message(WARNING "aws-c-s3 was not found, so this build has no plugin for s3:// URLs. conda-forge has it.")
+  endif()
+endif()
+
 # These two ship no CMake package on every distribution.
 foreach(name IN ITEMS xxhash zstd)
   find_path(${name}_INCLUDE_DIR ${name}.h REQUIRED)

@@ -163,17 +163,18 @@ TEST_F(ConfigTest, DotsInTextCommentsAndNumbersAreNoNesting) {
   EXPECT_EQ(config.experiment, dots);
 }
 
-TEST_F(ConfigTest, AUrlIsRefusedInEveryKeyThatTakesAPath) {
+TEST_F(ConfigTest, OnlyAPlaceMayBeAUrlAndOnlyAWellFormedOne) {
   for (const std::string key : {"run.dir", "resume.from", "plugins.dirs"}) {
-    for (const char* url : {"=s3://bucket/run", "=GS://bucket", "=s3:/bucket/run", "=git+ssh://host/run"}) {
-      EXPECT_THAT([&] { load("", {key + url}); }, Fails(Kind::usage, key + " is a URL", "mounted filesystem")) << url;
+    for (const char* url : {"=GS://bucket", "=s3:/bucket/run", "=s3:///run", "=s3://a/../b", "=cache::s3://bucket"}) {
+      EXPECT_THAT([&] { load("", {key + url}); }, Fails(Kind::usage, key + " is a URL", "put ./ in front")) << url;
     }
   }
-  EXPECT_THAT([] { checked({.dir = "{experiment}/a", .experiment = "s3://b"}); },
-              Fails(Kind::usage, "run.dir is a URL"));
-  EXPECT_THAT([] { checked({.resume = {.from = "s3://b/a"}}); }, Fails(Kind::usage, "resume.from is a URL"));
+  EXPECT_THAT([&] { load("", {"plugins.dirs=s3://bucket"}); }, Fails(Kind::usage, "mounted filesystem"));
   EXPECT_THAT([] { Config::load("s3://b/run.toml"); }, Fails(Kind::usage, "s3://b/run.toml is a URL"));
-  EXPECT_THAT([] { PlainJob(Config{}).engine.load_weights("s3://b/a", ""); }, Fails(Kind::usage, "s3://b/a is a URL"));
+  EXPECT_EQ(run_folder_of(checked({.dir = "{experiment}//a/./b/", .experiment = "s3://b"})).string(), "s3://b/a/b");
+  EXPECT_EQ(run_folder_of(load("", {"run.dir=s3://b/{trial}@2", "run.trial=a"})).string(), "s3://b/a@2");
+  EXPECT_THAT([] { PlainJob({.dir = "gs://b/a"}); }, Fails(Kind::usage, "run.dir: gs://b/a", "no storage plugin"));
+  EXPECT_THAT([] { PlainJob(Config{}).engine.load_weights("gs://b/a", ""); }, Fails(Kind::usage, "no storage plugin"));
   for (const std::string dir : {"./s3://bucket", "runs/12:00/a", "runs/s3://a", "12:/a", "lr:3/a"}) {
     EXPECT_EQ(run_folder_of(load("", {"run.dir=" + dir})), dir);
   }

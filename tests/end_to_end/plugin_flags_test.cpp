@@ -43,9 +43,9 @@ TEST_F(PluginFlagsTest, PluginsCheckTakesOptionsAndBlamesNoPluginForAMistypedOne
 
 using UrlTest = TrainingTest;
 
-TEST_F(UrlTest, NoCommandOrKeyTakesAUrlForALocalFolder) {
+TEST_F(UrlTest, NoCommandOrKeyTakesAUrlThatNoPluginServesForALocalFolder) {
   ASSERT_THAT(train({.settings = {"train.steps=1", "checkpoint.export.plugin=hf_export"}}), Succeeds());
-  const std::string url = "s3://bucket/a";
+  const std::string url = "gs://bucket/a";
   std::vector<Command> commands{{"convert", "run/state", url, "--plugin=ddp_full"},
                                 {"convert", url, "a", "--plugin=ddp_full"},
                                 {"convert", "run/state", "a", "--plugin=hf_export", "--option=tokenizer=" + url},

@@ -26,7 +26,7 @@ TEST(RunRecord, ANewerVersionIsNotTakenForDamage) {
 
 TEST(RunRecord, KeepsANameThatIsNotUtf8) {
   const Folder run;
-  write_run_record(FileSystem::local(), run.path(), {.id = "a", .earlier_damage = {"saves/caf\xe9"}});
+  FileSystem::local().put(run / kRunRecordName, encode_run_record({.id = "a", .earlier_damage = {"saves/caf\xe9"}}));
   EXPECT_THAT(read_run_record(FileSystem::local(), run.path()).value().earlier_damage,
               testing::ElementsAre("saves/caf\xe9"));
 }

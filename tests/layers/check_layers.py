@@ -66,8 +66,8 @@ BANS = [
     ),
     Ban(
         ("host",),
-        INCLUDE + r".*\brepository/folder/",
-        "only host/core/repository knows how a folder holds checkpoints, so use Repository",
+        INCLUDE + r".*\brepository/(folder|bucket)/",
+        "only host/core/repository knows how a folder or a bucket holds checkpoints, so use Repository",
         exempt=("host/core/repository",),
     ),
     Ban(

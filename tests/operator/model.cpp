@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "manifest/manifest.h"
+#include "manifest/markers.h"
 #include "store/file_system.h"
 
 namespace cairn::test {
@@ -164,8 +165,9 @@ void Model::check_kept(const Scan& before, const Scan& after, const Config& conf
 void Model::check_pruned(const Scan& after, const Config& config) const {
   for (const Stream& stream : config.streams) {
     const Path folder = Path(config.dir) / stream.id;
-    if (!is_symlink(folder / "latest")) fail(Kind::failed, "{}/latest is no link", folder.string());
-    const Save& newest = saves_.at(read_text(FileSystem::local(), folder / "latest/cairn.json", kBlockSize));
+    const Path latest = read_alias(FileSystem::local(), folder / "latest").value_or(folder / "latest");
+    if (latest.filename() == "latest" && !is_symlink(latest)) fail(Kind::failed, "{} is no link", latest.string());
+    const Save& newest = saves_.at(read_text(FileSystem::local(), latest / "cairn.json", kBlockSize));
     // A job that has no step left to train need not save.
     if (stream.keep.last == 0 || newest.state.job != last_job()) continue;
     const auto is_prunable = [&](const Found& one) {

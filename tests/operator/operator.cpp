@@ -26,6 +26,8 @@ float stamp_of(State state) { return static_cast<float>((int64_t{state.job} * 10
 /// As rsync does, it puts new files in place of old ones, or with `clobber` off only adds. It follows a stream's link.
 void copy_over(const Path& from, const Path& to, bool clobber) {
   const bool is_there = exists(fs::symlink_status(to));
+  // Mixing the files of two saves would be damage that the operator has done.
+  if (is_there && (is_unfinished_save(from) || is_unfinished_save(to))) return;
   if (is_symlink(from) || !is_directory(from)) {
     if (is_there && (!clobber || is_directory(fs::symlink_status(to)) || (is_symlink(to) && to.filename() != "latest")))
       return;
@@ -40,7 +42,10 @@ void copy_over(const Path& from, const Path& to, bool clobber) {
 
 }  // namespace
 
-Operator::Operator(unsigned seed) : random_(seed), runs_{{new_name("run")}} { change_config(); }
+Operator::Operator(unsigned seed, Place place) : random_(seed), runs_{{new_name("run")}} {
+  if (place == Place::bucket) mirror_.emplace(root_.path());
+  change_config();
+}
 
 Operator::~Operator() { std::ignore = succeeds("chmod -R u+w " + root_.path().string()); }
 
@@ -57,7 +62,7 @@ void Operator::act() {
     train(run, {.steps = draw(1, 7), .finishes = action % 2 == 0});
   } else if (action < 9) {
     note("kill", run.path.filename());
-    train(run, {.steps = 7, .calls_to_live = draw(0, 600)});
+    train(run, {.steps = 7, .calls_to_live = draw(0, mirror_ ? 250 : 600)});
   } else if (action < 11) {
     roll_back(run);
   } else if (action < 14) {
@@ -80,8 +85,7 @@ void Operator::act() {
   } else if (action < 20) {
     if (const Run& other = pick_run(); &other != &run) merge(other.path, run);
   } else if (action == 20) {
-    const auto checkpoint = pick_checkpoint(run, false);
-    if (checkpoint && succeeds("chmod -R a-w " + checkpoint->string())) note("protect", *checkpoint);
+    protect_checkpoint(run);
   } else if (action == 21) {
     drop_in_file(run);
   } else if (action == 22) {
@@ -98,7 +102,7 @@ void Operator::train(const Run& run, const Stint& stint) {
     run_job(run, stint);
   } catch (const Error& error) {
     if (error.kind() != Kind::usage && error.kind() != Kind::damaged) throw;
-    follow_advice(run, stint, error.what());
+    follow_advice(run, stint, mirror_ ? mirror_->localized(error.what()) : error.what());
   }
 }
 
@@ -107,13 +111,26 @@ void Operator::run_job(const Run& run, const Stint& stint) {
   const bool is_named = stint.resume.from != "auto";
   const Scan before = scan(run.path);
   std::atomic<int64_t> calls_left = INT64_MAX;
-  FaultyFileSystem storage([&](std::string_view /*operation*/, const Path& /*path*/) {
+  const auto count_call = [&](std::string_view /*operation*/, const Path& /*path*/) {
     if (--calls_left < 0) fail(Kind::io, "{}", kKilled);
-  });
+  };
+  FaultyFileSystem storage(count_call);
+  EngineServices services{storage};
+  Config jobs_config = config;
+  std::optional<WatchedBucket> bucket;
+  if (mirror_) {
+    mirror_->upload(run.path);
+    bucket.emplace(mirror_->bucket(), count_call);
+    services.open_repository = [&](Store& /*store*/, const RunAddress& it) { return open_repository(*bucket, it); };
+    jobs_config.dir = mirror_->url_of(run.path);
+    jobs_config.plugin_dirs = {kStoragePlugins};
+    if (is_named) jobs_config.resume.from = mirror_->url_of(stint.resume.from);
+  }
   {
-    PlainJob job(config, {storage});
+    PlainJob job(jobs_config, services);
     job.state.add({.model = "critic", .name = "w", .shape = {3}});
-    const Path loaded = job.engine.resume().checkpoint;
+    Path loaded = job.engine.resume().checkpoint;
+    if (mirror_) loaded = mirror_->localized(loaded);
     const State start = loaded.empty() ? State() : model_.state_of({.manifest = read_file(loaded / "cairn.json")});
     diary_ += fmt::format("  starts from job {} at step {}\n", start.job, start.step);
     if (job.weight() != stamp_of(model_.last_update(start))) fail(Kind::failed, "it has loaded other weights");
@@ -134,6 +151,7 @@ void Operator::run_job(const Run& run, const Stint& stint) {
     }
     diary_ += fmt::format("  job {} ends at step {}\n", number, job.engine.progress().step);
   }
+  if (mirror_) mirror_->download(run.path);
   after_job(run.path);
   const Scan after = scan(run.path);
   model_.end_job(after, stint.finishes);
@@ -162,6 +180,7 @@ void Operator::follow_advice(const Run& run, Stint stint, const std::string& mes
   const std::string flag = "--set resume.from=";
   if (const std::string choice = line_from(message, flag); !choice.empty()) {
     stint.resume.from = choice.substr(flag.size());
+    std::erase(stint.resume.from, '\'');  // a URL may be quoted
     note("advice: choose a history", stint.resume.from);
     return train(run, stint);
   }
@@ -205,7 +224,15 @@ void Operator::merge(const Path& from, const Run& into) {
   copy_over(from, into.path, clobber);
 }
 
+void Operator::protect_checkpoint(const Run& run) {
+  const auto checkpoint = pick_checkpoint(run, false);
+  if (!checkpoint) return;
+  const std::string path = checkpoint->string();
+  if (succeeds(mirror_ ? "touch " + path + "/.cairn-mark" : "chmod -R a-w " + path)) note("protect", path);
+}
+
 void Operator::move_stream_away(const Run& run) {
+  if (mirror_) return;
   std::vector<Path> streams = streams_in(run.path);
   const Path stream = pick(streams);
   if (is_symlink(stream)) return;

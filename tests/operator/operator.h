@@ -3,6 +3,7 @@
 #include <functional>
 #include <random>
 
+#include "operator/mirror.h"
 #include "operator/model.h"
 #include "support/files.h"
 
@@ -11,7 +12,9 @@ namespace cairn::test {
 /// Someone who trains, and does to run folders what people do. After each job, the model judges the outcome.
 class Operator {
  public:
-  explicit Operator(unsigned seed);
+  enum class Place : uint8_t { folder, bucket };
+
+  explicit Operator(unsigned seed, Place place = Place::folder);
   ~Operator();
 
   /// Takes one action, drawn at random. Throws if Cairn has broken a promise.
@@ -44,6 +47,7 @@ class Operator {
   void roll_back(const Run& run);
   Path copy(const Run& run, const std::string& flags);
   void merge(const Path& from, const Run& into);
+  void protect_checkpoint(const Run& run);
   void move_stream_away(const Run& run);
   void delete_checkpoint(const Run& run);
   void drop_in_file(const Run& run);
@@ -60,6 +64,7 @@ class Operator {
   void note(const std::string& action, const std::string& details);
 
   TemporaryFolder root_;
+  std::optional<Mirror> mirror_;  ///< if the jobs run in a bucket
   std::mt19937 random_;
   Model model_;
   std::vector<Stream> streams_;

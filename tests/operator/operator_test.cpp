@@ -32,19 +32,25 @@ class OperatorTest : public testing::Test {
       return someone.diary() + error.what();
     }
   }
+
+  static void try_seeds(Operator::Place place, unsigned count) {
+    const auto first = static_cast<unsigned>(GTEST_FLAG_GET(random_seed));
+    std::map<std::string, int> counts;
+    for (unsigned seed = first; seed < first + count; ++seed) {
+      Operator someone(seed, place);
+      const std::string failure = failure_of(someone);
+      EXPECT_TRUE(failure.empty()) << "with --gtest_random_seed=" << seed << ":\n" << failure;
+      for (const auto& [action, times] : someone.counts()) counts[action] += times;
+    }
+    for (const auto& [action, times] : counts) std::cout << "[  COUNT   ] " << times << " " << action << "\n";
+  }
 };
 
 TEST_F(OperatorTest, NoSequenceOfActionsLosesACheckpointOrResumesTheWrongHistory) {
-  const auto first = static_cast<unsigned>(GTEST_FLAG_GET(random_seed));
-  std::map<std::string, int> counts;
-  for (unsigned seed = first; seed < first + seeds(); ++seed) {
-    Operator someone(seed);
-    const std::string failure = failure_of(someone);
-    EXPECT_TRUE(failure.empty()) << "with --gtest_random_seed=" << seed << ":\n" << failure;
-    for (const auto& [action, count] : someone.counts()) counts[action] += count;
-  }
-  for (const auto& [action, count] : counts) std::cout << "[  COUNT   ] " << count << " " << action << "\n";
+  try_seeds(Operator::Place::folder, seeds());
 }
+
+TEST_F(OperatorTest, NorDoesOneInABucket) { try_seeds(Operator::Place::bucket, (seeds() + 3) / 4); }
 
 /// Leaves the manifests as 1.0 wrote them, with only counters to tell one history from another.
 void forget_jobs(const Path& run) {

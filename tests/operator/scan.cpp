@@ -25,6 +25,11 @@ std::vector<Path> streams_in(const Path& run) {
   return streams;
 }
 
+bool is_unfinished_save(const Path& folder) {
+  const Path manifest = folder / "cairn.json";
+  return exists(manifest) ? read_file(manifest).starts_with("{\"tombstone\"") : exists(folder / ".cairn-claim");
+}
+
 Scan scan(const Path& run) {
   Scan found;
   if (!exists(run / "cairn-run.json")) return found;
@@ -35,8 +40,9 @@ Scan scan(const Path& run) {
       const Path path = stream / name;
       // One that was about to be replaced when its job died still counts.
       if (name.starts_with('.') && !name.starts_with(".cairn-replaced-")) continue;
-      if (is_symlink(path) || !exists(path / "cairn.json")) continue;
-      const bool is_protected = (fs::status(path).permissions() & fs::perms::owner_write) == fs::perms::none;
+      if (is_symlink(path) || !exists(path / "cairn.json") || is_unfinished_save(path)) continue;
+      const bool is_protected =
+          (fs::status(path).permissions() & fs::perms::owner_write) == fs::perms::none || exists(path / ".cairn-mark");
       found.checkpoints.push_back({path, canonical(stream), read_file(path / "cairn.json"), is_protected});
     }
   }

@@ -23,6 +23,9 @@ struct Scan {
   std::multiset<std::string> own_files;  ///< the operator's, by their contents
 };
 
+/// What a bucket keeps of a save that has not been committed, or of a checkpoint that is being removed.
+bool is_unfinished_save(const Path& folder);
+
 Scan scan(const Path& run);
 
 /// The streams' folders, configured or not.

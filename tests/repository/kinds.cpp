@@ -1,5 +1,6 @@
 #include "repository/kinds.h"
 
+#include "repository/bucket/bucket_repository.h"
 #include "repository/folder/lock.h"
 #include "repository/memory/memory_repository.h"
 #include "repository/places.h"
@@ -9,7 +10,8 @@ namespace cairn::test {
 
 std::vector<StoreKind> store_kinds() {
   return {{"local", [] { return std::shared_ptr<Store>(std::shared_ptr<void>(), &Store::local()); }},
-          {"memory", [] { return std::make_shared<MemoryStore>(); }}};
+          {"memory", [] { return std::make_shared<MemoryStore>(); }},
+          {"bucket", nullptr}};
 }
 
 RepositoryKind folder_kind() {
@@ -22,7 +24,15 @@ std::vector<RepositoryKind> repository_kinds() {
   const auto open_dry_run = [](Store& store, const RunAddress& address) {
     return make_memory_repository(open_repository(store, address));
   };
-  return {folder_kind(), {.name = "memory", .open = open_dry_run, .is_durable = false}};
+  // Not by deleting it, since its holder would make it again. One that was copied from elsewhere is free to take.
+  const auto replace_lease = [](Store& store, const Path& run) {
+    const Config config;
+    open_repository(store, {config, run.parent_path() / "elsewhere"})->lease();
+    store.put(run / kLeaseName, read_text(store, run.parent_path() / "elsewhere" / kLeaseName, kBlockSize));
+  };
+  return {folder_kind(),
+          {.name = "memory", .open = open_dry_run, .is_durable = false},
+          {.name = "bucket", .open = open_repository, .is_in_bucket = true, .lose_lease = replace_lease}};
 }
 
 }  // namespace cairn::test

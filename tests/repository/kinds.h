@@ -1,5 +1,5 @@
 // Every kind of Store and of Repository. One that is listed in kinds.cpp gets the contract suite in this folder. A
-// durable repository gets the fault sweeps of tests/faults too, over their simulated disk.
+// durable repository on a disk gets the fault sweeps of tests/faults too, and tests/bucket has those for a bucket.
 #pragma once
 
 #include <functional>
@@ -11,7 +11,7 @@ namespace cairn::test {
 
 struct StoreKind {
   std::string name;
-  /// The store must be empty below the path of a new temporary folder.
+  /// The store must be empty below the path of a new temporary folder. Null for a TestBucket.
   std::function<std::shared_ptr<Store>()> make;
 };
 
@@ -19,6 +19,7 @@ struct RepositoryKind {
   std::string name;
   std::function<std::unique_ptr<Repository>(Store&, const RunAddress&)> open;
   bool is_durable = true;  ///< what one object commits, another finds
+  bool is_in_bucket = false;
   /// For a durable one: lets a second job take the lease while the first still believes that it has it.
   std::function<void(Store&, const Path& run)> lose_lease;
 };

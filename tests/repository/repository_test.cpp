@@ -8,6 +8,7 @@
 #include "store/folder_writer.h"
 #include "support/errors.h"
 #include "support/files.h"
+#include "support/test_bucket.h"
 
 namespace cairn::test {
 namespace {
@@ -30,7 +31,7 @@ std::string weights_in(Repository& repository, const Listed& checkpoint) {
 class RepositoryContract : public testing::TestWithParam<RepositoryKind> {
  protected:
   std::unique_ptr<Repository> open(const RepositoryKind& kind = GetParam()) {
-    return kind.open(Store::local(), {config_, folder_ / "run"});
+    return kind.open(bucket_.store(), {config_, root_ / "run"});
   }
 
   std::unique_ptr<Repository> start_job(const RepositoryKind& kind = GetParam()) {
@@ -48,11 +49,14 @@ class RepositoryContract : public testing::TestWithParam<RepositoryKind> {
 
   struct Draft {
     Location files;
+    std::string token;
     Manifest manifest;
   };
 
-  Draft write_draft(Repository& repository, const std::string& stream, const std::string& weights) {
-    Draft draft{repository.begin(stream, "token" + std::to_string(++sequence_))};
+  Draft write_draft(Repository& repository, const std::string& stream, const std::string& name,
+                    const std::string& weights) {
+    const std::string token = repository.reserve(stream, name, "token" + std::to_string(++sequence_));
+    Draft draft{repository.begin(stream, token), token};
     FolderWriter writer(draft.files.store, draft.files.path, 0);
     writer.write("model/weights", weights);
     draft.manifest.files = writer.finish();
@@ -66,11 +70,16 @@ class RepositoryContract : public testing::TestWithParam<RepositoryKind> {
 
   Listed save(Repository& repository, const std::string& stream, const std::string& name,
               const std::string& weights = "weights") {
-    Draft draft = write_draft(repository, stream, weights);
-    return repository.commit(draft.files, stream, name, draft.manifest);
+    Draft draft = write_draft(repository, stream, name, weights);
+    const Occupant old = repository.look_up(stream, name);
+    Listed committed = repository.commit(draft.files, stream, name, draft.manifest);
+    if (old.type == Occupant::Type::checkpoint && old.listed.path != committed.path) repository.remove(old.listed);
+    return committed;
   }
 
   TemporaryFolder folder_;
+  TestBucket bucket_;
+  Path root_ = GetParam().is_in_bucket ? bucket_.url() : folder_.path();
   Config config_{.streams = {{.id = "a"}, {.id = "b"}}};
   int64_t sequence_ = 0;
 };
@@ -82,7 +91,7 @@ TEST_P(RepositoryContract, ARunThatHasNeverStartedIsEmptyAndLookingCreatesNothin
   EXPECT_THAT(repository->list(), IsEmpty());
   EXPECT_FALSE(repository->read_record().has_value());
   EXPECT_EQ(repository->look_up("a", "one").type, Occupant::Type::nothing);
-  EXPECT_THAT(names_in(folder_.path()), IsEmpty());
+  EXPECT_THAT(bucket_.store().list(root_), IsEmpty());
 }
 
 TEST_P(RepositoryContract, ListsItsCommitsOldestFirstWithoutARefresh) {
@@ -102,13 +111,14 @@ TEST_P(RepositoryContract, ListsItsCommitsOldestFirstWithoutARefresh) {
 
 TEST_P(RepositoryContract, ADraftIsNotListedAndLeavesNothingOnceAbandoned) {
   const auto repository = start_job();
-  const Draft draft = write_draft(*repository, "a", "weights");
-  EXPECT_EQ(repository->begin("a", "token1").path, draft.files.path);
+  const Draft draft = write_draft(*repository, "a", "one", "weights");
+  EXPECT_EQ(repository->begin("a", draft.token).path, draft.files.path);
   EXPECT_NE(repository->begin("a", "token2").path, draft.files.path);
   repository->refresh({});
   EXPECT_THAT(repository->list(), IsEmpty());
   repository->abandon(draft.files);
-  EXPECT_FALSE(exists(draft.files.store, draft.files.path));
+  EXPECT_FALSE(exists(draft.files.store, draft.files.path / "model"));
+  EXPECT_EQ(exists(draft.files.store, draft.files.path), GetParam().is_in_bucket) << "only a tombstone may stay";
 }
 
 TEST_P(RepositoryContract, ACommitReplacesTheCheckpointOfItsName) {
@@ -116,7 +126,8 @@ TEST_P(RepositoryContract, ACommitReplacesTheCheckpointOfItsName) {
   const Listed old = save(*repository, "a", "one", "old");
   save(*repository, "a", "two");
   const Listed now = save(*repository, "a", "one", "new");
-  EXPECT_THAT(names_listed_by(*repository), ElementsAre("a/two", "a/one"));
+  EXPECT_THAT(names_listed_by(*repository), ElementsAre("a/two", GetParam().is_in_bucket ? "a/one.v2" : "a/one"));
+  EXPECT_EQ(repository->look_up("a", "one").listed.path, now.path);
   EXPECT_EQ(weights_in(*repository, now), "new");
   EXPECT_TRUE(repository->remove(old).is_changed) << "what has its name now is not the one that was meant";
   EXPECT_EQ(weights_in(*repository, now), "new");
@@ -125,7 +136,7 @@ TEST_P(RepositoryContract, ACommitReplacesTheCheckpointOfItsName) {
 TEST_P(RepositoryContract, ACommitThatLacksAFileFailsAndLeavesWhatHadTheName) {
   const auto repository = start_job();
   save(*repository, "a", "one", "old");
-  Draft draft = write_draft(*repository, "a", "new");
+  Draft draft = write_draft(*repository, "a", "one", "new");
   draft.files.store.remove(draft.files.path / "model/weights");
   EXPECT_THAT([&] { repository->commit(draft.files, "a", "one", draft.manifest); }, Fails(Kind::io, "model/weights"));
   ASSERT_THAT(names_listed_by(*repository), ElementsAre("a/one"));
@@ -163,7 +174,7 @@ TEST_P(RepositoryContract, TakesUpWhatAnEarlierJobLeft) {
     earlier->write_record({.id = "the run"});
     save(*earlier, "a", "one", "first");
     save(*earlier, "a", "two", "second");
-    write_draft(*earlier, "a", "never committed");
+    write_draft(*earlier, "a", "three", "never committed");
   }
   const auto repository = start_job();
   EXPECT_EQ(repository->read_record().value().id, "the run");
@@ -183,24 +194,24 @@ TEST_P(RepositoryContract, TakesUpWhatAnEarlierJobLeft) {
 
 TEST_P(RepositoryContract, ReportsTheFilesThatAUserAddedAndNeverDeletesThem) {
   const Path path = save(*start_earlier_job(), "a", "one").path;
-  write_text(Store::local(), path / "scores.txt", "mine");
+  write_text(bucket_.store(), path / "scores.txt", "mine");
   const auto repository = start_job();
   const Listed checkpoint = repository->list().at(0);
   EXPECT_THAT(repository->inspect(checkpoint).users_files, ElementsAre("scores.txt"));
   EXPECT_TRUE(repository->remove(checkpoint).allows_removal());
   EXPECT_THAT(repository->list(), IsEmpty());
-  EXPECT_EQ(read_text(Store::local(), path / "scores.txt", kBlockSize), "mine");
+  EXPECT_EQ(read_text(bucket_.store(), path / "scores.txt", kBlockSize), "mine");
 }
 
 TEST_P(RepositoryContract, ListsADamagedManifestAndDoesNotRemoveItsCheckpoint) {
   const Listed saved = save(*start_earlier_job(), "a", "one");
-  Store::local().put(saved.path / "cairn.json", "{}");
+  bucket_.store().put(saved.path / "cairn.json", "{}");
   const auto repository = start_job();
   ASSERT_THAT(names_listed_by(*repository), ElementsAre("a/one"));
   EXPECT_FALSE(repository->list()[0].sound());
   EXPECT_THAT(repository->look_up("a", "one").listed.damage, testing::HasSubstr("checksum"));
   EXPECT_TRUE(repository->remove(saved).is_changed);
-  EXPECT_TRUE(exists(Store::local(), saved.path / "model/weights"));
+  EXPECT_TRUE(exists(bucket_.store(), saved.path / "model/weights"));
 }
 
 TEST_P(RepositoryContract, RefusesTheLeaseWhileAnotherJobHasIt) {
@@ -232,10 +243,10 @@ TEST_P(DurableRepositoryContract, ARefreshFindsWhatOthersHaveAddedReplacedAndDel
   EXPECT_TRUE(reader->refresh({}));
   const Listed replacement = save(*job, "b", "two", "other weights");
   EXPECT_TRUE(reader->refresh({}));
-  ASSERT_THAT(names_listed_by(*reader), ElementsAre("b/two"));
+  ASSERT_THAT(names_listed_by(*reader), ElementsAre(replacement.short_name()));
   EXPECT_EQ(reader->list()[0].summary->content, replacement.summary->content);
 
-  Store::local().put(replacement.path / "cairn.json", "{}");
+  bucket_.store().put(replacement.path / "cairn.json", "{}");
   EXPECT_TRUE(reader->refresh({replacement}));
   EXPECT_FALSE(reader->list().at(0).sound());
 }
@@ -243,7 +254,7 @@ TEST_P(DurableRepositoryContract, ARefreshFindsWhatOthersHaveAddedReplacedAndDel
 TEST_P(DurableRepositoryContract, AJobThatHasBeenDisplacedChangesNothingMore) {
   const auto first = start_job();
   const Listed saved = save(*first, "a", "one");
-  GetParam().lose_lease(Store::local(), folder_ / "run");
+  GetParam().lose_lease(bucket_.store(), root_ / "run");
   const auto second = start_job();
 
   EXPECT_THAT([&] { save(*first, "a", "two"); }, Fails(Kind::usage, "taken over"));

@@ -70,7 +70,7 @@ TEST(HooksTest, EvaluateOnceWhenDueAndInTimeForTheCheckpoint) {
 
 TEST(MetricsFileTest, WritesValidJsonWithFloatsThatRoundTrip) {
   const test::TemporaryFolder run;
-  MetricsFile file(run.path(), 0);
+  MetricsFile file(lines_in_folder(run.path(), 0));
   const Metrics metrics{{"loss", std::numeric_limits<double>::quiet_NaN()}, {"lr", 0.1 + 0.2}};
   file.append({.step = 1, .epoch = 1, .samples = {4, 2}, .metrics = metrics}, /*with_samples=*/true);
   EXPECT_EQ(read_file(run / "metrics.jsonl"),
@@ -80,7 +80,7 @@ TEST(MetricsFileTest, WritesValidJsonWithFloatsThatRoundTrip) {
 TEST(MetricsFileTest, PutsASaveInTheNextLineOrElseInTheLast) {
   const test::TemporaryFolder run;
   write_file(run / "metrics.jsonl", "{\"step\":1}\n");
-  MetricsFile file(run.path(), 1);
+  MetricsFile file(lines_in_folder(run.path(), 1));
   file.append({.step = 2, .epoch = 1}, /*with_samples=*/false);
   file.add({.stream = "a", .step = 1, .bytes = 100, .blocked_seconds = 0.5, .commit_seconds = 2});
   file.append({.step = 3, .epoch = 1}, /*with_samples=*/false);
@@ -99,7 +99,7 @@ TEST(MetricsFileTest, SetsAsideTheLinesAfterTheResumedStep) {
   const test::TemporaryFolder run;
   write_file(run / "metrics.jsonl", "{\"step\":1}\n{\"step\":2}\n{\"step\":3}\n{\"st");
   write_file(run / "metrics.dropped.jsonl", "earlier\n");
-  MetricsFile(run.path(), 1).append({.step = 2, .epoch = 1}, /*with_samples=*/false);
+  MetricsFile(lines_in_folder(run.path(), 1)).append({.step = 2, .epoch = 1}, /*with_samples=*/false);
   EXPECT_EQ(read_file(run / "metrics.jsonl"), "{\"step\":1}\n{\"step\":2,\"epoch\":1}\n");
   EXPECT_EQ(read_file(run / "metrics.dropped.jsonl"), "earlier\n{\"step\":2}\n{\"step\":3}\n{\"st\n");
 }
@@ -112,13 +112,13 @@ TEST(MetricsFileTest, NeverChangesTheFilesOfACopyThatIsMadeOfLinks) {
   for (const auto& [copy, flags] : {std::pair("hard", "-al"), std::pair("soft", "-as")}) {
     ASSERT_TRUE(
         test::succeeds(std::string("cp ") + flags + " " + (runs / "original").string() + " " + (runs / copy).string()));
-    MetricsFile(runs / copy, 1).append({.step = 2, .epoch = 1}, /*with_samples=*/false);
+    MetricsFile(lines_in_folder(runs / copy, 1)).append({.step = 2, .epoch = 1}, /*with_samples=*/false);
     EXPECT_EQ(read_file(runs / copy / "metrics.jsonl"), "{\"step\":1}\n{\"step\":2,\"epoch\":1}\n");
   }
   EXPECT_EQ(read_file(runs / "original/metrics.jsonl"), lines);
   EXPECT_EQ(read_file(runs / "original/metrics.dropped.jsonl"), "earlier\n");
 
-  MetricsFile running(runs / "original", 2);
+  MetricsFile running(lines_in_folder(runs / "original", 2));
   std::filesystem::create_hard_link(runs / "original/metrics.jsonl", runs / "backup.jsonl");
   running.append({.step = 3, .epoch = 1}, /*with_samples=*/false);
   EXPECT_EQ(read_file(runs / "backup.jsonl"), lines);
@@ -128,14 +128,14 @@ TEST(MetricsFileTest, NeverChangesTheFilesOfACopyThatIsMadeOfLinks) {
 TEST(MetricsFileTest, DropsOnlyATornLineWhenNothingElseIsAhead) {
   const test::TemporaryFolder run;
   write_file(run / "metrics.jsonl", "{\"step\":1}\ngarbled\n{\"step\":3}\n{\"st");
-  const MetricsFile file(run.path(), 3);
+  const MetricsFile file(lines_in_folder(run.path(), 3));
   EXPECT_EQ(read_file(run / "metrics.jsonl"), "{\"step\":1}\ngarbled\n{\"step\":3}\n");
 }
 
 TEST(MetricsFileTest, LeavesAFileThatEndsAtTheResumedStep) {
   const test::TemporaryFolder run;
   write_file(run / "metrics.jsonl", "{\"step\":1}\n");
-  const MetricsFile file(run.path(), 1);
+  const MetricsFile file(lines_in_folder(run.path(), 1));
   EXPECT_EQ(read_file(run / "metrics.jsonl"), "{\"step\":1}\n");
   EXPECT_THAT(test::names_in(run.path()), ElementsAre("metrics.jsonl"));
 }

@@ -32,6 +32,7 @@ struct TrainArguments {
 int train(const TrainArguments& arguments);
 
 struct ListArguments {
+  PluginFolders plugin_folders;
   std::filesystem::path folder;
   bool json = false;
 };
@@ -82,6 +83,7 @@ int list_plugins(const PluginsArguments& arguments);
 
 struct CheckArguments {
   std::filesystem::path library;
+  std::optional<std::string> url;
   std::vector<std::string> options;
 };
 int check_plugin(const CheckArguments& arguments);

@@ -11,8 +11,8 @@ int convert(const ConvertArguments& arguments) {
   uint64_t optimizer_tensors = 0;
   const auto write = [&] {
     Meter meter("converting");
-    Store& store = Store::local();
     PluginPath plugins = plugin_path(arguments.plugin_folders);
+    RoutingStore store(plugins);
     Plugin plugin(plugins.load(arguments.plugin), parse_plugin_options(arguments.options),
                   [](const std::string& option) { return "--option " + option; });
     Checkpoint source(store, plugins, resolve_checkpoint(store, arguments.source),

@@ -15,8 +15,8 @@ namespace cairn::cli {
 int diff(const DiffArguments& arguments) {
   const Comparison comparison = [&] {
     Meter meter("comparing");
-    Store& store = Store::local();
     PluginPath plugins = plugin_path(arguments.plugin_folders);
+    RoutingStore store(plugins);
     // Nothing is copied, so no link can do harm.
     Checkpoint first(store, plugins, resolve_checkpoint(store, arguments.first), OutsideLinks::all);
     Checkpoint second(store, plugins, resolve_checkpoint(store, arguments.second), OutsideLinks::all);

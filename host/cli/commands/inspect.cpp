@@ -15,8 +15,7 @@ namespace cairn::cli {
 namespace {
 
 /// A manifest says all that there is to show, so its plugin need not be installed.
-Manifest describe(const Path& path, PluginPath& plugins) {
-  Store& store = Store::local();
+Manifest describe(Store& store, const Path& path, PluginPath& plugins) {
   if (is_checkpoint(store, path)) return read_manifest(store, path);
   Checkpoint folder(store, plugins, path);
   Manifest manifest;
@@ -29,15 +28,14 @@ bool is_foreign(const Manifest& described) { return described.created.empty(); }
 
 /// Gives nothing for a model folder that Cairn did not write. An error about the stream's other checkpoints is only
 /// a warning, so that this one is still shown.
-std::optional<CheckpointStatus> status_of(const Path& checkpoint) {
-  Store& store = Store::local();
+std::optional<CheckpointStatus> status_of(Store& store, const Path& checkpoint) {
   if (!is_checkpoint(store, checkpoint)) return std::nullopt;
   try {
     const Path path = normal_path(checkpoint);
     const Path stream = path.parent_path();
     const std::vector<Listed> listed = list_stream(store, stream);
     const auto own = std::ranges::find(listed, path, &Listed::path);
-    if (own != listed.end()) return statuses_in(stream, listed)[own - listed.begin()];
+    if (own != listed.end()) return statuses_in(store, stream, listed)[own - listed.begin()];
   } catch (const Error& error) {
     log::warning("cannot tell where {} stands in its run: {}", checkpoint.string(), error.what());
   }
@@ -122,13 +120,14 @@ Json to_json(const Path& path, const Manifest& manifest, const std::optional<Che
 }  // namespace
 
 int inspect(const InspectArguments& arguments) {
-  const Path path = resolve_checkpoint(Store::local(), arguments.checkpoint);
   PluginPath plugins = plugin_path(arguments.plugin_folders);
-  const Manifest manifest = describe(path, plugins);
+  RoutingStore store(plugins);
+  const Path path = resolve_checkpoint(store, arguments.checkpoint);
+  const Manifest manifest = describe(store, path, plugins);
   if (arguments.json) {
-    print_json(to_json(path, manifest, status_of(path)));
+    print_json(to_json(path, manifest, status_of(store, path)));
   } else {
-    print_overview(path, manifest, status_of(path));
+    print_overview(path, manifest, status_of(store, path));
     print_contents(manifest);
   }
   return 0;

@@ -5,36 +5,42 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/url.h"
 #include "checkpoint_status.h"
 #include "commands.h"
+#include "manifest/markers.h"
+#include "plugin_flags.h"
 
 namespace cairn::cli {
 namespace {
 
-/// Nothing if the manifest is damaged, or if a running job has just pruned it.
-std::optional<uint64_t> tensor_bytes_of(const Listed& listed) {
-  try {
-    return read_manifest(Store::local(), listed.path).catalog->bytes();
-  } catch (const Error& error) {
-    log::debug("{}", error.what());
-    return std::nullopt;
-  }
+using Bytes = std::optional<uint64_t>;
+
+/// Nothing for one whose manifest is damaged, or that a running job has just pruned.
+std::vector<Bytes> tensor_bytes_of(Store& store, const Path& folder, const std::vector<Listed>& listed) {
+  std::vector<Bytes> bytes(listed.size());
+  for_each_request(store, folder, listed.size(), [&](size_t i) {
+    try {
+      bytes[i] = read_manifest(store, listed[i].path).catalog->bytes();
+    } catch (const Error& error) {
+      log::debug("{}", error.what());
+    }
+  });
+  return bytes;
 }
 
-nlohmann::json to_json(const Listed& listed, const CheckpointStatus& status) {
+nlohmann::json to_json(const Listed& listed, const CheckpointStatus& status, Bytes tensor_bytes) {
   nlohmann::json json = listed.summary ? summary_to_json(*listed.summary)
                                        : nlohmann::json{{"step", nullptr}, {"plugin", nullptr}, {"bytes", nullptr}};
   json.update(status.to_json());
   json["path"] = listed.path.string();
-  const auto tensor_bytes = tensor_bytes_of(listed);
   json["tensor_bytes"] = tensor_bytes ? nlohmann::json(*tensor_bytes) : nlohmann::json();
   return json;
 }
 
-Row to_row(const Listed& listed, const CheckpointStatus& status) {
+Row to_row(const Listed& listed, const CheckpointStatus& status, Bytes tensor_bytes) {
   if (!listed.summary) return {listed.path.string(), status.to_cell()};
   const Summary& summary = *listed.summary;
-  const auto tensor_bytes = tensor_bytes_of(listed);
   return {listed.path.string(),
           status.to_cell(),
           Cell::number(std::to_string(summary.progress.step)),
@@ -65,38 +71,42 @@ void fit_to_terminal(std::vector<Row>& rows, const Path& folder) {
   for (Row& row : rows) row.resize(std::min(row.size(), shown), "");
 }
 
-void point_to_runs_below(const Path& folder) {
+void point_to_runs_below(Store& store, const Path& folder) {
   std::vector<std::string> runs;
-  for (const Path& run : find_runs_below(Store::local(), folder)) runs.push_back(run);
+  for (const Path& run : find_runs_below(store, folder)) runs.push_back(run);
   if (!runs.empty()) log::info("each run below it has a listing of its own: {}", join_some(runs));
 }
 
 }  // namespace
 
 int ls(const ListArguments& arguments) {
-  Store& store = Store::local();
+  const PluginPath plugins = plugin_path(arguments.plugin_folders);
+  RoutingStore store(plugins);
   const Path& folder = arguments.folder;
-  if (!is_folder(store, folder)) fail(Kind::usage, "{} is not a folder", folder.string());
-  if (is_checkpoint(store, folder)) {
+  const bool is_alias = read_alias(store, folder).has_value();
+  if (!is_alias && !is_folder(store, folder)) fail(Kind::usage, "{} is not a folder", folder.string());
+  if (is_alias || is_checkpoint(store, folder)) {
     fail(Kind::usage, "{} is one checkpoint. Use `cairn inspect`, or list the folder above it.", folder.string());
   }
   const std::vector<Listed> listed = list_run(store, folder);
-  const std::vector<CheckpointStatus> statuses = statuses_in(folder, listed);
+  const std::vector<CheckpointStatus> statuses = statuses_in(store, folder, listed);
+  const std::vector<Bytes> tensor_bytes = tensor_bytes_of(store, folder, listed);
 
   if (arguments.json) {
     nlohmann::json json = nlohmann::json::array();
-    for (size_t i = 0; i < listed.size(); ++i) json.push_back(to_json(listed[i], statuses[i]));
+    for (size_t i = 0; i < listed.size(); ++i) json.push_back(to_json(listed[i], statuses[i], tensor_bytes[i]));
     print_json(json);
   } else if (listed.empty()) {
     log::info("{} holds no checkpoints", folder.string());
   } else {
     std::vector<Row> rows{{"PATH", "STATUS", Cell::number("STEP"), "PLUGIN", Cell::number("SIZE"),
                            Cell::number("RATIO"), "CREATED", "METRICS"}};
-    for (size_t i = 0; i < listed.size(); ++i) rows.push_back(to_row(listed[i], statuses[i]));
+    for (size_t i = 0; i < listed.size(); ++i) rows.push_back(to_row(listed[i], statuses[i], tensor_bytes[i]));
     fit_to_terminal(rows, folder);
     print_table(with_heading(std::move(rows)));
   }
-  point_to_runs_below(folder);
+  // In a bucket, that would take several requests for each checkpoint of a stream.
+  if (listed.empty() || !is_url(folder)) point_to_runs_below(store, folder);
   return 0;
 }
 

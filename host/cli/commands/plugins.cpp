@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "base/user_path.h"
 #include "commands.h"
 #include "conformance/suite.h"
 #include "exit_status.h"
@@ -16,6 +17,15 @@ namespace {
 std::string capabilities_of(const Library& library) {
   if (library.resumable()) return "resumable, readable";
   return library.readable() ? "readable" : "write-only";
+}
+
+void print_storage(const StorageLibrary& library) {
+  const cairn_storage& table = library.table();
+  print_line(fmt::format("{0} {1} (storage for {0}:// URLs; ABI {2}.{3})", table.scheme, text_or_empty(table.version),
+                         table.abi_major, table.abi_minor),
+             Style::bold);
+  print_line("  " + std::string(text_or_empty(table.description)));
+  print_line("  " + library.file().string());
 }
 
 void print_plugin(const Library& library) {
@@ -39,7 +49,7 @@ int list_plugins(const PluginsArguments& arguments) {
   PluginPath plugins = plugin_path(arguments.plugin_folders);
   for (const std::string& name : plugins.names()) {
     try {
-      print_plugin(*plugins.load(name));
+      plugins.is_storage(name) ? print_storage(*plugins.load_storage(name)) : print_plugin(*plugins.load(name));
     } catch (const Error& error) {
       log::warning("{}", error.what());
     }
@@ -57,7 +67,11 @@ int check_plugin(const CheckArguments& arguments) {
     print_line(failure.empty() ? "ok    " + check : "FAIL  " + check + ": " + failure,
                failure.empty() ? Style::plain : Style::red);
   };
-  const int checks = check_conformance(arguments.library, parse_plugin_options(arguments.options), report);
+  if (arguments.url && !arguments.options.empty())
+    fail(Kind::usage, "a storage plugin has no options. Leave out --option.");
+  const int checks = arguments.url
+                         ? check_storage_conformance(arguments.library, place_path(*arguments.url), report)
+                         : check_conformance(arguments.library, parse_plugin_options(arguments.options), report);
   print_line(failed == 0 ? fmt::format("conforms: all {} checks passed", checks)
                          : fmt::format("does not conform: {} of {} checks failed", failed, checks));
   return failed == 0 ? 0 : kExitFailed;

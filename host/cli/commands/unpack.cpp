@@ -9,8 +9,8 @@ namespace cairn::cli {
 int unpack(const UnpackArguments& arguments) {
   const auto write = [&] {
     Meter meter("unpacking");
-    Store& store = Store::local();
     PluginPath plugins = plugin_path(arguments.plugin_folders);
+    RoutingStore store(plugins);
     Checkpoint source(store, plugins, resolve_checkpoint(store, arguments.source),
                       arguments.follow_links ? OutsideLinks::all : OutsideLinks::model_files);
     meter.expect(source.catalog().bytes());

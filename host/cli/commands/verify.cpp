@@ -65,8 +65,8 @@ bool has_sound_base(Store& store, PluginPath& plugins, const Path& path, const M
 }  // namespace
 
 int verify(const VerifyArguments& arguments) {
-  Store& store = Store::local();
   PluginPath plugins = plugin_path(arguments.plugin_folders);
+  RoutingStore store(plugins);
   const Path path = resolve_checkpoint(store, arguments.checkpoint);
   if (!exists(store, path / kManifestName)) {
     fail(Kind::damaged,

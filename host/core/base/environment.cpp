@@ -6,8 +6,9 @@
 #include <cstdlib>
 
 #include "base/fail.h"
-#include "base/local_path.h"
 #include "base/text.h"
+#include "base/url.h"
+#include "base/user_path.h"
 
 namespace cairn {
 namespace {
@@ -36,16 +37,25 @@ std::filesystem::path expand_home(const std::string& path) {
   return user_detail("HOME", &passwd::pw_dir, "~") + path.substr(1);
 }
 
-std::vector<std::filesystem::path> folders_in(const char* variable) {
+std::vector<std::filesystem::path> places_in(const char* variable) {
   const std::vector<std::string> pieces = split(environment_variable(variable), ':');
-  std::vector<std::filesystem::path> folders;
+  std::vector<std::filesystem::path> places;
   for (size_t i = 0; i < pieces.size(); ++i) {
-    // Splitting at colons cuts a URL in two, so it is put together again for the message.
-    if (i > 0 && pieces[i].starts_with("//")) {
-      const std::string url = pieces[i - 1] + ":" + pieces[i];
-      if (const auto problem = url_problem(url)) fail(Kind::usage, "{} in {} {}", url, variable, *problem);
+    // Splitting at colons cuts a URL in two.
+    if (i + 1 < pieces.size() && is_url(pieces[i] + ":" + pieces[i + 1])) {
+      places.push_back(place_path(pieces[i] + ":" + pieces[i + 1]));
+      ++i;
+    } else if (!pieces[i].empty()) {
+      places.push_back(expand_home(pieces[i]));
     }
-    if (!pieces[i].empty()) folders.push_back(expand_home(pieces[i]));
+  }
+  return places;
+}
+
+std::vector<std::filesystem::path> folders_in(const char* variable) {
+  std::vector<std::filesystem::path> folders = places_in(variable);
+  for (const std::string folder : folders) {
+    if (const auto problem = url_problem(folder)) fail(Kind::usage, "{} in {} {}", folder, variable, *problem);
   }
   return folders;
 }

@@ -15,7 +15,9 @@ std::string user_name();
 /// Replaces a leading ~ with the home folder.
 std::filesystem::path expand_home(const std::string& path);
 
-/// The folders that an environment variable lists, with colons between them. Throws a usage error for a URL.
+/// The folders and URLs that an environment variable lists, with colons between them.
+std::vector<std::filesystem::path> places_in(const char* variable);
+/// The same, but it throws a usage error for a URL.
 std::vector<std::filesystem::path> folders_in(const char* variable);
 
 }  // namespace cairn

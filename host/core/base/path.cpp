@@ -2,9 +2,19 @@
 
 #include <algorithm>
 
+#include "base/url.h"
+
 namespace cairn {
 
+Path without_dots(const Path& path) {
+  const std::optional<Url> url = parse_url(path);
+  if (!url) return path.lexically_normal();
+  const Path rest = Path("/" + url->bucket + "/" + url->key).lexically_normal();
+  return url->scheme + ":/" + (rest.has_filename() ? rest : rest.parent_path()).string();
+}
+
 Path normal_path(const Path& path) {
+  if (is_url(path)) return without_dots(path);
   const Path absolute = std::filesystem::absolute(path.empty() ? "." : path);
   // Only the filesystem knows where ".." leads after a link.
   const bool climbs = std::ranges::count(absolute, Path("..")) > 0;

@@ -4,8 +4,11 @@
 
 namespace cairn {
 
-/// Names a file or a folder in a Store.
+/// Names a file or a folder in a Store. It may be a URL.
 using Path = std::filesystem::path;
+
+/// With no "." or "..", going only by its text. Unlike Path::lexically_normal, it keeps the two slashes of a URL.
+Path without_dots(const Path& path);
 
 /// The absolute path, with no "." or ".." and no trailing slash. Links are left as they are.
 Path normal_path(const Path& path);

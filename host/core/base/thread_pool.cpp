@@ -98,6 +98,11 @@ ThreadPool& ThreadPool::io() {
   return *pool;
 }
 
+ThreadPool& ThreadPool::network() {
+  static auto* const pool = new ThreadPool(16, Urgency::urgent);
+  return *pool;
+}
+
 std::future<void> ThreadPool::submit(std::function<void()> task) {
   // The future shares the packaged task, so what the task holds must be let go when it has run.
   std::packaged_task<void()> packaged([task = std::move(task)]() mutable { std::exchange(task, nullptr)(); });

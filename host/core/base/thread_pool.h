@@ -27,6 +27,8 @@ class ThreadPool {
   static ThreadPool& compute();
   /// For tasks that mostly wait for a disk.
   static ThreadPool& io();
+  /// For tasks that mostly wait for a server.
+  static ThreadPool& network();
 
   size_t size() const { return threads_.size(); }
 

@@ -4,7 +4,8 @@
 #include <set>
 
 #include "base/fail.h"
-#include "base/local_path.h"
+#include "base/path.h"
+#include "base/user_path.h"
 #include "config/name_template.h"
 #include "config/names.h"
 
@@ -15,8 +16,24 @@ void require(const Config& config, bool holds, const std::string& key, std::stri
   if (!holds) fail(Kind::usage, "{} {}", key_title(config, key), problem);
 }
 
-void refuse_url(const Config& config, const std::string& key, const std::string& path) {
-  if (const auto problem = url_problem(path)) fail(Kind::usage, "{} {}", key_title(config, key), *problem);
+void refuse(const Config& config, const std::string& key, const std::optional<std::string>& problem) {
+  if (problem) fail(Kind::usage, "{} {}", key_title(config, key), *problem);
+}
+
+/// If one folder lay in another, its checkpoints would be listed twice.
+void check_stream_folders(const Config& config) {
+  std::vector<Path> folders{normal_path(run_folder_of(config))};
+  for (const Stream& stream : config.streams) {
+    if (stream.dir.empty()) continue;
+    const std::string key = stream_key(stream, "dir");
+    Path folder;
+    check_key(config, key, " ", [&] { folder = normal_path(parent_folder_of(stream, config)); });
+    for (const Path& other : folders) {
+      require(config, folder == other || (!lies_within(folder, other) && !lies_within(other, folder)), key,
+              fmt::format("overlaps {}. Name a folder that is apart from it.", other.string()));
+    }
+    folders.push_back(folder);
+  }
 }
 
 void check_stream(const Config& config, const Stream& stream) {
@@ -52,8 +69,8 @@ Config checked(Config config) {
   check_key(config, "run.dir", " ", [&] { run_folder_of(config); });
   require(config, config.timeout >= 1 && config.timeout <= 1e6, "run.timeout", "must be from 1 to 1000000 seconds");
   require(config, !config.resume.from.empty(), "resume.from", R"(must be "auto", "none" or a checkpoint)");
-  refuse_url(config, "resume.from", config.resume.from);
-  for (const std::filesystem::path& dir : config.plugin_dirs) refuse_url(config, "plugins.dirs", dir);
+  refuse(config, "resume.from", place_problem(config.resume.from));
+  for (const std::filesystem::path& dir : config.plugin_dirs) refuse(config, "plugins.dirs", url_problem(dir.native()));
   const bool named = names_a_checkpoint(config.resume);
   require(config, named || config.resume.mode == LoadMode::train, "resume.mode",
           R"(is "weights", which needs resume.from to name a checkpoint)");
@@ -63,6 +80,9 @@ Config checked(Config config) {
   for (const Stream& stream : config.streams) {
     require(config, ids.insert(stream.id).second, "checkpoint." + stream.id, "is there twice");
     check_stream(config, stream);
+  }
+  if (std::ranges::any_of(config.streams, [](const Stream& stream) { return !stream.dir.empty(); })) {
+    check_stream_folders(config);
   }
   std::ranges::stable_sort(config.streams, {}, &Stream::priority);
   return config;

@@ -6,8 +6,8 @@
 #include <sstream>
 
 #include "base/fail.h"
-#include "base/local_path.h"
 #include "base/text.h"
+#include "base/user_path.h"
 #include "config/nesting.h"
 
 namespace cairn {
@@ -17,7 +17,7 @@ constexpr size_t kMaxConfigSize = 10'000'000;
 
 /// The file may be a pipe, which has no size to ask for.
 std::string read_config_text(const std::filesystem::path& file) {
-  if (const auto problem = url_problem(file.native())) fail(Kind::usage, "{} {}", file.string(), *problem);
+  if (const auto problem = url_problem(file.native())) fail(Kind::usage, "{} {}", without_password(file), *problem);
   std::error_code error;
   if (is_directory(file, error)) fail(Kind::usage, "{} is a folder. Name a TOML config file.", file.string());
   std::ifstream in(file, std::ios::binary);
@@ -56,7 +56,7 @@ toml::table parse_file(const std::filesystem::path& file) {
 }
 
 toml::table parse_override(const std::string& assignment) {
-  const std::string origin = std::string(kOverride) + assignment;
+  const std::string origin = std::string(kOverride) + without_password(assignment);
   const size_t equals = assignment.find('=');
   if (equals == std::string::npos) fail(Kind::usage, "{}: write KEY=VALUE, as in train.steps=100", origin);
   std::ostringstream quoted;

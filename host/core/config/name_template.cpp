@@ -7,8 +7,9 @@
 
 #include "base/environment.h"
 #include "base/fail.h"
-#include "base/local_path.h"
 #include "base/text.h"
+#include "base/url.h"
+#include "base/user_path.h"
 #include "config/names.h"
 
 namespace cairn {
@@ -56,6 +57,25 @@ void refuse_shell_variable(const std::string& folder) {
   }
 }
 
+std::filesystem::path fill_in_folder(const std::string& folder_template, const Config& config) {
+  refuse_shell_variable(folder_template);
+  const std::map<std::string, std::string> values{
+      {"user", user_name()}, {"experiment", config.experiment}, {"trial", config.trial}};
+  std::string folder;
+  for (const auto& [text, field, width] : parse(folder_template, {"user", "experiment", "trial"})) {
+    folder += text;
+    if (field.empty()) continue;
+    if (values.at(field).empty()) fail(Kind::usage, "uses {{{0}}}, so run.{0} must be set", field);
+    folder += values.at(field);
+  }
+  if (const auto problem = place_problem(folder)) fail(Kind::usage, "{}", *problem);
+  if (is_url(folder)) return normal_path(folder);
+  std::filesystem::path path = expand_home(folder);
+  if (path.native().starts_with('~'))
+    fail(Kind::usage, "starts with a ~ that is not this user's home. Write the path out.");
+  return path;
+}
+
 }  // namespace
 
 std::string checkpoint_name(const std::string& pattern, const Progress& progress) {
@@ -98,22 +118,10 @@ void check_name_template(const std::string& pattern, const Every& every) {
   if (every.episodes > 0 && !fields.contains("episode")) refuse("episode");
 }
 
-std::filesystem::path run_folder_of(const Config& config) {
-  refuse_shell_variable(config.dir);
-  const std::map<std::string, std::string> values{
-      {"user", user_name()}, {"experiment", config.experiment}, {"trial", config.trial}};
-  std::string folder;
-  for (const auto& [text, field, width] : parse(config.dir, {"user", "experiment", "trial"})) {
-    folder += text;
-    if (field.empty()) continue;
-    if (values.at(field).empty()) fail(Kind::usage, "uses {{{0}}}, so run.{0} must be set", field);
-    folder += values.at(field);
-  }
-  if (const auto problem = url_problem(folder)) fail(Kind::usage, "{}", *problem);
-  std::filesystem::path path = expand_home(folder);
-  if (path.native().starts_with('~'))
-    fail(Kind::usage, "starts with a ~ that is not this user's home. Write the path out.");
-  return path;
+std::filesystem::path run_folder_of(const Config& config) { return fill_in_folder(config.dir, config); }
+
+std::filesystem::path parent_folder_of(const Stream& stream, const Config& config) {
+  return fill_in_folder(stream.dir.empty() ? config.dir : stream.dir, config);
 }
 
 }  // namespace cairn

@@ -17,5 +17,7 @@ void check_name_template(const std::string& pattern, const Every& every);
 
 /// `config.dir` with {user}, {experiment} and {trial} filled in. Throws as check_name_template does.
 std::filesystem::path run_folder_of(const Config& config);
+/// The folder that the stream's own folder is in: the run's, unless the stream has a `dir`.
+std::filesystem::path parent_folder_of(const Stream& stream, const Config& config);
 
 }  // namespace cairn

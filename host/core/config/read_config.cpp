@@ -42,7 +42,7 @@ Keep read_keep(const Table& table) {
 
 Stream read_stream(const std::string& id, const Table& table, SaveMode default_mode) {
   table.allow(
-      {"plugin", "every", "keep", "name", "mode", "priority", "models", "options", "staging_limit", "on_error"});
+      {"plugin", "every", "keep", "name", "mode", "priority", "models", "options", "staging_limit", "on_error", "dir"});
   Stream stream;
   stream.id = id;
   stream.plugin = table.text("plugin").value_or("");
@@ -54,6 +54,7 @@ Stream read_stream(const std::string& id, const Table& table, SaveMode default_m
   stream.models = table.texts("models");
   stream.staging_limit = read_size(table, "staging_limit");
   stream.on_error = read_enum(table, "on_error", {"stop", "continue"}, OnError::stop);
+  stream.dir = table.place("dir").value_or("").string();
   const Table options = table.table("options");
   for (const std::string& key : options.keys()) stream.options[key] = options.value(key).value_or(Value());
   return stream;
@@ -61,7 +62,7 @@ Stream read_stream(const std::string& id, const Table& table, SaveMode default_m
 
 Resume read_resume(const Table& table) {
   table.allow({"from", "mode", "partial", "branch"});
-  return {.from = table.path("from").value_or("auto").string(),
+  return {.from = table.place("from").value_or("auto").string(),
           .mode = read_enum(table, "mode", {"train", "weights"}, LoadMode::train),
           .partial = table.flag("partial").value_or(false),
           .branch = table.flag("branch").value_or(false)};
@@ -85,7 +86,7 @@ Config read_config(const Table& root, SaveMode default_mode) {
 
   const Table run = root.table("run");
   run.allow({"dir", "experiment", "trial", "seed", "overwrite", "handle_signals", "timeout"});
-  config.dir = run.path("dir").value_or("").string();
+  config.dir = run.place("dir").value_or("").string();
   config.experiment = run.text("experiment").value_or("");
   config.trial = run.text("trial").value_or("");
   config.seed = run.integer("seed", 0).value_or(config.seed);

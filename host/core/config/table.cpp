@@ -8,8 +8,9 @@
 
 #include "base/environment.h"
 #include "base/fail.h"
-#include "base/local_path.h"
 #include "base/text.h"
+#include "base/url.h"
+#include "base/user_path.h"
 #include "config/document.h"
 
 namespace cairn {
@@ -165,11 +166,16 @@ std::optional<size_t> Table::choice(const std::string& key, const std::vector<st
 }
 
 std::optional<std::filesystem::path> Table::path(const std::string& key) const {
+  if (const auto problem = url_problem(text(key).value_or(""))) reject(key, *problem);
+  return place(key);
+}
+
+std::optional<std::filesystem::path> Table::place(const std::string& key) const {
   const auto path = text(key);
   if (!path) return std::nullopt;
   if (path->empty()) node_->expected(key, "a path");
-  if (const auto problem = url_problem(*path)) reject(key, *problem);
-  return expand_home(*path);
+  if (const auto problem = place_problem(*path)) reject(key, *problem);
+  return is_url(*path) ? normal_path(*path) : expand_home(*path);
 }
 
 std::optional<Value> Table::value(const std::string& key) const {

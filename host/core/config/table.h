@@ -47,6 +47,8 @@ class Table {
   std::optional<size_t> choice(const std::string& key, const std::vector<std::string>& choices) const;
   /// With a leading ~ expanded. A URL is refused.
   std::optional<std::filesystem::path> path(const std::string& key) const;
+  /// The same, but it may be a URL: a run, checkpoint or model folder.
+  std::optional<std::filesystem::path> place(const std::string& key) const;
   /// Any scalar.
   std::optional<Value> value(const std::string& key) const;
 

@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/try_to.h"
 #include "checkpoint/host_files.h"
+#include "config/name_template.h"
 #include "engine/delta_base.h"
 #include "group/all_ranks.h"
 #include "group/stall_guard.h"
@@ -28,8 +29,9 @@ class BackgroundSave {
     // However the writing ends, the training thread must not go on waiting for it.
     const std::unique_ptr<Snapshot, void (*)(Snapshot*)> closer(order_.snapshot.get(),
                                                                 [](Snapshot* it) { it->close(); });
+    begin_draft();
     DeltaBase delta =
-        open_base(context_, order_.stream, order_.plugin.base_choice(), *order_.plan.stored, step(), order_.draft);
+        open_base(context_, order_.stream, order_.plugin.base_choice(), *order_.plan.stored, step(), *draft_);
     try {
       reference_ = std::move(delta.reference);
       base_ = std::move(delta.base);
@@ -41,10 +43,20 @@ class BackgroundSave {
       base_.reset();
       run_on_rank_zero(group_, context_.timeout, [&] {
         log::warning("{} saves step {} in full: {}", order_.stream.id, step(), error.what());
-        context_.repository->abandon(order_.draft);
+        abandon_draft();
       });
+      begin_draft();
       return write_on_every_rank();
     }
+  }
+
+  /// These two are for rank 0.
+  SaveStats commit(Manifest& manifest) {
+    return context_.committer->commit(order_.stream, draft_.value(), manifest, order_.request.scheduled);
+  }
+
+  void abandon_draft() {
+    if (draft_) context_.repository->abandon(*draft_);
   }
 
   void await_verdict() {
@@ -62,8 +74,8 @@ class BackgroundSave {
     std::vector<Report> reports(encoded_reports.size());
     std::ranges::transform(encoded_reports, reports.begin(), decode_report);
     Manifest manifest = start_manifest();
-    assemble(order_.draft.store, order_.draft.path, order_.plugin, *order_.plan.view, std::move(reports),
-             order_.attachments, manifest);
+    assemble(draft_->store, draft_->path, order_.plugin, *order_.plan.view, std::move(reports), order_.attachments,
+             manifest);
     return manifest;
   }
 
@@ -73,14 +85,13 @@ class BackgroundSave {
     try {
       run_on_all_ranks(group_, context_.timeout, [&](const Cancelled& /*cancelled*/) {
         if (plan.items.empty() && !group_.leads()) return;
-        check_items_load(order_.draft.store, order_.draft.path, order_.plugin.library(), plan.stored,
-                         plan.view->catalog(), plan.items, base_.get());
+        check_items_load(draft_->store, draft_->path, order_.plugin.library(), plan.stored, plan.view->catalog(),
+                         plan.items, base_.get());
       });
     } catch (const Error& error) {
       if (error.kind() != Kind::damaged) throw;
       // The plugin is not to blame for a file that something else has taken away.
-      run_on_rank_zero(group_, context_.timeout,
-                       [&] { require_files(order_.draft.store, order_.draft.path, manifest.files); });
+      run_on_rank_zero(group_, context_.timeout, [&] { require_files(draft_->store, draft_->path, manifest.files); });
       throw;
     }
   }
@@ -89,12 +100,24 @@ class BackgroundSave {
   int64_t step() const { return order_.request.progress.step; }
   bool resumable() const { return order_.plugin.library().resumable(); }
 
+  void begin_draft() {
+    Repository& repository = *context_.repository;
+    const Stream& stream = order_.stream;
+    std::string token;
+    run_on_rank_zero(group_, context_.timeout, [&] {
+      token = repository.reserve(stream.id, checkpoint_name(stream.name, order_.request.progress), order_.token);
+      // Already here, so that it is abandoned if the other ranks cannot be told.
+      draft_.emplace(repository.begin(stream.id, token));
+    });
+    draft_.emplace(repository.begin(stream.id, broadcast(group_, token)));
+  }
+
   Report write_on_every_rank() {
     // Most ranks have the same values, so only one of each kind sends them.
     const bool with_values = resumable() && first_with(group_, encode_values(order_.state.values));
     Report report;
     run_on_all_ranks(group_, context_.timeout, [&](const Cancelled& cancelled) {
-      FolderWriter folder(order_.draft.store, order_.draft.path, group_.rank());
+      FolderWriter folder(draft_->store, draft_->path, group_.rank());
       const Plan& plan = order_.plan;
       report = write_items(order_.plugin, *plan.view, plan.items, *order_.snapshot, folder, base_.get(), cancelled);
       if (resumable()) write_rank_values(folder, group_.rank(), order_.state.rank_values);
@@ -123,6 +146,7 @@ class BackgroundSave {
   SaveContext& context_;
   Group& group_;
   SaveOrder& order_;
+  std::optional<Location> draft_;
   std::unique_ptr<Base> base_;              ///< for a delta
   std::optional<BaseReference> reference_;  ///< on rank 0, for a delta
 };
@@ -131,21 +155,19 @@ class BackgroundSave {
 
 void write_and_commit(SaveContext& context, SaveOrder& order, const std::function<void(SaveStats)>& on_commit) {
   Group& group = context.commit_group;
+  BackgroundSave save(context, order);
   try {
-    BackgroundSave save(context, order);
     const Report report = save.write();
     save.await_verdict();
     const std::vector<std::string> reports = gather(group, encode_report(report));
     Manifest manifest;
     run_on_rank_zero(group, context.timeout, [&] { manifest = save.finish_folder(reports); });
     save.check_that_it_loads(manifest);
-    run_on_rank_zero(group, context.timeout, [&] {
-      on_commit(context.committer->commit(order.stream, order.draft, manifest, order.request.scheduled));
-    });
+    run_on_rank_zero(group, context.timeout, [&] { on_commit(save.commit(manifest)); });
   } catch (const Error&) {
     if (group.leads()) {
       const StallGuard guard(context.timeout);
-      try_to("tidy up", [&] { context.repository->abandon(order.draft); });
+      try_to("tidy up", [&] { save.abandon_draft(); });
     }
     throw;
   }

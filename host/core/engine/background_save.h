@@ -15,7 +15,7 @@ struct SaveOrder {
   const Plan& plan;
   bool complete = false;  ///< it holds all that training needs
   SaveRequest request;
-  Location draft;
+  std::string token;                    ///< the same on every rank, and different for each save
   LocalState state;                     ///< only its values
   std::vector<Attachment> attachments;  ///< on rank 0
   std::unique_ptr<Snapshot> snapshot;

@@ -11,10 +11,19 @@
 #include "repository/listing.h"
 
 namespace cairn {
+namespace {
+
+/// Completes "it is now ...".
+std::string describe_marked(const Listed& marked) {
+  return marked.mark.empty() ? marked.path.string()
+                             : fmt::format("{} (marked '{}')", marked.path.string(), marked.mark);
+}
+
+}  // namespace
 
 Listed mark_damaged(Repository& repository, const Listed& checkpoint, const std::string& damage) {
   Listed marked = repository.mark(checkpoint, std::string(kDamagedMark));
-  log::warning("skipping a damaged checkpoint, now set aside as {}: {}", marked.path.string(), damage);
+  log::warning("skipping a damaged checkpoint, now set aside as {}: {}", describe_marked(marked), damage);
   return marked;
 }
 
@@ -64,6 +73,7 @@ std::optional<Committer::LastFull> Committer::last_full(const Stream& stream, in
 }
 
 SaveStats Committer::commit(const Stream& stream, const Location& draft, Manifest& manifest, bool is_scheduled) {
+  kept_files_.write(repository_);
   enter_job(manifest, stream);
   std::string name = checkpoint_name(stream.name, manifest.progress);
   std::optional<Listed> replaced;
@@ -83,7 +93,8 @@ SaveStats Committer::commit(const Stream& stream, const Location& draft, Manifes
   replaced ? replace_in_index(*replaced, committed) : add_to_index(committed);
   job_.resume_step = manifest.resume_step;
   note_if_caught_up(manifest);
-  repository_.set_alias(stream.id, "latest", name);
+  repository_.set_alias(stream.id, "latest", committed.name());
+  if (replaced && replaced->path != committed.path) remove_replaced(*replaced);
 
   SaveStats saved{.stream = stream.id, .step = manifest.progress.step, .path = committed.path, .bytes = manifest.bytes};
   // The checkpoint is safe by now, so what fails here must not make its save look failed.
@@ -132,8 +143,14 @@ std::optional<Listed> Committer::make_way(const Listed& old, const NameDecision&
 void Committer::set_aside(const Listed& occupant, const std::string& mark, std::string_view reason) {
   if (mark == kDamagedMark) return replace_in_index(occupant, mark_damaged(repository_, occupant, occupant.damage));
   const Listed marked = repository_.mark(occupant, mark);
-  log::warning("{} was {}, and is now {}", occupant.path.string(), reason, marked.path.string());
+  log::warning("{} was {}, and is now {}", occupant.path.string(), reason, describe_marked(marked));
   replace_in_index(occupant, marked);
+}
+
+/// Where the new checkpoint could not take the old one's name. A delta may know its base only by that name.
+void Committer::remove_replaced(const Listed& old) {
+  if (!is_base(old)) try_to("delete a replaced checkpoint", [&] { repository_.remove(old); });
+  rebuild_index();
 }
 
 void Committer::note_if_caught_up(const Summary& committed) {
@@ -170,9 +187,11 @@ void Committer::set_best(const Stream& stream) {
 std::vector<Listed> Committer::relied_on(const Stream& stream) const {
   constexpr std::ptrdiff_t kMostNewest = 16;
   const std::vector<Listed>& checkpoints = unarchived_.at(stream.id);
-  std::vector<Listed> relied(checkpoints.end() - std::min(kMostNewest, std::ssize(checkpoints)), checkpoints.end());
-  for (const size_t best : best_of(checkpoints, stream.keep)) relied.push_back(checkpoints[best]);
   const std::vector<Retention> decisions = decide_retention(checkpoints, stream.keep);
+  const bool is_any_due = std::ranges::count(decisions, Retention::prune) > 0;
+  std::vector<Listed> relied(checkpoints.end() - std::min(is_any_due ? kMostNewest : 0, std::ssize(checkpoints)),
+                             checkpoints.end());
+  for (const size_t best : best_of(checkpoints, stream.keep)) relied.push_back(checkpoints[best]);
   for (size_t i = 0; i < checkpoints.size(); ++i) {
     if (decisions[i] != Retention::prune || is_base(checkpoints[i])) continue;
     if (const auto successor = successor_of(checkpoints, i)) relied.push_back(checkpoints[*successor]);

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "base/warn_once.h"
+#include "engine/kept_files.h"
 #include "policy/bases.h"
 #include "policy/name_clash.h"
 #include "repository/repository.h"
@@ -13,7 +14,8 @@ namespace cairn {
 /// and this carries them out. Only rank 0 has one.
 class Committer {
  public:
-  Committer(const Config& config, Repository& repository) : config_(config), repository_(repository) {}
+  Committer(const Config& config, Repository& repository, KeptFiles& kept_files)
+      : config_(config), repository_(repository), kept_files_(kept_files) {}
 
   /// From here on, saves belong to this job's run and branch.
   void begin(JobState job);
@@ -43,6 +45,7 @@ class Committer {
   void enter_job(Manifest& manifest, const Stream& stream);
   std::optional<Listed> make_way(const Listed& old, const NameDecision& decision, const Manifest& manifest);
   void set_aside(const Listed& occupant, const std::string& mark, std::string_view reason);
+  void remove_replaced(const Listed& old);
   void note_if_caught_up(const Summary& committed);
   void set_latest_at_start(const Stream& stream);
   void set_best(const Stream& stream);
@@ -52,6 +55,7 @@ class Committer {
 
   const Config& config_;
   Repository& repository_;
+  KeptFiles& kept_files_;
   JobState job_;
   bool has_exports_ahead_ = false;  ///< of the last complete checkpoint
   Bases pinned_;

@@ -30,6 +30,7 @@ void add_stream_settings(const Stream& stream, const Library& library, std::vect
   };
   add("plugin", fmt::format("{} (version {})", in_quotes(stream.plugin), text_or_empty(library.table().version)));
   add("mode", in_quotes(kModes.at(static_cast<size_t>(stream.mode))));
+  add("dir", stream.dir.empty() ? "not set" : "set");
   add("models", as_list(stream.models));
   add("staging_limit", std::to_string(stream.staging_limit));
   add("on_error", in_quotes(stream.on_error == OnError::stop ? "stop" : "continue"));

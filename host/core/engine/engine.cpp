@@ -5,9 +5,9 @@
 
 #include "base/checksum.h"
 #include "base/fail.h"
-#include "base/local_path.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/user_path.h"
 #include "config/name_template.h"
 #include "engine/startup_checks.h"
 #include "group/all_ranks.h"
@@ -20,7 +20,9 @@ Engine::Engine(CheckedConfig config, const Mesh& mesh, Group& step_group, Group&
                const EngineServices& services)
     : config_(std::move(config)),
       plugins_(config_.plugin_dirs),
-      context_{.store = services.store,
+      store_(plugins_, services.store,
+             step_group.leads() ? [this](uint64_t bytes) { transfer_log_.add(bytes); } : OnTransfer()),
+      context_{.store = store_,
                .plugins = plugins_,
                .step_group = step_group,
                .commit_group = commit_group,
@@ -46,7 +48,7 @@ Engine::Engine(CheckedConfig config, const Mesh& mesh, Group& step_group, Group&
   });
   run_on_rank_zero(step_group, config_.timeout, [&] {
     repository_->lease();
-    context_.committer = &committer_.emplace(config_, *repository_);
+    context_.committer = &committer_.emplace(config_, *repository_, kept_files_);
   });
   // Each by itself, since a stream's folder may be a link to another disk.
   for (const Stream& stream : config_.streams) check_shared_folder(context_, stream, services.patience);
@@ -128,7 +130,7 @@ void Engine::load_weights(const Path& checkpoint, const std::string& model) {
     fail(Kind::usage, "no model '{}' is tracked. {}", model, suggestion(model, models));
   }
   Path path;
-  run_on_rank_zero(group, config_.timeout, [&] { path = resolve_checkpoint(context_.store, local_path(checkpoint)); });
+  run_on_rank_zero(group, config_.timeout, [&] { path = resolve_checkpoint(context_.store, place_path(checkpoint)); });
   path = broadcast(group, path);
   adopt(path, loader().load(path, LoadMode::weights, model).attachments);
   if (group.leads()) log::info("loaded the weights of {}", path.string());
@@ -207,6 +209,12 @@ void Engine::finish() {
   agree_between_steps(Ballot::Call::finish, "finish");
   scheduler_.save_to_finish(stopped_);
   report_commits();
+  if (repository_) run_on_rank_zero(context_.step_group, config_.timeout, [&] { kept_files_.write(*repository_); });
+}
+
+void Engine::keep_file(const std::string& name, std::function<std::string()> contents) {
+  if (!repository_) fail(Kind::usage, "keep_file() needs a run folder. Set run.dir.");
+  kept_files_.add(name, std::move(contents));
 }
 
 Ballot Engine::agree(Ballot mine) {

@@ -6,13 +6,15 @@
 #include "engine/scheduler.h"
 #include "engine/signals.h"
 #include "engine/start.h"
+#include "engine/transfer_log.h"
+#include "plugin/routing_store.h"
 #include "repository/places.h"
 
 namespace cairn {
 
 /// What the engine takes from the world around it. Tests replace these to bring about faults and to move time.
 struct EngineServices {
-  Store& store = Store::local();
+  Store& store = Store::local();  ///< for all but URLs
   Clock clock = steady_seconds;
   double patience = 5;  ///< seconds to wait for the run folder's lock, and for other ranks to see the folder
   std::function<std::unique_ptr<Repository>(Store&, const RunAddress&)> open_repository = cairn::open_repository;
@@ -38,6 +40,7 @@ class Engine {
   StepResult end_step(const Step& step);
   void save(const std::string& stream);
   void finish();
+  void keep_file(const std::string& name, std::function<std::string()> contents);
   void on_saved(std::function<void(const SaveStats&)> listener) { on_saved_ = std::move(listener); }
 
   bool started() const { return started_; }
@@ -61,6 +64,9 @@ class Engine {
   Config config_;
   std::optional<SignalWatch> signals_;
   PluginPath plugins_;
+  TransferLog transfer_log_;
+  RoutingStore store_;
+  KeptFiles kept_files_{config_};
   std::unique_ptr<Repository> repository_;
   std::optional<Committer> committer_;  ///< on rank 0
   SaveContext context_;

@@ -74,7 +74,7 @@ StartSearch::Attempt StartSearch::attempt_at_newest() const {
   }
   if (names_a_checkpoint(config_.resume)) {
     const Path origin = facts_.value().named.origin;
-    const bool is_there = is_checkpoint(store_, origin) || !lies_within(origin, normal_path(repository_->site().path));
+    const bool is_there = !lies_within(origin, normal_path(repository_->site().path)) || is_checkpoint(store_, origin);
     log::info("this run has already started from {}, so it goes on from its own newest checkpoint.{}",
               config_.resume.from, is_there ? " To start from there again, set resume.branch = true." : "");
   }

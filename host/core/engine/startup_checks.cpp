@@ -40,7 +40,7 @@ void check_shared_folder(const SaveContext& context, const Stream& stream, doubl
     run_briefly_on_all_ranks(group, [&] {
       if (!group.leads()) return;
       draft.store.make_folder(draft.path);
-      draft.store.create(probe, Access::buffered);
+      write_text(draft.store, probe, "");
     });
     run_briefly_on_all_ranks(group, [&] {
       // A network filesystem may take a moment to show it.
@@ -53,7 +53,9 @@ void check_shared_folder(const SaveContext& context, const Stream& stream, doubl
   const std::vector<uint64_t> sees = all_gather(group, seen ? 1 : 0);
   tidy_up();
   if (const auto blind = std::ranges::find(sees, 0); blind != sees.end()) {
-    fail(Kind::usage, "rank {} does not see the same {} as rank 0. Put run.dir on a filesystem that all ranks share.",
+    fail(Kind::usage,
+         "rank {} does not see the same {} as rank 0. Put run.dir on a filesystem that all ranks share, or in a bucket "
+         "that they reach at the same endpoint.",
          blind - sees.begin(), draft.path.parent_path().string());
   }
 }

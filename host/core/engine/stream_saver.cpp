@@ -105,11 +105,11 @@ void StreamSaver::wait_for_last_save() {
 
 std::unique_ptr<StreamSaver::Save> StreamSaver::take_snapshot(const SaveRequest& request) {
   const double began = context_.clock();
-  const Location draft = context_.repository->begin(stream_.id, fmt::format("{}-{}", context_.token, ++saves_begun_));
+  const std::string token = fmt::format("{}-{}", context_.token, ++saves_begun_);
   LocalState state = capture();
   const std::vector<LocalTensor> tensors = std::exchange(state.tensors, {});
   auto save = std::make_unique<Save>(
-      Save{.order = {stream_, *plugin_, *plan_, complete_, request, draft, std::move(state)}, .began = began});
+      Save{.order = {stream_, *plugin_, *plan_, complete_, request, token, std::move(state)}, .began = began});
   SaveOrder& order = save->order;
   const Snapshot::Terms terms{request.mode, static_cast<uint64_t>(stream_.staging_limit),
                               base_choice().kind != BaseChoice::Kind::none};

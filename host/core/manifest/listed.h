@@ -14,6 +14,7 @@ struct Listed {
   bool in_subfolder = false;               ///< it is not directly in the folder that was listed
   std::shared_ptr<const Summary> summary;  ///< null if the manifest is damaged
   std::string damage;                      ///< what is wrong with the manifest
+  std::string mark;                        ///< if it is set aside by a file in it, and not by its name
 
   std::string stream() const { return path.parent_path().filename(); }
   std::string name() const { return path.filename(); }
@@ -21,11 +22,12 @@ struct Listed {
   std::string short_name() const { return stream() + "/" + name(); }
 
   bool is_marked_damaged() const {
+    if (mark == kDamagedMark) return true;
     return name().find("." + std::string(kDamagedMark)) != std::string::npos && (!summary || summary->name != name());
   }
   bool sound() const { return summary && !is_marked_damaged(); }
-  /// It has the folder and the name that a run committed it under, so it is not a copy or a conversion.
-  bool in_place() const { return summary && summary->stream == stream() && summary->name == name(); }
+  /// It has the folder and the name that a run committed it under, and no mark. So it is no copy or conversion.
+  bool in_place() const { return summary && mark.empty() && summary->stream == stream() && summary->name == name(); }
 };
 
 /// What has a name in a stream, or would have it.

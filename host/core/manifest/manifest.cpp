@@ -11,6 +11,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "cairn/limits.hpp"
+#include "manifest/markers.h"
 #include "manifest/sealed.h"
 #include "plugin/folder_tables.h"
 #include "state/state_json.h"
@@ -122,7 +123,9 @@ Manifest read_manifest(Store& store, const Path& checkpoint) {
 }
 
 bool is_checkpoint(Store& store, const Path& folder) {
-  return exists(store, folder / kManifestName) || exists(store, folder / kHostFolder / "ranks");
+  const Store::Status manifest = store.status(folder / kManifestName, Store::Links::keep);
+  if (manifest.type != Store::Type::none) return !has_tombstone(store, folder, manifest.size);
+  return exists(store, folder / kHostFolder / "ranks") && !exists(store, folder / kClaimName);
 }
 
 }  // namespace cairn

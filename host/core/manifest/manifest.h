@@ -36,7 +36,7 @@ Manifest decode_manifest(std::string_view text, const Path& path);
 Summary read_summary(Store& store, const Path& checkpoint);
 Manifest read_manifest(Store& store, const Path& checkpoint);
 
-/// Whether Cairn wrote the folder, whatever state it is in now.
+/// Whether Cairn committed the folder, whatever state it is in now.
 bool is_checkpoint(Store& store, const Path& folder);
 
 }  // namespace cairn

@@ -48,21 +48,20 @@ std::optional<RunRecord> read_run_record(Store& store, const Path& run_folder) {
   }
 }
 
-void write_run_record(Store& store, const Path& run_folder, const RunRecord& record) {
+std::string encode_run_record(const RunRecord& record) {
   Json earlier = Json::array();
   for (const Lineage& branch : record.earlier) earlier.push_back(lineage_to_json(branch));
   Json earlier_damage = Json::array();
   for (const std::string& name : record.earlier_damage) earlier_damage.push_back(value_to_json(name));
-  store.put(run_folder / kRunRecordName,
-            seal(kRunRecordFormat, {{"run", Json(record.id).dump()},
-                                    {"lineage", lineage_to_json(record.lineage).dump()},
-                                    {"seed_sequence", std::to_string(record.origin_sequence)},
-                                    {"earlier", earlier.dump()},
-                                    {"earlier_damage", earlier_damage.dump()},
-                                    {"seed_job", Json(record.origin_job).dump()},
-                                    {"history", history_to_json(record.history).dump()},
-                                    {"caught_up", Json(record.caught_up).dump()},
-                                    {"folder", folder_to_json(record.folder).dump()}}));
+  return seal(kRunRecordFormat, {{"run", Json(record.id).dump()},
+                                 {"lineage", lineage_to_json(record.lineage).dump()},
+                                 {"seed_sequence", std::to_string(record.origin_sequence)},
+                                 {"earlier", earlier.dump()},
+                                 {"earlier_damage", earlier_damage.dump()},
+                                 {"seed_job", Json(record.origin_job).dump()},
+                                 {"history", history_to_json(record.history).dump()},
+                                 {"caught_up", Json(record.caught_up).dump()},
+                                 {"folder", folder_to_json(record.folder).dump()}});
 }
 
 }  // namespace cairn

@@ -31,6 +31,6 @@ struct RunRecord {
 
 /// Nothing if the folder has none.
 std::optional<RunRecord> read_run_record(Store& store, const Path& run_folder);
-void write_run_record(Store& store, const Path& run_folder, const RunRecord& record);
+std::string encode_run_record(const RunRecord& record);
 
 }  // namespace cairn

@@ -53,11 +53,13 @@ inline constexpr std::string_view kWeightsHashPrefix = "weights:";
 struct BaseReference {
   std::string hash;       ///< Summary::content, or weights_hash() for a folder that the user named
   std::string path;       ///< absolute
-  std::string relative;   ///< to the folder that the delta is in
+  std::string relative;   ///< to the folder that the delta is in; empty if only one of the two is a URL
   uint64_t position = 0;  ///< 1 for a stream's first delta after a full checkpoint, and so on
 
   /// Where the base is, if it has moved along with the delta. `delta` has its links resolved.
-  Path place_beside(const Path& delta) const { return (delta.parent_path() / relative).lexically_normal(); }
+  Path place_beside(const Path& delta) const {
+    return relative.empty() ? Path(path) : without_dots(delta.parent_path() / relative);
+  }
 };
 
 /// What choosing and pruning checkpoints need to know.

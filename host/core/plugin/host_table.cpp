@@ -1,17 +1,20 @@
 #include "plugin/host_table.h"
 
 #include "base/fail.h"
-#include "base/local_path.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "base/thread_pool.h"
+#include "base/user_path.h"
 #include "cairn/model_files.hpp"
 #include "cairn/slice.hpp"
 #include "plugin/folder_tables.h"
 #include "plugin/plugin.h"
+#include "plugin/routing_store.h"
 
 namespace cairn {
 namespace {
+
+thread_local const Library* being_created = nullptr;
 
 /// Carries a plugin's failure out of a loop of the host's.
 struct Stopped : std::exception {
@@ -87,8 +90,10 @@ cairn_status with_folder(const char* path, cairn_status (*visit)(void*, const ca
   Boundary boundary(path);
   cairn_status visited = CAIRN_OK;
   const cairn_status opened = boundary.serve(message, [&] {
-    const FolderReader folder(Store::local(), local_path(path));
-    if (!is_folder(Store::local(), folder.path())) fail(Kind::usage, "there is no folder {}", path);
+    const PluginPath plugins(being_created != nullptr ? being_created->plugin_dirs() : std::vector<Path>());
+    RoutingStore store(plugins);
+    const FolderReader folder(store, place_path(path));
+    if (!is_folder(store, folder.path())) fail(Kind::usage, "there is no folder {}", path);
     visited = visit(user, SourceTable(folder, boundary).abi(), message);
     warn_of_unseen_files(folder);
   });
@@ -105,6 +110,10 @@ const void* extension(const char* id) {
 }
 
 }  // namespace
+
+CreationScope::CreationScope(const Library& library) { being_created = &library; }
+
+CreationScope::~CreationScope() { being_created = nullptr; }
 
 const cairn_host& host_table() {
   static const cairn_host table{.size = sizeof(cairn_host),

@@ -1,9 +1,6 @@
 #include "plugin/library.h"
 
-#define BOOST_DLL_USE_STD_FS
 #include <algorithm>
-#include <boost/dll/runtime_symbol_info.hpp>
-#include <boost/dll/shared_library.hpp>
 #include <cstddef>
 
 #include "base/environment.h"
@@ -14,38 +11,24 @@
 namespace cairn {
 namespace {
 
-constexpr const char* kEntry = "cairn_plugin_entry";
 constexpr std::string_view kPrefix = "libcairn_";
 constexpr std::string_view kSuffix = ".so";
 constexpr size_t kLongestPluginName = 200;
 
-std::shared_ptr<boost::dll::shared_library> open_library(const Path& file) {
-  namespace mode = boost::dll::load_mode;
-  try {
-    return std::make_shared<boost::dll::shared_library>(file, mode::rtld_now | mode::rtld_local);
-  } catch (const std::exception& error) {
-    fail(Kind::usage, "cannot load {} as a plugin: {}", file.string(), error.what());
-  }
+void require_file_name(const Path& file, const std::string& wanted, const std::string& found) {
+  if (found == wanted) return;
+  fail(Kind::usage, "{} holds the plugin '{}'. Rename the file to {}.", file.string(), found, plugin_file_name(found));
 }
 
 }  // namespace
 
 std::string plugin_file_name(const std::string& name) { return std::string(kPrefix) + name + std::string(kSuffix); }
 
-Library::Library(const Path& file) : file_(normal_path(file)) {
-  const auto library = open_library(file_);
-  handle_ = library;
-  if (!library->has(kEntry)) {
-    fail(Kind::usage, "{} is a library but no Cairn plugin: it does not export {}", file_.string(), kEntry);
-  }
-  const cairn_plugin* table = library->get<const cairn_plugin*()>(kEntry)();
-  if (table == nullptr) fail(Kind::usage, "{} is a broken plugin: {} gave no table", file_.string(), kEntry);
-  if (table->abi_major != CAIRN_ABI_MAJOR) {
-    fail(Kind::usage,
-         "{} was built for plugin ABI {}.{}, but this Cairn has ABI {}.{}. Rebuild it against this Cairn's plugin_api.",
-         file_.string(), table->abi_major, table->abi_minor, CAIRN_ABI_MAJOR, CAIRN_ABI_MINOR);
-  }
-  table_ = copy_sized_struct(table);
+Library::Library(const Path& file, std::vector<Path> plugin_dirs)
+    : object_(file), plugin_dirs_(std::move(plugin_dirs)) {
+  const auto& table = object_.table_from<cairn_plugin>(kFormatEntry);
+  object_.require_abi("plugin", table.abi_major, table.abi_minor, CAIRN_ABI_MAJOR, CAIRN_ABI_MINOR);
+  table_ = copy_sized_struct(&table);
   for (uint32_t i = 0; table_.options != nullptr && i < table_.option_count; ++i) {
     cairn_option& option =
         options_.emplace_back(table_.options[i] != nullptr ? copy_sized_struct(table_.options[i]) : cairn_option{});
@@ -55,24 +38,34 @@ Library::Library(const Path& file) : file_(normal_path(file)) {
 }
 
 void Library::check_table() const {
-  const auto require = [&](bool present, std::string_view what) {
-    if (!present) fail(Kind::usage, "{} is a broken plugin: its table lacks {}", file_.string(), what);
-  };
-  require(table_.name != nullptr, "`name`, or `size` is not set");
-  require(table_.create != nullptr && table_.destroy != nullptr, "`create` or `destroy`");
-  require(table_.plan != nullptr && table_.save != nullptr, "`plan` or `save`");
-  require(!readable() || (table_.open != nullptr && table_.read != nullptr && table_.close != nullptr),
-          "`open`, `read` or `close`, though it claims to be readable");
-  require(options_.size() == table_.option_count, "`options`");
+  object_.require(table_.name != nullptr, "`name`, or `size` is not set");
+  object_.require(table_.create != nullptr && table_.destroy != nullptr, "`create` or `destroy`");
+  object_.require(table_.plan != nullptr && table_.save != nullptr, "`plan` or `save`");
+  object_.require(!readable() || (table_.open != nullptr && table_.read != nullptr && table_.close != nullptr),
+                  "`open`, `read` or `close`, though it claims to be readable");
+  object_.require(options_.size() == table_.option_count, "`options`");
   for (const cairn_option& option : options_) {
-    require(option.name != nullptr && option.default_value != nullptr, "an option's name or default");
+    object_.require(option.name != nullptr && option.default_value != nullptr, "an option's name or default");
   }
 }
 
-PluginPath::PluginPath(const std::vector<Path>& dirs) {
+StorageLibrary::StorageLibrary(const Path& file) : object_(file) {
+  const auto& table = object_.table_from<cairn_storage>(kStorageEntry);
+  object_.require_abi("storage", table.abi_major, table.abi_minor, CAIRN_STORAGE_ABI_MAJOR, CAIRN_STORAGE_ABI_MINOR);
+  table_ = copy_sized_struct(&table);
+  object_.require(table_.scheme != nullptr, "`scheme`, or `size` is not set");
+  object_.require(table_.connect != nullptr && table_.disconnect != nullptr, "`connect` or `disconnect`");
+  object_.require(table_.read != nullptr && table_.list != nullptr, "`read` or `list`");
+  object_.require(table_.put != nullptr && table_.remove != nullptr, "`put` or `remove`");
+  object_.require(table_.open_upload != nullptr && table_.append != nullptr && table_.finish_upload != nullptr &&
+                      table_.close_upload != nullptr,
+                  "`open_upload`, `append`, `finish_upload` or `close_upload`");
+}
+
+PluginPath::PluginPath(const std::vector<Path>& dirs) : given_dirs_(dirs) {
   for (const Path& dir : dirs) dirs_.push_back(normal_path(dir));
   for (const Path& dir : folders_in("CAIRN_PLUGIN_PATH")) dirs_.push_back(normal_path(dir));
-  dirs_.push_back(normal_path(boost::dll::this_line_location().parent_path() / CAIRN_PLUGIN_SUBDIR));
+  dirs_.push_back(normal_path(folder_of_the_core() / CAIRN_PLUGIN_SUBDIR));
 }
 
 std::vector<std::string> PluginPath::names() const {
@@ -101,23 +94,51 @@ std::shared_ptr<const Library> PluginPath::load(const std::string& name) {
     fail(Kind::usage, "'{}' is no plugin name. Put the library's folder in plugins.dirs, and give NAME for {}.",
          printable(name.substr(0, kLongestPluginName)), plugin_file_name("NAME"));
   }
-  std::vector<std::string> searched;
-  for (const Path& dir : dirs_) {
-    const Path file = dir / plugin_file_name(name);
-    searched.push_back(dir.string() + (is_folder(Store::local(), dir) ? "" : " (no such folder)"));
-    if (!exists(Store::local(), file)) continue;
-    auto library = std::make_shared<const Library>(file);
-    if (library->name() != name) {
-      fail(Kind::usage, "{} holds the plugin '{}'. Rename the file to {}.", file.string(), library->name(),
-           plugin_file_name(library->name()));
-    }
-    return loaded_[name] = std::move(library);
+  const std::optional<Path> file = file_of(name);
+  if (!file) {
+    std::vector<std::string> formats = names();
+    std::erase_if(formats, [&](const std::string& other) { return is_storage(other); });
+    fail(Kind::usage, "there is no plugin '{}'. {} {}", name, suggestion(name, formats), how_to_find(name));
   }
-  fail(Kind::usage,
-       "there is no plugin '{}'. {} For one of your own, training needs its folder in plugins.dirs, and other commands "
-       "need --plugin-dir FOLDER or --config with the run's TOML file. CAIRN_PLUGIN_PATH serves both. Searched for {} "
-       "in: {}",
-       name, suggestion(name, names()), plugin_file_name(name), join(searched));
+  auto library = std::make_shared<const Library>(*file, given_dirs_);
+  require_file_name(*file, name, library->name());
+  return loaded_[name] = std::move(library);
+}
+
+bool PluginPath::is_storage(const std::string& name) const {
+  const std::optional<Path> file = file_of(name);
+  try {
+    return file && SharedObject(*file).exports(kStorageEntry);
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+std::shared_ptr<const StorageLibrary> PluginPath::load_storage(const std::string& scheme) const {
+  const std::optional<Path> file = file_of(scheme);
+  if (!file) return nullptr;
+  auto library = std::make_shared<const StorageLibrary>(*file);
+  require_file_name(*file, scheme, library->table().scheme);
+  return library;
+}
+
+std::optional<Path> PluginPath::file_of(const std::string& name) const {
+  for (const Path& dir : dirs_) {
+    if (Path file = dir / plugin_file_name(name); exists(Store::local(), file)) return file;
+  }
+  return std::nullopt;
+}
+
+std::string PluginPath::how_to_find(const std::string& name) const {
+  std::vector<std::string> searched;
+  searched.reserve(dirs_.size());
+  for (const Path& dir : dirs_) {
+    searched.push_back(dir.string() + (is_folder(Store::local(), dir) ? "" : " (no such folder)"));
+  }
+  return fmt::format(
+      "For one of your own, training needs its folder in plugins.dirs, and other commands need --plugin-dir FOLDER or "
+      "--config with the run's TOML file. CAIRN_PLUGIN_PATH serves both. Searched for {} in: {}",
+      plugin_file_name(name), join(searched));
 }
 
 }  // namespace cairn

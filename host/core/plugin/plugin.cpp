@@ -112,6 +112,7 @@ Plugin::Plugin(std::shared_ptr<const Library> library, const std::map<std::strin
   const PointerArray values(resolved, [](const OptionValue& value) {
     return cairn_value{sizeof(cairn_value), value.integer, value.number, value.text.c_str()};
   });
+  const CreationScope scope(*library_);
   Boundary(library_->name()).call([&](cairn_message* message) {
     return library_->table().create(&host_table(), values.data(), &instance_, message);
   });

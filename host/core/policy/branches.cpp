@@ -31,7 +31,9 @@ RunRecord new_record(std::string run_id, std::string branch_id, const std::vecto
 }
 
 bool have_same_origin(const Lineage& a, const Lineage& b) {
-  return a.origin_mode == b.origin_mode && (a.origin == b.origin || a.origin_relative == b.origin_relative);
+  // There is no relative path between a folder and a URL.
+  const bool has_moved_along = !a.origin_relative.empty() && a.origin_relative == b.origin_relative;
+  return a.origin_mode == b.origin_mode && (a.origin == b.origin || has_moved_along);
 }
 
 bool descends_from(const RunRecord& record, const Lineage& named) {

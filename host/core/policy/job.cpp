@@ -41,7 +41,7 @@ std::string_view JobState::doubt_about(const Listed& checkpoint, const RunSite& 
   }
   // A run folder that has been moved cannot be told from a copy whose original has been moved, and still needs it.
   if (site.streams_elsewhere.contains(checkpoint.stream()) && !checkpoint.summary->folder.is(site.folder)) {
-    return "another run folder may have saved it, through a link of its own";
+    return "another run folder may have saved it, through a link or a `dir` of its own";
   }
   return {};
 }

@@ -18,8 +18,8 @@ Line resumable_line(const StartFacts& facts, const RunRecord& record) {
 
 bool names_one_of(const StartFacts& facts, const std::vector<Listed>& checkpoints) {
   return std::ranges::any_of(checkpoints, [&](const Listed& one) {
-    return one.path.lexically_relative(facts.site.path) == facts.named.origin_relative ||
-           one.real_path == facts.named.origin;
+    const Path relative = one.path.lexically_relative(facts.site.path);
+    return (!relative.empty() && relative == facts.named.origin_relative) || one.real_path == facts.named.origin;
   });
 }
 

@@ -17,7 +17,7 @@ std::vector<Path> places_of_base(Store& store, const Path& delta, const BaseRefe
   const Path recorded = base.place_beside(real_delta);
   std::vector<Path> places{recorded, base.path};
   // A base whose name was needed has had a suffix added, and a user may have renamed one.
-  if (is_folder(store, recorded.parent_path())) {
+  if (!base.relative.empty() && is_folder(store, recorded.parent_path())) {
     for (const std::string& name : store.list(recorded.parent_path())) {
       if (name.starts_with(recorded.filename().string() + ".")) places.push_back(recorded.parent_path() / name);
     }
@@ -27,7 +27,7 @@ std::vector<Path> places_of_base(Store& store, const Path& delta, const BaseRefe
       if (sibling.summary && sibling.summary->content == base.hash) places.push_back(sibling.path);
     }
   }
-  for (const Path& folder : folders_in("CAIRN_BASE_PATH")) places.push_back(normal_path(folder));
+  for (const Path& folder : places_in("CAIRN_BASE_PATH")) places.push_back(normal_path(folder));
   return places;
 }
 

@@ -1,6 +1,7 @@
 #include "repository/layout.h"
 
 #include "base/checksum.h"
+#include "base/text.h"
 
 namespace cairn {
 
@@ -22,6 +23,15 @@ Path unused_name(const Path& path, const std::string& suffix, const std::functio
 
 Path unused_name(Store& store, const Path& path, const std::string& suffix) {
   return unused_name(path, suffix, [&](const Path& other) { return exists(store, other); });
+}
+
+std::string numbered_name(const std::string& name, int number) {
+  return number == 1 ? name : name + ".v" + std::to_string(number);
+}
+
+bool is_name_or_numbered(const std::string& candidate, const std::string& name) {
+  return candidate == name ||
+         (candidate.starts_with(name + ".v") && parse_integer(candidate.substr(name.size() + 2)) > 1);
 }
 
 // A run may have a disk to itself, where only root can look in lost+found.

@@ -23,6 +23,10 @@ Path trash_path(const Path& parent);
 Path unused_name(const Path& path, const std::string& suffix, const std::function<bool(const Path&)>& is_taken);
 Path unused_name(Store& store, const Path& path, const std::string& suffix);
 
+/// Where nothing can be renamed, the checkpoints that want one name get NAME, NAME.v2, NAME.v3 and so on.
+std::string numbered_name(const std::string& name, int number);
+bool is_name_or_numbered(const std::string& candidate, const std::string& name);
+
 /// Whether a folder of this name is neither a stream nor a checkpoint.
 bool is_hidden_name(const std::string& name);
 /// Whether it has a number in it, as the names in a series of checkpoints do.

@@ -5,8 +5,10 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "manifest/markers.h"
 #include "manifest/run_record.h"
 #include "manifest/verify.h"
+#include "repository/bucket/bucket_listing.h"
 #include "repository/layout.h"
 
 namespace cairn {
@@ -68,6 +70,13 @@ class Lister {
   std::vector<Listed> listed_;
 };
 
+std::vector<Listed> list_prefix(Bucket& bucket, const Path& folder, bool with_subfolders,
+                                const OnUnreadable& on_unreadable) {
+  BucketListing listing(bucket, folder, with_subfolders);
+  listing.refresh(on_unreadable);
+  return listing.all();
+}
+
 void add_runs(Store& store, const Path& folder, int depth, std::vector<Path>& runs) {
   for (const std::string& name : store.list(folder)) {
     const Path path = folder / name;
@@ -97,11 +106,13 @@ void require_numbered(const Path& entry, const Error& error) {
 }
 
 std::vector<Listed> list_stream(Store& store, const Path& folder, const OnUnreadable& on_unreadable) {
+  if (Bucket* const bucket = bucket_at(store, folder)) return list_prefix(*bucket, folder, false, on_unreadable);
   return Lister(store, on_unreadable, {}).list(folder, false);
 }
 
 std::vector<Listed> list_run(Store& store, const Path& folder, const OnUnreadable& on_unreadable,
                              const NamesIn& names_in) {
+  if (Bucket* const bucket = bucket_at(store, folder)) return list_prefix(*bucket, folder, true, on_unreadable);
   return Lister(store, on_unreadable, names_in).list(folder, true);
 }
 
@@ -112,6 +123,11 @@ std::vector<Listed> list_neighbours(Store& store, const Path& checkpoint) {
 }
 
 void read_listed(Store& store, Listed& listed) {
+  read_listed_summary(store, listed);
+  listed.mark = read_mark(store, listed.path);
+}
+
+void read_listed_summary(Store& store, Listed& listed) {
   try {
     read_twice_if_damaged([&] { listed.summary = std::make_shared<Summary>(read_summary(store, listed.path)); });
   } catch (const Error& error) {

@@ -28,6 +28,8 @@ std::vector<Listed> list_run(Store& store, const Path& folder, const OnUnreadabl
 std::vector<Listed> list_neighbours(Store& store, const Path& checkpoint);
 
 /// Fills in the summary of the checkpoint at `listed.path`, or else the damage.
+void read_listed_summary(Store& store, Listed& listed);
+/// The same, and its mark.
 void read_listed(Store& store, Listed& listed);
 
 /// The order of every listing.

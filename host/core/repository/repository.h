@@ -47,6 +47,8 @@ class Repository {
   /// Nothing if no job has started here.
   virtual std::optional<RunRecord> read_record() = 0;
   virtual void write_record(const RunRecord& record) = 0;
+  /// Replaces a small file of the caller's own, which lies beside the streams.
+  virtual void write_file(const std::string& name, std::string_view text) = 0;
 
   /// The checkpoints, oldest first: those that the last refresh() found, with the changes made through this object
   /// since. It reads nothing.
@@ -60,13 +62,21 @@ class Repository {
   virtual Location open(const Listed& checkpoint) = 0;
   virtual Condition inspect(const Listed& checkpoint) = 0;
 
+  /// Comes before the ranks write a checkpoint that is to be called `name`, and gives the token that they pass to
+  /// begin(). No other save may have used `token`.
+  virtual std::string reserve(const std::string& /*stream*/, const std::string& /*name*/, const std::string& token) {
+    return token;
+  }
   /// Gives the place where ranks write a new checkpoint. Nothing there is listed. Ranks that pass the same token get
-  /// the same place, and no other save may use that token.
+  /// the same place. One whose token did not come from reserve() can only be abandoned.
   virtual Location begin(const std::string& stream, const std::string& token) = 0;
   /// Deletes a draft that will not be committed.
   virtual void abandon(const Location& draft) = 0;
   /// Finishes the manifest and makes the draft a checkpoint, in one step, in place of any checkpoint of that name.
   /// Throws unless all the files that the manifest lists are there. A failure leaves what had the name.
+  ///
+  /// Where nothing can be renamed, it keeps the name that was reserved, with a number added if that was taken. The old
+  /// checkpoint then stays until it is removed, and look_up() gives the new one.
   virtual Listed commit(const Location& draft, const std::string& stream, const std::string& name,
                         Manifest& manifest) = 0;
   /// Lets readers find the checkpoint `name` as "latest" or "best", or as neither if `name` is empty. Nothing depends
@@ -86,6 +96,7 @@ struct RunAddress {
   const Config& config;  ///< for the streams, and for the names of keys in messages
   Path path;
   double patience = 0;  ///< seconds to wait for the lease, since a job that was just killed may be slow to let go
+  std::string key = "run.dir";  ///< the one that names the path
 };
 
 }  // namespace cairn

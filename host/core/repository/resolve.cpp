@@ -6,6 +6,9 @@
 #include "base/environment.h"
 #include "base/fail.h"
 #include "base/text.h"
+#include "base/url.h"
+#include "manifest/markers.h"
+#include "repository/bucket/claim.h"
 #include "repository/layout.h"
 
 namespace cairn {
@@ -26,6 +29,41 @@ namespace {
   while ((meant = near_miss(name, folders)) && !is_folder(store, parent / *meant)) std::erase(folders, *meant);
   fail(Kind::usage, "there is no checkpoint at {}.{}", path.string(),
        meant ? " Did you mean " + (parent / *meant).string() + "?" : "");
+}
+
+Path target_of_alias(Store& store, const Path& file) {
+  const std::optional<Path> target = read_alias(store, file);
+  if (!target) fail(Kind::usage, "{} is a file. Name the folder that it is in.", file.string());
+  if (is_checkpoint(store, *target)) return *target;
+  fail(Kind::usage, "{} stands for {}, which is gone. For the newest checkpoint that is left, name {} instead.",
+       file.string(), target->filename().string(), normal_path(file).parent_path().string());
+}
+
+/// A save in a bucket whose name was taken has got a number after it. Gives the newest such that is not set aside.
+std::optional<Path> saved_again_as(Store& store, const Path& path) {
+  const Path folder = normal_path(path).parent_path();
+  const std::string name = normal_path(path).filename();
+  if (!is_folder(store, folder)) return std::nullopt;
+  std::optional<Listed> newest;
+  for (const std::string& other : store.list(folder)) {
+    Listed one{folder / other};
+    if (other == name || !is_name_or_numbered(other, name) || !is_checkpoint(store, one.path)) continue;
+    read_listed(store, one);
+    if (one.in_place() && (!newest || is_older(*newest, one))) newest = one;
+  }
+  return newest ? std::optional(newest->path) : std::nullopt;
+}
+
+/// Its files must not be taken for a model folder from elsewhere, which would be read with no checksums.
+Path in_place_of_unfinished(Store& store, const Path& path) {
+  if (const std::optional<Claim> claim = read_claim(store, path); claim && !claim->staged.empty()) {
+    Path staged = normal_path(path).parent_path() / claim->staged;
+    if (is_checkpoint(store, staged)) return staged;
+  }
+  if (const std::optional<Path> again = saved_again_as(store, path)) return *again;
+  fail(Kind::usage,
+       "{} is no checkpoint: its save has not finished, or it is being removed. `cairn ls {}` shows the others.",
+       path.string(), normal_path(path).parent_path().string());
 }
 
 /// Gives the folder itself if it has none. It may be a model folder from elsewhere.
@@ -69,26 +107,29 @@ Path resolve_checkpoint(Store& store, const Path& path) {
   const Store::Type type = store.status(path, Store::Links::follow).type;
   if (type == Store::Type::none) {
     Path aside = replaced_path(normal_path(path));
-    if (!is_folder(store, aside)) fail_missing(store, path);
-    return aside;
+    if (is_folder(store, aside)) return aside;
+    if (const std::optional<Path> again = saved_again_as(store, path)) return *again;
+    fail_missing(store, path);
   }
-  if (type != Store::Type::folder) fail(Kind::usage, "{} is a file. Name the folder that it is in.", path.string());
+  if (type != Store::Type::folder) return target_of_alias(store, path);
   // `latest` may move on while the checkpoint is being read.
-  const bool is_link = store.status(normal_path(path), Store::Links::keep).type == Store::Type::link;
+  const bool is_link = !is_url(path) && store.status(normal_path(path), Store::Links::keep).type == Store::Type::link;
   if (is_checkpoint(store, path)) return is_link ? store.resolve(path) : path;
+  if (is_unfinished(store, path)) return in_place_of_unfinished(store, path);
   if (exists(store, path / kRunRecordName)) {
     fail(Kind::usage, "{} is a run folder. Name a stream or a checkpoint in it; `cairn ls` shows them.", path.string());
   }
   return newest_in_stream(store, path);
 }
 
-bool has_alias_best(Store& store, const Listed& checkpoint) {
-  const Path alias = checkpoint.path.parent_path() / "best";
+Path best_in_stream(Store& store, const Path& stream) {
+  const Path alias = stream / "best";
   try {
-    return store.status(alias, Store::Links::keep).type == Store::Type::link &&
-           store.resolve(alias) == checkpoint.real_path;
+    if (store.status(alias, Store::Links::keep).type == Store::Type::link) return store.resolve(alias);
+    const std::optional<Path> target = read_alias(store, alias);
+    return target ? store.resolve(*target) : Path();
   } catch (const Error&) {
-    return false;  // a link that goes round in a circle leads to no checkpoint
+    return {};  // a link that goes round in a circle leads to no checkpoint
   }
 }
 
@@ -100,8 +141,11 @@ Lineage named_origin(const Resume& resume, const Path& run_folder) {
 }
 
 std::optional<Path> find_origin(Store& store, const Lineage& branch, const Path& run_folder) {
-  for (const Path& origin : {Path(branch.origin), normal_path(run_folder / branch.origin_relative)}) {
-    if (is_folder(store, origin)) return resolve_checkpoint(store, origin);
+  std::vector<Path> places{branch.origin};
+  // There is no relative path between a folder and a URL.
+  if (!branch.origin_relative.empty()) places.push_back(normal_path(run_folder / branch.origin_relative));
+  for (const Path& origin : places) {
+    if (is_folder(store, origin) || read_alias(store, origin)) return resolve_checkpoint(store, origin);
   }
   return std::nullopt;
 }

@@ -24,8 +24,8 @@ RunView view_run(Store& store, const Path& folder, const std::vector<Listed>& li
 /// if it is a stream's. Throws a usage error if there is nothing there.
 Path resolve_checkpoint(Store& store, const Path& path);
 
-/// Whether the alias `best` in the checkpoint's stream leads to it.
-bool has_alias_best(Store& store, const Listed& checkpoint);
+/// The real path that the alias `best` in a stream's folder leads to, or an empty one.
+Path best_in_stream(Store& store, const Path& stream);
 
 /// A lineage that has nothing but the origin which `resume.from` names.
 Lineage named_origin(const Resume& resume, const Path& run_folder);

@@ -14,7 +14,8 @@ namespace {
 /// Reads the ends of slices, many in one call to the plugin.
 class EndReader {
  public:
-  explicit EndReader(Reader& reader) : reader_(reader) {}
+  /// With `only_a_sample`, it reads the first and the last end of each batch, and a few between.
+  EndReader(Reader& reader, bool only_a_sample) : reader_(reader), only_a_sample_(only_a_sample) {}
 
   void add(size_t tensor, const Slice& slice) {
     if (slice.count() == 0) return;
@@ -33,6 +34,7 @@ class EndReader {
   }
 
   void finish() {
+    if (only_a_sample_) thin_out();
     std::vector<Element> elements(requests_.size());
     for (size_t i = 0; i < elements.size(); ++i) requests_[i].destination = elements[i].bytes.data();
     reader_.read(std::exchange(requests_, {}));
@@ -46,6 +48,15 @@ class EndReader {
     std::array<std::byte, 16> bytes;
   };
 
+  void thin_out() {
+    constexpr size_t kSample = 8;
+    if (requests_.size() <= kSample) return;
+    std::vector<Request> sample;
+    sample.reserve(kSample);
+    for (size_t i = 0; i < kSample; ++i) sample.push_back(requests_[i * (requests_.size() - 1) / (kSample - 1)]);
+    requests_ = std::move(sample);
+  }
+
   void add_element(size_t tensor, Slice slice, int64_t element) {
     slice.begin = element;
     slice.end = element + 1;
@@ -53,6 +64,7 @@ class EndReader {
   }
 
   Reader& reader_;
+  bool only_a_sample_;
   std::vector<Request> requests_;
 };
 
@@ -65,7 +77,8 @@ void check_ends_load(Store& store, const Path& staging, const Library& library,
     try {
       const FolderReader folder = FolderReader::for_small_reads(store, staging);
       Reader reader({std::shared_ptr<void>(), &library}, folder, stored, base);
-      EndReader ends(reader);
+      // In a bucket, each end costs a request.
+      EndReader ends(reader, folder.is_remote());
       add_slices(ends);
       return ends.finish();
     } catch (const Error& error) {

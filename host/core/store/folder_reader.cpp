@@ -113,19 +113,29 @@ std::optional<uint64_t> FolderReader::size(const std::string& name) const {
     return found != records_->end() ? std::optional(found->second->size) : std::nullopt;
   }
   const Path path = folder_ / name;
-  const Store::Status status = store_.status(path, Store::Links::follow);
+  const Store::Status status = status_of(name);
   if (status.type == Store::Type::file) return status.size;
-  if (status.type == Store::Type::none && exists(store_, path)) {
+  if (status.type == Store::Type::none && !is_remote() && exists(store_, path)) {
     fail(Kind::damaged, "{} is a link to a file that is gone. Download the model again, or copy it with `cp -L`.",
          path.string());
   }
   return std::nullopt;
 }
 
+Store::Status FolderReader::status_of(const std::string& name) const {
+  if (!is_remote()) return store_.status(folder_ / name, Store::Links::follow);
+  std::unique_lock lock(mutex_);
+  if (const auto known = statuses_.find(name); known != statuses_.end()) return known->second;
+  lock.unlock();
+  const Store::Status status = store_.status(folder_ / name, Store::Links::follow);
+  lock.lock();
+  return statuses_[name] = status;
+}
+
 uint64_t FolderReader::checked_size(const std::string& name) const {
   const Path path = folder_ / name;
   const auto expected = size(name);
-  const Store::Status status = store_.status(path, Store::Links::follow);
+  const Store::Status status = status_of(name);
   if (status.type == Store::Type::none && !is_folder(store_, folder_)) {
     fail(Kind::io, "{} has gone while it was being read. If a running job has pruned it, try a newer checkpoint.",
          folder_.string());
@@ -157,8 +167,20 @@ std::string FolderReader::damaged_file() const {
 }
 
 void FolderReader::read_ranges(const std::string& name, std::span<const cairn_range> ranges) const {
+  if (!is_remote() || !is_recorded(name)) return read_chunks(name, checked_size(name), ranges);
+  // The size is known, so its check need not come first. If both fail, the check has the better reason.
+  std::future<void> size_check = ThreadPool::network().submit([&] { checked_size(name); });
+  try {
+    read_chunks(name, records_->at(name)->size, ranges);
+  } catch (...) {
+    size_check.get();
+    throw;
+  }
+  size_check.get();
+}
+
+void FolderReader::read_chunks(const std::string& name, uint64_t file_size, std::span<const cairn_range> ranges) const {
   const Path path = folder_ / name;
-  const uint64_t file_size = checked_size(name);
   for (const cairn_range& range : ranges) {
     if (range.offset > file_size || range.count > file_size - range.offset) {
       fail(Kind::damaged, "{} is cut short: it ends after {} bytes", path.string(), file_size);
@@ -171,7 +193,7 @@ void FolderReader::read_ranges(const std::string& name, std::span<const cairn_ra
   // it for the start of a long read, and fetch much more.
   const bool is_header = file_size > kChunkSize && !chunks.empty() && chunks[0].begin == 0;
   const auto file = store_.open(path, chunks.size() > 1 || is_header ? Access::direct : Access::buffered);
-  ReadAhead ahead(*file, path, {chunks.begin(), chunks.end()});
+  ReadAhead ahead(*file, path, {chunks.begin(), chunks.end()}, is_remote() ? ThreadPool::network() : ThreadPool::io());
   ThreadPool::compute().for_each(chunks.size(),
                                  [&](size_t i) { deliver(ahead.take(i)->data(), chunks[i], record, path); });
   const std::scoped_lock lock(mutex_);
@@ -180,7 +202,9 @@ void FolderReader::read_ranges(const std::string& name, std::span<const cairn_ra
 
 std::string FolderReader::read_all(const std::string& name) const {
   std::string contents;
-  noting_damage(name, [&] { contents.resize(checked_size(name)); });
+  // Memory for a large file is taken only once the file has proved to be that large.
+  const bool is_small = is_recorded(name) && is_remote() && size(name) <= kBlockSize;
+  noting_damage(name, [&] { contents.resize(is_small ? *size(name) : checked_size(name)); });
   const cairn_range whole{0, contents.size(), contents.data()};
   read(name, {&whole, 1});
   return contents;

@@ -7,6 +7,7 @@
 
 #include "cairn/plugin.h"
 #include "store/blocks.h"
+#include "store/bucket.h"
 #include "store/survey.h"
 
 namespace cairn {
@@ -48,6 +49,8 @@ class FolderReader {
   void check_links(const std::string& name) const;
   /// Throws if the file cannot be opened.
   void check_readable(const std::string& name) const { store_.open(folder_ / name, Access::buffered); }
+  /// Whether each read costs a request to a server.
+  bool is_remote() const { return bucket_at(store_, folder_) != nullptr; }
 
   /// Reads just the blocks that the ranges touch, in parallel. A null destination verifies alone.
   void read(const std::string& name, std::span<const cairn_range> ranges) const;
@@ -60,6 +63,8 @@ class FolderReader {
 
   void noting_damage(const std::string& name, const std::function<void()>& work) const;
   void read_ranges(const std::string& name, std::span<const cairn_range> ranges) const;
+  void read_chunks(const std::string& name, uint64_t file_size, std::span<const cairn_range> ranges) const;
+  Store::Status status_of(const std::string& name) const;
   uint64_t checked_size(const std::string& name) const;
   bool trusts_links() const { return records_ || links_ == OutsideLinks::all; }
 
@@ -72,6 +77,7 @@ class FolderReader {
   mutable std::mutex mutex_;
   mutable std::optional<Survey> survey_;
   mutable std::set<std::string> read_from_;
+  mutable std::map<std::string, Store::Status> statuses_;  ///< if it is remote
   mutable std::string damaged_file_;
 };
 

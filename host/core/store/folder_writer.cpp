@@ -7,11 +7,15 @@
 #include "base/copy.h"
 #include "base/fail.h"
 #include "base/thread_pool.h"
+#include "store/bucket.h"
 
 namespace cairn {
 
 FileWriter::FileWriter(Store& store, const Path& path, FileRecord record, uint64_t expected_size, OnWritten on_written)
-    : record_(std::move(record)), on_written_(std::move(on_written)), file_(store.create(path, Access::direct)) {
+    : record_(std::move(record)),
+      on_written_(std::move(on_written)),
+      file_(store.create(path, Access::direct)),
+      is_object_(bucket_at(store, path) != nullptr) {
   if (expected_size > kChunkSize) file_->reserve(round_up(expected_size, kDirectAlignment));
 }
 
@@ -23,6 +27,7 @@ FileWriter::~FileWriter() {
 
 void FileWriter::append(std::span<const std::byte> bytes) {
   check_open();
+  if (is_object_) return pass_on(bytes);
   while (!bytes.empty()) {
     if (!chunk_) chunk_ = borrow_chunk();
     const size_t count = std::min<size_t>(bytes.size(), kBlockSize - (filled_ % kBlockSize));
@@ -36,9 +41,23 @@ void FileWriter::append(std::span<const std::byte> bytes) {
   }
 }
 
+void FileWriter::pass_on(std::span<const std::byte> bytes) {
+  has_failed_ = true;  // unless all of this succeeds
+  while (!bytes.empty()) {
+    const size_t count = std::min<size_t>(bytes.size(), kBlockSize - (record_.size % kBlockSize));
+    block_checksum_.add(bytes.data(), count);
+    file_->write(record_.size, bytes.first(count));
+    if (on_written_) on_written_(count);
+    record_.size += count;
+    bytes = bytes.subspan(count);
+    if (record_.size % kBlockSize == 0) end_block();
+  }
+  has_failed_ = false;
+}
+
 void FileWriter::close() {
   check_open();
-  if (filled_ % kBlockSize != 0) end_block();
+  if ((record_.size + filled_) % kBlockSize != 0) end_block();
   if (filled_ > 0) submit_chunk();
   while (!writes_.empty()) finish_oldest_write();
   file_->truncate(record_.size);
@@ -47,7 +66,7 @@ void FileWriter::close() {
 }
 
 void FileWriter::check_open() const {
-  const bool failed = !writes_.empty() && !writes_.front().valid();
+  const bool failed = has_failed_ || (!writes_.empty() && !writes_.front().valid());
   if (closed() || failed) fail(Kind::failed, "{} was written to after it had closed or failed", record_.name);
 }
 

@@ -15,7 +15,8 @@ namespace cairn {
 /// Told of each chunk as it is handed to the disk, by the thread that appends.
 using OnWritten = std::function<void(uint64_t bytes)>;
 
-/// Writes one file front to back. Whole chunks are written on other threads meanwhile.
+/// Writes one file front to back. Whole chunks are written on other threads meanwhile. A bucket has threads and
+/// buffers of its own for that, so it is handed the bytes as they come.
 class FileWriter {
  public:
   FileWriter(Store& store, const Path& path, FileRecord record, uint64_t expected_size, OnWritten on_written);
@@ -33,14 +34,17 @@ class FileWriter {
  private:
   void check_open() const;
   void end_block();
+  void pass_on(std::span<const std::byte> bytes);
   void submit_chunk();
   void finish_oldest_write();
 
   FileRecord record_;
   OnWritten on_written_;
   std::unique_ptr<File> file_;
+  bool is_object_;
+  bool has_failed_ = false;  ///< for an object
   std::shared_ptr<Pages> chunk_;
-  uint64_t filled_ = 0;
+  uint64_t filled_ = 0;  ///< of the chunk
   Xxh3 block_checksum_;
   std::deque<std::future<void>> writes_;
 };

@@ -4,7 +4,6 @@
 #include <atomic>
 
 #include "base/fail.h"
-#include "base/thread_pool.h"
 
 namespace cairn {
 namespace {
@@ -17,8 +16,8 @@ std::atomic<size_t>& files_being_read() {
 
 }  // namespace
 
-ReadAhead::ReadAhead(File& file, const Path& path, std::vector<Stretch> stretches)
-    : file_(file), path_(path), stretches_(std::move(stretches)), reads_(stretches_.size()) {
+ReadAhead::ReadAhead(File& file, const Path& path, std::vector<Stretch> stretches, ThreadPool& threads)
+    : file_(file), path_(path), threads_(threads), stretches_(std::move(stretches)), reads_(stretches_.size()) {
   ++files_being_read();
 }
 
@@ -40,7 +39,7 @@ std::shared_ptr<Pages> ReadAhead::take(size_t index) {
   for (; started_ < end; ++started_) {
     Read& next = reads_[started_];
     next.buffer = borrow_chunk();
-    next.done = ThreadPool::io().submit([this, i = started_, &buffer = *next.buffer] { read(stretches_[i], buffer); });
+    next.done = threads_.submit([this, i = started_, &buffer = *next.buffer] { read(stretches_[i], buffer); });
   }
   lock.unlock();
   reads_[index].done.get();

@@ -3,12 +3,13 @@
 #include <future>
 #include <mutex>
 
+#include "base/thread_pool.h"
 #include "store/blocks.h"
 #include "store/store.h"
 
 namespace cairn {
 
-/// Reads stretches of a file on the I/O threads, some way ahead of the threads that use them. Those never keep
+/// Reads stretches of a file on other threads, some way ahead of the threads that use them. Those never keep
 /// the disk waiting, as they would if each read a stretch and then worked on it.
 class ReadAhead {
  public:
@@ -19,7 +20,7 @@ class ReadAhead {
   };
 
   /// The file and its path must outlive this.
-  ReadAhead(File& file, const Path& path, std::vector<Stretch> stretches);
+  ReadAhead(File& file, const Path& path, std::vector<Stretch> stretches, ThreadPool& threads);
   ReadAhead(const ReadAhead&) = delete;
   ReadAhead& operator=(const ReadAhead&) = delete;
   ~ReadAhead();
@@ -37,6 +38,7 @@ class ReadAhead {
 
   File& file_;
   const Path& path_;
+  ThreadPool& threads_;
   std::vector<Stretch> stretches_;
   std::vector<Read> reads_;
   std::mutex mutex_;

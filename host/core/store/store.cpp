@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "store/bucket.h"
 
 namespace cairn {
 namespace {
@@ -24,13 +25,19 @@ bool is_folder(Store& store, const Path& path) {
   return store.status(path, Store::Links::follow).type == Store::Type::folder;
 }
 
+void require_size_within(uint64_t limit, uint64_t size, const Path& path) {
+  if (size <= limit) return;
+  fail(Kind::damaged, "{} has {}, more than the limit of {}", path.string(), format_size(size), format_size(limit));
+}
+
 std::string read_text(Store& store, const Path& path, uint64_t limit) {
+  if (Bucket* const bucket = bucket_at(store, path)) {
+    if (std::optional<Bucket::Text> found = bucket->get(path, limit)) return std::move(found->text);
+    fail(Kind::damaged, "{} is missing", path.string());
+  }
   const Store::Status status = store.status(path, Store::Links::follow);
   if (status.type != Store::Type::file) fail(Kind::damaged, "{} is missing, or is not a file", path.string());
-  if (status.size > limit) {
-    fail(Kind::damaged, "{} has {}, more than the limit of {}", path.string(), format_size(status.size),
-         format_size(limit));
-  }
+  require_size_within(limit, status.size, path);
   std::string text(status.size, '\0');
   if (store.open(path, Access::buffered)->read(0, std::as_writable_bytes(std::span(text))) < text.size()) {
     fail(Kind::io, "{} became shorter while it was being read", path.string());
@@ -45,6 +52,7 @@ void write_text(Store& store, const Path& path, std::string_view text) {
 }
 
 void make_folders(Store& store, const Path& folder) {
+  if (bucket_at(store, folder) != nullptr) return;
   const Path path = normal_path(folder);
   const Store::Type type = store.status(path, Store::Links::follow).type;
   if (type == Store::Type::folder) {

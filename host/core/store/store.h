@@ -61,9 +61,12 @@ class Store {
   /// The machine's own filesystems.
   static Store& local();
 
-  /// Starts a new file. Fails if the key is taken.
+  /// The store that really holds the path: this one, unless it only passes calls on.
+  virtual Store& serving(const Path& /*path*/) { return *this; }
+
+  /// Starts a new file. Fails if the key is taken, except in a Bucket.
   virtual std::unique_ptr<File> create(const Path& path, Access access) = 0;
-  /// Opens a file, to read ranges of it.
+  /// Opens a file, to read ranges of it. If there is none, this fails or the first read does.
   virtual std::unique_ptr<File> open(const Path& path, Access access) = 0;
   virtual Status status(const Path& path, Links links) = 0;
   /// The names directly in a folder, sorted.
@@ -96,6 +99,8 @@ class Store {
 bool exists(Store& store, const Path& path);
 bool is_folder(Store& store, const Path& path);
 
+/// Throws Kind::damaged for a file that is too large to be read whole.
+void require_size_within(uint64_t limit, uint64_t size, const Path& path);
 /// A small file, whole. One longer than `limit` is damaged.
 std::string read_text(Store& store, const Path& path, uint64_t limit);
 /// Creates a small file and syncs it.

@@ -10,7 +10,10 @@
 
 #include "base/checksum.h"
 #include "base/fail.h"
+#include "base/url.h"
 #include "conformance/checks.h"
+#include "conformance/storage_checks.h"
+#include "plugin/plugin_bucket.h"
 
 namespace cairn {
 namespace {
@@ -76,6 +79,35 @@ int check_conformance(const Path& library, const std::map<std::string, Value>& o
     if (!refusal.empty()) fail(Kind::usage, "{}", refusal);
   }
   return count;
+}
+
+int check_storage_conformance(const Path& library, const Path& url, const ReportCheck& report) {
+  if (!is_url(url)) fail(Kind::usage, "--url {}: write SCHEME://BUCKET/PREFIX", url.string());
+  const Path folder = url / ("cairn-check-" + unique_token());
+  const auto with_bucket = [&](const std::function<void(Bucket&)>& work) {
+    return failure_in_scratch_folder([&](const Path& /*scratch*/) {
+      auto storage = std::make_shared<const StorageLibrary>(library);
+      if (!url.string().starts_with(std::string(storage->table().scheme) + "://")) {
+        fail(Kind::usage, "it serves {}://, and --url is {}", storage->table().scheme, url.string());
+      }
+      work(*connect_bucket(std::move(storage), url));
+    });
+  };
+  const auto passes = [&](const std::string& name, const std::function<void(Bucket&)>& work) {
+    const std::string failure = with_bucket(work);
+    report(name, failure);
+    return failure.empty();
+  };
+  int count = 1;
+  if (!passes("loads, connects and lists", [&](Bucket& bucket) { bucket.find(folder, {}); })) return count;
+  for (const StorageCheck& check : storage_checks()) {
+    passes(check.name, [&, number = ++count](Bucket& bucket) { check.run(bucket, folder / std::to_string(number)); });
+  }
+  passes("removes all that these checks wrote", [&](Bucket& bucket) {
+    bucket.remove_all(folder, bucket.keys_in(folder));
+    if (!bucket.keys_in(folder).empty()) fail(Kind::failed, "objects are left in {}", folder.string());
+  });
+  return count + 1;
 }
 
 }  // namespace cairn

@@ -18,4 +18,7 @@ using ReportCheck = std::function<void(const std::string& check, const std::stri
 /// no other threads.
 int check_conformance(const Path& library, const std::map<std::string, Value>& options, const ReportCheck& report);
 
+/// The same for a storage plugin. It writes only in a new folder below `url`, and deletes that again.
+int check_storage_conformance(const Path& library, const Path& url, const ReportCheck& report);
+
 }  // namespace cairn

@@ -3,14 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <fstream>
-#include <sstream>
 
 #include "base/fail.h"
 #include "base/text.h"
 #include "cairn/json_limits.hpp"
 #include "checkpoint/host_files.h"
 #include "config/model_config.h"
+#include "manifest/markers.h"
 #include "repository/resolve.h"
 #include "store/links.h"
 
@@ -20,29 +19,26 @@ namespace {
 namespace fs = std::filesystem;
 using Json = nlohmann::json;
 
-std::string read_file(const fs::path& file) {
-  std::error_code error;
-  const bool regular = is_regular_file(file, error);
-  const std::ifstream in = regular ? std::ifstream(file, std::ios::binary) : std::ifstream();
-  if (!in.is_open()) {
-    const char* cause = exists(file, error)       ? "it is not a readable file"
-                        : is_symlink(file, error) ? "it is a link to a file that is gone"
-                                                  : "there is no such file";
+std::string read_file(Store& store, const fs::path& file) {
+  const auto refuse = [&](std::string_view cause) {
     fail(Kind::usage, "cannot read {}: {}. model.from needs a complete Hugging Face model folder.", file.string(),
          cause);
+  };
+  const Store::Status status = store.status(file, Store::Links::follow);
+  if (status.type == Store::Type::none) {
+    refuse(exists(store, file) ? "it is a link to a file that is gone" : "there is no such file");
   }
+  if (status.type != Store::Type::file) refuse("it is not a readable file");
   refuse_link_outside(file.parent_path(), file.filename());
-  if (const uint64_t size = file_size(file); size > kMaxJsonSize) {
-    fail(Kind::usage, "{} has {}, more than the limit of {}", file.string(), format_size(size),
-         format_size(kMaxJsonSize));
+  try {
+    return read_text(store, file, kMaxJsonSize);
+  } catch (const Error& error) {
+    fail(Kind::usage, "{}", error.what());
   }
-  std::ostringstream contents;
-  contents << in.rdbuf();
-  return std::move(contents).str();
 }
 
-Json read_object(const fs::path& file) {
-  const std::string text = read_file(file);
+Json read_object(Store& store, const fs::path& file) {
+  const std::string text = read_file(store, file);
   if (const auto problem = encoding_problem(text)) fail(Kind::usage, "{} {}", file.string(), *problem);
   if (const auto excess = json_excess(text)) fail(Kind::usage, "{} {}", file.string(), *excess);
   std::string cause = "it is another kind of value";
@@ -57,10 +53,9 @@ Json read_object(const fs::path& file) {
 
 }  // namespace
 
-fs::path ConfigJson::file_of(const fs::path& folder) {
+fs::path ConfigJson::file_of(Store& store, const fs::path& folder) {
   constexpr const char* kName = "config.json";
-  Store& store = Store::local();
-  if (exists(store, folder / kName)) return folder / kName;
+  if (exists(store, folder / kName) && !is_unfinished(store, folder)) return folder / kName;
   const fs::path checkpoint = resolve_checkpoint(store, folder);
   const std::string attached = attachment_file({kModelName, kName});
   if (!exists(store, checkpoint / attached)) return checkpoint / kName;
@@ -68,7 +63,8 @@ fs::path ConfigJson::file_of(const fs::path& folder) {
   return checkpoint / attached;
 }
 
-ConfigJson::ConfigJson(const fs::path& folder) : file_(file_of(folder)), json_(read_object(file_)) {}
+ConfigJson::ConfigJson(Store& store, const fs::path& folder)
+    : file_(file_of(store, folder)), json_(read_object(store, file_)) {}
 
 Json ConfigJson::find(const std::string& key, const Json& fallback) const {
   const Json::json_pointer pointer("/" + key);

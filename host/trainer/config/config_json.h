@@ -6,6 +6,7 @@
 #include <string>
 
 #include "config/table.h"
+#include "store/store.h"
 
 namespace cairn::trainer {
 
@@ -16,9 +17,9 @@ class ConfigJson {
   using Json = nlohmann::json;
 
   /// Where a model folder, any checkpoint or a stream's newest has it, if it has one.
-  static std::filesystem::path file_of(const std::filesystem::path& folder);
+  static std::filesystem::path file_of(Store& store, const std::filesystem::path& folder);
 
-  explicit ConfigJson(const std::filesystem::path& folder);
+  ConfigJson(Store& store, const std::filesystem::path& folder);
 
   const Json& json() const { return json_; }
 

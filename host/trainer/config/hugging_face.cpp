@@ -96,8 +96,8 @@ Json llama_json(const ModelConfig& model) {
 
 }  // namespace
 
-ModelConfig read_config_json(const std::filesystem::path& folder) {
-  const ConfigJson config(folder);
+ModelConfig read_config_json(const std::filesystem::path& folder, Store& store) {
+  const ConfigJson config(store, folder);
   if (!config.find("quantization_config").is_null()) {
     fail(Kind::usage, "the model in {} is quantized, and cannot be trained. Start from its unquantized original.",
          folder.string());
@@ -106,13 +106,14 @@ ModelConfig read_config_json(const std::filesystem::path& folder) {
   config.require("model_type", {"gpt2", "llama"}, "architecture");
   ModelConfig model = config.find("model_type") == "gpt2" ? read_gpt2(config) : read_llama(config);
   model.from = folder;
+  model.config_json = config.json().dump();
   return model;
 }
 
 std::string config_json(const ModelConfig& model, const std::string& dtype) {
   // A new model has no special tokens, and transformers' default ones may lie beyond its vocabulary.
   Json json =
-      model.from.empty() ? Json{{"bos_token_id", nullptr}, {"eos_token_id", nullptr}} : ConfigJson(model.from).json();
+      model.from.empty() ? Json{{"bos_token_id", nullptr}, {"eos_token_id", nullptr}} : Json::parse(model.config_json);
   json.update(model.architecture == Architecture::gpt2 ? gpt2_json(model) : llama_json(model));
   json["vocab_size"] = model.vocab_size;
   json["tie_word_embeddings"] = model.tie_embeddings;

@@ -2,7 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "base/url.h"
 #include "config/hugging_face.h"
+#include "manifest/markers.h"
 
 namespace cairn::trainer {
 namespace {
@@ -58,14 +60,14 @@ ModelConfig read_new_model(const Table& table, int64_t sequence_length) {
 }
 
 /// The folder decides the model's shape. The table may repeat it, but is never silently overruled.
-ModelConfig read_pretrained_model(const Table& table, const std::filesystem::path& folder) {
-  std::error_code ignored;
-  if (!is_directory(folder, ignored)) {
+ModelConfig read_pretrained_model(const Table& table, const std::filesystem::path& folder, Store& store) {
+  // What is wrong with a URL is told by the attempt to read it.
+  if (!is_url(folder) && !is_folder(store, folder) && !read_alias(store, folder)) {
     table.reject("from", fmt::format("names {}, which is not a folder. Download a model from the Hub first, with "
                                      "`hf download NAME --local-dir FOLDER`.",
                                      folder.string()));
   }
-  ModelConfig model = read_config_json(folder);
+  ModelConfig model = read_config_json(folder, store);
   const auto agree = [&](const std::string& key, const auto& written, const auto& actual) {
     if (written && *written != actual) {
       table.reject(key, fmt::format("differs from the model in {}. Leave it out.", folder.string()));
@@ -87,11 +89,11 @@ ModelConfig read_pretrained_model(const Table& table, const std::filesystem::pat
 
 }  // namespace
 
-ModelConfig read_model_config(const Table& table, int64_t sequence_length) {
+ModelConfig read_model_config(const Table& table, int64_t sequence_length, Store& store) {
   table.allow({"from", "architecture", "vocab_size", "max_positions", "layers", "hidden_size", "intermediate_size",
                "heads", "kv_heads", "tie_embeddings", "rope_theta", "dropout"});
-  const auto from = table.path("from");
-  ModelConfig model = from ? read_pretrained_model(table, *from) : read_new_model(table, sequence_length);
+  const auto from = table.place("from");
+  ModelConfig model = from ? read_pretrained_model(table, *from, store) : read_new_model(table, sequence_length);
   if (const auto dropout = table.number("dropout", 0, 1)) {
     if (*dropout == 1) table.reject("dropout", "must be less than 1");
     model.attention_dropout = *dropout;

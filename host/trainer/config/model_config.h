@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string>
 
 #include "config/table.h"
+#include "store/store.h"
 
 namespace cairn::trainer {
 
@@ -18,6 +20,7 @@ inline constexpr const char* kModelName = "default";
 
 struct ModelConfig {
   std::filesystem::path from;  ///< the model folder or checkpoint to start from; empty to start from scratch
+  std::string config_json;     ///< that folder's
   Architecture architecture = Architecture::llama;
   int64_t vocab_size = 0;
   int64_t max_positions = 0;
@@ -40,6 +43,6 @@ struct ModelConfig {
 };
 
 /// Reads `[model]`. A new model has `sequence_length` positions unless the table says otherwise.
-ModelConfig read_model_config(const Table& table, int64_t sequence_length);
+ModelConfig read_model_config(const Table& table, int64_t sequence_length, Store& store);
 
 }  // namespace cairn::trainer

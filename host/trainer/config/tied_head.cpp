@@ -2,6 +2,7 @@
 
 #include "base/fail.h"
 #include "checkpoint/checkpoint.h"
+#include "plugin/routing_store.h"
 #include "repository/resolve.h"
 #include "state/lookup.h"
 
@@ -10,8 +11,8 @@ namespace {
 
 /// Whether the folder stores the head and the embedding as two tensors.
 bool stores_its_own_head(const TrainConfig& config) {
-  Store& store = Store::local();
   PluginPath plugins(config.checkpoints.plugin_dirs);
+  RoutingStore store(plugins);
   const Checkpoint source(store, plugins, resolve_checkpoint(store, config.model.from));
   const Lookup lookup(source.catalog(), {kModelName});
   const bool is_gpt2 = config.model.architecture == Architecture::gpt2;

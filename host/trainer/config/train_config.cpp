@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "config/check_config.h"
 #include "config/read_config.h"
+#include "plugin/routing_store.h"
 
 namespace cairn::trainer {
 namespace {
@@ -107,7 +108,9 @@ TrainConfig read_train_config(const Table& root) {
   // Even with no stream, there are the metrics to write.
   if (config.checkpoints.dir.empty()) config.checkpoints.dir = default_run_dir(config.checkpoints);
   config.data = read_data(root.table("data"));
-  config.model = read_model_config(root.table("model"), config.data.sequence_length);
+  const PluginPath plugins(config.checkpoints.plugin_dirs);
+  RoutingStore store(plugins);
+  config.model = read_model_config(root.table("model"), config.data.sequence_length, store);
   config.train = read_loop(root.table("train"));
   config.optimizer = read_optimizer(root.table("optimizer"));
   if (root.has("eval")) config.eval = read_eval(root.table("eval"));

@@ -20,8 +20,8 @@ Hook evaluation_hook(const EvalConfig& config, std::function<double()> evaluate)
   return hook;
 }
 
-Hook metrics_hook(const std::filesystem::path& run_dir, int64_t resumed_step, bool log_samples) {
-  const auto file = std::make_shared<MetricsFile>(run_dir, resumed_step);
+Hook metrics_hook(std::unique_ptr<StepLines> lines, bool log_samples) {
+  const auto file = std::make_shared<MetricsFile>(std::move(lines));
   return {.after_step = [=](const StepReport& report) { file->append(report, log_samples); },
           .after_save = [=](const SaveStats& saved) { file->add(saved); },
           .at_end = [=] { file->end_lines(); }};

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <functional>
 
 #include "config/train_config.h"
 #include "loop/hooks.h"
+#include "loop/step_lines.h"
 
 namespace cairn::trainer {
 
@@ -26,7 +26,7 @@ inline bool is_due(int64_t count, int64_t every) { return every > 0 && count % e
 /// Adds the metric eval_loss to the steps that `config` names, and to the last.
 Hook evaluation_hook(const EvalConfig& config, std::function<double()> evaluate);
 
-/// Writes a line a step to metrics.jsonl in `run_dir`, for a run that goes on after `resumed_step`.
-Hook metrics_hook(const std::filesystem::path& run_dir, int64_t resumed_step, bool log_samples);
+/// Writes a line a step to metrics.jsonl.
+Hook metrics_hook(std::unique_ptr<StepLines> lines, bool log_samples);
 
 }  // namespace cairn::trainer

@@ -57,19 +57,20 @@ struct Stream {
   std::map<std::string, Value> options{};
   int64_t staging_limit = 0;  ///< bytes of snapshot on each rank; 0 means as many as it writes
   OnError on_error = OnError::stop;
+  std::string dir{};  ///< if set, takes the place of Config::dir for this stream
 };
 
 enum class LoadMode : uint8_t { train, weights };
 
 struct Resume {
-  std::string from = "auto";  ///< "auto", "none", or the path of a checkpoint
+  std::string from = "auto";  ///< "auto", "none", or a checkpoint's path or URL
   LoadMode mode = LoadMode::train;
   bool partial = false;  ///< load the tensors that fit, and leave the others as they are
   bool branch = false;   ///< start from `from` again, even if this run has already done so
 };
 
 struct Config {
-  std::string dir{};  ///< the run folder; may use {user}, {experiment} and {trial}
+  std::string dir{};  ///< the run folder or its URL; may use {user}, {experiment} and {trial}
   std::string experiment{};
   std::string trial{};
   int64_t seed = 0;             ///< seeds ranks that a checkpoint has no random state for

@@ -3,7 +3,7 @@
 #include "base/try_to.h"
 #include "manifest/verify.h"
 #include "plugin/folder_tables.h"
-#include "repository/folder/users_files.h"
+#include "repository/folder/move_users_files.h"
 #include "repository/layout.h"
 
 namespace cairn {

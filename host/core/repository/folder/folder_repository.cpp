@@ -1,10 +1,11 @@
 #include "repository/folder/folder_repository.h"
 
+#include "manifest/markers.h"
 #include "repository/folder/commit.h"
 #include "repository/folder/lease.h"
 #include "repository/folder/listing_cache.h"
+#include "repository/folder/move_users_files.h"
 #include "repository/folder/stream_links.h"
-#include "repository/folder/users_files.h"
 #include "repository/layout.h"
 
 namespace cairn {
@@ -21,7 +22,12 @@ class FolderRepository final : public Repository {
   void claim() override { lease_.claim(); }
 
   std::optional<RunRecord> read_record() override { return read_run_record(disk_, path_); }
-  void write_record(const RunRecord& record) override { write_run_record(disk_, path_, record); }
+  void write_record(const RunRecord& record) override { disk_.put(path_ / kRunRecordName, encode_run_record(record)); }
+
+  void write_file(const std::string& name, std::string_view text) override {
+    lease_.require_claim();
+    disk_.put(path_ / name, text);
+  }
 
   const std::vector<Listed>& list() const override { return listing_.all(); }
 
@@ -54,7 +60,8 @@ class FolderRepository final : public Repository {
       return {.is_changed = true};
     }
     Condition condition{.users_files = find_users_files(disk_, checkpoint.path, manifest)};
-    condition.is_write_protected = is_write_protected(disk_, checkpoint.path, condition.users_files);
+    condition.is_write_protected =
+        is_write_protected(disk_, checkpoint.path, condition.users_files) || exists(disk_, checkpoint.path / kMarkName);
     return condition;
   }
 

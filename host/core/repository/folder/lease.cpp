@@ -106,7 +106,7 @@ void FolderLease::explain_if_unwritable(const std::function<void()>& work) const
     work();
   } catch (const Error& error) {
     if (error.kind() != Kind::io) throw;
-    fail(Kind::usage, "{} must be a folder that this user can write to: {}", key_title(address_.config, "run.dir"),
+    fail(Kind::usage, "{} must be a folder that this user can write to: {}", key_title(address_.config, address_.key),
          error.what());
   }
 }

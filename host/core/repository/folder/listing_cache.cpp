@@ -4,13 +4,14 @@
 #include <utility>
 
 #include "base/fail.h"
+#include "plugin/folder_tables.h"
 #include "repository/layout.h"
 
 namespace cairn {
 namespace {
 
 bool says_the_same(const Listed& a, const Listed& b) {
-  if (a.real_path != b.real_path) return false;
+  if (a.real_path != b.real_path || a.mark != b.mark) return false;
   return a.summary && b.summary ? is_same_commit(*a.summary, *b.summary) : a.summary == b.summary;
 }
 

@@ -2,36 +2,23 @@
 
 #include "base/fail.h"
 #include "base/try_to.h"
-#include "manifest/verify.h"
+#include "manifest/markers.h"
 #include "repository/folder/commit.h"
-#include "repository/folder/users_files.h"
 #include "repository/layout.h"
+#include "repository/users_files.h"
 
 namespace cairn {
-namespace {
-
-bool is_spare_copy(FileSystem& disk, const Path& copy, const Summary& summary, const Path& original) {
-  try {
-    const Manifest manifest = read_manifest(disk, original);
-    return disk.status(original, Store::Links::keep).type == Store::Type::folder && manifest.job == summary.job &&
-           manifest.content == summary.content && find_users_files(disk, copy).empty() &&
-           !is_write_protected(disk, copy, {}) && find_damage(disk, original, manifest).empty();
-  } catch (const Error& error) {
-    if (error.kind() != Kind::damaged) throw;
-    return false;
-  }
-}
-
-}  // namespace
 
 void point_link(FileSystem& disk, const Path& link, const std::string& name) {
   try_to(fmt::format("update the link `{}`", link.filename().string()), [&] {
     const Store::Type type = disk.status(link, Store::Links::keep).type;
+    // In a copy of a bucket, it is a small file.
+    const bool is_alias = type == Store::Type::link || (type == Store::Type::file && read_alias(disk, link));
     if (name.empty()) {
-      if (type == Store::Type::link) disk.remove(link);
+      if (is_alias) disk.remove(link);
       return;
     }
-    if (type != Store::Type::none && type != Store::Type::link) fail(Kind::io, "{} is no link", link.string());
+    if (type != Store::Type::none && !is_alias) fail(Kind::io, "{} is no link", link.string());
     const Path draft = staging_path(link.parent_path(), link.filename());
     try {
       remove_tree(disk, draft);

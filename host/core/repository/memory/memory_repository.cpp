@@ -24,6 +24,7 @@ class MemoryRepository final : public Repository {
 
   std::optional<RunRecord> read_record() override { return record_ ? record_ : underlying_->read_record(); }
   void write_record(const RunRecord& record) override { record_ = record; }
+  void write_file(const std::string& /*name*/, std::string_view /*text*/) override {}
 
   const std::vector<Listed>& list() const override { return listed_; }
 
@@ -68,10 +69,10 @@ class MemoryRepository final : public Repository {
 
   Listed commit(const Location& draft, const std::string& stream, const std::string& name,
                 Manifest& manifest) override {
-    finish_manifest(manifest, name);
+    const auto [type, old] = look_up(stream, name);
+    finish_manifest(manifest, old.name());
     require_files(store_, draft.path, manifest.files);
     write_text(store_, draft.path / kManifestName, encode_manifest(manifest));
-    const auto [type, old] = look_up(stream, name);
     if (type != Occupant::Type::nothing) erase(old);
     Listed listed{old.path, old.real_path, old.in_subfolder, std::make_shared<Summary>(manifest)};
     add({.occupant = {Occupant::Type::checkpoint, listed}, .files = draft.path});

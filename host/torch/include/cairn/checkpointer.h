@@ -147,8 +147,12 @@ class Checkpointer {
   /// Tells rank 0 of each commit, from within the next end_step(), save() or finish().
   void on_saved(std::function<void(const SaveStats&)> listener);
 
+  /// Keeps a small file of your own, such as a log, in the run folder. Rank 0 calls `contents` before each commit, on
+  /// another thread, and at the end of finish(), and replaces the file if that has changed. It works in a bucket too.
+  void keep_file(const std::string& name, std::function<std::string()> contents);
+
   Progress progress() const;
-  /// The run folder, with its template filled in.
+  /// The run folder or its URL, with its template filled in.
   const std::filesystem::path& dir() const;
   /// Whether some stream stores all that is tracked, so that a stopped run can go on.
   bool resumable() const;

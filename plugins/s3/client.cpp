@@ -1,0 +1,210 @@
+#include "s3/client.h"
+
+#include <aws/cal/hash.h>
+#include <aws/common/encoding.h>
+#include <aws/common/uri.h>
+#include <aws/http/connection.h>
+#include <aws/http/request_response.h>
+#include <aws/io/stream.h>
+#include <aws/io/tls_channel_handler.h>
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <cmath>
+#include <random>
+#include <thread>
+
+namespace cairn::plugin::s3 {
+namespace {
+
+/// More than the host has threads for requests.
+constexpr uint32_t kConnectionsForRequests = 32;
+/// The runtime holds two parts in memory for each.
+constexpr uint32_t kConnectionsForTransfers = 10;
+constexpr uint32_t kFirstPauseMilliseconds = 100;
+constexpr uint32_t kLongestPauseSeconds = 20;
+/// A wrong setting must show quickly, so a server that has never been reached gets no more tries than this.
+constexpr uint32_t kAttemptsToReach = 4;
+constexpr uint32_t kTriesInARound = 2;
+/// A longer read borrows a buffer from the runtime's pool. A shorter one grows its own.
+constexpr size_t kLongestSmallRead = 1 << 20;
+
+Ref<aws_uri> parse_endpoint(const std::string& text) {
+  Ref<aws_uri> uri(new aws_uri{}, [](aws_uri* parsed) {
+    aws_uri_clean_up(parsed);
+    delete parsed;
+  });
+  const aws_byte_cursor bytes = cursor(text);
+  if (aws_uri_init_parse(uri.get(), allocator(), &bytes) != AWS_OP_SUCCESS) {
+    throw Error(CAIRN_INVALID, text + " is no endpoint. Check AWS_ENDPOINT_URL.");
+  }
+  return uri;
+}
+
+Ref<aws_tls_ctx> new_tls_context(const std::string& ca_bundle) {
+  aws_tls_ctx_options options{};
+  aws_tls_ctx_options_init_default_client(&options, allocator());
+  const bool is_read = ca_bundle.empty() || aws_tls_ctx_options_override_default_trust_store_from_path(
+                                                &options, nullptr, ca_bundle.c_str()) == AWS_OP_SUCCESS;
+  aws_tls_ctx* const context = is_read ? aws_tls_client_ctx_new(allocator(), &options) : nullptr;
+  aws_tls_ctx_options_clean_up(&options);
+  return own(context, aws_tls_ctx_release, "TLS with the certificates of AWS_CA_BUNDLE, or else the system's");
+}
+
+std::string sha256_in_hex(std::span<const std::byte> bytes) {
+  std::array<uint8_t, AWS_SHA256_LEN> digest{};
+  std::array<char, (2 * AWS_SHA256_LEN) + 1> digits{};
+  const aws_byte_cursor input = aws_byte_cursor_from_array(bytes.data(), bytes.size());
+  aws_byte_buf binary = aws_byte_buf_from_empty_array(digest.data(), digest.size());
+  aws_byte_buf hex = aws_byte_buf_from_empty_array(digits.data(), digits.size());
+  if (aws_sha256_compute(allocator(), &input, &binary, 0) != AWS_OP_SUCCESS) fail_to_set_up("a hash");
+  const aws_byte_cursor computed = aws_byte_cursor_from_buf(&binary);
+  aws_hex_encode(&computed, &hex);
+  return digits.data();
+}
+
+/// At random, so that ranks which failed together do not come back together.
+void pause_after(uint32_t round) {
+  const double longest = std::min<double>(kLongestPauseSeconds, std::exp2(round) * kFirstPauseMilliseconds / 1e3);
+  std::random_device random;
+  std::this_thread::sleep_for(
+      std::chrono::duration<double>(std::uniform_real_distribution(0.5, 1.0)(random) * longest));
+}
+
+}  // namespace
+
+Client::Client(Host host, Settings settings)
+    : host_(host), settings_(std::move(settings)), endpoint_(parse_endpoint(settings_.endpoint())) {
+  // send() does the retries of these, since the runtime gives up on statuses such as 429, and cannot tell a wrong
+  // setting from an outage. But it makes no request without being allowed one retry.
+  requests_ = new_client(kTriesInARound, kConnectionsForRequests, settings_.stall_seconds);
+  // A server is silent while it joins or copies parts.
+  transfers_ = new_client(settings_.attempts, kConnectionsForTransfers, 4 * settings_.stall_seconds);
+}
+
+aws_signing_config_aws Client::signing() const {
+  aws_signing_config_aws config{};
+  aws_s3_init_default_signing_config(&config, cursor(settings_.region), credentials_.provider());
+  return config;
+}
+
+Ref<aws_s3_client> Client::new_client(uint32_t attempts, uint32_t connections, uint32_t stall_seconds) const {
+  const aws_exponential_backoff_retry_options backoff{.el_group = bootstrap()->event_loop_group,
+                                                      .max_retries = std::clamp(attempts - 1, 1U, 63U),
+                                                      .backoff_scale_factor_ms = kFirstPauseMilliseconds,
+                                                      .max_backoff_secs = kLongestPauseSeconds};
+  const auto retries =
+      own(aws_retry_strategy_new_exponential_backoff(allocator(), &backoff), aws_retry_strategy_release, "S3");
+  aws_tls_connection_options tls{};
+  const Ref<aws_tls_connection_options> tls_in_use(&tls, aws_tls_connection_options_clean_up);
+  if (settings_.uses_tls) aws_tls_connection_options_init_from_ctx(&tls, new_tls_context(settings_.ca_bundle).get());
+  const aws_signing_config_aws signing_config = signing();
+  const aws_http_connection_monitoring_options monitoring{
+      .minimum_throughput_bytes_per_second = 1, .allowable_throughput_failure_interval_seconds = stall_seconds};
+  const aws_s3_client_config config{.max_active_connections_override = connections,
+                                    .region = cursor(settings_.region),
+                                    .client_bootstrap = bootstrap(),
+                                    .tls_mode = settings_.uses_tls ? AWS_MR_TLS_ENABLED : AWS_MR_TLS_DISABLED,
+                                    .tls_connection_options = settings_.uses_tls ? &tls : nullptr,
+                                    .signing_config = &signing_config,
+                                    .part_size = kPartSize,
+                                    .retry_strategy = retries.get(),
+                                    .monitoring_options = &monitoring};
+  return own(aws_s3_client_new(allocator(), &config), aws_s3_client_release, "S3");
+}
+
+Ref<aws_http_message> Client::new_message(const Request& request) const {
+  std::string target = settings_.root + (request.key.empty() ? "" : "/" + encode_path(request.key));
+  if (target.empty()) target = "/";
+  for (char separator = '?'; const auto& [name, value] : request.query) {
+    target += std::exchange(separator, '&') + name + "=" + encode_parameter(value);
+  }
+  auto message = own(aws_http_message_new_request(allocator()), aws_http_message_release, "a request");
+  aws_http_message_set_request_method(message.get(), cursor(request.method));
+  aws_http_message_set_request_path(message.get(), cursor(target));
+  const auto add_header = [&](std::string_view name, std::string_view value) {
+    aws_http_message_add_header(message.get(), {.name = cursor(name), .value = cursor(value)});
+  };
+  add_header("Host", settings_.host);
+  for (const auto& [name, value] : request.headers) add_header(name, value);
+  if (!request.body) return message;
+  add_header("Content-Length", std::to_string(request.body->size()));
+  const aws_byte_cursor body = aws_byte_cursor_from_array(request.body->data(), request.body->size());
+  const auto stream = own(aws_input_stream_new_from_cursor(allocator(), &body), aws_input_stream_release, "a request");
+  aws_http_message_set_body_stream(message.get(), stream.get());
+  return message;
+}
+
+Reply Client::send_once(const Request& request) {
+  const Ref<aws_http_message> message = new_message(request);
+  // The server checks the body against the hash that was signed.
+  const std::string body_hash = sha256_in_hex(request.body.value_or(std::span<const std::byte>()));
+  aws_signing_config_aws signing_config = signing();
+  signing_config.signed_body_value = cursor(body_hash);
+  aws_s3_meta_request_options options{
+      .signing_config = &signing_config, .message = message.get(), .endpoint = endpoint_.get()};
+  if (request.destination.size() > kLongestSmallRead) {
+    options.type = AWS_S3_META_REQUEST_TYPE_GET_OBJECT;
+  } else {
+    options.operation_name = cursor(request.operation);
+  }
+  Reply reply = Exchange(requests_.get(), options, request.destination).wait();
+  if (reply.succeeded() && request.is_whole && !request.is_whole(reply)) {
+    reply.error = AWS_ERROR_S3_INVALID_RESPONSE_STATUS;
+  }
+  return reply;
+}
+
+Reply Client::send(const Request& request) {
+  bool has_reloaded = false;
+  for (uint32_t round = 1;; ++round) {
+    Reply reply = send_once(request);
+    if (reply.succeeded() || reply.code == "NoSuchKey") has_answered_ = true;
+    if (reply.succeeded()) return reply;
+    if (refuses_credentials(reply) && !std::exchange(has_reloaded, true)) {
+      credentials_.reload();
+      continue;
+    }
+    const bool may_be_misconfigured = !has_answered_ && !is_busy(reply);
+    const uint32_t attempts =
+        may_be_misconfigured ? std::min(kAttemptsToReach, settings_.attempts) : settings_.attempts;
+    if (!may_pass(reply) || round * kTriesInARound >= attempts) return reply;
+    host_.debug(std::string("trying ") + request.operation + " of '" + request.key +
+                "' again: " + explain(reply, settings_));
+    pause_after(round);
+  }
+}
+
+std::unique_ptr<Exchange> Client::start_transfer(const Request& request, aws_s3_meta_request_options options) {
+  const Ref<aws_http_message> message = new_message(request);
+  options.message = message.get();
+  options.endpoint = endpoint_.get();
+  return std::make_unique<Exchange>(transfers_.get(), options);
+}
+
+std::unique_ptr<Exchange> Client::start_upload(const std::string& key, uint64_t part_size) {
+  const aws_s3_checksum_config checksums{.location = AWS_SCL_HEADER, .checksum_algorithm = AWS_SCA_CRC32};
+  return start_transfer({"PutObject", "PUT", key}, {.type = AWS_S3_META_REQUEST_TYPE_PUT_OBJECT,
+                                                    .send_using_async_writes = true,
+                                                    .checksum_config = settings_.sends_checksums ? &checksums : nullptr,
+                                                    .part_size = part_size});
+}
+
+Reply Client::copy(const std::string& from, const std::string& to) {
+  const std::string source = "/" + encode_path(from);
+  const std::string source_url = settings_.endpoint() + settings_.root + source;
+  const Request request{"CopyObject", "PUT", to, {}, {{"x-amz-copy-source", settings_.bucket + source}}};
+  return start_transfer(request, {.type = AWS_S3_META_REQUEST_TYPE_COPY_OBJECT, .copy_source_uri = cursor(source_url)})
+      ->wait();
+}
+
+void Client::fail(const Reply& reply) const {
+  throw Error(has_answered_ || is_busy(reply) ? CAIRN_IO_ERROR : CAIRN_INVALID, explain(reply, settings_));
+}
+
+void Client::require_success(const Reply& reply) const {
+  if (!reply.succeeded()) fail(reply);
+}
+
+}  // namespace cairn::plugin::s3
