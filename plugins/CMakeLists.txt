@@ -81,6 +81,7 @@ if(TARGET AWS::aws-c-s3)
     s3/objects.cpp
     s3/plugin.cpp
     s3/reply.cpp
+    s3/retries.cpp
     s3/runtime.cpp
     s3/settings.cpp
     s3/upload.cpp

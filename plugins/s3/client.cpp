@@ -10,10 +10,9 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
-#include <cmath>
-#include <random>
-#include <thread>
+#include <utility>
+
+#include "s3/retries.h"
 
 namespace cairn::plugin::s3 {
 namespace {
@@ -22,11 +21,8 @@ namespace {
 constexpr uint32_t kConnectionsForRequests = 32;
 /// The runtime holds two parts in memory for each.
 constexpr uint32_t kConnectionsForTransfers = 10;
-constexpr uint32_t kFirstPauseMilliseconds = 100;
-constexpr uint32_t kLongestPauseSeconds = 20;
 /// A wrong setting must show quickly, so a server that has never been reached gets no more tries than this.
-constexpr uint32_t kAttemptsToReach = 4;
-constexpr uint32_t kTriesInARound = 2;
+constexpr uint32_t kAttemptsToReach = 3;
 /// A longer read borrows a buffer from the runtime's pool. A shorter one grows its own.
 constexpr size_t kLongestSmallRead = 1 << 20;
 
@@ -64,23 +60,16 @@ std::string sha256_in_hex(std::span<const std::byte> bytes) {
   return digits.data();
 }
 
-/// At random, so that ranks which failed together do not come back together.
-void pause_after(uint32_t round) {
-  const double longest = std::min<double>(kLongestPauseSeconds, std::exp2(round) * kFirstPauseMilliseconds / 1e3);
-  std::random_device random;
-  std::this_thread::sleep_for(
-      std::chrono::duration<double>(std::uniform_real_distribution(0.5, 1.0)(random) * longest));
-}
-
 }  // namespace
 
 Client::Client(Host host, Settings settings)
     : host_(host), settings_(std::move(settings)), endpoint_(parse_endpoint(settings_.endpoint())) {
   // send() does the retries of these, since the runtime gives up on statuses such as 429, and cannot tell a wrong
-  // setting from an outage. But it makes no request without being allowed one retry.
-  requests_ = new_client(kTriesInARound, kConnectionsForRequests, settings_.stall_seconds);
+  // setting from an outage.
+  requests_ = new_client(never_retry(), kConnectionsForRequests, settings_.stall_seconds);
   // A server is silent while it joins or copies parts.
-  transfers_ = new_client(settings_.attempts, kConnectionsForTransfers, 4 * settings_.stall_seconds);
+  transfers_ =
+      new_client(retry_with_backoff(settings_.attempts), kConnectionsForTransfers, 4 * settings_.stall_seconds);
 }
 
 aws_signing_config_aws Client::signing() const {
@@ -89,13 +78,8 @@ aws_signing_config_aws Client::signing() const {
   return config;
 }
 
-Ref<aws_s3_client> Client::new_client(uint32_t attempts, uint32_t connections, uint32_t stall_seconds) const {
-  const aws_exponential_backoff_retry_options backoff{.el_group = bootstrap()->event_loop_group,
-                                                      .max_retries = std::clamp(attempts - 1, 1U, 63U),
-                                                      .backoff_scale_factor_ms = kFirstPauseMilliseconds,
-                                                      .max_backoff_secs = kLongestPauseSeconds};
-  const auto retries =
-      own(aws_retry_strategy_new_exponential_backoff(allocator(), &backoff), aws_retry_strategy_release, "S3");
+Ref<aws_s3_client> Client::new_client(const Ref<aws_retry_strategy>& retries, uint32_t connections,
+                                      uint32_t stall_seconds) const {
   aws_tls_connection_options tls{};
   const Ref<aws_tls_connection_options> tls_in_use(&tls, aws_tls_connection_options_clean_up);
   if (settings_.uses_tls) aws_tls_connection_options_init_from_ctx(&tls, new_tls_context(settings_.ca_bundle).get());
@@ -156,9 +140,15 @@ Reply Client::send_once(const Request& request) {
   return reply;
 }
 
+uint32_t Client::attempts_after(const Reply& failure) const {
+  if (has_answered_ || is_busy(failure)) return settings_.attempts;
+  // The TLS library takes up to 30 s over each certificate that it refuses.
+  return aws_error_code_is_tls(failure.error) ? 1 : std::min(kAttemptsToReach, settings_.attempts);
+}
+
 Reply Client::send(const Request& request) {
   bool has_reloaded = false;
-  for (uint32_t round = 1;; ++round) {
+  for (uint32_t attempt = 1;; ++attempt) {
     Reply reply = send_once(request);
     if (reply.succeeded() || reply.code == "NoSuchKey") has_answered_ = true;
     if (reply.succeeded()) return reply;
@@ -166,13 +156,10 @@ Reply Client::send(const Request& request) {
       credentials_.reload();
       continue;
     }
-    const bool may_be_misconfigured = !has_answered_ && !is_busy(reply);
-    const uint32_t attempts =
-        may_be_misconfigured ? std::min(kAttemptsToReach, settings_.attempts) : settings_.attempts;
-    if (!may_pass(reply) || round * kTriesInARound >= attempts) return reply;
+    if (!may_pass(reply) || attempt >= attempts_after(reply)) return reply;
     host_.debug(std::string("trying ") + request.operation + " of '" + request.key +
-                "' again: " + explain(reply, settings_));
-    pause_after(round);
+                "' again: " + explain(reply, settings_, has_answered_));
+    pause_after(attempt);
   }
 }
 
@@ -200,7 +187,8 @@ Reply Client::copy(const std::string& from, const std::string& to) {
 }
 
 void Client::fail(const Reply& reply) const {
-  throw Error(has_answered_ || is_busy(reply) ? CAIRN_IO_ERROR : CAIRN_INVALID, explain(reply, settings_));
+  throw Error(has_answered_ || is_busy(reply) ? CAIRN_IO_ERROR : CAIRN_INVALID,
+              explain(reply, settings_, has_answered_));
 }
 
 void Client::require_success(const Reply& reply) const {

@@ -44,10 +44,12 @@ class Client {
   void require_success(const Reply& reply) const;
 
  private:
-  Ref<aws_s3_client> new_client(uint32_t attempts, uint32_t connections, uint32_t stall_seconds) const;
+  Ref<aws_s3_client> new_client(const Ref<aws_retry_strategy>& retries, uint32_t connections,
+                                uint32_t stall_seconds) const;
   Ref<aws_http_message> new_message(const Request& request) const;
   std::unique_ptr<Exchange> start_transfer(const Request& request, aws_s3_meta_request_options options);
   aws_signing_config_aws signing() const;
+  uint32_t attempts_after(const Reply& failure) const;
   Reply send_once(const Request& request);
 
   Host host_;

@@ -35,7 +35,10 @@ std::string what_happened(const Reply& reply) {
   if (reply.error == AWS_ERROR_S3_INTERNAL_ERROR) return "the server had an internal error";
   if (reply.error == AWS_ERROR_S3_SLOW_DOWN) return "the server is busy, and asks to slow down";
   if (reply.error == AWS_ERROR_HTTP_CHANNEL_THROUGHPUT_FAILURE) return "the server stopped answering";
-  if (reply.status == 0) return aws_error_str(reply.error);
+  if (reply.status == 0) {
+    const std::string text = aws_error_str(reply.error);
+    return text.substr(0, text.find_last_not_of('.') + 1);
+  }
   const std::string status = "the server answered " + std::to_string(reply.status);
   return reply.code.empty() ? status : status + " " + reply.code + " (" + reply.message + ")";
 }
@@ -63,7 +66,7 @@ bool is_busy(const Reply& reply) {
          is_among(reply.status, {429, 502, 504});
 }
 
-std::string explain(const Reply& reply, const Settings& settings) {
+std::string explain(const Reply& reply, const Settings& settings, bool has_answered_before) {
   const std::string cause = what_happened(reply);
   const std::string endpoint = settings.endpoint();
   if (lacks_credentials(reply)) {
@@ -108,10 +111,9 @@ std::string explain(const Reply& reply, const Settings& settings) {
            ". Cairn needs a server that has conditional writes. If it only lacks checksums, set "
            "AWS_REQUEST_CHECKSUM_CALCULATION=when_required.";
   }
-  const bool is_foreign = reply.error == AWS_ERROR_HTTP_PROTOCOL_ERROR || (reply.status != 0 && reply.status < 500);
-  if (is_foreign && reply.code.empty()) {
+  if (!has_answered_before && !is_busy(reply) && reply.code.empty()) {
     return endpoint + " does not answer as an S3 server does: " + cause +
-           ". Check AWS_ENDPOINT_URL, its port, and whether it needs https://.";
+           ". Check AWS_ENDPOINT_URL, its port, and whether it needs http:// or https://.";
   }
   return cause + ", at " + endpoint + (may_pass(reply) ? ". Try again later, or raise AWS_MAX_ATTEMPTS." : "");
 }

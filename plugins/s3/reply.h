@@ -30,6 +30,6 @@ bool refuses_credentials(const Reply& reply);
 bool is_busy(const Reply& reply);
 
 /// The cause of a failure, and the remedy. It quotes no part of a reply that may repeat the credentials.
-std::string explain(const Reply& reply, const Settings& settings);
+std::string explain(const Reply& reply, const Settings& settings, bool has_answered_before);
 
 }  // namespace cairn::plugin::s3

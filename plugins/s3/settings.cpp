@@ -132,7 +132,7 @@ Settings find_settings(const std::string& bucket) {
       .ca_bundle = first_set({variable("AWS_CA_BUNDLE"), profile.get("ca_bundle")}),
       .sends_checksums = !is_word(checksums, "when_required"),
       .attempts = positive_number("AWS_MAX_ATTEMPTS",
-                                  first_set({variable("AWS_MAX_ATTEMPTS"), profile.get("max_attempts"), "16"})),
+                                  first_set({variable("AWS_MAX_ATTEMPTS"), profile.get("max_attempts"), "10"})),
       .stall_seconds =
           positive_number("CAIRN_S3_STALL_SECONDS", first_set({variable("CAIRN_S3_STALL_SECONDS"), "15"}))};
   if (!is_made_of(settings.region, "-_")) {

@@ -34,8 +34,8 @@ def temporary_keys(server, *actions):
     return sts.assume_role(**role)["Credentials"]
 
 
-def in_a_minute():
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + 60))
+def in_minutes(count):
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time.time() + 60 * count))
 
 
 def as_variables(keys):
@@ -71,7 +71,7 @@ def test_an_endpoint_that_is_closed_or_speaks_another_protocol_is_named(place):
     with closed:
         endpoint = f"http://127.0.0.1:{closed.server_port}"
         assert f"cannot reach {endpoint}" in refusal_of(place, AWS_ENDPOINT_URL=endpoint)
-    assert "write http://" in refusal_of(place, AWS_ENDPOINT_URL=place.server.endpoint.replace("http", "https"))
+    assert "AWS_ENDPOINT_URL" in refusal_of(place, AWS_ENDPOINT_URL=place.server.endpoint.replace("http", "https"))
 
 
 @pytest.mark.usefixtures("only_minio")
@@ -142,12 +142,15 @@ def test_a_roles_credentials_are_renewed_when_they_expire_in_the_middle_of_a_run
         def do_GET(self):
             keys = current[0]
             # The old ones are either about to expire, or give no hint of it.
-            expiry = in_a_minute() if tells_when and keys is old else "2999-01-01T00:00:00Z"
+            expiry = in_minutes(1 if tells_when and keys is old else 600)
             text = json.dumps(keys | {"Token": keys["SessionToken"], "Expiration": expiry}).encode()
             self.send_response(200)
             self.send_header("Content-Length", str(len(text)))
             self.end_headers()
             self.wfile.write(text)
+
+        def log_message(self, *_):
+            pass
 
     def judge(request):
         if "step-2" in request.path:
