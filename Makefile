@@ -3,6 +3,7 @@
 TOOLCHAIN ?= $(CURDIR)/.toolchain
 CUDA_TOOLCHAIN ?= $(CURDIR)/.toolchain-cuda
 KIT_TOOLCHAIN ?= $(CURDIR)/.toolchain-gpu-kit
+SERVERS ?= $(CURDIR)/.toolchain-servers
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 SANITIZERS ?= asan tsan
@@ -19,8 +20,11 @@ export CCACHE_SLOPPINESS := pch_defines,time_macros
 SOURCE_DIRS := packaging plugin_api plugins host tests
 C_FILES = $(shell find $(SOURCE_DIRS) -name '*.c' -o -name '*.cpp' -o -name '*.h' -o -name '*.hpp')
 
-.PHONY: build demo install package test test-hub test-faults test-operator build-cuda test-gpu gpu-kit test-cluster \
-  soak sanitize fuzz bench bench-scale bench-compression lint format toolchain configure clean
+# The reasons would otherwise be a thousand lines further up.
+REPEAT_FAILURES = { grep -aE -A2 '^(E  |FAILED)|: Failure$$' build/Testing/Temporary/LastTest.log | tail -40; false; }
+
+.PHONY: build demo install package test test-hub test-faults test-bucket-faults test-servers test-operator \
+  build-cuda test-gpu gpu-kit test-cluster soak sanitize fuzz bench bench-scale bench-compression lint format toolchain configure clean
 
 build: configure
 	cmake --build build -j $(JOBS) --target $(or $(TARGET),cairn_cli)
@@ -36,7 +40,7 @@ package: build
 
 test: configure
 	cmake --build build -j $(JOBS)
-	ctest --test-dir build -j $(JOBS) --output-on-failure --no-tests=error --label-exclude hub
+	ctest --test-dir build -j $(JOBS) --output-on-failure --no-tests=error --label-exclude hub || $(REPEAT_FAILURES)
 
 test-hub: configure
 	cmake --build build -j $(JOBS)
@@ -45,6 +49,15 @@ test-hub: configure
 test-faults: configure
 	cmake --build build -j $(JOBS) --target cairn_faults_test
 	CAIRN_SWEEP_STRIDE=1 build/tests/bin/cairn_faults_test --gtest_brief=1
+
+test-bucket-faults: configure
+	cmake --build build -j $(JOBS) --target cairn_cli plain_job
+	CAIRN_SWEEP_STRIDE=1 python -B -m pytest --capture=no tests/bucket/test_faults.py
+
+test-servers: configure
+	@packaging/bootstrap.sh "$(SERVERS)" packaging/environment-servers.yml
+	cmake --build build -j $(JOBS)
+	PATH="$$PATH:$(SERVERS)/bin" CAIRN_TEST_S3_SERVER=seaweedfs python -B -m pytest tests/bucket
 
 test-operator: configure
 	cmake --build build -j $(JOBS) --target cairn_operator_test
@@ -104,7 +117,10 @@ fuzz: toolchain
 
 bench: configure
 	cmake --build build -j $(JOBS) --target cairn_bench_bridge
-	python -B tests/benchmarks/speed/bench.py --bridge build/lib/libcairn_bench_bridge.so --out build/bench $(ARGS)
+	python -m venv --system-site-packages build/bench-peers
+	build/bench-peers/bin/pip install --quiet --requirement tests/benchmarks/speed/requirements.txt
+	PYTHONPATH=tests/bucket build/bench-peers/bin/python -B tests/benchmarks/speed/bench.py \
+	  --bridge build/lib/libcairn_bench_bridge.so --out build/bench $(ARGS)
 
 bench-scale: configure
 	cmake --build build -j $(JOBS) --target cairn_benchmarks
@@ -126,7 +142,7 @@ format: toolchain
 	ruff format
 
 # The tools that these need come only from conda-forge.
-sanitize fuzz bench lint format: ENVIRONMENT = packaging/environment.yml
+test-bucket-faults test-servers sanitize fuzz bench lint format: ENVIRONMENT = packaging/environment.yml
 
 toolchain:
 	@packaging/bootstrap.sh "$(TOOLCHAIN)" $(ENVIRONMENT)

@@ -20,6 +20,7 @@ dependencies:
   - fmt=12.1.0
   - spdlog=1.17.0
   - nlohmann_json=3.12.0
+  - aws-c-s3=1.0.0
   # What LibTorch's CMake package and CUDA headers ask for
   - cuda-version=13.0
   - cuda-nvcc-impl=13.0.88

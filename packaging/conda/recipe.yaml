@@ -1,6 +1,6 @@
 # From the repository's root: rattler-build build --recipe packaging/conda --output-dir build/conda
 context:
-  version: 1.1.0
+  version: 1.2.0
   libtorch: 2.14.1
 
 package:
@@ -29,6 +29,7 @@ requirements:
     - ninja
   host:
     - libtorch ==${{ libtorch }} cpu_*
+    - aws-c-s3
     - cli11
     - fmt
     - libboost-devel
@@ -51,6 +52,7 @@ tests:
   - script:
       - cairn --version | grep -F ${{ version }}
       - grep -r "Boost Software License" "$PREFIX/share/doc/cairn/licenses"
+      - cairn plugins list | grep -F "s3:// URLs"
       - cp -r "$PREFIX/share/cairn/configs" .
       - cairn train configs/demo.toml --nproc 2 --stop-after 2
       - cairn verify runs/demo/recovery/latest

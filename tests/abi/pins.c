@@ -1,2 +1,4 @@
 /* The headers as strict C11. */
 #include "pins.h"
+
+#include "storage_pins.h"

@@ -2,3 +2,5 @@
 #include "pins.h"
 
 #include "cairn/plugin.hpp"
+#include "cairn/storage.hpp"
+#include "storage_pins.h"

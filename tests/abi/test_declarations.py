@@ -1,9 +1,10 @@
-"""The ABI's headers against their frozen copies, which hold the types, and against pins.h, which holds the numbers.
+"""Each ABI's headers against their frozen copies, which hold the types, and against its pins, which hold the numbers.
 
-To add to the ABI: raise CAIRN_ABI_MINOR, pin what is new, and copy the headers to a folder named for that version.
+To add to an ABI: raise its minor version, pin what is new, and copy the headers to a folder named for that version.
 """
 
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -13,17 +14,31 @@ TODAY = HERE.parents[1] / "plugin_api/include"
 STRUCT = r"typedef struct (\w+) \{(.*?)\} \1;"
 
 
+@dataclass(frozen=True)
+class Kind:
+    headers: tuple
+    macro: str  # how the names of its version's constants start
+    folder: str  # how those of its frozen copies do
+    pins: str
+
+
+FORMATS = Kind(("plugin.h", "extensions.h"), "CAIRN_ABI", "", "pins.h")
+STORAGE = Kind(("storage.h",), "CAIRN_STORAGE_ABI", "storage-", "storage_pins.h")
+FROZEN = [(kind, folder) for kind in (FORMATS, STORAGE) for folder in sorted(HERE.glob(f"{kind.folder}[0-9]*.[0-9]*"))]
+for_each_kind = pytest.mark.parametrize("kind", [FORMATS, STORAGE], ids=["formats", "storage"])
+
+
 class Abi:
-    def __init__(self, folder):
-        text = "".join((folder / "cairn" / name).read_text() for name in ("plugin.h", "extensions.h"))
+    def __init__(self, kind, folder):
+        text = "".join((folder / "cairn" / name).read_text() for name in kind.headers)
         text = re.sub(r"/\*.*?\*/", "", text, flags=re.S)
         self.constants = dict(
             re.findall(r"#define (CAIRN_\w+) +(\S+)", text) + re.findall(r"(CAIRN_\w+) = (\w+)", text)
         )
         self.code = " ".join(text.split())
         self.structs = {name: body.split(";")[:-1] for name, body in re.findall(STRUCT, self.code)}
-        self.others = set(re.findall(r"typedef [^;{]*;|[^;]*cairn_plugin_entry[^;]*;", self.code))
-        self.version = "{CAIRN_ABI_MAJOR}.{CAIRN_ABI_MINOR}".format(**self.constants)
+        self.others = set(re.findall(r"typedef [^;{]*;|[^;]*cairn_\w+_entry[^;]*;", self.code))
+        self.version = ".".join(self.constants[f"{kind.macro}_{part}"] for part in ("MAJOR", "MINOR"))
 
     def fields(self):
         for struct, fields in self.structs.items():
@@ -31,19 +46,20 @@ class Abi:
                 yield struct, (re.search(r"\(\*(\w+)\)", field) or re.search(r"(\w+)(\[\d+\])?$", field))[1]
 
 
-def pinned(pattern):
-    return set(re.findall(rf"^{pattern},", (HERE / "pins.h").read_text(), flags=re.M))
+def pinned(kind, pattern):
+    return set(re.findall(rf"^{pattern},", (HERE / kind.pins).read_text(), flags=re.M))
 
 
-def test_only_comments_differ_from_the_frozen_copy_of_this_version():
-    today = Abi(TODAY)
-    assert today.code == Abi(HERE / today.version).code
+@for_each_kind
+def test_only_comments_differ_from_the_frozen_copy_of_this_version(kind):
+    today = Abi(kind, TODAY)
+    assert today.code == Abi(kind, HERE / f"{kind.folder}{today.version}").code
 
 
-@pytest.mark.parametrize("folder", sorted(HERE.glob("[0-9]*.[0-9]*")), ids=lambda folder: folder.name)
-def test_all_that_a_version_declared_still_stands(folder):
-    then, today = Abi(folder), Abi(TODAY)
-    del then.constants["CAIRN_ABI_MINOR"]
+@pytest.mark.parametrize(("kind", "folder"), FROZEN, ids=[folder.name for _, folder in FROZEN])
+def test_all_that_a_version_declared_still_stands(kind, folder):
+    then, today = Abi(kind, folder), Abi(kind, TODAY)
+    del then.constants[f"{kind.macro}_MINOR"]
     assert then.constants.items() <= today.constants.items()
     assert then.others <= today.others
     for name, fields in then.structs.items():
@@ -51,8 +67,9 @@ def test_all_that_a_version_declared_still_stands(folder):
         assert today.structs[name][: len(fields) if may_grow else None] == fields
 
 
-def test_every_struct_field_and_constant_is_pinned():
-    today = Abi(TODAY)
-    assert pinned(r"(?:FIXED|GROWING)\((\w+)") == set(today.structs)
-    assert pinned(r"FIELD\((\w+), (\w+)") == set(today.fields())
-    assert pinned(r"(?:NUMBER|TEXT)\((\w+)") == set(re.findall(r"\bCAIRN_\w+\b(?<!_H)", today.code))
+@for_each_kind
+def test_every_struct_field_and_constant_is_pinned(kind):
+    today = Abi(kind, TODAY)
+    assert pinned(kind, r"(?:FIXED|GROWING)\((\w+)") == set(today.structs)
+    assert pinned(kind, r"FIELD\((\w+), (\w+)") == set(today.fields())
+    assert pinned(kind, r"(?:NUMBER|TEXT)\((\w+)") == set(re.findall(r"\bCAIRN_\w+\b(?<!_H)", today.code))

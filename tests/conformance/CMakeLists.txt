@@ -26,7 +26,15 @@ set_target_properties(cairn_next_template PROPERTIES
   OUTPUT_NAME cairn_template LIBRARY_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/next_version")
 add_dependencies(cairn_broken_plugins cairn_next_template)
 
+add_library(cairn_sound_storage OBJECT "${PROJECT_SOURCE_DIR}/plugin_api/template/storage.c")
+target_link_libraries(cairn_sound_storage PRIVATE cairn::plugin_api)
+target_compile_definitions(cairn_sound_storage PRIVATE cairn_storage_entry=sound_storage_entry)
+cairn_add_storage(broken_storage broken_storage.c $<TARGET_OBJECTS:cairn_sound_storage>)
+set_target_properties(cairn_broken_storage PROPERTIES
+  OUTPUT_NAME cairn_dir LIBRARY_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/storage")
+add_dependencies(cairn_broken_plugins cairn_broken_storage)
+
 # The suite forks, so no test in this program may start a thread, as making a cairn::Plugin does.
-cairn_add_test(cairn_conformance_test loading_test.cpp options_test.cpp suite_test.cpp)
+cairn_add_test(cairn_conformance_test loading_test.cpp options_test.cpp storage_suite_test.cpp suite_test.cpp)
 target_link_libraries(cairn_conformance_test PRIVATE cairn_tools)
 add_dependencies(cairn_conformance_test cairn_abi_plugins cairn_broken_plugins cairn_packed cairn_template)

@@ -11,6 +11,6 @@ in_sources=(git -C "$SOURCE_DIR" --git-dir="$folder/cairn.git" --work-tree=.)
 # With no build type, nothing is optimized.
 export CCACHE_BASEDIR=$folder
 "$CMAKE" -S "$tests/project" -B build -C "$BUILD_DIR/tests/package/like_this_build.cmake" \
-  "-DCAIRN_URL=file://$folder/cairn.git"
+  -DCAIRN_WITH_S3=OFF "-DCAIRN_URL=file://$folder/cairn.git"
 "$CMAKE" --build build --parallel 1
 expect_resume build/counter

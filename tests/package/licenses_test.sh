@@ -21,6 +21,8 @@ for file in "$package"/lib/cairn/bundled/*; do
       expect_license "${library:0:6}*" "GCC RUNTIME LIBRARY EXCEPTION"
       expect_license "${library:0:6}*" "Version 3, 29 June 2007"
       ;;
+    libcrypto) expect_license "*ssl*" "Apache License" ;;
+    libaws-* | libs2n) expect_license "${library#lib}" "Apache License" ;;
     *) expect_license "*${library#lib}*" "copyright" ;;
   esac
 done

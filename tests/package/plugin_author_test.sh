@@ -8,6 +8,10 @@ configure() { "$CMAKE" -S "$1" -B "$2" "-DCMAKE_PREFIX_PATH=$package" "-DCMAKE_I
 configure "$package/share/cairn/template" template
 "$CMAKE" --build template
 expect_plugin "$folder/template" template
+expect_plugin "$folder/template" dir
+mkdir objects
+expect_success conforms env -i CAIRN_DIR_ROOT=. "$package/bin/cairn" plugins check template/libcairn_dir.so \
+  --url dir://objects/scratch
 
 configure "$BUILD_DIR/tests/package/guide" guide
 "$CMAKE" --build guide

@@ -32,5 +32,13 @@ expect_command "wrote" unpack runs/demo/export model
 expect_command "hf_export" plugins list
 expect_command "conforms" plugins check "$package/lib/cairn/plugins/libcairn_ddp_full.so"
 
+if [[ -f $BUILD_DIR/lib/cairn/plugins/libcairn_s3.so ]]; then
+  expect_command "storage for s3:// URLs" plugins list
+  # Nothing but that plugin needs the AWS libraries.
+  readelf --dynamic "$package"/bin/cairn "$package"/lib/libcairn*.so | grep -F libaws && fail "the host needs those"
+  rm "$package/lib/cairn/plugins/libcairn_s3.so"
+fi
+expect_failure "no storage plugin for s3://" cairn ls s3://bucket/run
+
 listed=$(cairn --help | sed -n '/^subcommands:/I,$s/^  \([a-z]\+\) .*/\1/p' | sort | xargs)
 [[ $listed == "$(printf '%s\n' "${tried[@]}" | sort -u | xargs)" ]] || fail "this test must try each of: $listed"

@@ -2,8 +2,8 @@
 # libraries that MAY_NEED lists, as in "zstd|hwy".
 execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND "${NM}" --dynamic --defined-only "${LIBRARY}"
   OUTPUT_VARIABLE symbols OUTPUT_STRIP_TRAILING_WHITESPACE)
-if(NOT symbols MATCHES "^[0-9a-f]+ T cairn_plugin_entry$")
-  message(FATAL_ERROR "${LIBRARY} must export cairn_plugin_entry alone, but exports:\n${symbols}")
+if(NOT symbols MATCHES "^[0-9a-f]+ T cairn_(plugin|storage)_entry$")
+  message(FATAL_ERROR "${LIBRARY} must export its entry alone, but exports:\n${symbols}")
 endif()
 
 execute_process(COMMAND_ERROR_IS_FATAL ANY COMMAND "${READELF}" --dynamic "${LIBRARY}" OUTPUT_VARIABLE dynamic)

@@ -23,7 +23,10 @@ cairn_add_test(cairn_stable_zstd_test stable_zstd_test.cpp)
 target_link_libraries(cairn_stable_zstd_test PRIVATE cairn_external::zstd cairn_planes ${CMAKE_DL_LIBS})
 
 set(hf_export_may_need "zstd|xxhash|hwy")
-foreach(name IN ITEMS ddp_full zero_sharded hf_export)
+set(s3_may_need "aws-[a-z0-9-]+")
+get_target_property(shipped cairn_plugins MANUALLY_ADDED_DEPENDENCIES)
+list(TRANSFORM shipped REPLACE "^cairn_" "")
+foreach(name IN LISTS shipped)
   add_test(NAME Linkage.ExportsOneSymbolAndNeedsOnlyWhatItMay/${name} COMMAND "${CMAKE_COMMAND}"
     "-DLIBRARY=$<TARGET_FILE:cairn_${name}>" "-DNM=${CMAKE_NM}" "-DREADELF=${CMAKE_READELF}"
     "-DMAY_NEED=${${name}_may_need}"

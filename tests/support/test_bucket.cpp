@@ -17,7 +17,8 @@ TestBucket::TestBucket() {
 
 std::map<std::string, std::string> TestBucket::contents(const Path& folder) {
   std::map<std::string, std::string> objects;
-  for (const std::string& key : bucket().keys_in(folder)) objects[key] = read_text(store_, folder / key, UINT32_MAX);
+  for (const std::string& key : bucket_at(store_, folder)->keys_in(folder))
+    objects[key] = read_text(store_, folder / key, UINT32_MAX);
   return objects;
 }
 

@@ -14,7 +14,7 @@ constexpr std::string_view kStarterConfig =
 # Cairn's docs/config.md lists every key.
 
 [run]
-dir = "runs/first"  # holds the checkpoints and metrics.jsonl
+dir = "runs/first"  # holds the checkpoints and metrics.jsonl; may be "s3://BUCKET/PREFIX"
 seed = 1
 
 [model]

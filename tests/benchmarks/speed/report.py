@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from statistics import median
 
+from buckets import BARE
 from states import bytes_of, gpt2
 from training import OVERLAP
 from transfers import CAIRN, LIMIT, RESHARDED, STARTING, Samples
@@ -50,7 +51,7 @@ def medians(samples: Samples, quantity: str) -> dict[str, float]:
 
 
 def best_peer(times: dict[str, float]) -> float:
-    return min(seconds for name, seconds in times.items() if name != LIMIT and not name.startswith(CAIRN))
+    return min(seconds for name, seconds in times.items() if name not in (LIMIT, BARE) and not name.startswith(CAIRN))
 
 
 def transfer_targets(title: str, samples: Samples) -> Iterator[Target]:
@@ -60,6 +61,15 @@ def transfer_targets(title: str, samples: Samples) -> Iterator[Target]:
         yield f"{title}: {quantity}, best peer / Cairn", best_peer(times) / times[CAIRN], ">=", past_peers
         if RESHARDED in times:
             yield f"{title}: load, other world size / same", times[RESHARDED] / times[CAIRN], "<=", 1.3
+
+
+def bucket_targets(title: str, samples: Samples) -> Iterator[Target]:
+    for quantity in ("save", "load"):
+        times = medians(samples, quantity)
+        bound = 1.15 if title == "bucket" else 1.25
+        yield f"{title}: {quantity}, Cairn / bare client", times[CAIRN] / times[BARE], "<=", bound
+        if title == "bucket":
+            yield f"{title}: {quantity}, best peer / Cairn", best_peer(times) / times[CAIRN], ">=", 1
 
 
 def training_targets(title: str, samples: Samples) -> Iterator[Target]:
@@ -88,6 +98,10 @@ def targets(results: Results) -> Iterator[Target]:
             yield from transfer_targets(title, samples)
         elif title.startswith("training"):
             yield from training_targets(title, samples)
+        elif title.startswith("bucket"):
+            yield from bucket_targets(title, samples)
+        elif title == "memory for a bucket":
+            yield "MiB, in a bucket", medians(samples, "extra bytes")["memory"] / MIB, "<=", 512
         elif title == "memory":
             yield from memory_targets(samples)
     for small, large in (("0.8 GB", "8 GB"), ("5,000 x 4 kB", "50,000 x 4 kB")):

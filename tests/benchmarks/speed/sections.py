@@ -5,8 +5,11 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from buckets import Place, measure_bucket, measure_bucket_memory
 from memory import measure_memory
 from ranks import on_ranks
+from s3_server import running_server
+from slow_link import slow_link
 from states import gpt2, uniform
 from training import measure_training
 from transfers import PAIR, SAVERS, STARTING, Case, Samples, leave_checkpoint, measure_transfers
@@ -74,6 +77,16 @@ def memory(setting: Setting) -> Tables:
     yield "memory", {"extra bytes": by_name}
 
 
+def in_bucket(setting: Setting) -> Tables:
+    # On tmpfs, so that the server's disk is not what is measured.
+    with running_server(setting.tmpfs / "server") as server, slow_link(server.port, 0.03) as distant:
+        place = Place(server.endpoint, server.new_bucket(), setting.tmpfs)
+        yield "bucket", on_ranks(1, measure_bucket, place, setting.repeats, True)
+        far = dataclasses.replace(place, endpoint=distant)
+        yield "bucket, 30 ms away", on_ranks(1, measure_bucket, far, setting.repeats, False)
+        yield "memory for a bucket", on_ranks(1, measure_bucket_memory, far)
+
+
 SECTIONS: dict[str, Callable[[Setting], Tables]] = {
     "disk": on_disk,
     "replicas": replicated,
@@ -82,4 +95,5 @@ SECTIONS: dict[str, Callable[[Setting], Tables]] = {
     "growth": growth,
     "training": training,
     "memory": memory,
+    "bucket": in_bucket,
 }
