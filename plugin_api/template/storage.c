@@ -163,6 +163,7 @@ static cairn_status open_upload(void* connection, const char* key, uint64_t expe
   self->file = file >= 0 ? fdopen(file, "w") : NULL;
   if (self->file == NULL || fprintf(self->file, "%016llx", version) != VERSION_SIZE) {
     const cairn_status status = fail(message);
+    if (file >= 0 && self->file == NULL) close(file);
     close_upload(self);
     return status;
   }

@@ -6,7 +6,6 @@
 #include <aws/http/connection.h>
 #include <aws/http/request_response.h>
 #include <aws/io/stream.h>
-#include <aws/io/tls_channel_handler.h>
 
 #include <algorithm>
 #include <array>
@@ -38,16 +37,6 @@ Ref<aws_uri> parse_endpoint(const std::string& text) {
   return uri;
 }
 
-Ref<aws_tls_ctx> new_tls_context(const std::string& ca_bundle) {
-  aws_tls_ctx_options options{};
-  aws_tls_ctx_options_init_default_client(&options, allocator());
-  const bool is_read = ca_bundle.empty() || aws_tls_ctx_options_override_default_trust_store_from_path(
-                                                &options, nullptr, ca_bundle.c_str()) == AWS_OP_SUCCESS;
-  aws_tls_ctx* const context = is_read ? aws_tls_client_ctx_new(allocator(), &options) : nullptr;
-  aws_tls_ctx_options_clean_up(&options);
-  return own(context, aws_tls_ctx_release, "TLS with the certificates of AWS_CA_BUNDLE, or else the system's");
-}
-
 std::string sha256_in_hex(std::span<const std::byte> bytes) {
   std::array<uint8_t, AWS_SHA256_LEN> digest{};
   std::array<char, (2 * AWS_SHA256_LEN) + 1> digits{};
@@ -63,7 +52,11 @@ std::string sha256_in_hex(std::span<const std::byte> bytes) {
 }  // namespace
 
 Client::Client(Host host, Settings settings)
-    : host_(host), settings_(std::move(settings)), endpoint_(parse_endpoint(settings_.endpoint())) {
+    : host_(host),
+      settings_(std::move(settings)),
+      tls_(new_tls_context(settings_.ca_bundle)),
+      credentials_(settings_, tls_),
+      endpoint_(parse_endpoint(settings_.endpoint())) {
   // send() does the retries of these, since the runtime gives up on statuses such as 429, and cannot tell a wrong
   // setting from an outage.
   requests_ = new_client(never_retry(), kConnectionsForRequests, settings_.stall_seconds);
@@ -82,7 +75,7 @@ Ref<aws_s3_client> Client::new_client(const Ref<aws_retry_strategy>& retries, ui
                                       uint32_t stall_seconds) const {
   aws_tls_connection_options tls{};
   const Ref<aws_tls_connection_options> tls_in_use(&tls, aws_tls_connection_options_clean_up);
-  if (settings_.uses_tls) aws_tls_connection_options_init_from_ctx(&tls, new_tls_context(settings_.ca_bundle).get());
+  if (settings_.uses_tls) aws_tls_connection_options_init_from_ctx(&tls, tls_.get());
   const aws_signing_config_aws signing_config = signing();
   const aws_http_connection_monitoring_options monitoring{
       .minimum_throughput_bytes_per_second = 1, .allowable_throughput_failure_interval_seconds = stall_seconds};
@@ -147,9 +140,13 @@ uint32_t Client::attempts_after(const Reply& failure) const {
 }
 
 Reply Client::send(const Request& request) {
+  return with_retries(request, [&] { return send_once(request); });
+}
+
+Reply Client::with_retries(const Request& request, const std::function<Reply()>& try_once) {
   bool has_reloaded = false;
   for (uint32_t attempt = 1;; ++attempt) {
-    Reply reply = send_once(request);
+    Reply reply = try_once();
     if (reply.succeeded() || reply.code == "NoSuchKey") has_answered_ = true;
     if (reply.succeeded()) return reply;
     if (refuses_credentials(reply) && !std::exchange(has_reloaded, true)) {
@@ -182,8 +179,14 @@ Reply Client::copy(const std::string& from, const std::string& to) {
   const std::string source = "/" + encode_path(from);
   const std::string source_url = settings_.endpoint() + settings_.root + source;
   const Request request{"CopyObject", "PUT", to, {}, {{"x-amz-copy-source", settings_.bucket + source}}};
-  return start_transfer(request, {.type = AWS_S3_META_REQUEST_TYPE_COPY_OBJECT, .copy_source_uri = cursor(source_url)})
-      ->wait();
+  const aws_s3_meta_request_options options{.type = AWS_S3_META_REQUEST_TYPE_COPY_OBJECT,
+                                            .copy_source_uri = cursor(source_url)};
+  const auto copy_once = [&] { return Reply(start_transfer(request, options)->wait()); };
+  // The runtime has retried already if it gives no status. A large copy whose last reply was lost finds no upload.
+  Reply reply = copy_once();
+  const bool is_worth_another = reply.status != 0 && (may_pass(reply) || refuses_credentials(reply));
+  return !reply.succeeded() && (is_worth_another || reply.code == "NoSuchUpload") ? with_retries(request, copy_once)
+                                                                                  : reply;
 }
 
 void Client::fail(const Reply& reply) const {

@@ -50,10 +50,12 @@ class Client {
   std::unique_ptr<Exchange> start_transfer(const Request& request, aws_s3_meta_request_options options);
   aws_signing_config_aws signing() const;
   uint32_t attempts_after(const Reply& failure) const;
+  Reply with_retries(const Request& request, const std::function<Reply()>& try_once);
   Reply send_once(const Request& request);
 
   Host host_;
   Settings settings_;
+  Ref<aws_tls_ctx> tls_;
   Credentials credentials_;
   Ref<aws_uri> endpoint_;
   // Two, so that renewing a lease never waits in line behind the parts of an upload.

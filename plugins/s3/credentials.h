@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "s3/runtime.h"
+#include "s3/settings.h"
 
 namespace cairn::plugin::s3 {
 
@@ -12,7 +13,7 @@ namespace cairn::plugin::s3 {
 /// machine's role. It renews credentials before they expire. Thread-safe.
 class Credentials {
  public:
-  Credentials();
+  Credentials(const Settings& settings, Ref<aws_tls_ctx> tls);
 
   /// Valid for as long as this is.
   aws_credentials_provider* provider() const { return provider_.get(); }
@@ -22,6 +23,10 @@ class Credentials {
  private:
   static int get(void* self, aws_on_get_credentials_callback_fn callback, void* callback_data);
 
+  Ref<aws_credentials_provider> new_chain() const;
+
+  bool uses_only_the_profile_;
+  Ref<aws_tls_ctx> tls_;
   std::mutex mutex_;
   Ref<aws_credentials_provider> chain_;
   Ref<aws_credentials_provider> provider_;  ///< asks whichever chain is the current one

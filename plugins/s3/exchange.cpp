@@ -80,9 +80,10 @@ int Exchange::on_body(aws_s3_meta_request* /*request*/, const aws_byte_cursor* b
 void Exchange::on_request_done(aws_s3_meta_request* /*request*/, aws_s3_request_metrics* metrics, void* self) {
   aws_s3_request_type type{};
   aws_s3_request_metrics_get_request_type(metrics, &type);
-  if (type == AWS_S3_REQUEST_TYPE_CREATE_MULTIPART_UPLOAD && aws_s3_request_metrics_get_error_code(metrics) != 0) {
-    static_cast<Exchange*>(self)->may_have_left_an_upload_ = true;
-  }
+  if (aws_s3_request_metrics_get_error_code(metrics) == 0) return;
+  auto& exchange = *static_cast<Exchange*>(self);
+  if (type == AWS_S3_REQUEST_TYPE_CREATE_MULTIPART_UPLOAD) exchange.may_have_left_an_upload_ = true;
+  if (type == AWS_S3_REQUEST_TYPE_COMPLETE_MULTIPART_UPLOAD) ++exchange.failed_completions_;
 }
 
 void Exchange::on_finish(aws_s3_meta_request* /*request*/, const aws_s3_meta_request_result* result, void* self) {

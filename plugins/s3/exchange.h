@@ -26,6 +26,8 @@ class Exchange {
   const Reply& wait();
   /// Whether a request to open a multipart upload has failed. The server may have opened one all the same.
   bool may_have_left_an_upload() const { return may_have_left_an_upload_; }
+  /// Whether it was completed once more after a failure, which may have been only a lost reply.
+  bool has_retried_its_completion() const { return failed_completions_ > 1; }
 
  private:
   static int on_headers(aws_s3_meta_request* request, const aws_http_headers* headers, int status, void* self);
@@ -36,6 +38,7 @@ class Exchange {
   std::span<std::byte> destination_;
   Reply reply_;
   std::atomic<bool> may_have_left_an_upload_ = false;
+  std::atomic<int> failed_completions_ = 0;
   std::mutex mutex_;
   std::condition_variable finished_;
   bool has_finished_ = false;

@@ -69,6 +69,10 @@ bool is_busy(const Reply& reply) {
 std::string explain(const Reply& reply, const Settings& settings, bool has_answered_before) {
   const std::string cause = what_happened(reply);
   const std::string endpoint = settings.endpoint();
+  if (lacks_credentials(reply) && settings.uses_only_the_profile) {
+    return "the AWS profile gave no credentials. Try it with `aws sts get-caller-identity`. For single sign-on, use a "
+           "profile with credential_process = aws configure export-credentials --profile NAME.";
+  }
   if (lacks_credentials(reply)) {
     return "found no AWS credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or give this "
            "machine a role.";

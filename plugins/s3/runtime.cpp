@@ -51,6 +51,16 @@ aws_client_bootstrap* bootstrap() {
   return shared;
 }
 
+Ref<aws_tls_ctx> new_tls_context(const std::string& ca_bundle) {
+  aws_tls_ctx_options options{};
+  aws_tls_ctx_options_init_default_client(&options, allocator());
+  const bool is_read = ca_bundle.empty() || aws_tls_ctx_options_override_default_trust_store_from_path(
+                                                &options, nullptr, ca_bundle.c_str()) == AWS_OP_SUCCESS;
+  aws_tls_ctx* const context = is_read ? aws_tls_client_ctx_new(allocator(), &options) : nullptr;
+  aws_tls_ctx_options_clean_up(&options);
+  return own(context, aws_tls_ctx_release, "TLS with the certificates of AWS_CA_BUNDLE, or else the system's");
+}
+
 void fail_to_set_up(std::string_view what) {
   throw Error(CAIRN_FAILED, "cannot set up " + std::string(what) + ": " + aws_error_str(aws_last_error()));
 }

@@ -4,6 +4,7 @@
 #include <aws/common/byte_buf.h>
 #include <aws/common/string.h>
 #include <aws/io/channel_bootstrap.h>
+#include <aws/io/tls_channel_handler.h>
 
 #include <memory>
 #include <string>
@@ -28,6 +29,9 @@ Ref<Type> own(Type* object, Release release, std::string_view what) {
   if (object == nullptr) fail_to_set_up(what);
   return {object, release};
 }
+
+/// It trusts the certificates in the file `ca_bundle`, or the system's if that is empty.
+Ref<aws_tls_ctx> new_tls_context(const std::string& ca_bundle);
 
 inline aws_byte_cursor cursor(std::string_view text) { return aws_byte_cursor_from_array(text.data(), text.size()); }
 inline std::string_view view(aws_byte_cursor bytes) { return {reinterpret_cast<const char*>(bytes.ptr), bytes.len}; }

@@ -126,10 +126,13 @@ Settings find_settings(const std::string& bucket) {
   const Profile profile;
   const std::string checksums =
       first_set({variable("AWS_REQUEST_CHECKSUM_CALCULATION"), profile.get("request_checksum_calculation")});
+  const std::string source = first_set({profile.get("credential_process"), profile.get("role_arn"),
+                                        profile.get("sso_session"), profile.get("sso_start_url")});
   Settings settings{
       .bucket = bucket,
       .region = first_set({variable("AWS_REGION"), variable("AWS_DEFAULT_REGION"), profile.get("region"), "us-east-1"}),
       .ca_bundle = first_set({variable("AWS_CA_BUNDLE"), profile.get("ca_bundle")}),
+      .uses_only_the_profile = variable("AWS_ACCESS_KEY_ID").empty() && !source.empty(),
       .sends_checksums = !is_word(checksums, "when_required"),
       .attempts = positive_number("AWS_MAX_ATTEMPTS",
                                   first_set({variable("AWS_MAX_ATTEMPTS"), profile.get("max_attempts"), "10"})),
@@ -142,7 +145,7 @@ Settings find_settings(const std::string& bucket) {
   const std::string endpoint = configured_endpoint(profile);
   const std::string domain = settings.region.starts_with("cn-") ? ".amazonaws.com.cn" : ".amazonaws.com";
   set_endpoint(settings, first_set({endpoint, "https://s3." + settings.region + domain}));
-  if (settings.uses_tls && !settings.ca_bundle.empty() && access(settings.ca_bundle.c_str(), R_OK) != 0) {
+  if (!settings.ca_bundle.empty() && access(settings.ca_bundle.c_str(), R_OK) != 0) {
     refuse_setting("AWS_CA_BUNDLE, or the profile's ca_bundle, names " + settings.ca_bundle + ", which cannot be read");
   }
   // A certificate for *.HOST does not cover a name with a dot in it.

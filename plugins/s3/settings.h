@@ -13,6 +13,8 @@ struct Settings {
   std::string host;  ///< with a port, if it has one
   std::string root;  ///< what comes before "/KEY" in a request's path
   std::string ca_bundle;
+  /// The profile says where the credentials come from. If that fails, the machine's role must not stand in.
+  bool uses_only_the_profile = false;
   bool sends_checksums = true;  ///< for the parts of an upload
   uint32_t attempts = 0;        ///< for each request
   uint32_t stall_seconds = 0;   ///< a request that moves no bytes for this long is made again

@@ -57,7 +57,8 @@ void Upload::finish() {
   const Reply& reply = exchange_->wait();
   if (!reply.succeeded()) {
     // If the reply to its completion was lost, the upload no longer exists for the retry, but the object does.
-    const auto object = reply.code == "NoSuchUpload" ? read_object(client_, key_, 0, {}) : std::nullopt;
+    const bool may_be_complete = reply.code == "NoSuchUpload" && exchange_->has_retried_its_completion();
+    const auto object = may_be_complete ? read_object(client_, key_, 0, {}) : std::nullopt;
     if (!object || object->bytes != size_) client_.fail(reply);
   }
   if (!exchange_->may_have_left_an_upload()) return;

@@ -1,5 +1,6 @@
 // Writing single checkpoints to a bucket, as `convert` and `unpack` do.
 #include "bucket/fixture.h"
+#include "checkpoint/base.h"
 #include "convert/convert.h"
 
 namespace cairn::test {
@@ -52,6 +53,37 @@ TEST_F(BucketCommandTest, ASecondCommandIsRefusedWhileTheFirstWrites) {
     EXPECT_THAT([&] { export_step(2, {model_}); }, Fails(Kind::usage, "another command is writing"));
   });
   EXPECT_EQ(read_summary(store(), model_).progress.step, 1);
+}
+
+TEST_F(BucketCommandTest, OneThatWasFrozenLeavesItsSuccessorsResultAlone) {
+  export_step(1, {model_});
+  std::atomic<bool> has_frozen = false;
+  WatchedBucket watched(bucket_.bucket(), [&](std::string_view operation, const Path& path) {
+    if (operation != "write" || path != model_ / kClaimName || has_frozen.exchange(true)) return;
+    store().remove(bucket_ / ".cairn-lease-model");
+    export_step(2, {model_, true});
+  });
+  Manifest manifest = read_manifest(store(), saves_ / "step-1");
+  manifest.files.clear();
+  EXPECT_THAT([&] { publish(watched, model_, manifest, [](const Path& /*draft*/) {}); },
+              Fails(Kind::failed, "taken over"));
+  EXPECT_EQ(read_summary(store(), model_).progress.step, 2);
+  export_step(1, {model_, true});
+}
+
+TEST_F(BucketCommandTest, AnUploadedDeltaDoesNotLookForItsBaseInAnotherBucket) {
+  export_step(1, {local_ / "models/base"});
+  const Path delta = local_ / "a/b/c/d/e/delta";
+  export_step(2, {delta}, {{"delta", "base_model"}, {"base_model", (local_ / "models/base").string()}});
+  bucket_.upload(delta, bucket_ / "delta");
+  EXPECT_EQ(Checkpoint(store(), bucket_.plugins(), bucket_ / "delta").base()->checkpoint().path(),
+            store().resolve(local_ / "models/base"));
+}
+
+TEST_F(BucketCommandTest, AMarkKeepsACheckpointFromBeingOverwrittenInAFolderToo) {
+  export_step(1, {local_ / "model"});
+  write_file(local_ / "model" / kMarkName, "");
+  EXPECT_THAT([&] { export_step(2, {local_ / "model", true}); }, Fails(Kind::usage, "is set aside"));
 }
 
 TEST_F(BucketCommandTest, TwoFilesOfOneNameAreNotCommitted) {

@@ -58,7 +58,7 @@ class FrozenJobTest : public BucketFixture {
     } catch (const Error& thrown) {
       error = thrown.what();
     }
-    EXPECT_NE(error, "") << "frozen before the " << struck;
+    EXPECT_THAT(error, testing::HasSubstr("another job has taken over")) << "frozen before the " << struck;
     EXPECT_EQ(whole_checkpoints(), at_waking) << "frozen before the " << struck;
     return true;
   }

@@ -52,6 +52,7 @@ class Handler(BaseHTTPRequestHandler):
         with self.server.lock:
             request = Request(len(self.server.requests) + 1, self.command, self.path, self.headers["Authorization"])
             self.server.requests.append(request)
+            self.server.turns.setdefault(self.path, threading.Lock())
             self.server.in_flight += 1
         try:
             self.act(self.server.judge(request))
@@ -78,7 +79,9 @@ class Handler(BaseHTTPRequestHandler):
         if fate is Fate.HANG:
             self.rfile.read(1)
             return self.reset()
-        status, headers, contents = self.forward(body)
+        # A client that has waited too long tries again. Its first try must not overtake that.
+        with self.server.turns[self.path]:
+            status, headers, contents = self.forward(body)
         if fate is Fate.PASS:
             return self.reply(status, headers, contents)
         if fate is Fate.RESET and contents:
@@ -124,6 +127,7 @@ class Proxy(ThreadingHTTPServer):
         self.target = target
         self.judge = judge
         self.requests: list[Request] = []
+        self.turns: dict[str, threading.Lock] = {}  # by path
         self.in_flight = 0
         self.lock = threading.Condition()
         self.endpoint = f"http://127.0.0.1:{self.server_port}"

@@ -99,6 +99,9 @@ TEST_F(BucketRunTest, ARollbackKeepsWhatItAbandons) {
   EXPECT_EQ(train_to(4), 2);
   EXPECT_EQ(train_to(4), 4) << "a requeued job does not roll back again";
   EXPECT_THAT(listed(), ElementsAre("step-3 (branch-0)", "step-3.v2", "step-4"));
+  LogLines lines;
+  EXPECT_EQ(resolve_checkpoint(store(), saves_ / "step-3"), saves_ / "step-3");
+  EXPECT_THAT(lines.text(), HasSubstr("saved in its place is " + (saves_ / "step-3.v2").string()));
 }
 
 TEST_F(BucketRunTest, TwoLocalOriginsAreToldApart) {
@@ -133,6 +136,7 @@ TEST_F(BucketRunTest, DoesNotPruneWhatIsLeftWhenTheUserDeletesANewerOne) {
 
 TEST_F(BucketRunTest, ASaveOfTheSameStepReplacesTheOldOneOnlyOnceItIsCommitted) {
   train_to(2);
+  store().put(saves_ / "step-2/notes.txt", "mine");
   Names at_commit;
   WatchedBucket watched(bucket_.bucket(), [&](std::string_view operation, const Path& path) {
     if (operation == "remove" && path == saves_ / "step-2/cairn.json") at_commit = listed();
@@ -142,6 +146,26 @@ TEST_F(BucketRunTest, ASaveOfTheSameStepReplacesTheOldOneOnlyOnceItIsCommitted) 
   job.engine.save("");
   EXPECT_THAT(at_commit, ElementsAre("step-1", "step-2", "step-2.v2"));
   EXPECT_THAT(listed(), ElementsAre("step-1", "step-2.v2"));
+  EXPECT_THAT(bucket_.contents(saves_ / "step-2"), ElementsAre(Key("notes.txt")));
+  EXPECT_EQ(resolve_checkpoint(store(), saves_ / "step-2"), saves_ / "step-2.v2");
+}
+
+TEST_F(BucketRunTest, ACommitThatLandsAfterItsFilesHaveGoneIsTakenBack) {
+  WatchedBucket watched(bucket_.bucket(), [&](std::string_view operation, const Path& path) {
+    if (operation != "write" || path != saves_ / "step-2/cairn.json") return;
+    bucket_.bucket().remove_all(saves_ / "step-2", bucket_.bucket().keys_in(saves_ / "step-2"));
+  });
+  EXPECT_THAT([&] { train_to(2, through(watched)); }, Fails(Kind::io, "deleted while it was being committed"));
+  EXPECT_THAT(listed(), ElementsAre("step-1"));
+}
+
+TEST_F(BucketRunTest, AFileOfTheUsersThatIsNamedLatestIsNoAlias) {
+  config_.dir = local_ / "run";
+  for (const char* text : {"global_step100", "notes\n", "step-1\nwas the good one\n"}) {
+    write_file(local_ / "run/saves/latest", text);
+    train_to(1);
+    EXPECT_EQ(read_file(local_ / "run/saves/latest"), text);
+  }
 }
 
 TEST_F(BucketRunTest, AFailedSaveIsClearedAwayByTheSameJobOnceTheServerIsBack) {

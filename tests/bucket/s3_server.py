@@ -16,7 +16,9 @@ import boto3
 import botocore.config
 import botocore.exceptions
 
-ACCESS_KEY, SECRET_KEY, REGION = "test-access-key", "test-secret-key", "us-east-1"
+ACCESS_KEY, REGION = "test-access-key", "us-east-1"
+# One for each test program and its children, so that none can take another's server for its own.
+SECRET_KEY = os.environ.setdefault("CAIRN_TEST_S3_SECRET", f"test-secret-{os.getpid()}")
 SECONDS_TO_START = 180
 
 Command = tuple[list[str], dict[str, str]]  # with its variables
@@ -29,7 +31,7 @@ def free_ports(count: int) -> list[int]:
 
 
 def is_client_setting(name: str) -> bool:
-    return name.startswith(("AWS_", "CAIRN_S3_")) or name.lower().endswith("_proxy")
+    return name.startswith(("AWS_", "CAIRN_S3_", "CAIRN_LOG")) or name.lower().endswith("_proxy")
 
 
 def client_settings(endpoint: str) -> dict[str, str]:

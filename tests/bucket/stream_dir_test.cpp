@@ -43,6 +43,13 @@ TEST_F(StreamDirTest, ARunGoesOnFromWhatTheStreamSavedBeforeItMoved) {
   EXPECT_THAT(listed(), testing::ElementsAre("step-6", "step-8"));
 }
 
+TEST_F(StreamDirTest, ItMayBeAFolderHoweverSpeltWhileTheRunIsInABucket) {
+  config_.dir = run_;
+  config_.streams[0].dir = local_.path().string() + "/./big/";
+  train_to(8);
+  EXPECT_THAT(checkpoints_in(local_ / "big/saves"), testing::ElementsAre("step-6", "step-8"));
+}
+
 TEST_F(StreamDirTest, AnotherRunIsKeptOutOfThatPlace) {
   const PlainJob first(config_);
   config_.dir = local_ / "other";

@@ -11,7 +11,7 @@ from workplace import CAIRN, output_of
 
 STRIDE = int(os.environ.get("CAIRN_SWEEP_STRIDE", "23"))
 ELEMENTS = 2_200_000  # two parts
-QUICK = {"CAIRN_S3_STALL_SECONDS": "1"}
+QUICK = {"CAIRN_S3_STALL_SECONDS": "2"}
 PASSING_FAULTS = {
     "500": Refusal(500, "InternalError"),
     "503": Refusal(503, "SlowDown"),
@@ -144,6 +144,15 @@ def test_a_lost_reply_to_a_step_that_cannot_be_repeated_costs_nothing(place, ste
         assert "committed 1" in place.run(place.job("run", 1, elements=ELEMENTS), AWS_ENDPOINT_URL=proxy.endpoint)
     assert lost
     require_tidy(place, "run", place.whole_checkpoints("run/"))
+
+
+@pytest.mark.parametrize("status", [429, 502, 504])
+def test_a_gateways_passing_error_is_retried(place, status):
+    def judge(request):
+        return Refusal(status, "Busy") if request.number % 40 == 1 else Fate.PASS
+
+    with Proxy(place.server.port, judge) as proxy:
+        assert "committed 2" in place.run(place.job("run", 2), AWS_ENDPOINT_URL=proxy.endpoint)
 
 
 def test_the_next_job_aborts_a_killed_jobs_upload_and_nobody_elses(place):

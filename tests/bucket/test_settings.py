@@ -132,6 +132,18 @@ def test_a_profile_gives_the_endpoint_and_a_process_the_keys(place, where):
     assert list(place.whole_checkpoints("run/")) == ["run/saves/step-1"]
 
 
+@pytest.mark.parametrize("source", ["credential_process = false", "sso_start_url = https://example.invalid"])
+def test_a_profile_that_gives_no_keys_is_an_error_and_no_role_stands_in(place, source):
+    (place.folder / "config").write_text(f"[default]\n{source}\n")
+    with Proxy(place.server.port) as role:
+        variables = {
+            "AWS_CONFIG_FILE": str(place.folder / "config"),
+            "AWS_CONTAINER_CREDENTIALS_FULL_URI": role.endpoint,
+        }
+        assert "the AWS profile gave no credentials" in refusal_of(place, **variables, **NO_KEYS)
+    assert role.requests == []
+
+
 @pytest.mark.usefixtures("only_minio")
 @pytest.mark.parametrize("tells_when", [True, False])
 def test_a_roles_credentials_are_renewed_when_they_expire_in_the_middle_of_a_run(place, tells_when):

@@ -4,9 +4,11 @@ import json
 import os
 import shutil
 import signal
+from concurrent.futures import Future
 
 import pytest
-from workplace import BUILD_DIR, CAIRN, SOURCE_DIR, Workplace, output_of, read_until
+from proxy import Fate, Proxy
+from workplace import BUILD_DIR, CAIRN, SOURCE_DIR, Workplace, output_of
 
 CONFIG = f"""
 [model]
@@ -69,14 +71,23 @@ def require_as_unbroken(place, stream, metrics):
 
 def test_a_killed_run_resumes_exactly_with_nothing_but_the_bucket(place):
     before = sorted(os.listdir(place.folder))
-    job = place.start([CAIRN, *training(place.url(RUN), "--nproc=2")])
-    read_until(job, "state/step-4 (")
-    os.killpg(job.pid, signal.SIGKILL)
-    output_of(job)
+    job = Future()
+
+    def judge(request):
+        if not request.path.endswith("/step-6/cairn.json") or request.method != "PUT":
+            return Fate.PASS
+        os.killpg(job.result().pid, signal.SIGKILL)
+        return Fate.HANG
+
+    with Proxy(place.server.port, judge) as proxy:
+        job.set_result(place.start([CAIRN, *training(place.url(RUN), "--nproc=2")], AWS_ENDPOINT_URL=proxy.endpoint))
+        output_of(job.result())
+    assert job.result().returncode == -signal.SIGKILL
     assert sorted(os.listdir(place.folder)) == before
     place.delete(f"{RUN}/.cairn-lease")  # saves the wait, which test_lease.py has
 
-    assert "resumed from" in place.cairn(*training(place.url(RUN), "--nproc=2"))
+    assert "at step 4" in place.cairn(*training(place.url(RUN), "--nproc=2"))
+    assert [line["step"] for line in metrics_in(place.read(f"{RUN}/metrics.dropped.jsonl"))] == [5, 6]
     require_as_unbroken(place, place.url(f"{RUN}/state/latest"), place.read(f"{RUN}/metrics.jsonl"))
     assert "identical" in place.cairn("diff", "unbroken/export", place.url(f"{RUN}/export"))
     assert "saves" in json.loads(place.read(f"{RUN}/metrics.jsonl").splitlines()[-1])

@@ -111,8 +111,10 @@ void Operator::run_job(const Run& run, const Stint& stint) {
   const bool is_named = stint.resume.from != "auto";
   const Scan before = scan(run.path);
   std::atomic<int64_t> calls_left = INT64_MAX;
-  const auto count_call = [&](std::string_view /*operation*/, const Path& /*path*/) {
-    if (--calls_left < 0) fail(Kind::io, "{}", kKilled);
+  const auto count_call = [&](std::string_view /*operation*/, const Path& path) {
+    // A lease is renewed by the clock, which must not move the kill.
+    const bool counts = path.filename() != ".cairn-lease";
+    if ((calls_left -= counts ? 1 : 0) < 0) fail(Kind::io, "{}", kKilled);
   };
   FaultyFileSystem storage(count_call);
   EngineServices services{storage};

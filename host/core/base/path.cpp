@@ -13,6 +13,14 @@ Path without_dots(const Path& path) {
   return url->scheme + ":/" + (rest.has_filename() ? rest : rest.parent_path()).string();
 }
 
+Path follow_relative(const Path& folder, const Path& relative) {
+  if (relative.empty()) return {};
+  const std::optional<Url> url = parse_url(folder);
+  const bool leaves_bucket =
+      url && (relative.is_absolute() || *(url->key / relative).lexically_normal().begin() == "..");
+  return leaves_bucket ? Path() : without_dots(folder / relative);
+}
+
 Path normal_path(const Path& path) {
   if (is_url(path)) return without_dots(path);
   const Path absolute = std::filesystem::absolute(path.empty() ? "." : path);

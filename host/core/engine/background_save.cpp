@@ -168,6 +168,9 @@ void write_and_commit(SaveContext& context, SaveOrder& order, const std::functio
     if (group.leads()) {
       const StallGuard guard(context.timeout);
       try_to("tidy up", [&] { save.abandon_draft(); });
+      // A job that has taken over has deleted this one's draft, which is then the true cause of whatever failed.
+      const std::optional<Error> displaced = failure_of([&] { context.repository->require_lease(); });
+      if (displaced && displaced->kind() == Kind::usage) throw Error(*displaced);
     }
     throw;
   }

@@ -11,19 +11,11 @@
 #include "repository/listing.h"
 
 namespace cairn {
-namespace {
-
-/// Completes "it is now ...".
-std::string describe_marked(const Listed& marked) {
-  return marked.mark.empty() ? marked.path.string()
-                             : fmt::format("{} (marked '{}')", marked.path.string(), marked.mark);
-}
-
-}  // namespace
 
 Listed mark_damaged(Repository& repository, const Listed& checkpoint, const std::string& damage) {
   Listed marked = repository.mark(checkpoint, std::string(kDamagedMark));
-  log::warning("skipping a damaged checkpoint, now set aside as {}: {}", describe_marked(marked), damage);
+  log::warning("skipping a damaged checkpoint, now {} {}: {}", marked.mark.empty() ? "set aside as" : "marked so at",
+               marked.path.string(), damage);
   return marked;
 }
 
@@ -135,7 +127,8 @@ std::optional<Listed> Committer::make_way(const Listed& old, const NameDecision&
   // Scores and samples describe the old weights, so they do not move in with the new.
   if (!condition.users_files.empty()) {
     const Path kept = repository_.move_out(old, condition.users_files);
-    log::warning("{} is replaced, and what was added to it is now in {}", old.path.string(), kept.string());
+    log::warning("{} is replaced, and what was added to it {}", old.path.string(),
+                 kept == old.path ? "stays there" : "is now in " + kept.string());
   }
   return old;
 }
@@ -143,7 +136,8 @@ std::optional<Listed> Committer::make_way(const Listed& old, const NameDecision&
 void Committer::set_aside(const Listed& occupant, const std::string& mark, std::string_view reason) {
   if (mark == kDamagedMark) return replace_in_index(occupant, mark_damaged(repository_, occupant, occupant.damage));
   const Listed marked = repository_.mark(occupant, mark);
-  log::warning("{} was {}, and is now {}", occupant.path.string(), reason, describe_marked(marked));
+  log::warning("{} was {}, and is now {}", occupant.path.string(), reason,
+               marked.path == occupant.path ? fmt::format("marked '{}'", mark) : marked.path.string());
   replace_in_index(occupant, marked);
 }
 

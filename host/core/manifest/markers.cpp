@@ -7,11 +7,10 @@ namespace cairn {
 namespace {
 
 /// Empty unless it is a short file.
-std::string first_line_of(Store& store, const Path& path, const Store::Status& status) {
+std::string short_text_of(Store& store, const Path& path, const Store::Status& status) {
   constexpr uint64_t kLongest = 1024;
   if (status.type != Store::Type::file || status.size > kLongest) return "";
-  const std::string text = read_text(store, path, kLongest);
-  return text.substr(0, text.find_first_of("\r\n"));
+  return read_text(store, path, kLongest);
 }
 
 }  // namespace
@@ -28,14 +27,16 @@ bool is_unfinished(Store& store, const Path& folder) {
 std::string read_mark(Store& store, const Path& checkpoint) {
   const Store::Status status = store.status(checkpoint / kMarkName, Store::Links::keep);
   if (status.type == Store::Type::none) return "";
-  const std::string mark = first_line_of(store, checkpoint / kMarkName, status);
+  const std::string text = short_text_of(store, checkpoint / kMarkName, status);
+  const std::string mark = text.substr(0, text.find_first_of("\r\n"));
   return is_plain_name(mark) ? mark : "kept";
 }
 
 std::optional<Path> read_alias(Store& store, const Path& alias) {
   if (alias.filename() != "latest" && alias.filename() != "best") return std::nullopt;
-  const std::string name = first_line_of(store, alias, store.status(alias, Store::Links::keep));
-  if (!is_inner_name(name) || name.find('/') != std::string::npos) return std::nullopt;
+  const std::string text = short_text_of(store, alias, store.status(alias, Store::Links::keep));
+  const std::string name = text.substr(0, text.find_first_of("/\n"));
+  if (text != name + "\n" || !is_inner_name(name)) return std::nullopt;
   return alias.parent_path() / name;
 }
 

@@ -56,10 +56,8 @@ struct BaseReference {
   std::string relative;   ///< to the folder that the delta is in; empty if only one of the two is a URL
   uint64_t position = 0;  ///< 1 for a stream's first delta after a full checkpoint, and so on
 
-  /// Where the base is, if it has moved along with the delta. `delta` has its links resolved.
-  Path place_beside(const Path& delta) const {
-    return relative.empty() ? Path(path) : without_dots(delta.parent_path() / relative);
-  }
+  /// Where the base is, if it has moved along with the delta, or else empty. `delta` has its links resolved.
+  Path place_beside(const Path& delta) const { return follow_relative(delta.parent_path(), relative); }
 };
 
 /// What choosing and pruning checkpoints need to know.

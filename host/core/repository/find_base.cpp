@@ -15,9 +15,10 @@ Path real_path_of(Store& store, const Path& folder) { return store.resolve(folde
 std::vector<Path> places_of_base(Store& store, const Path& delta, const BaseReference& base) {
   const Path real_delta = store.resolve(delta);
   const Path recorded = base.place_beside(real_delta);
-  std::vector<Path> places{recorded, base.path};
+  std::vector<Path> places{base.path};
+  if (!recorded.empty()) places.insert(places.begin(), recorded);
   // A base whose name was needed has had a suffix added, and a user may have renamed one.
-  if (!base.relative.empty() && is_folder(store, recorded.parent_path())) {
+  if (!recorded.empty() && is_folder(store, recorded.parent_path())) {
     for (const std::string& name : store.list(recorded.parent_path())) {
       if (name.starts_with(recorded.filename().string() + ".")) places.push_back(recorded.parent_path() / name);
     }

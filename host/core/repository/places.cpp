@@ -4,6 +4,7 @@
 
 #include "base/fail.h"
 #include "config/check_config.h"
+#include "manifest/markers.h"
 #include "policy/bases.h"
 #include "repository/bucket/bucket_repository.h"
 #include "repository/bucket/publication.h"
@@ -59,6 +60,10 @@ Path check_destination(Store& store, const Destination& destination, const std::
                             ? check_destination_prefix(*bucket, path)
                             : check_destination_folder(file_system_at(store, path), path, destination.path);
   if (!is_taken) return path;
+  if (exists(store, path / kMarkName)) {
+    fail(Kind::usage, "{} is set aside. Choose another name, or allow it by deleting {}", path.string(),
+         (path / kMarkName).string());
+  }
   refuse_to_replace_a_base(store, path);
   if (!destination.overwrite) {
     fail(Kind::usage, "{} exists. Choose another name, or pass --overwrite.", destination.path.string());

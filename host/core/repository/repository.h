@@ -43,6 +43,8 @@ class Repository {
   /// For a job that has the lease and is now sure to start. If an earlier job believes that it still has the lease,
   /// its commits, marks and removals throw Kind::usage from here on.
   virtual void claim() = 0;
+  /// Throws that same error if another job has taken over.
+  virtual void require_lease() = 0;
 
   /// Nothing if no job has started here.
   virtual std::optional<RunRecord> read_record() = 0;

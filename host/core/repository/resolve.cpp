@@ -5,6 +5,7 @@
 
 #include "base/environment.h"
 #include "base/fail.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "base/url.h"
 #include "manifest/markers.h"
@@ -52,6 +53,15 @@ std::optional<Path> saved_again_as(Store& store, const Path& path) {
     if (one.in_place() && (!newest || is_older(*newest, one))) newest = one;
   }
   return newest ? std::optional(newest->path) : std::nullopt;
+}
+
+/// In a folder, the name would by now mean the other one.
+void warn_if_set_aside_for_another(Store& store, const Path& checkpoint) {
+  const std::string mark = read_mark(store, checkpoint);
+  const std::optional<Path> again = mark.empty() ? std::nullopt : saved_again_as(store, checkpoint);
+  if (!again) return;
+  log::warning("{} is marked '{}', and is taken since you name it. The one that was saved in its place is {}",
+               checkpoint.string(), mark, again->string());
 }
 
 /// Its files must not be taken for a model folder from elsewhere, which would be read with no checksums.
@@ -114,12 +124,17 @@ Path resolve_checkpoint(Store& store, const Path& path) {
   if (type != Store::Type::folder) return target_of_alias(store, path);
   // `latest` may move on while the checkpoint is being read.
   const bool is_link = !is_url(path) && store.status(normal_path(path), Store::Links::keep).type == Store::Type::link;
-  if (is_checkpoint(store, path)) return is_link ? store.resolve(path) : path;
+  if (is_checkpoint(store, path)) {
+    warn_if_set_aside_for_another(store, path);
+    return is_link ? store.resolve(path) : path;
+  }
   if (is_unfinished(store, path)) return in_place_of_unfinished(store, path);
   if (exists(store, path / kRunRecordName)) {
     fail(Kind::usage, "{} is a run folder. Name a stream or a checkpoint in it; `cairn ls` shows them.", path.string());
   }
-  return newest_in_stream(store, path);
+  Path newest = newest_in_stream(store, path);
+  // A user's files stay behind when a checkpoint in a bucket is replaced.
+  return newest == path && is_url(path) ? saved_again_as(store, path).value_or(path) : newest;
 }
 
 Path best_in_stream(Store& store, const Path& stream) {
@@ -142,8 +157,9 @@ Lineage named_origin(const Resume& resume, const Path& run_folder) {
 
 std::optional<Path> find_origin(Store& store, const Lineage& branch, const Path& run_folder) {
   std::vector<Path> places{branch.origin};
-  // There is no relative path between a folder and a URL.
-  if (!branch.origin_relative.empty()) places.push_back(normal_path(run_folder / branch.origin_relative));
+  if (!follow_relative(run_folder, branch.origin_relative).empty()) {
+    places.push_back(normal_path(run_folder / branch.origin_relative));
+  }
   for (const Path& origin : places) {
     if (is_folder(store, origin) || read_alias(store, origin)) return resolve_checkpoint(store, origin);
   }

@@ -4,6 +4,7 @@
 #include <deque>
 #include <utility>
 
+#include "base/fail.h"
 #include "config/check_config.h"
 #include "config/name_template.h"
 #include "repository/listing.h"
@@ -34,6 +35,10 @@ class SplitRepository final : public Repository {
     for (Place& place : places_) place.repository->claim();
   }
 
+  void require_lease() override {
+    for (Place& place : places_) place.repository->require_lease();
+  }
+
   std::optional<RunRecord> read_record() override { return home().read_record(); }
   void write_record(const RunRecord& record) override { home().write_record(record); }
   void write_file(const std::string& name, std::string_view text) override { home().write_file(name, text); }
@@ -44,7 +49,7 @@ class SplitRepository final : public Repository {
     // If one place fails, what those before it have found is still news at the next call.
     for (Place& place : places_) {
       std::vector<Listed> its_own = recheck;
-      std::erase_if(its_own, [&](const Listed& one) { return !lies_within(one.path, place.path); });
+      std::erase_if(its_own, [&](const Listed& one) { return !place.holds(one.path); });
       has_news_ = and_list_again([&] { return place.repository->refresh(its_own); }) || has_news_;
     }
     return std::exchange(has_news_, false);
@@ -94,6 +99,8 @@ class SplitRepository final : public Repository {
     std::string key;
     Config config;  ///< with only the streams that lie here
     std::unique_ptr<Repository> repository;
+
+    bool holds(const Path& inner) const { return lies_within(normal_path(inner), normal_path(path)); }
   };
 
   Place& add_place(Config config, const Path& path, const std::string& key) {
@@ -106,9 +113,9 @@ class SplitRepository final : public Repository {
 
   Repository& holding(const Path& path) {
     for (Place& place : places_) {
-      if (lies_within(path, place.path)) return *place.repository;
+      if (place.holds(path)) return *place.repository;
     }
-    return home();
+    fail(Kind::failed, "{} is in none of this run's folders", path.string());
   }
 
   void start_with(void (Repository::*take_or_check)()) {

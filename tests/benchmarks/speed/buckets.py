@@ -5,6 +5,7 @@ import io
 import mmap
 import os
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -126,7 +127,7 @@ class SafetensorsWithBoto:
         return timed(work)
 
 
-PEERS = {
+PEERS: dict[str, Callable[[State, Place], BucketSaver]] = {
     "DCP, s3torchconnector": DcpWithConnector,
     "DCP, fsspec": DcpWithFsspec,
     "safetensors, boto3": SafetensorsWithBoto,

@@ -1,4 +1,4 @@
-"""A relay to a server on the loopback that holds up each reply. It moves the bytes inside the kernel, so it is cheap."""
+"""A relay to a server on the loopback that holds up each reply. The bytes stay in the kernel, so it is cheap."""
 
 import contextlib
 import fcntl

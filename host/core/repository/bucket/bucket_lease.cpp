@@ -115,11 +115,12 @@ std::optional<std::string> BucketLease::take(double patience) {
   fail(Kind::io, "cannot write {}: the server refuses each conditional write", url_.string());
 }
 
-/// Whether the write wins does not matter, since the next read tells. Someone who tidies the object away must not end
-/// the run, so it is then made again.
+/// Whether the write wins does not matter, since the next read tells. Someone who tidies a run's lease away must not
+/// end the run, so that is made again. One that its holders remove may have had another holder meanwhile.
 void BucketLease::renew(bool is_released) {
   const State state = read();
-  if (!state.version.empty() && state.holder != id_) is_lost_ = true;
+  const bool is_made_again = state.version.empty() && ending_ == Ending::released;
+  if (!is_made_again && state.holder != id_) is_lost_ = true;
   if (!is_lost_) bucket_.write(url_, text(is_released), state.version);
 }
 

@@ -52,6 +52,12 @@ class BucketRepository final : public Repository {
   // Taking the lease has displaced any other job already.
   void claim() override {}
 
+  void require_lease() override {
+    if (lease_.is_still_held()) return;
+    // Of this kind, so that it ends the run whatever `on_error` says.
+    fail(Kind::usage, "another job has taken over {}, so nothing more is committed. Stop this job.", path_.string());
+  }
+
   std::optional<RunRecord> read_record() override { return read_run_record(bucket_, path_); }
   void write_record(const RunRecord& record) override {
     write_file(std::string(kRunRecordName), encode_run_record(record));
@@ -139,13 +145,13 @@ class BucketRepository final : public Repository {
 
   void set_alias(const std::string& stream, const std::string& alias, const std::string& name) override {
     const Path path = path_ / stream / alias;
-    if (lease_.is_known_to_be_lost()) return;
     if (listing_.has(path)) {
       return warn_once_(path,
                         fmt::format("{} is a folder, so it does not follow the run. Name {} instead, or delete it.",
                                     path.string(), path.parent_path().string()));
     }
     try_to(fmt::format("update `{}`", alias), [&] {
+      if (!lease_.is_still_held()) return;
       try {
         name.empty() ? bucket_.remove(path) : bucket_.put(path, name + "\n");
       } catch (const Error&) {
@@ -213,12 +219,6 @@ class BucketRepository final : public Repository {
         "the server of {} accepts conditional writes but ignores them. Checkpoints stay whole while one job runs, but "
         "two that start together may both go on, and damage each other's. Make sure that only one uses this run.",
         path_.string());
-  }
-
-  void require_lease() {
-    if (lease_.is_still_held()) return;
-    // Of this kind, so that it ends the run whatever `on_error` says.
-    fail(Kind::usage, "another job has taken over {}, so nothing more is committed. Stop this job.", path_.string());
   }
 
   Condition condition_of(const Listed& checkpoint, PrefixView& view) {

@@ -1,9 +1,11 @@
 #include "repository/bucket/claim.h"
 
 #include <algorithm>
+#include <array>
 #include <nlohmann/json.hpp>
 
 #include "base/fail.h"
+#include "base/thread_pool.h"
 #include "base/try_to.h"
 #include "cairn/limits.hpp"
 #include "manifest/markers.h"
@@ -21,6 +23,17 @@ constexpr int kClaimFormat = 1;
 void refuse_files_written_twice(const Path& url, const Manifest& manifest) {
   const auto twice = std::ranges::adjacent_find(manifest.files, {}, &FileRecord::name);
   if (twice != manifest.files.end()) fail(Kind::failed, "the plugin wrote {} twice", (url / twice->name).string());
+}
+
+/// A job may be frozen between a write whose reply was lost and its retry. If its successor has pruned the checkpoint
+/// meanwhile, the retry makes a manifest with no files.
+void take_back_if_bare(Bucket& bucket, PrefixView& view, const Path& url, const Manifest& manifest,
+                       const std::function<void()>& confirm) {
+  const auto is_there = [&](const FileRecord& file) { return exists(view, url / file.name); };
+  if (manifest.files.empty() || std::ranges::any_of(manifest.files, is_there)) return;
+  bucket.remove(url / kManifestName);
+  confirm();
+  fail(Kind::io, "{} was deleted while it was being committed", url.string());
 }
 
 }  // namespace
@@ -74,7 +87,11 @@ void commit_prefix(Bucket& bucket, const Path& url, const Manifest& manifest, co
     confirm();
     fail(Kind::io, "cannot commit {}: something else has put a {} there", url.string(), kManifestName);
   }
-  try_to("tidy up", [&] { bucket.remove(url / kClaimName); });
+  std::optional<PrefixView> after;
+  const std::array<std::function<void()>, 2> errands{[&] { bucket.remove(url / kClaimName); },
+                                                     [&] { after.emplace(bucket, url); }};
+  ThreadPool::network().for_each(errands.size(), [&](size_t i) { try_to("tidy up", errands[i]); });
+  if (after) take_back_if_bare(bucket, *after, url, manifest, confirm);
 }
 
 void remove_prefix(Bucket& bucket, const Claim& claim, const std::function<void()>& confirm) {

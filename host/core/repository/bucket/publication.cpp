@@ -28,10 +28,6 @@ bool require_replaceable(PrefixView& view, const Path& path) {
     fail(Kind::usage, "{} exists, and is no checkpoint, so not even --overwrite replaces it. Choose another name.",
          path.string());
   }
-  if (exists(view, path / kMarkName)) {
-    fail(Kind::usage, "{} is set aside. Choose another name, or allow it by deleting {}", path.string(),
-         (path / kMarkName).string());
-  }
   return true;
 }
 
@@ -72,6 +68,7 @@ class Publication {
     commit_prefix(bucket_, staging, manifest, [&] { require_lease(); });
 
     const Claim claim{.url = path_, .lease = lease_.id(), .files = make_way(manifest), .staged = staging.filename()};
+    require_lease();
     bucket_.put(path_ / kClaimName, encode_claim(claim));
     require_lease();
     bucket_.remove(path_ / kManifestName);
@@ -114,6 +111,8 @@ class Publication {
   void copy_into_place(const Claim& claim) {
     const Path staging = path_.parent_path() / claim.staged;
     const Manifest manifest = read_manifest(bucket_, staging);
+    // The server copies a large file as an upload.
+    try_to("tidy up", [&] { bucket_.abort_uploads(path_); });
     bucket_.remove_all(path_, claim.files.value_or(std::vector<std::string>()));
     ThreadPool::network().for_each(manifest.files.size(), [&](size_t i) {
       if (lease_.is_known_to_be_lost()) require_lease();

@@ -20,6 +20,7 @@ class FolderRepository final : public Repository {
   void lease() override { lease_.take(); }
   void check_lease() override { lease_.check(); }
   void claim() override { lease_.claim(); }
+  void require_lease() override { lease_.require_claim(); }
 
   std::optional<RunRecord> read_record() override { return read_run_record(disk_, path_); }
   void write_record(const RunRecord& record) override { disk_.put(path_ / kRunRecordName, encode_run_record(record)); }

@@ -12,8 +12,9 @@ namespace cairn {
 void point_link(FileSystem& disk, const Path& link, const std::string& name) {
   try_to(fmt::format("update the link `{}`", link.filename().string()), [&] {
     const Store::Type type = disk.status(link, Store::Links::keep).type;
-    // In a copy of a bucket, it is a small file.
-    const bool is_alias = type == Store::Type::link || (type == Store::Type::file && read_alias(disk, link));
+    // In a copy of a bucket, it is a small file. Any other file is the user's.
+    const std::optional<Path> named = type == Store::Type::file ? read_alias(disk, link) : std::nullopt;
+    const bool is_alias = type == Store::Type::link || (named && is_checkpoint(disk, *named));
     if (name.empty()) {
       if (is_alias) disk.remove(link);
       return;

@@ -20,6 +20,7 @@ class MemoryRepository final : public Repository {
   void check_lease() override { underlying_->check_lease(); }
   // No other job can reach this repository, and no reader can follow its aliases.
   void claim() override {}
+  void require_lease() override {}
   void set_alias(const std::string& /*stream*/, const std::string& /*alias*/, const std::string& /*name*/) override {}
 
   std::optional<RunRecord> read_record() override { return record_ ? record_ : underlying_->read_record(); }
