@@ -20,8 +20,9 @@ namespace {
 constexpr uint32_t kConnectionsForRequests = 32;
 /// The runtime holds two parts in memory for each.
 constexpr uint32_t kConnectionsForTransfers = 10;
-/// A wrong setting must show quickly, so a server that has never been reached gets no more tries than this.
-constexpr uint32_t kAttemptsToReach = 3;
+/// A wrong setting must show quickly, and so must each further failure in a long outage. A server that has never
+/// answered, or has been given up on, gets no more tries than this.
+constexpr uint32_t kFewAttempts = 3;
 /// A longer read borrows a buffer from the runtime's pool. A shorter one grows its own.
 constexpr size_t kLongestSmallRead = 1 << 20;
 
@@ -134,9 +135,9 @@ Reply Client::send_once(const Request& request) {
 }
 
 uint32_t Client::attempts_after(const Reply& failure) const {
-  if (has_answered_ || is_busy(failure)) return settings_.attempts;
+  if (!has_given_up_ && (has_answered_ || is_busy(failure))) return settings_.attempts;
   // The TLS library takes up to 30 s over each certificate that it refuses.
-  return aws_error_code_is_tls(failure.error) ? 1 : std::min(kAttemptsToReach, settings_.attempts);
+  return aws_error_code_is_tls(failure.error) ? 1 : std::min(kFewAttempts, settings_.attempts);
 }
 
 Reply Client::send(const Request& request) {
@@ -147,15 +148,23 @@ Reply Client::with_retries(const Request& request, const std::function<Reply()>&
   bool has_reloaded = false;
   for (uint32_t attempt = 1;; ++attempt) {
     Reply reply = try_once();
-    if (reply.succeeded() || reply.code == "NoSuchKey") has_answered_ = true;
-    if (reply.succeeded()) return reply;
+    if (reply.succeeded() || reply.code == "NoSuchKey") {
+      has_answered_ = true;
+      has_warned_ = has_given_up_ = false;
+      return reply;
+    }
     if (refuses_credentials(reply) && !std::exchange(has_reloaded, true)) {
       credentials_.reload();
       continue;
     }
-    if (!may_pass(reply) || attempt >= attempts_after(reply)) return reply;
-    host_.debug(std::string("trying ") + request.operation + " of '" + request.key +
-                "' again: " + explain(reply, settings_, has_answered_));
+    if (!may_pass(reply)) return reply;
+    if (attempt >= attempts_after(reply)) {
+      has_given_up_ = true;
+      return reply;
+    }
+    const std::string news = std::string(request.operation) + " of s3://" + settings_.bucket + "/" + request.key +
+                             " failed, and is tried again: " + what_happened(reply);
+    attempt == kFewAttempts && !has_warned_.exchange(true) ? host_.warn(news) : host_.debug(news);
     pause_after(attempt);
   }
 }

@@ -62,6 +62,9 @@ class Client {
   Ref<aws_s3_client> requests_;
   Ref<aws_s3_client> transfers_;
   std::atomic<bool> has_answered_ = false;
+  // These two hold until the next success.
+  std::atomic<bool> has_warned_ = false;
+  std::atomic<bool> has_given_up_ = false;
 };
 
 }  // namespace cairn::plugin::s3

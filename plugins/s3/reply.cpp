@@ -30,19 +30,6 @@ bool has_wrong_region(const Reply& reply) {
          is_among(reply.code, {"AuthorizationHeaderMalformed", "InvalidRegion", "IllegalLocationConstraintException"});
 }
 
-/// The runtime keeps the reply only for errors that it would not retry.
-std::string what_happened(const Reply& reply) {
-  if (reply.error == AWS_ERROR_S3_INTERNAL_ERROR) return "the server had an internal error";
-  if (reply.error == AWS_ERROR_S3_SLOW_DOWN) return "the server is busy, and asks to slow down";
-  if (reply.error == AWS_ERROR_HTTP_CHANNEL_THROUGHPUT_FAILURE) return "the server stopped answering";
-  if (reply.status == 0) {
-    const std::string text = aws_error_str(reply.error);
-    return text.substr(0, text.find_last_not_of('.') + 1);
-  }
-  const std::string status = "the server answered " + std::to_string(reply.status);
-  return reply.code.empty() ? status : status + " " + reply.code + " (" + reply.message + ")";
-}
-
 }  // namespace
 
 std::string Reply::header(const std::string& name) const {
@@ -64,6 +51,19 @@ bool refuses_credentials(const Reply& reply) {
 bool is_busy(const Reply& reply) {
   return is_among(reply.error, {AWS_ERROR_S3_INTERNAL_ERROR, AWS_ERROR_S3_SLOW_DOWN}) ||
          is_among(reply.status, {429, 502, 504});
+}
+
+std::string what_happened(const Reply& reply) {
+  // The runtime keeps the reply only for errors that it would not retry.
+  if (reply.error == AWS_ERROR_S3_INTERNAL_ERROR) return "the server had an internal error";
+  if (reply.error == AWS_ERROR_S3_SLOW_DOWN) return "the server is busy, and asks to slow down";
+  if (reply.error == AWS_ERROR_HTTP_CHANNEL_THROUGHPUT_FAILURE) return "the server stopped answering";
+  if (reply.status == 0) {
+    const std::string text = aws_error_str(reply.error);
+    return text.substr(0, text.find_last_not_of('.') + 1);
+  }
+  const std::string status = "the server answered " + std::to_string(reply.status);
+  return reply.code.empty() ? status : status + " " + reply.code + " (" + reply.message + ")";
 }
 
 std::string explain(const Reply& reply, const Settings& settings, bool has_answered_before) {
@@ -105,6 +105,8 @@ std::string explain(const Reply& reply, const Settings& settings, bool has_answe
     return "there is no bucket '" + settings.bucket + "' at " + endpoint +
            ". Create it, or check its name and AWS_ENDPOINT_URL.";
   }
+  // Only a request for the bucket itself fails with this, and so the server has taken the bucket's name for a key.
+  if (reply.code == "NoSuchKey") return cause + ". Check that AWS_ENDPOINT_URL does not end with a bucket's name.";
   if (reply.status == 403) {
     return "permission is denied: " + cause +
            ". Reading needs s3:GetObject and s3:ListBucket. Writing also needs s3:PutObject, s3:DeleteObject, "

@@ -29,7 +29,10 @@ bool refuses_credentials(const Reply& reply);
 /// Whether the server is there, and has trouble of its own.
 bool is_busy(const Reply& reply);
 
-/// The cause of a failure, and the remedy. It quotes no part of a reply that may repeat the credentials.
+// These two quote no part of a reply that may repeat the credentials.
+
+std::string what_happened(const Reply& reply);
+/// The cause of a failure, and the remedy.
 std::string explain(const Reply& reply, const Settings& settings, bool has_answered_before);
 
 }  // namespace cairn::plugin::s3

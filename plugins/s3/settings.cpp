@@ -43,7 +43,8 @@ class Profile {
     const std::string name = variable("AWS_PROFILE");
     profile_ = aws_profile_collection_get_profile(files_.get(), aws_text(first_set({name, "default"})).get());
     if (profile_ == nullptr && !name.empty()) {
-      refuse_setting("AWS_PROFILE names '" + name + "', which neither ~/.aws/config nor ~/.aws/credentials has");
+      refuse_setting("AWS_PROFILE names '" + name +
+                     "', which is in neither the AWS config file nor the credentials file");
     }
   }
 

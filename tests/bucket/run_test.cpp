@@ -125,6 +125,24 @@ TEST_F(BucketRunTest, AMarkOfTheUsersKeepsACheckpointEvenFromARunningJob) {
   EXPECT_THAT(listed(), ElementsAre("step-1 (kept)", "step-4", "step-5"));
 }
 
+TEST_F(BucketRunTest, AMarkUnderTheNameThatLeadsToACheckpointKeepsItToo) {
+  kill_at("write", saves_ / "step-2/cairn.json");
+  train_to(2);
+  store().put(saves_ / "step-2" / kMarkName, "");
+  train_to(5);
+  EXPECT_THAT(listed(), ElementsAre("step-2.v2", "step-4", "step-5"));
+}
+
+TEST_F(BucketRunTest, AnOverlappedSaveOfTheLastStepKeepsItsName) {
+  config_.streams[0].mode = SaveMode::overlap;
+  train_to(3);
+  EXPECT_THAT(store().list(saves_), ElementsAre("latest", "step-2", "step-3"));
+  // This one cannot wait for its validation, which needs it to be written.
+  config_.streams[0].staging_limit = 1;
+  train_to(5);
+  EXPECT_EQ(read_summary(store(), resolve_checkpoint(store(), saves_ / "step-5")).progress.step, 5);
+}
+
 TEST_F(BucketRunTest, DoesNotPruneWhatIsLeftWhenTheUserDeletesANewerOne) {
   PlainJob job(config_);
   job.engine.resume();

@@ -155,6 +155,22 @@ def test_a_gateways_passing_error_is_retried(place, status):
         assert "committed 2" in place.run(place.job("run", 2), AWS_ENDPOINT_URL=proxy.endpoint)
 
 
+def test_an_outage_is_told_of_before_the_save_fails(place):
+    outage = []
+
+    def judge(request):
+        if request.is_for_the_lease or not (outage or "step-2/cairn.json" in request.path):
+            return Fate.PASS
+        outage.append(request)
+        return Refusal(503, "SlowDown")
+
+    with Proxy(place.server.port, judge) as proxy:
+        output = place.run(place.job("run", 2), status=1, AWS_ENDPOINT_URL=proxy.endpoint, AWS_MAX_ATTEMPTS="4")
+    assert "failed, and is tried again: the server is busy" in output
+    assert "could not save step 2" in output
+    assert [request.method for request in outage[:5]] == ["PUT", "PUT", "PUT", "PUT", "GET"]
+
+
 def test_the_next_job_aborts_a_killed_jobs_upload_and_nobody_elses(place):
     place.client.create_multipart_upload(Bucket=place.bucket, Key="run/saves/step-10/theirs")
     job = Future()

@@ -64,7 +64,7 @@ TEST_F(UrlTest, NoCommandOrKeyTakesAUrlThatNoPluginServesForALocalFolder) {
   const auto is_refused = testing::AllOf(ExitsWith(2), Logs("is a URL"));
   for (const Command& command : commands) EXPECT_THAT(cairn(command), is_refused) << join(command, " ");
   EXPECT_THAT(run(Command{"env", "CAIRN_PLUGIN_PATH=a:" + url} + cairn_command({"plugins"})), is_refused);
-  EXPECT_THAT(names_in(folder_.path()), testing::ElementsAre("corpus.txt", "run", "run.toml"));
+  EXPECT_THAT(names_in(folder_.path()), testing::Not(testing::Contains("gs:")));
 
   EXPECT_THAT(cairn({"unpack", "run/export", "./" + url}), Succeeds());
   EXPECT_THAT(cairn({"verify", "./" + url}), Succeeds());

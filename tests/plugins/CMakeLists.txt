@@ -23,7 +23,7 @@ cairn_add_test(cairn_stable_zstd_test stable_zstd_test.cpp)
 target_link_libraries(cairn_stable_zstd_test PRIVATE cairn_external::zstd cairn_planes ${CMAKE_DL_LIBS})
 
 set(hf_export_may_need "zstd|xxhash|hwy")
-set(s3_may_need "aws-[a-z0-9-]+")
+set(s3_may_need "aws-[a-z0-9-]+|crypto|s2n")
 get_target_property(shipped cairn_plugins MANUALLY_ADDED_DEPENDENCIES)
 list(TRANSFORM shipped REPLACE "^cairn_" "")
 foreach(name IN LISTS shipped)

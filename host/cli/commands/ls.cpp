@@ -84,7 +84,9 @@ int ls(const ListArguments& arguments) {
   RoutingStore store(plugins);
   const Path& folder = arguments.folder;
   const bool is_alias = read_alias(store, folder).has_value();
-  if (!is_alias && !is_folder(store, folder)) fail(Kind::usage, "{} is not a folder", folder.string());
+  if (!is_alias && !is_folder(store, folder)) {
+    fail(Kind::usage, "{} is not a folder{}", folder.string(), is_url(folder) ? ": no key lies below it" : "");
+  }
   if (is_alias || is_checkpoint(store, folder)) {
     fail(Kind::usage, "{} is one checkpoint. Use `cairn inspect`, or list the folder above it.", folder.string());
   }

@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/try_to.h"
+#include "base/url.h"
 #include "checkpoint/host_files.h"
 #include "config/name_template.h"
 #include "engine/delta_base.h"
@@ -29,6 +30,8 @@ class BackgroundSave {
     // However the writing ends, the training thread must not go on waiting for it.
     const std::unique_ptr<Snapshot, void (*)(Snapshot*)> closer(order_.snapshot.get(),
                                                                 [](Snapshot* it) { it->close(); });
+    // An overlapped save of the last step is dropped and made again. In a bucket, a draft would use up its name.
+    if (is_in_bucket() && !order_.snapshot->reads_live()) await_verdict();
     begin_draft();
     DeltaBase delta =
         open_base(context_, order_.stream, order_.plugin.base_choice(), *order_.plan.stored, step(), *draft_);
@@ -60,6 +63,7 @@ class BackgroundSave {
   }
 
   void await_verdict() {
+    if (!order_.verdict.valid()) return;  // it has been awaited already
     // A rank that is unwinding must not wait here for others, whose training may be waiting for it.
     wait_on_all_ranks(group_, context_.timeout, [&](const Cancelled& cancelled) {
       while (order_.verdict.wait_for(std::chrono::milliseconds(50)) != std::future_status::ready) {
@@ -98,6 +102,7 @@ class BackgroundSave {
 
  private:
   int64_t step() const { return order_.request.progress.step; }
+  bool is_in_bucket() const { return is_url(context_.repository->begin(order_.stream.id, order_.token).path); }
   bool resumable() const { return order_.plugin.library().resumable(); }
 
   void begin_draft() {

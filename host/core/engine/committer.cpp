@@ -227,7 +227,9 @@ bool Committer::remove_if_allowed(const Listed& checkpoint) {
   const Condition condition = repository_.remove(checkpoint);
   if (condition.is_changed) warn_once_(path, fmt::format("{} is not as it had been saved, so it is not pruned", path));
   if (condition.is_write_protected) {
-    warn_once_(path, fmt::format("{} is write-protected, or a folder in it is, so it stays where it is", path));
+    warn_once_(
+        path,
+        fmt::format("{} is write-protected, or a folder in it is, or it has a mark, so it stays where it is", path));
   }
   if (!condition.allows_removal()) return false;
   if (!condition.users_files.empty()) {

@@ -6,6 +6,7 @@
 #include <array>
 
 #include "base/text.h"
+#include "base/url.h"
 #include "cairn/version.h"
 #include "config/check_config.h"
 #include "plugin/boundary.h"
@@ -23,6 +24,12 @@ std::string as_written(const Value& value) {
   return std::visit([](const auto& plain) { return fmt::to_string(plain); }, value);
 }
 
+/// No more than that, since hosts may mount the same folder in different places.
+std::string kind_of_place(const std::string& dir) {
+  if (dir.empty()) return "not set";
+  return is_url(dir) ? "a URL" : "set";
+}
+
 void add_stream_settings(const Stream& stream, const Library& library, std::vector<NamedSetting>& settings) {
   constexpr std::array kModes{"sync", "async", "overlap"};
   const auto add = [&](const std::string& key, std::string value) {
@@ -30,7 +37,7 @@ void add_stream_settings(const Stream& stream, const Library& library, std::vect
   };
   add("plugin", fmt::format("{} (version {})", in_quotes(stream.plugin), text_or_empty(library.table().version)));
   add("mode", in_quotes(kModes.at(static_cast<size_t>(stream.mode))));
-  add("dir", stream.dir.empty() ? "not set" : "set");
+  add("dir", kind_of_place(stream.dir));
   add("models", as_list(stream.models));
   add("staging_limit", std::to_string(stream.staging_limit));
   add("on_error", in_quotes(stream.on_error == OnError::stop ? "stop" : "continue"));
@@ -53,14 +60,12 @@ std::vector<NamedSetting> settings_for_all_ranks(const Config& config, const Mes
   }
   std::vector<std::string> streams(config.streams.size());
   std::ranges::transform(config.streams, streams.begin(), &Stream::id);
-  settings.insert(settings.end(),
-                  {{"the list of keys in must_agree", as_list(own_keys)},
-                   {"the mesh", fmt::format("{} data x {} tensor x {} pipeline x {} sharding", mesh.data, mesh.tensor,
-                                            mesh.pipeline, mesh.sharding)},
-                   // Only whether there is one, since hosts may mount the same folder in different places.
-                   {"run.dir", config.dir.empty() ? "not set" : "set"},
-                   {"resume.partial", as_written(config.resume.partial)},
-                   {"the list of [checkpoint.NAME] tables, by priority,", as_list(streams)}});
+  settings.insert(settings.end(), {{"the list of keys in must_agree", as_list(own_keys)},
+                                   {"the mesh", fmt::format("{} data x {} tensor x {} pipeline x {} sharding",
+                                                            mesh.data, mesh.tensor, mesh.pipeline, mesh.sharding)},
+                                   {"run.dir", kind_of_place(config.dir)},
+                                   {"resume.partial", as_written(config.resume.partial)},
+                                   {"the list of [checkpoint.NAME] tables, by priority,", as_list(streams)}});
   for (const Stream& stream : config.streams) add_stream_settings(stream, *plugins.load(stream.plugin), settings);
   return settings;
 }

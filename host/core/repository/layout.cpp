@@ -29,9 +29,13 @@ std::string numbered_name(const std::string& name, int number) {
   return number == 1 ? name : name + ".v" + std::to_string(number);
 }
 
+std::string name_without_number(const std::string& name) {
+  const size_t suffix = name.rfind(".v");
+  return suffix != std::string::npos && parse_integer(name.substr(suffix + 2)) > 1 ? name.substr(0, suffix) : name;
+}
+
 bool is_name_or_numbered(const std::string& candidate, const std::string& name) {
-  return candidate == name ||
-         (candidate.starts_with(name + ".v") && parse_integer(candidate.substr(name.size() + 2)) > 1);
+  return candidate == name || name_without_number(candidate) == name;
 }
 
 // A run may have a disk to itself, where only root can look in lost+found.

@@ -25,6 +25,7 @@ Path unused_name(Store& store, const Path& path, const std::string& suffix);
 
 /// Where nothing can be renamed, the checkpoints that want one name get NAME, NAME.v2, NAME.v3 and so on.
 std::string numbered_name(const std::string& name, int number);
+std::string name_without_number(const std::string& name);
 bool is_name_or_numbered(const std::string& candidate, const std::string& name);
 
 /// Whether a folder of this name is neither a stream nor a checkpoint.

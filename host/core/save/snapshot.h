@@ -29,6 +29,8 @@ class Snapshot final : public ItemSource {
 
   /// Whether finish() must be called before the next step starts. It is the same on every rank.
   bool holds_training() const { return holds_training_; }
+  /// Whether finish() needs the plugin to run. It is the same on every rank.
+  bool reads_live() const { return reads_live_; }
   /// Returns once the tensors may change. If it throws, the snapshot may be torn. If any rank reads live, it is
   /// collective, and the plugin must be running or about to.
   void finish();

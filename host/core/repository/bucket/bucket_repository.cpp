@@ -221,13 +221,19 @@ class BucketRepository final : public Repository {
         path_.string());
   }
 
+  /// Commands take NAME for NAME.v2 if NAME is no checkpoint, so that is where a user may put a mark.
+  bool is_marked_by_its_plain_name(const Listed& checkpoint) {
+    const Path plain = checkpoint.path.parent_path() / name_without_number(checkpoint.name());
+    return plain != checkpoint.path && bucket_.read(plain / kMarkName, 0, {}) && !is_checkpoint(bucket_, plain);
+  }
+
   Condition condition_of(const Listed& checkpoint, PrefixView& view) {
     const Manifest manifest = manifest_if_sound(view, checkpoint.path);
     if (!checkpoint.summary || !is_same_commit(manifest, *checkpoint.summary)) {
       listing_.look_later(checkpoint.path);
       return {.is_changed = true};
     }
-    return {.is_write_protected = exists(view, checkpoint.path / kMarkName),
+    return {.is_write_protected = exists(view, checkpoint.path / kMarkName) || is_marked_by_its_plain_name(checkpoint),
             .users_files = find_users_files(view, checkpoint.path, manifest)};
   }
 
