@@ -80,6 +80,7 @@ if(TARGET AWS::aws-c-s3)
     s3/exchange.cpp
     s3/objects.cpp
     s3/plugin.cpp
+    s3/read_buffers.cpp
     s3/reply.cpp
     s3/retries.cpp
     s3/runtime.cpp

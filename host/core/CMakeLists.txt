@@ -131,6 +131,7 @@ add_library(cairn_core SHARED
   store/blocks.cpp
   store/bucket.cpp
   store/file_system.cpp
+  store/first_blocks.cpp
   store/folder_reader.cpp
   store/folder_writer.cpp
   store/links.cpp

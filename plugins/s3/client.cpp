@@ -23,7 +23,7 @@ constexpr uint32_t kConnectionsForTransfers = 10;
 /// A wrong setting must show quickly, and so must each further failure in a long outage. A server that has never
 /// answered, or has been given up on, gets no more tries than this.
 constexpr uint32_t kFewAttempts = 3;
-/// A longer read borrows a buffer from the runtime's pool. A shorter one grows its own.
+/// A shorter read is a plain request, which copes with more kinds of reply but copies the bytes.
 constexpr size_t kLongestSmallRead = 1 << 20;
 
 Ref<aws_uri> parse_endpoint(const std::string& text) {
@@ -60,10 +60,15 @@ Client::Client(Host host, Settings settings)
       endpoint_(parse_endpoint(settings_.endpoint())) {
   // send() does the retries of these, since the runtime gives up on statuses such as 429, and cannot tell a wrong
   // setting from an outage.
-  requests_ = new_client(never_retry(), kConnectionsForRequests, settings_.stall_seconds);
+  requests_ = new_client({.max_active_connections_override = kConnectionsForRequests,
+                          .retry_strategy = never_retry().get(),
+                          .buffer_pool_factory_fn = ReadBuffers::new_pool,
+                          .buffer_pool_user_data = &read_buffers_},
+                         settings_.stall_seconds);
   // A server is silent while it joins or copies parts.
-  transfers_ =
-      new_client(retry_with_backoff(settings_.attempts), kConnectionsForTransfers, 4 * settings_.stall_seconds);
+  transfers_ = new_client({.max_active_connections_override = kConnectionsForTransfers,
+                           .retry_strategy = retry_with_backoff(settings_.attempts).get()},
+                          4 * settings_.stall_seconds);
 }
 
 aws_signing_config_aws Client::signing() const {
@@ -72,23 +77,20 @@ aws_signing_config_aws Client::signing() const {
   return config;
 }
 
-Ref<aws_s3_client> Client::new_client(const Ref<aws_retry_strategy>& retries, uint32_t connections,
-                                      uint32_t stall_seconds) const {
+Ref<aws_s3_client> Client::new_client(aws_s3_client_config config, uint32_t stall_seconds) const {
   aws_tls_connection_options tls{};
   const Ref<aws_tls_connection_options> tls_in_use(&tls, aws_tls_connection_options_clean_up);
   if (settings_.uses_tls) aws_tls_connection_options_init_from_ctx(&tls, tls_.get());
   const aws_signing_config_aws signing_config = signing();
   const aws_http_connection_monitoring_options monitoring{
       .minimum_throughput_bytes_per_second = 1, .allowable_throughput_failure_interval_seconds = stall_seconds};
-  const aws_s3_client_config config{.max_active_connections_override = connections,
-                                    .region = cursor(settings_.region),
-                                    .client_bootstrap = bootstrap(),
-                                    .tls_mode = settings_.uses_tls ? AWS_MR_TLS_ENABLED : AWS_MR_TLS_DISABLED,
-                                    .tls_connection_options = settings_.uses_tls ? &tls : nullptr,
-                                    .signing_config = &signing_config,
-                                    .part_size = kPartSize,
-                                    .retry_strategy = retries.get(),
-                                    .monitoring_options = &monitoring};
+  config.region = cursor(settings_.region);
+  config.client_bootstrap = bootstrap();
+  config.tls_mode = settings_.uses_tls ? AWS_MR_TLS_ENABLED : AWS_MR_TLS_DISABLED;
+  config.tls_connection_options = settings_.uses_tls ? &tls : nullptr;
+  config.signing_config = &signing_config;
+  config.part_size = kPartSize;
+  config.monitoring_options = &monitoring;
   return own(aws_s3_client_new(allocator(), &config), aws_s3_client_release, "S3");
 }
 
@@ -127,7 +129,10 @@ Reply Client::send_once(const Request& request) {
   } else {
     options.operation_name = cursor(request.operation);
   }
-  Reply reply = Exchange(requests_.get(), options, request.destination).wait();
+  const bool is_one_part =
+      options.type == AWS_S3_META_REQUEST_TYPE_GET_OBJECT && request.destination.size() <= kPartSize;
+  Reply reply =
+      Exchange(requests_.get(), options, request.destination, is_one_part ? read_buffers_.get() : nullptr).wait();
   if (reply.succeeded() && request.is_whole && !request.is_whole(reply)) {
     reply.error = AWS_ERROR_S3_INVALID_RESPONSE_STATUS;
   }

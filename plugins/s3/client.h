@@ -44,8 +44,8 @@ class Client {
   void require_success(const Reply& reply) const;
 
  private:
-  Ref<aws_s3_client> new_client(const Ref<aws_retry_strategy>& retries, uint32_t connections,
-                                uint32_t stall_seconds) const;
+  /// Fills in the rest of the config.
+  Ref<aws_s3_client> new_client(aws_s3_client_config config, uint32_t stall_seconds) const;
   Ref<aws_http_message> new_message(const Request& request) const;
   std::unique_ptr<Exchange> start_transfer(const Request& request, aws_s3_meta_request_options options);
   aws_signing_config_aws signing() const;
@@ -58,6 +58,7 @@ class Client {
   Ref<aws_tls_ctx> tls_;
   Credentials credentials_;
   Ref<aws_uri> endpoint_;
+  std::shared_ptr<ReadBuffers> read_buffers_ = std::make_shared<ReadBuffers>();
   // Two, so that renewing a lease never waits in line behind the parts of an upload.
   Ref<aws_s3_client> requests_;
   Ref<aws_s3_client> transfers_;

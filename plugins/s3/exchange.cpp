@@ -24,22 +24,26 @@ void copy_headers(const aws_http_headers* headers, Reply& reply) {
 
 }  // namespace
 
-Exchange::Exchange(aws_s3_client* client, aws_s3_meta_request_options options, std::span<std::byte> destination)
-    : destination_(destination) {
+Exchange::Exchange(aws_s3_client* client, aws_s3_meta_request_options options, std::span<std::byte> destination,
+                   ReadBuffers* buffers)
+    : destination_(destination), buffers_(buffers) {
   options.user_data = this;
   options.headers_callback = on_headers;
   options.body_callback = on_body;
   options.telemetry_callback = on_request_done;
   options.finish_callback = on_finish;
-  request_ = own(aws_s3_client_make_meta_request(client, &options), aws_s3_meta_request_release, "a request");
+  const auto start = [&] { return aws_s3_client_make_meta_request(client, &options); };
+  request_ =
+      own(buffers != nullptr ? buffers->lend(destination, start) : start(), aws_s3_meta_request_release, "a request");
 }
 
 Exchange::~Exchange() {
   std::unique_lock lock(mutex_);
-  if (has_finished_) return;
+  const bool is_running = !has_finished_;
   lock.unlock();
-  aws_s3_meta_request_cancel(request_.get());
+  if (is_running) aws_s3_meta_request_cancel(request_.get());
   wait();
+  if (buffers_ != nullptr) buffers_->take_back(request_.get());
 }
 
 bool Exchange::write(std::span<const std::byte> bytes, bool is_last) {
@@ -72,7 +76,7 @@ int Exchange::on_body(aws_s3_meta_request* /*request*/, const aws_byte_cursor* b
   // Parts are delivered in order.
   const std::span<std::byte> room = exchange.destination_.subspan(exchange.reply_.received);
   if (body->len > room.size()) return aws_raise_error(AWS_ERROR_S3_INCORRECT_CONTENT_LENGTH);
-  std::memcpy(room.data(), body->ptr, body->len);
+  if (static_cast<void*>(room.data()) != body->ptr) std::memcpy(room.data(), body->ptr, body->len);
   exchange.reply_.received += body->len;
   return AWS_OP_SUCCESS;
 }

@@ -7,8 +7,8 @@
 #include <mutex>
 #include <span>
 
+#include "s3/read_buffers.h"
 #include "s3/reply.h"
-#include "s3/runtime.h"
 
 namespace cairn::plugin::s3 {
 
@@ -16,7 +16,9 @@ namespace cairn::plugin::s3 {
 class Exchange {
  public:
   /// Sets the options' callbacks. The body of a successful reply goes to `destination`, unless that is empty.
-  Exchange(aws_s3_client* client, aws_s3_meta_request_options options, std::span<std::byte> destination = {});
+  /// With `buffers`, which must be the client's, it is received right there.
+  Exchange(aws_s3_client* client, aws_s3_meta_request_options options, std::span<std::byte> destination = {},
+           ReadBuffers* buffers = nullptr);
   Exchange(const Exchange&) = delete;
   Exchange& operator=(const Exchange&) = delete;
   ~Exchange();
@@ -36,6 +38,7 @@ class Exchange {
   static void on_finish(aws_s3_meta_request* request, const aws_s3_meta_request_result* result, void* self);
 
   std::span<std::byte> destination_;
+  ReadBuffers* buffers_;
   Reply reply_;
   std::atomic<bool> may_have_left_an_upload_ = false;
   std::atomic<int> failed_completions_ = 0;

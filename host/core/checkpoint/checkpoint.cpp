@@ -64,7 +64,7 @@ std::shared_ptr<const Catalog> whole_catalog(Store& store, PluginPath& plugins, 
 
 Checkpoint::Checkpoint(Store& store, PluginPath& plugins, const Path& folder, OutsideLinks links,
                        const IsKnown& passed_over)
-    : manifest_(is_checkpoint(store, folder) ? std::optional(read_manifest(store, folder)) : std::nullopt),
+    : manifest_(read_manifest_if_any(store, folder)),
       folder_(manifest_ ? FolderReader(store, folder, manifest_->files)
                         : FolderReader(store, folder, links, passed_over)),
       unverified_(store, folder, links,

@@ -37,6 +37,7 @@ class Load {
 
   void open() {
     checkpoint_.emplace(loader_.store, loader_.plugins, path_);
+    checkpoint_->folder().prefetch();
     if (group_.leads()) stored_attachments_ = read_side_files(*checkpoint_);
     if (mode_ == LoadMode::weights) return;
     if (!checkpoint_->resumable()) {

@@ -15,6 +15,7 @@
 #include "manifest/sealed.h"
 #include "plugin/folder_tables.h"
 #include "state/state_json.h"
+#include "store/bucket.h"
 
 namespace cairn {
 namespace {
@@ -120,6 +121,15 @@ Summary read_summary(Store& store, const Path& checkpoint) {
 Manifest read_manifest(Store& store, const Path& checkpoint) {
   const Path path = checkpoint / kManifestName;
   return decode_manifest(read_text(store, path, kMaxWholeFileSize), path);
+}
+
+std::optional<Manifest> read_manifest_if_any(Store& store, const Path& folder) {
+  // In a bucket, looking first would cost one more request.
+  if (Bucket* const bucket = bucket_at(store, folder)) {
+    const std::optional<Bucket::Text> found = bucket->get(folder / kManifestName, kMaxWholeFileSize);
+    if (found && found->text != kTombstone) return decode_manifest(found->text, folder / kManifestName);
+  }
+  return is_checkpoint(store, folder) ? std::optional(read_manifest(store, folder)) : std::nullopt;
 }
 
 bool is_checkpoint(Store& store, const Path& folder) {

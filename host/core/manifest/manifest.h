@@ -36,6 +36,9 @@ Manifest decode_manifest(std::string_view text, const Path& path);
 Summary read_summary(Store& store, const Path& checkpoint);
 Manifest read_manifest(Store& store, const Path& checkpoint);
 
+/// Nothing if the folder is no checkpoint.
+std::optional<Manifest> read_manifest_if_any(Store& store, const Path& folder);
+
 /// Whether Cairn committed the folder, whatever state it is in now.
 bool is_checkpoint(Store& store, const Path& folder);
 

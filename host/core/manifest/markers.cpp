@@ -2,15 +2,23 @@
 
 #include "config/names.h"
 #include "plugin/folder_tables.h"
+#include "store/bucket.h"
 
 namespace cairn {
 namespace {
 
-/// Empty unless it is a short file.
-std::string short_text_of(Store& store, const Path& path, const Store::Status& status) {
+/// Nothing if there is no such file, and empty if it is too long to be a marker.
+std::optional<std::string> short_text_of(Store& store, const Path& path) {
   constexpr uint64_t kLongest = 1024;
-  if (status.type != Store::Type::file || status.size > kLongest) return "";
-  return read_text(store, path, kLongest);
+  std::string text(kLongest, '\0');
+  // In a bucket, looking first would cost one more request.
+  if (Bucket* const bucket = bucket_at(store, path)) {
+    const std::optional<Bucket::Object> object = bucket->read(path, 0, std::as_writable_bytes(std::span(text)));
+    return object ? std::optional(text.substr(0, object->size <= kLongest ? object->size : 0)) : std::nullopt;
+  }
+  const Store::Status status = store.status(path, Store::Links::keep);
+  if (status.type != Store::Type::file) return std::nullopt;
+  return status.size <= kLongest ? read_text(store, path, kLongest) : "";
 }
 
 }  // namespace
@@ -25,16 +33,15 @@ bool is_unfinished(Store& store, const Path& folder) {
 }
 
 std::string read_mark(Store& store, const Path& checkpoint) {
-  const Store::Status status = store.status(checkpoint / kMarkName, Store::Links::keep);
-  if (status.type == Store::Type::none) return "";
-  const std::string text = short_text_of(store, checkpoint / kMarkName, status);
-  const std::string mark = text.substr(0, text.find_first_of("\r\n"));
+  const std::optional<std::string> text = short_text_of(store, checkpoint / kMarkName);
+  if (!text) return "";
+  const std::string mark = text->substr(0, text->find_first_of("\r\n"));
   return is_plain_name(mark) ? mark : "kept";
 }
 
 std::optional<Path> read_alias(Store& store, const Path& alias) {
   if (alias.filename() != "latest" && alias.filename() != "best") return std::nullopt;
-  const std::string text = short_text_of(store, alias, store.status(alias, Store::Links::keep));
+  const std::string text = short_text_of(store, alias).value_or("");
   const std::string name = text.substr(0, text.find_first_of("/\n"));
   if (text != name + "\n" || !is_inner_name(name)) return std::nullopt;
   return alias.parent_path() / name;

@@ -32,12 +32,10 @@ namespace {
        meant ? " Did you mean " + (parent / *meant).string() + "?" : "");
 }
 
-Path target_of_alias(Store& store, const Path& file) {
-  const std::optional<Path> target = read_alias(store, file);
-  if (!target) fail(Kind::usage, "{} is a file. Name the folder that it is in.", file.string());
-  if (is_checkpoint(store, *target)) return *target;
+Path require_target(Store& store, const Path& alias, const Path& target) {
+  if (is_checkpoint(store, target)) return target;
   fail(Kind::usage, "{} stands for {}, which is gone. For the newest checkpoint that is left, name {} instead.",
-       file.string(), target->filename().string(), normal_path(file).parent_path().string());
+       alias.string(), target.filename().string(), normal_path(alias).parent_path().string());
 }
 
 /// A save in a bucket whose name was taken has got a number after it. Gives the newest such that is not set aside.
@@ -114,6 +112,7 @@ RunView view_run(Store& store, const Path& folder, const std::vector<Listed>& li
 }
 
 Path resolve_checkpoint(Store& store, const Path& path) {
+  if (const std::optional<Path> target = read_alias(store, path)) return require_target(store, path, *target);
   const Store::Type type = store.status(path, Store::Links::follow).type;
   if (type == Store::Type::none) {
     Path aside = replaced_path(normal_path(path));
@@ -121,7 +120,7 @@ Path resolve_checkpoint(Store& store, const Path& path) {
     if (const std::optional<Path> again = saved_again_as(store, path)) return *again;
     fail_missing(store, path);
   }
-  if (type != Store::Type::folder) return target_of_alias(store, path);
+  if (type != Store::Type::folder) fail(Kind::usage, "{} is a file. Name the folder that it is in.", path.string());
   // `latest` may move on while the checkpoint is being read.
   const bool is_link = !is_url(path) && store.status(normal_path(path), Store::Links::keep).type == Store::Type::link;
   if (is_checkpoint(store, path)) {

@@ -27,7 +27,7 @@ class ChunkPool {
   }
 
  private:
-  static constexpr size_t kMostSpare = kChunksInFlight + 4;
+  static constexpr size_t kMostSpare = kRemoteChunksInFlight + 4;
 
   std::mutex mutex_;
   std::vector<std::unique_ptr<Pages>> spare_;

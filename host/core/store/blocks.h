@@ -16,6 +16,8 @@ inline constexpr uint64_t kBlockSize = uint64_t{1} << 20;
 inline constexpr uint64_t kChunkSize = 8 * kBlockSize;
 /// How far writes may lag and reads may run ahead: enough that each I/O thread always has the next one waiting.
 inline constexpr size_t kChunksInFlight = 8;
+/// The same for reads from a server, each of which spends much of its time waiting.
+inline constexpr size_t kRemoteChunksInFlight = 14;
 
 constexpr uint64_t block_count(uint64_t size) { return (size / kBlockSize) + (size % kBlockSize != 0 ? 1 : 0); }
 

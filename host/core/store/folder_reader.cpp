@@ -74,6 +74,16 @@ FolderReader::FolderReader(Store& store, Path folder, uint64_t read_unit)
 FolderReader::FolderReader(Store& store, Path folder, OutsideLinks links, IsKnown is_known)
     : store_(store), folder_(std::move(folder)), links_(links), is_known_(std::move(is_known)) {}
 
+std::unique_ptr<FirstBlocks> FolderReader::first_blocks_if_remote() const {
+  Bucket* const bucket = bucket_at(store_, folder_);
+  return bucket != nullptr ? std::make_unique<FirstBlocks>(*bucket, folder_) : nullptr;
+}
+
+void FolderReader::prefetch() const {
+  if (!is_remote() || !records_ || records_->size() > FirstBlocks::kMostKept) return;
+  for (const auto& [name, record] : *records_) first_blocks_->prefetch(name);
+}
+
 std::vector<std::string> FolderReader::names() const {
   if (!records_) return survey().files;
   std::vector<std::string> names;
@@ -127,9 +137,10 @@ Store::Status FolderReader::status_of(const std::string& name) const {
   std::unique_lock lock(mutex_);
   if (const auto known = statuses_.find(name); known != statuses_.end()) return known->second;
   lock.unlock();
-  const Store::Status status = store_.status(folder_ / name, Store::Links::follow);
+  // Whoever asks for a file's size goes on to read its start.
+  const std::optional<uint64_t> size = first_blocks_->get(name)->object_size;
   lock.lock();
-  return statuses_[name] = status;
+  return statuses_[name] = {size ? Store::Type::file : Store::Type::none, size.value_or(0)};
 }
 
 uint64_t FolderReader::checked_size(const std::string& name) const {
@@ -151,7 +162,9 @@ void FolderReader::noting_damage(const std::string& name, const std::function<vo
   try {
     work();
   } catch (const Error& error) {
+    if (is_remote()) first_blocks_->forget(name);
     const std::scoped_lock lock(mutex_);
+    statuses_.erase(name);
     if (error.kind() == Kind::damaged) damaged_file_ = name;
     throw;
   }
@@ -167,20 +180,8 @@ std::string FolderReader::damaged_file() const {
 }
 
 void FolderReader::read_ranges(const std::string& name, std::span<const cairn_range> ranges) const {
-  if (!is_remote() || !is_recorded(name)) return read_chunks(name, checked_size(name), ranges);
-  // The size is known, so its check need not come first. If both fail, the check has the better reason.
-  std::future<void> size_check = ThreadPool::network().submit([&] { checked_size(name); });
-  try {
-    read_chunks(name, records_->at(name)->size, ranges);
-  } catch (...) {
-    size_check.get();
-    throw;
-  }
-  size_check.get();
-}
-
-void FolderReader::read_chunks(const std::string& name, uint64_t file_size, std::span<const cairn_range> ranges) const {
   const Path path = folder_ / name;
+  const uint64_t file_size = checked_size(name);
   for (const cairn_range& range : ranges) {
     if (range.offset > file_size || range.count > file_size - range.offset) {
       fail(Kind::damaged, "{} is cut short: it ends after {} bytes", path.string(), file_size);
@@ -189,22 +190,26 @@ void FolderReader::read_chunks(const std::string& name, uint64_t file_size, std:
   const std::vector<cairn_range> pieces = cut_at_blocks(ranges);
   const std::vector<Chunk> chunks = group_in_chunks(pieces, file_size, read_unit_);
   const FileRecord* record = records_ ? records_->at(name) : nullptr;
-  // Small reads tend to be repeated, so they are worth caching. A large file's header is not: the kernel would take
-  // it for the start of a long read, and fetch much more.
-  const bool is_header = file_size > kChunkSize && !chunks.empty() && chunks[0].begin == 0;
-  const auto file = store_.open(path, chunks.size() > 1 || is_header ? Access::direct : Access::buffered);
-  ReadAhead ahead(*file, path, {chunks.begin(), chunks.end()}, is_remote() ? ThreadPool::network() : ThreadPool::io());
-  ThreadPool::compute().for_each(chunks.size(),
-                                 [&](size_t i) { deliver(ahead.take(i)->data(), chunks[i], record, path); });
+  if (is_remote() && chunks.size() == 1 && chunks[0].end <= kBlockSize) {
+    const std::shared_ptr<const FirstBlocks::Block> block = first_blocks_->get(name);
+    if (block->bytes.size() < chunks[0].end) fail(Kind::io, "{} became shorter while it was being read", path.string());
+    deliver(reinterpret_cast<const std::byte*>(block->bytes.data()) + chunks[0].begin, chunks[0], record, path);
+  } else {
+    // Small reads tend to be repeated, so they are worth caching. A large file's header is not: the kernel would take
+    // it for the start of a long read, and fetch much more.
+    const bool is_header = file_size > kChunkSize && !chunks.empty() && chunks[0].begin == 0;
+    const auto file = store_.open(path, chunks.size() > 1 || is_header ? Access::direct : Access::buffered);
+    ReadAhead ahead(*file, path, {chunks.begin(), chunks.end()}, is_remote());
+    ThreadPool::compute().for_each(chunks.size(),
+                                   [&](size_t i) { deliver(ahead.take(i)->data(), chunks[i], record, path); });
+  }
   const std::scoped_lock lock(mutex_);
   read_from_.insert(name);
 }
 
 std::string FolderReader::read_all(const std::string& name) const {
   std::string contents;
-  // Memory for a large file is taken only once the file has proved to be that large.
-  const bool is_small = is_recorded(name) && is_remote() && size(name) <= kBlockSize;
-  noting_damage(name, [&] { contents.resize(is_small ? *size(name) : checked_size(name)); });
+  noting_damage(name, [&] { contents.resize(checked_size(name)); });
   const cairn_range whole{0, contents.size(), contents.data()};
   read(name, {&whole, 1});
   return contents;

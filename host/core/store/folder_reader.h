@@ -7,7 +7,7 @@
 
 #include "cairn/plugin.h"
 #include "store/blocks.h"
-#include "store/bucket.h"
+#include "store/first_blocks.h"
 #include "store/survey.h"
 
 namespace cairn {
@@ -50,7 +50,9 @@ class FolderReader {
   /// Throws if the file cannot be opened.
   void check_readable(const std::string& name) const { store_.open(folder_ / name, Access::buffered); }
   /// Whether each read costs a request to a server.
-  bool is_remote() const { return bucket_at(store_, folder_) != nullptr; }
+  bool is_remote() const { return first_blocks_ != nullptr; }
+  /// For one that is about to be loaded: if it is remote and has few files, it starts to fetch the start of each.
+  void prefetch() const;
 
   /// Reads just the blocks that the ranges touch, in parallel. A null destination verifies alone.
   void read(const std::string& name, std::span<const cairn_range> ranges) const;
@@ -63,13 +65,14 @@ class FolderReader {
 
   void noting_damage(const std::string& name, const std::function<void()>& work) const;
   void read_ranges(const std::string& name, std::span<const cairn_range> ranges) const;
-  void read_chunks(const std::string& name, uint64_t file_size, std::span<const cairn_range> ranges) const;
+  std::unique_ptr<FirstBlocks> first_blocks_if_remote() const;
   Store::Status status_of(const std::string& name) const;
   uint64_t checked_size(const std::string& name) const;
   bool trusts_links() const { return records_ || links_ == OutsideLinks::all; }
 
   Store& store_;
   Path folder_;
+  std::unique_ptr<FirstBlocks> first_blocks_ = first_blocks_if_remote();
   uint64_t read_unit_ = kBlockSize;
   std::optional<std::map<std::string, const FileRecord*>> records_;
   OutsideLinks links_ = OutsideLinks::model_files;

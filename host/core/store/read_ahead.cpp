@@ -8,7 +8,7 @@
 namespace cairn {
 namespace {
 
-/// Files that are read at the same time share kChunksInFlight.
+/// Files that are read at the same time share the chunks in flight.
 std::atomic<size_t>& files_being_read() {
   static std::atomic<size_t> count;
   return count;
@@ -16,8 +16,13 @@ std::atomic<size_t>& files_being_read() {
 
 }  // namespace
 
-ReadAhead::ReadAhead(File& file, const Path& path, std::vector<Stretch> stretches, ThreadPool& threads)
-    : file_(file), path_(path), threads_(threads), stretches_(std::move(stretches)), reads_(stretches_.size()) {
+ReadAhead::ReadAhead(File& file, const Path& path, std::vector<Stretch> stretches, bool is_remote)
+    : file_(file),
+      path_(path),
+      threads_(is_remote ? ThreadPool::network() : ThreadPool::io()),
+      in_flight_(is_remote ? kRemoteChunksInFlight : kChunksInFlight),
+      stretches_(std::move(stretches)),
+      reads_(stretches_.size()) {
   ++files_being_read();
 }
 
@@ -35,7 +40,7 @@ std::shared_ptr<Pages> ReadAhead::take(size_t index) {
     return buffer;
   }
   std::unique_lock lock(mutex_);
-  const size_t end = std::min(stretches_.size(), index + 1 + (kChunksInFlight / files_being_read()));
+  const size_t end = std::min(stretches_.size(), index + 1 + (in_flight_ / files_being_read()));
   for (; started_ < end; ++started_) {
     Read& next = reads_[started_];
     next.buffer = borrow_chunk();

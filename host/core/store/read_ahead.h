@@ -20,7 +20,7 @@ class ReadAhead {
   };
 
   /// The file and its path must outlive this.
-  ReadAhead(File& file, const Path& path, std::vector<Stretch> stretches, ThreadPool& threads);
+  ReadAhead(File& file, const Path& path, std::vector<Stretch> stretches, bool is_remote);
   ReadAhead(const ReadAhead&) = delete;
   ReadAhead& operator=(const ReadAhead&) = delete;
   ~ReadAhead();
@@ -39,6 +39,7 @@ class ReadAhead {
   File& file_;
   const Path& path_;
   ThreadPool& threads_;
+  size_t in_flight_;
   std::vector<Stretch> stretches_;
   std::vector<Read> reads_;
   std::mutex mutex_;

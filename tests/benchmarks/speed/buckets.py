@@ -4,11 +4,12 @@ import ctypes
 import io
 import mmap
 import os
+import shutil
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Any, Protocol
 
 import safetensors.torch
 import torch
@@ -30,7 +31,7 @@ BARE = "Bare client"
 class Place:
     endpoint: str
     bucket: str
-    scratch: Path  # for Cairn's config
+    scratch: Path  # for Cairn's config, with the server's folder in it
 
     @property
     def url(self) -> str:
@@ -83,15 +84,22 @@ class CairnInBucket:
 class DcpWithConnector:
     def __init__(self, state: State, place: Place) -> None:
         self.tensors = state.flat()
-        self.arguments = (REGION, place.url)
-        self.options = {"s3client_config": S3ClientConfig(force_path_style=True), "endpoint_url": place.endpoint}
+        self.place = place
+
+    def storage(self, kind: Any, **options: Any) -> Any:
+        made = kind(REGION, self.place.url, s3client_config=S3ClientConfig(force_path_style=True), **options)
+        # It has no argument for this, and connects only when it is first used.
+        assert made.fs._client._endpoint is None
+        made.fs._client._endpoint = self.place.endpoint
+        return made
 
     def save(self) -> float:
-        writer = S3StorageWriter(*self.arguments, thread_count=4, **self.options)
+        writer = self.storage(S3StorageWriter, thread_count=4)
         return timed(lambda: dcp.save(self.tensors, storage_writer=writer))
 
     def load(self) -> float:
-        return timed(lambda: dcp.load(self.tensors, storage_reader=S3StorageReader(*self.arguments, **self.options)))
+        reader = self.storage(S3StorageReader)
+        return timed(lambda: dcp.load(self.tensors, storage_reader=reader))
 
 
 class DcpWithFsspec:
@@ -138,6 +146,9 @@ def empty(place: Place) -> None:
     client = new_client(place.endpoint)
     for entry in client.list_objects_v2(Bucket=place.bucket).get("Contents", []):
         client.delete_object(Bucket=place.bucket, Key=entry["Key"])
+    # MinIO would keep them for minutes, and then delete them during some other timing.
+    for deleted in (place.scratch / "server/data/.minio.sys/tmp/.trash").iterdir():
+        shutil.rmtree(deleted, ignore_errors=True)
 
 
 def measure_bucket(place: Place, repeats: int, with_peers: bool) -> Samples:
