@@ -3,7 +3,7 @@
  *
  * Each object is one file in that folder. Its name is "k" and the key, with each "/" and "%" escaped. It
  * starts with a random version, and the object's bytes follow. */
-#define _GNU_SOURCE
+#define _GNU_SOURCE /* NOLINT(bugprone-reserved-identifier): the C library asks for this name */
 
 #include "cairn/storage.h"
 

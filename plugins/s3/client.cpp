@@ -72,7 +72,7 @@ Client::Client(Host host, Settings settings)
 }
 
 aws_signing_config_aws Client::signing() const {
-  aws_signing_config_aws config{};
+  aws_signing_config_aws config{.config_type = AWS_SIGNING_CONFIG_AWS};
   aws_s3_init_default_signing_config(&config, cursor(settings_.region), credentials_.provider());
   return config;
 }

@@ -29,7 +29,7 @@ TEST_F(BucketCommandTest, AnOverwriteRemovesOnlyWhatCairnWrote) {
               testing::ElementsAre("README.md", "cairn.json", "config.json", "config.json.kept", "eval/scores.txt",
                                    "model.safetensors"));
   EXPECT_EQ(read_text(store(), model_ / "config.json.kept", kBlockSize), "mine");
-  EXPECT_THAT(store().list(bucket_.url()), testing::ElementsAre("model", "run"));
+  EXPECT_THAT(names_in(bucket_.url()), testing::ElementsAre("model", "run"));
 }
 
 TEST_F(BucketCommandTest, ReplacesNothingButAnOrdinaryCheckpoint) {
@@ -97,7 +97,7 @@ TEST_F(BucketCommandTest, TwoFilesOfOneNameAreNotCommitted) {
     }
   };
   EXPECT_THAT([&] { publish(store(), model_, manifest, write_twice); }, Fails(Kind::failed, "twice"));
-  EXPECT_THAT(store().list(bucket_.url()), testing::ElementsAre("run"));
+  EXPECT_THAT(names_in(bucket_.url()), testing::ElementsAre("run"));
 }
 
 }  // namespace

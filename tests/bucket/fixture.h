@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <set>
+
 #include "base/fail.h"
 #include "core/plain_job.h"
 #include "manifest/markers.h"
@@ -50,6 +52,13 @@ class BucketFixture : public testing::Test {
   }
 
   Store& store() { return bucket_.store(); }
+
+  /// Leaves out the empty folders that some servers list.
+  std::set<std::string> names_in(const Path& folder) {
+    std::set<std::string> names;
+    for (const std::string& key : bucket_.bucket().keys_in(folder)) names.insert(key.substr(0, key.find('/')));
+    return names;
+  }
 
   /// Each has its mark after it, in brackets.
   Names listed_in(const Path& stream) {

@@ -44,7 +44,7 @@ TEST_F(BucketRunTest, ResumesPrunesAndLeavesARunWhoseNameItStartsAlone) {
   config_.dir = run_.string() + "/";
   EXPECT_EQ(train_to(3), 0);
   EXPECT_EQ(train_to(11), 3);
-  EXPECT_THAT(store().list(saves_), ElementsAre("latest", "step-10", "step-11"));
+  EXPECT_THAT(names_in(saves_), ElementsAre("latest", "step-10", "step-11"));
   EXPECT_EQ(resolve_checkpoint(store(), saves_ / "latest"), saves_ / "step-11");
   EXPECT_EQ(bucket_.contents(bucket_ / "run-2"), neighbour);
 }
@@ -136,7 +136,7 @@ TEST_F(BucketRunTest, AMarkUnderTheNameThatLeadsToACheckpointKeepsItToo) {
 TEST_F(BucketRunTest, AnOverlappedSaveOfTheLastStepKeepsItsName) {
   config_.streams[0].mode = SaveMode::overlap;
   train_to(3);
-  EXPECT_THAT(store().list(saves_), ElementsAre("latest", "step-2", "step-3"));
+  EXPECT_THAT(names_in(saves_), ElementsAre("latest", "step-2", "step-3"));
   // This one cannot wait for its validation, which needs it to be written.
   config_.streams[0].staging_limit = 1;
   train_to(5);
@@ -262,7 +262,7 @@ TEST_F(BucketRunTest, SeveralRanksWriteOnePrefixAndAnotherNumberResumesIt) {
     });
     EXPECT_THAT(errors, testing::Each(""));
   }
-  EXPECT_THAT(store().list(saves_), ElementsAre("latest", "step-1", "step-2"));
+  EXPECT_THAT(names_in(saves_), ElementsAre("latest", "step-1", "step-2"));
 }
 
 TEST_F(BucketRunTest, AKeptFileIsStoredBeforeEachCommitAndAtTheEnd) {

@@ -192,6 +192,8 @@ def test_the_next_job_aborts_a_killed_jobs_upload_and_nobody_elses(place):
 
 @pytest.mark.parametrize("keep", ["{last=2, every_steps=2}", "{last=1000}"])
 def test_a_save_makes_no_more_requests_in_an_older_run(place, keep):
+    if place.server.kind == "seaweedfs":
+        pytest.skip("it goes on listing pruned checkpoints for a while, and a save looks into those")
     with Proxy(place.server.port) as proxy:
         place.run(place.job("run", 40, f"checkpoint.saves.keep={keep}"), AWS_ENDPOINT_URL=proxy.endpoint)
     # The lease is renewed by the clock.

@@ -113,8 +113,8 @@ void Operator::run_job(const Run& run, const Stint& stint) {
   std::atomic<int64_t> calls_left = INT64_MAX;
   const auto count_call = [&](std::string_view /*operation*/, const Path& path) {
     // A lease is renewed by the clock, which must not move the kill.
-    const bool counts = path.filename() != ".cairn-lease";
-    if ((calls_left -= counts ? 1 : 0) < 0) fail(Kind::io, "{}", kKilled);
+    const int64_t left = path.filename() == ".cairn-lease" ? calls_left.load() : --calls_left;
+    if (left < 0) fail(Kind::io, "{}", kKilled);
   };
   FaultyFileSystem storage(count_call);
   EngineServices services{storage};

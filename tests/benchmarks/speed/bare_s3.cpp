@@ -28,7 +28,7 @@ aws_s3_client* new_bare_client() {
                                              .host_resolver = aws_host_resolver_new_default(allocator, &names)};
   const aws_credentials_provider_environment_options keys{};
   const aws_byte_cursor region = aws_byte_cursor_from_c_str("us-east-1");
-  aws_signing_config_aws signing{};
+  aws_signing_config_aws signing{.config_type = AWS_SIGNING_CONFIG_AWS};
   aws_s3_init_default_signing_config(&signing, region, aws_credentials_provider_new_environment(allocator, &keys));
   const aws_s3_client_config config{.region = region,
                                     .client_bootstrap = aws_client_bootstrap_new(allocator, &network),

@@ -145,12 +145,13 @@ class BucketRepository final : public Repository {
 
   void set_alias(const std::string& stream, const std::string& alias, const std::string& name) override {
     const Path path = path_ / stream / alias;
-    if (listing_.has(path)) {
-      return warn_once_(path,
-                        fmt::format("{} is a folder, so it does not follow the run. Name {} instead, or delete it.",
-                                    path.string(), path.parent_path().string()));
-    }
     try_to(fmt::format("update `{}`", alias), [&] {
+      // Some servers go on listing a folder for a while after its last object has gone.
+      if (listing_.has(path) && !bucket_.keys_in(path).empty()) {
+        return warn_once_(path,
+                          fmt::format("{} is a folder, so it does not follow the run. Name {} instead, or delete it.",
+                                      path.string(), path.parent_path().string()));
+      }
       if (!lease_.is_still_held()) return;
       try {
         name.empty() ? bucket_.remove(path) : bucket_.put(path, name + "\n");
