@@ -102,9 +102,12 @@ def test_a_run_that_a_stock_client_copies_down_and_up_again_goes_on_exactly(plac
     place.upload("down", "up")
     assert "up/state/latest/cairn.json" in place.keys("up/")
 
-    assert "warning" not in place.cairn(*training(place.url("up"), "--nproc=2"))
+    output = place.cairn(*training(place.url("up"), "--nproc=2"))
+    # SeaweedFS refuses the object `latest` until it has dropped the emptied folder of that name.
+    assert [line for line in output.splitlines() if "warning" in line and "is tried again" not in line] == []
     require_as_unbroken(place, place.url("up/state/latest"), place.read("up/metrics.jsonl"))
     assert place.keys("up/state/latest") == ["up/state/latest"]
+    assert place.read("up/state/latest") == b"step-8\n"
 
 
 def test_one_stream_lies_in_a_bucket_and_outlives_the_disk_in_another_layout(place):
