@@ -29,7 +29,13 @@ requirements:
     - ninja
   host:
     - libtorch ==${{ libtorch }} cpu_*
+    - aws-c-auth
+    - aws-c-cal
+    - aws-c-common
+    - aws-c-http
+    - aws-c-io
     - aws-c-s3
+    - aws-c-sdkutils
     - cli11
     - fmt
     - libboost-devel
