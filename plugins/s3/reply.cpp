@@ -75,7 +75,7 @@ std::string explain(const Reply& reply, const Settings& settings, bool has_answe
   }
   if (lacks_credentials(reply)) {
     return "found no AWS credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE, or give this "
-           "machine a role.";
+           "machine a role. In a profile, write the names of those keys in lower case.";
   }
   if (reply.error == AWS_ERROR_S3_REQUEST_TIME_TOO_SKEWED) {
     return "this machine's clock is too far from that of " + endpoint + ". Set the clock, or turn on NTP.";

@@ -132,6 +132,15 @@ def test_a_profile_gives_the_endpoint_and_a_process_the_keys(place, where):
     assert list(place.whole_checkpoints("run/")) == ["run/saves/step-1"]
 
 
+def test_keys_that_a_profile_names_in_capitals_get_a_remedy_that_works(place):
+    file = place.folder / "credentials"
+    variables = {"AWS_SHARED_CREDENTIALS_FILE": str(file), **NO_KEYS}
+    file.write_text(f"[default]\nAWS_ACCESS_KEY_ID = {ACCESS_KEY}\nAWS_SECRET_ACCESS_KEY = {SECRET_KEY}\n")
+    assert "in lower case" in refusal_of(place, **variables)
+    file.write_text(f"[default]\naws_access_key_id = {ACCESS_KEY}\naws_secret_access_key = {SECRET_KEY}\n")
+    assert "committed 1" in place.run(place.job("run", 1), **variables)
+
+
 @pytest.mark.parametrize("source", ["credential_process = false", "sso_start_url = https://example.invalid"])
 def test_a_profile_that_gives_no_keys_is_an_error_and_no_role_stands_in(place, source):
     (place.folder / "config").write_text(f"[default]\n{source}\n")
