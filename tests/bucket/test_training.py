@@ -103,8 +103,11 @@ def test_a_run_that_a_stock_client_copies_down_and_up_again_goes_on_exactly(plac
     assert "up/state/latest/cairn.json" in place.keys("up/")
 
     output = place.cairn(*training(place.url("up"), "--nproc=2"))
-    # SeaweedFS refuses the object `latest` until it has dropped the emptied folder of that name.
-    assert [line for line in output.splitlines() if "warning" in line and "is tried again" not in line] == []
+    warnings = [line for line in output.splitlines() if "warning" in line]
+    if place.server.kind == "seaweedfs":
+        # It refuses the object `latest` until it has dropped the emptied folder of that name.
+        warnings = [line for line in warnings if "/latest failed, and is tried again" not in line]
+    assert warnings == []
     require_as_unbroken(place, place.url("up/state/latest"), place.read("up/metrics.jsonl"))
     assert place.keys("up/state/latest") == ["up/state/latest"]
     assert place.read("up/state/latest") == b"step-8\n"
