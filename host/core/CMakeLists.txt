@@ -121,6 +121,7 @@ add_library(cairn_core SHARED
   state/build_catalog.cpp
   state/cast.cpp
   state/catalog.cpp
+  state/chunks.cpp
   state/declaration.cpp
   state/float16.cpp
   state/lookup.cpp

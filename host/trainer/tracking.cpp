@@ -25,8 +25,11 @@ void track_training(Checkpointer& checkpoints, const Job& job, Model& model, Ada
   checkpoints.track(kModelName, model, optimizer);
   attach_model_files(checkpoints, config);
   checkpoints.track("data", [&](State& state) {
-    state.value("epoch", order.position().epoch);
-    state.value("sample", order.position().sample);
+    // A checkpoint from another program has no position in this data.
+    if (!state.is_missing("sample")) {
+      state.value("epoch", order.position().epoch);
+      state.value("sample", order.position().sample);
+    }
     state.setting("contents", job.data_fingerprint);
     state.setting("samples", data.size);
     state.setting("sequence_length", config.data.sequence_length);

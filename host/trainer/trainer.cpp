@@ -87,12 +87,20 @@ class Trainer {
     }
     unblock_stop_signals();
 
-    order_.fit_position();
+    place_in_data();
     last_step_ = config_.train.steps.value_or(Table::kAnyInteger);
     if (const auto epochs = config_.train.epochs) {
       last_step_ = std::min(last_step_, start_.step + order_.batches_until(*epochs, config_.data.batch_size));
     }
     schedule(start_.step + 1);
+  }
+
+  void place_in_data() {
+    order_.fit_position();
+    if (start_.step == 0 || order_.has_begun()) return;
+    order_.place_after(start_.step, config_.data.batch_size);
+    if (is_first_rank())
+      log::warning("the checkpoint has no position in the data: going on with batch {}", start_.step + 1);
   }
 
   StepResult run(Hooks hooks) {

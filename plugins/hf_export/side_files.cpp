@@ -19,15 +19,8 @@ enum class Component : uint8_t { config, generation, tokenizer, processor, other
 Component component_of(const std::string& name) {
   if (name == kConfigFile) return Component::config;
   if (name == "generation_config.json") return Component::generation;
-  if (name.starts_with("additional_chat_templates/")) return Component::tokenizer;
-  if (name.find('/') != std::string::npos) return Component::other;
-  if (name == "chat_template.json" || name.ends_with("processor_config.json")) return Component::processor;
-  const bool is_tokenizer =
-      starts_with_any(
-          name, {"added_tokens.", "bpe.codes", "chat_template.jinja", "merges.", "normalizer.json", "sentencepiece.",
-                 "special_tokens_map.", "spiece.", "spm.", "tekken.", "tokenization_", "tokenizer", "vocab."}) ||
-      ends_with_any(name, {".spm", ".tiktoken"});
-  return is_tokenizer ? Component::tokenizer : Component::other;
+  if (is_processor_file(name)) return Component::processor;
+  return is_tokenizer_file(name) ? Component::tokenizer : Component::other;
 }
 
 bool is_reserved_by_host(const std::string& name) {

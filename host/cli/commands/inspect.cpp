@@ -48,6 +48,7 @@ std::string format_layout(const Catalog& catalog, size_t tensor) {
   const Rule& rule = entry.holdings[0].rule;
   std::vector<std::string> cuts;
   if (rule.split) cuts.push_back(fmt::format("split along {}", *rule.split));
+  for (const ChunkCut& cut : rule.chunks) cuts.push_back(fmt::format("{} chunks along {}", cut.parts, cut.dimension));
   if (rule.flat) cuts.emplace_back("sharded");
   if (rule.stacked) cuts.emplace_back("a row each");
   if (rule.slice || entry.holdings.size() > 1) cuts = {"slices"};

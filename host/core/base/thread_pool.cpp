@@ -1,8 +1,10 @@
 #include "base/thread_pool.h"
 
 #include <sched.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <memory>
 #include <utility>
 
@@ -67,6 +69,27 @@ class Loop {
   std::exception_ptr failure_;
 };
 
+/// A pool that is made when it is first needed, and made again in a forked child, which has none of its threads. It is
+/// never destroyed, since a Checkpointer with static lifetime needs it during exit.
+class SharedPool {
+ public:
+  ThreadPool& get(ThreadPool* (*make)()) {
+    Made* known = made_;
+    if (known != nullptr && known->process == getpid()) return *known->pool;
+    // A mutex would stay locked in a child that was forked while another thread held it.
+    auto fresh = std::make_unique<Made>(Made{getpid(), std::unique_ptr<ThreadPool>(make())});
+    return *(made_.compare_exchange_strong(known, fresh.get()) ? fresh.release() : known)->pool;
+  }
+
+ private:
+  struct Made {
+    pid_t process;
+    std::unique_ptr<ThreadPool> pool;
+  };
+
+  std::atomic<Made*> made_ = nullptr;
+};
+
 }  // namespace
 
 ThreadPool::ThreadPool(size_t threads, Urgency urgency) {
@@ -87,20 +110,19 @@ ThreadPool::~ThreadPool() {
   for (std::thread& thread : threads_) thread.join();
 }
 
-// The shared pools are never destroyed: a Checkpointer with static lifetime needs them during exit.
 ThreadPool& ThreadPool::compute() {
-  static auto* const pool = new ThreadPool(std::clamp<size_t>(usable_cores(), 1, 16));
-  return *pool;
+  static SharedPool pool;
+  return pool.get([] { return new ThreadPool(std::clamp<size_t>(usable_cores(), 1, 16)); });
 }
 
 ThreadPool& ThreadPool::io() {
-  static auto* const pool = new ThreadPool(std::clamp<size_t>(usable_cores(), 4, 8), Urgency::urgent);
-  return *pool;
+  static SharedPool pool;
+  return pool.get([] { return new ThreadPool(std::clamp<size_t>(usable_cores(), 4, 8), Urgency::urgent); });
 }
 
 ThreadPool& ThreadPool::network() {
-  static auto* const pool = new ThreadPool(16, Urgency::urgent);
-  return *pool;
+  static SharedPool pool;
+  return pool.get([] { return new ThreadPool(16, Urgency::urgent); });
 }
 
 std::future<void> ThreadPool::submit(std::function<void()> task) {

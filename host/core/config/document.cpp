@@ -42,16 +42,15 @@ std::string shortened(const std::string& text) {
   return text.size() <= kLongest ? text : text.substr(0, kLongest) + "...";
 }
 
-toml::table parse_file(const std::filesystem::path& file) {
-  const std::string text = read_config_text(file);
-  if (const auto problem = encoding_problem(text)) fail(Kind::usage, "{} {}", file.string(), *problem);
+toml::table parse_text(const std::string& text, const std::string& origin) {
+  if (const auto problem = encoding_problem(text)) fail(Kind::usage, "{} {}", origin, *problem);
   if (const auto line = line_nested_too_deep(text)) {
-    fail(Kind::usage, "{}:{}: {}", file.string(), *line, nesting_problem());
+    fail(Kind::usage, "{}:{}: {}", origin, *line, nesting_problem());
   }
   try {
-    return toml::parse(text, file.string());
+    return toml::parse(text, std::string_view(origin));
   } catch (const toml::parse_error& problem) {
-    fail(Kind::usage, "{}:{}: not valid TOML: {}", file.string(), problem.source().begin.line, problem.description());
+    fail(Kind::usage, "{}:{}: not valid TOML: {}", origin, problem.source().begin.line, problem.description());
   }
 }
 
@@ -94,7 +93,12 @@ void merge(toml::table& into, toml::table& from) {
 }  // namespace
 
 toml::table read_document(const std::filesystem::path& file, const std::vector<std::string>& overrides) {
-  toml::table document = parse_file(file);
+  return parse_document(read_config_text(file), file.string(), overrides);
+}
+
+toml::table parse_document(const std::string& text, const std::string& origin,
+                           const std::vector<std::string>& overrides) {
+  toml::table document = parse_text(text, origin);
   for (const std::string& assignment : overrides) {
     toml::table changes = parse_override(assignment);
     merge(document, changes);

@@ -107,8 +107,7 @@ Config read_config(const Table& root, SaveMode default_mode) {
   return config;
 }
 
-Config Config::load(const std::filesystem::path& file, const std::vector<std::string>& overrides) {
-  const Table root = Table::load(file, overrides);
+Config read_library_config(const Table& root) {
   // Other tables are the caller's own, but [checkpoints.x] must not quietly mean no checkpoints.
   std::vector<std::string> allowed = kConfigTables;
   for (const std::string& key : root.keys()) {
@@ -116,6 +115,10 @@ Config Config::load(const std::filesystem::path& file, const std::vector<std::st
   }
   root.allow(allowed);
   return read_config(root, SaveMode::async);
+}
+
+Config Config::load(const std::filesystem::path& file, const std::vector<std::string>& overrides) {
+  return read_library_config(Table::load(file, overrides));
 }
 
 }  // namespace cairn

@@ -15,4 +15,7 @@ inline const std::vector<std::string> kConfigTables{"run", "plugins", "resume", 
 /// made in code goes through too.
 Config read_config(const Table& root, SaveMode default_mode);
 
+/// What Config::load does with the file that it has read.
+Config read_library_config(const Table& root);
+
 }  // namespace cairn

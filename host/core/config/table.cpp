@@ -20,7 +20,8 @@ bool is_override(const toml::source_region& source) { return source.path && sour
 
 std::string origin_of(const toml::source_region& source) {
   if (!source.path) return {};
-  return is_override(source) ? *source.path : fmt::format("{}:{}", *source.path, source.begin.line);
+  const bool has_lines = !is_override(source) && *source.path != kBuiltConfig;
+  return has_lines ? fmt::format("{}:{}", *source.path, source.begin.line) : *source.path;
 }
 
 std::string written(const toml::node& node) {
@@ -61,6 +62,12 @@ struct Table::Node {
 Table Table::load(const std::filesystem::path& file, const std::vector<std::string>& overrides) {
   const auto document = std::make_shared<const toml::table>(read_document(file, overrides));
   return Table(std::make_shared<Node>(Node{document, document.get(), "", file.string()}));
+}
+
+Table Table::parse(const std::string& text, const std::vector<std::string>& overrides) {
+  const std::string origin(kBuiltConfig);
+  const auto document = std::make_shared<const toml::table>(parse_document(text, origin, overrides));
+  return Table(std::make_shared<Node>(Node{document, document.get(), "", origin}));
 }
 
 void Table::allow(const std::vector<std::string>& keys) const {

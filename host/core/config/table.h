@@ -22,6 +22,8 @@ class Table {
 
   /// Each override is "KEY=VALUE", with a dotted key and a TOML value or a bare string.
   static Table load(const std::filesystem::path& file, const std::vector<std::string>& overrides = {});
+  /// From TOML that a program has generated, so that messages name no file or line.
+  static Table parse(const std::string& text, const std::vector<std::string>& overrides = {});
 
   /// Refuses any key but these, and suggests the near miss. Call it first, so that a mistyped key is
   /// reported as such and not as a missing one.

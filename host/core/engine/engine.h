@@ -35,6 +35,8 @@ class Engine {
 
   Start resume();
   void load_weights(const Path& checkpoint, const std::string& model);
+  /// Gives models files as if those had come with their weights, so that the files of a later load replace them.
+  void inherit(std::vector<Attachment> attachments) { adopt({}, std::move(attachments)); }
   void set_progress(const Progress& progress);
   void before_update();
   StepResult end_step(const Step& step);
@@ -47,6 +49,8 @@ class Engine {
   Progress progress() const { return scheduler_.progress(); }
   const Path& dir() const { return context_.dir; }
   bool resumable() const;
+  /// Whether before_update() may have to wait, for a snapshot or for the other ranks.
+  bool update_may_wait() const;
   std::vector<std::string> saving() const;
 
  private:

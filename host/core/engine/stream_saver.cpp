@@ -111,7 +111,8 @@ std::unique_ptr<StreamSaver::Save> StreamSaver::take_snapshot(const SaveRequest&
   auto save = std::make_unique<Save>(
       Save{.order = {stream_, *plugin_, *plan_, complete_, request, token, std::move(state)}, .began = began});
   SaveOrder& order = save->order;
-  const Snapshot::Terms terms{request.mode, static_cast<uint64_t>(stream_.staging_limit),
+  const bool streams = plan_->too_large_to_stage && stream_.staging_limit == 0;
+  const Snapshot::Terms terms{streams ? SaveMode::sync : request.mode, static_cast<uint64_t>(stream_.staging_limit),
                               base_choice().kind != BaseChoice::Kind::none};
   order.snapshot = std::make_unique<Snapshot>(context_.step_group, *plan_, tensors, terms, staging_area_);
   order.verdict = save->verdict.get_future();

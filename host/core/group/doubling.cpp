@@ -29,4 +29,16 @@ void sum_by_doubling(int rank, int size, std::span<uint64_t> words, const Exchan
   if (stands_in) exchange(Transfers{{rank + paired, mine}}, {});
 }
 
+void broadcast_by_doubling(int rank, int size, std::span<std::byte> bytes, int root, const Exchange& exchange) {
+  using Transfers = std::vector<Group::Transfer>;
+  const int position = (rank - root + size) % size;
+  for (int informed = 1; informed < size; informed *= 2) {
+    if (position < informed && position + informed < size) {
+      exchange(Transfers{{(rank + informed) % size, bytes}}, {});
+    } else if (position >= informed && position < 2 * informed) {
+      exchange({}, Transfers{{(rank - informed + size) % size, bytes}});
+    }
+  }
+}
+
 }  // namespace cairn

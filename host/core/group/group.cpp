@@ -86,6 +86,15 @@ bool first_with(Group& group, std::string_view text) {
   return std::ranges::find(digests, digests[group.rank()]) - digests.begin() == group.rank();
 }
 
+std::vector<SharedText> distinct_texts(Group& group, const std::string& mine) {
+  std::vector<SharedText> texts;
+  for (std::vector<uint32_t>& ranks : ranks_by_digest(all_gather(group, checksum(mine)))) {
+    std::string text = broadcast(group, mine, static_cast<int>(ranks[0]));
+    texts.push_back({std::move(ranks), std::move(text)});
+  }
+  return texts;
+}
+
 std::vector<std::vector<uint32_t>> ranks_by_digest(const std::vector<uint64_t>& digests) {
   std::vector<std::vector<uint32_t>> sets;
   std::unordered_map<uint64_t, size_t> set_of;

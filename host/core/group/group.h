@@ -54,6 +54,16 @@ bool same_everywhere(Group& group, std::string_view text);
 /// Whether no lower rank has the same text.
 bool first_with(Group& group, std::string_view text);
 
+/// Ranks that have the same text.
+struct SharedText {
+  std::vector<uint32_t> ranks;
+  std::string text;
+};
+
+/// Every rank's text, on every rank. Only the first rank with each text sends it, so this is for texts that most ranks
+/// have alike.
+std::vector<SharedText> distinct_texts(Group& group, const std::string& mine);
+
 /// Sorts ranks into those with equal digests, in the order of each set's first rank.
 std::vector<std::vector<uint32_t>> ranks_by_digest(const std::vector<uint64_t>& digests);
 

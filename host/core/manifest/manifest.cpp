@@ -86,10 +86,12 @@ void finish_manifest(Manifest& manifest, const std::string& name) {
 }
 
 std::string encode_manifest(const Manifest& manifest) {
-  std::string text = seal(kManifestFormat, {{"summary", summary_to_json(manifest).dump()},
-                                            {"values", values_to_json(manifest.values).dump()},
-                                            {"catalog", catalog_to_json(*manifest.catalog).dump()},
-                                            {"files", files_to_json(manifest.files).dump()}});
+  // An older Cairn can read all that does not need the newer format.
+  const int format = manifest.catalog->has_chunks() ? kManifestFormat : 1;
+  std::string text = seal(format, {{"summary", summary_to_json(manifest).dump()},
+                                   {"values", values_to_json(manifest.values).dump()},
+                                   {"catalog", catalog_to_json(*manifest.catalog).dump()},
+                                   {"files", files_to_json(manifest.files).dump()}});
   if (!is_within_limits(text)) {
     fail(Kind::usage,
          "the manifest would be too large to read back. Track large values as tensors, and place "

@@ -13,7 +13,8 @@
 
 namespace cairn {
 
-inline constexpr int kManifestFormat = 1;
+/// The newest format that this Cairn reads. It differs from format 1 only in having Rule::chunks.
+inline constexpr int kManifestFormat = 2;
 
 struct Manifest : Summary {
   std::shared_ptr<const Catalog> catalog;

@@ -1,6 +1,5 @@
 #include "save/plan.h"
 
-#include "base/checksum.h"
 #include "group/all_ranks.h"
 #include "save/coverage.h"
 #include "save/export_dtypes.h"
@@ -10,15 +9,11 @@
 namespace cairn {
 namespace {
 
-/// Most ranks declare the same things, so only the first rank with each set of declarations broadcasts it.
 std::shared_ptr<const Catalog> agree_on_catalog(Group& group, const Mesh& mesh,
                                                 const std::vector<Declaration>& declarations) {
-  const std::string mine = encode_declarations(declarations);
   std::vector<Declared> all;
-  for (RankList& ranks : ranks_by_digest(all_gather(group, checksum(mine)))) {
-    const std::string theirs = broadcast(group, mine, static_cast<int>(ranks[0]));
-    all.push_back({std::move(ranks), decode_declarations(theirs)});
-  }
+  for (auto& [ranks, text] : distinct_texts(group, encode_declarations(declarations)))
+    all.push_back({std::move(ranks), decode_declarations(text)});
   return std::make_shared<Catalog>(merge_declarations(mesh, all));
 }
 
@@ -47,6 +42,15 @@ void route(Group& group, Plan& plan) {
   plan.sends = answer_requests(*plan.view, all_to_all(group, std::move(sources.requests)), local_of);
 }
 
+/// That is what an export into one file asks of its writer.
+bool one_rank_gathers_all(Group& group, const Plan& plan) {
+  // A run that trains with chunks has chosen never to hold a whole model on one rank.
+  if (!plan.stored->has_chunks()) return false;
+  uint64_t bytes = 0;
+  for (const Item& item : plan.items) bytes += item.bytes();
+  return any_rank(group, !plan.receives.empty() && bytes >= plan.stored->bytes());
+}
+
 }  // namespace
 
 Plan make_plan(Group& group, const Mesh& mesh, Plugin& plugin, std::vector<Declaration> declarations) {
@@ -60,6 +64,7 @@ Plan make_plan(Group& group, const Mesh& mesh, Plugin& plugin, std::vector<Decla
   group.sum(coverage.words());
   plan.stored = std::make_shared<Catalog>(coverage.stored(plugin.library()));
   route(group, plan);
+  plan.too_large_to_stage = one_rank_gathers_all(group, plan) && plan.stored->bytes() > kSyncStagingLimit;
   return plan;
 }
 

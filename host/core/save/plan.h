@@ -5,6 +5,9 @@
 
 namespace cairn {
 
+/// The most that a rank stages for a save that training waits for.
+inline constexpr uint64_t kSyncStagingLimit = uint64_t{64} << 20;
+
 /// What a rank writes, and where each element of that comes from. It stays valid for as long as no rank's
 /// declarations change.
 struct Plan {
@@ -31,6 +34,8 @@ struct Plan {
   std::vector<Move> copies;  ///< in the same order
   std::vector<Route> sends;
   std::vector<Route> receives;
+  /// To stage its items, one rank would have to hold the whole of a sharded model. The same on every rank.
+  bool too_large_to_stage = false;
 };
 
 /// Merges the ranks' declarations, asks the plugin, checks its answers and routes the data. Collective.

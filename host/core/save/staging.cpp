@@ -8,7 +8,6 @@ namespace cairn {
 namespace {
 
 constexpr uint64_t kItemAlignment = 64;
-constexpr uint64_t kSyncStagingLimit = uint64_t{64} << 20;
 /// Reading a gathered item live takes a round of messages, which costs more than moving this many bytes.
 constexpr uint64_t kSmallItem = uint64_t{1} << 20;
 

@@ -97,7 +97,7 @@ Catalog::RankSet Catalog::intern(const RankList& ranks) {
 size_t Catalog::grid_of(const Holding& holding) {
   const Rule& rule = holding.rule;
   const auto [known, is_new] = grid_index_.try_emplace(
-      {holding.ranks, rule.split.has_value(), rule.flat.has_value(), rule.stacked}, grids_.size());
+      {holding.ranks, rule.split.has_value(), rule.flat.has_value(), rule.stacked, rule.chunks}, grids_.size());
   if (!is_new) return known->second;
 
   count_work(kWorkForARank * rank_sets_[holding.ranks].size());
@@ -105,7 +105,7 @@ size_t Catalog::grid_of(const Holding& holding) {
   int row = 0;
   for (const uint32_t rank : rank_sets_[holding.ranks]) {
     const Mesh::Coordinates at = mesh_.coordinates(static_cast<int>(rank));
-    const int column = rule.split ? at.tensor : 0;
+    const int column = rule.column_of(mesh_, static_cast<int>(rank));
     cells[{rule.stacked ? row++ : column, rule.flat ? at.sharding : 0}].push_back(rank);
   }
   Grid& grid = grids_.emplace_back(Grid{.cell_count = cells.size()});
@@ -126,6 +126,9 @@ void Catalog::derive_placement(size_t tensor) {
     if (rank_sets_[holding.ranks].back() >= static_cast<uint32_t>(mesh_.size())) {
       fail(Kind::usage, "the tensor {} is held by a rank outside the mesh", entry.title());
     }
+    if (piece_count(holding.rule.chunks) > mesh_.size())
+      fail(Kind::usage, "the tensor {} is cut into more pieces than there are ranks", entry.title());
+    if (entry.holdings.size() > 1) count_work(piece_count(holding.rule.chunks) - 1);
     derived_[tensor].grids.push_back(grid_of(holding));
   }
   derived_[tensor].holders = holders_of(entry);
@@ -163,7 +166,7 @@ bool Catalog::covered_by_rule(size_t tensor) const {
   if (entry.holdings.size() > 1 || rule.slice) return false;
   if (rule.stacked) return true;
   const Grid& grid = grids_[derived_[tensor].grids[0]];
-  if (rule.split && std::ssize(grid.columns) != mesh_.tensor) return false;
+  if (std::ssize(grid.columns) != (rule.split ? mesh_.tensor : piece_count(rule.chunks))) return false;
   if (!rule.flat) return true;
   const Slice largest = rule.box(entry.shape, mesh_, 0);
   return rule.shard(largest, mesh_, mesh_.sharding - 1).end == largest.end &&

@@ -48,8 +48,12 @@ class Catalog {
   size_t size() const { return entries_.size(); }
   uint64_t bytes() const;
   std::vector<std::string> models() const;
+  /// Whether any tensor is cut by Rule::chunks.
+  bool has_chunks() const;
 
   std::optional<size_t> find(std::string_view model, std::string_view key) const;
+  /// The model's tensors whose keys start with `prefix`.
+  std::span<const Entry> starting_with(std::string_view model, std::string_view prefix) const;
   /// The tensor that has the data: itself, unless it is tied.
   size_t untied(size_t tensor) const { return derived_[tensor].untied; }
   RankSet holders(size_t tensor) const { return derived_[tensor].holders; }
@@ -58,8 +62,10 @@ class Catalog {
   void for_each_part(size_t tensor, const Slice& wanted, const std::function<void(const Part&)>& visit) const;
 
  private:
-  /// A holding's ranks, sorted by the slice they have: tensor coordinate -> sharding coordinate -> replicas.
+  /// A holding's ranks, sorted by the slice they have: column -> sharding coordinate -> replicas.
   struct Grid {
+    using Column = std::pair<const int, std::map<int, RankSet>>;
+
     std::map<int, std::map<int, RankSet>> columns;
     size_t cell_count = 0;
   };
@@ -71,6 +77,9 @@ class Catalog {
     std::vector<size_t> grids;  ///< one for each holding
   };
 
+  size_t lower_bound(std::string_view model, std::string_view key) const;
+  void for_each_part_of_column(const Entry& entry, const Rule& rule, const Grid::Column& column, const Slice& wanted,
+                               const std::function<void(const Part&)>& visit) const;
   void count_work(uint64_t work);
   RankSet intern(const RankList& ranks);
   RankSet holders_of(const Entry& entry);
@@ -86,7 +95,7 @@ class Catalog {
   std::vector<Derived> derived_;
   std::vector<Grid> grids_;
   std::map<RankList, RankSet> set_index_;
-  std::map<std::tuple<RankSet, bool, bool, bool>, size_t> grid_index_;
+  std::map<std::tuple<RankSet, bool, bool, bool, std::vector<ChunkCut>>, size_t> grid_index_;
   std::map<std::vector<RankSet>, RankSet> union_index_;
   uint64_t work_ = 0;
 };

@@ -29,7 +29,8 @@ void use_export_names(const std::vector<TensorInfo*>& tensors) {
   }
 }
 
-Rule Rule::of(const Placement& placement, const TensorInfo& tensor, const Mesh& mesh) {
+Rule Rule::of(const Placement& placement, const TensorInfo& tensor, const Mesh& mesh,
+              std::span<const ChunkCut> chunks) {
   const auto refuse = [&](std::string_view why) { fail(Kind::usage, "the placement of {} {}", tensor.title(), why); };
   const bool by_mesh = placement.split || placement.flat;
   if ((by_mesh || placement.box) && !placement.shape) refuse("needs the whole tensor's `shape`");
@@ -43,6 +44,7 @@ Rule Rule::of(const Placement& placement, const TensorInfo& tensor, const Mesh& 
 
   Rule rule{.split = placement.split, .flat = placement.flat, .per_rank = placement.per_rank};
   rule.own_shape = placement.per_rank && placement.resizable;
+  rule.chunks.assign(chunks.begin(), chunks.end());
   if (rule.split && *rule.split < 0) *rule.split += static_cast<int>(tensor.shape.size());
   if (const auto& box = placement.box) {
     rule.slice =
@@ -69,14 +71,19 @@ bool Rule::fits(const Shape& shape) const {
     if (flat->shard_size == 0 && flat->offset != 0) return false;
   }
   if (slice && (split || flat || !slice->fits(shape))) return false;
+  if (!chunks.empty() && (split || flat || slice || stacked || per_rank || !cuts_fit(chunks, shape))) return false;
   return !stacked || (!shape.empty() && !split && !flat && !slice);
+}
+
+int Rule::column_of(const Mesh& mesh, int rank) const {
+  return split ? mesh.coordinates(rank).tensor : piece_of_rank(chunks, rank);
 }
 
 Slice Rule::box(const Shape& shape, const Mesh& mesh, int column) const {
   if (slice) return *slice;
   if (stacked) return row_of(shape, column);
+  if (!split) return box_of_piece(chunks, shape, column);
   Slice box = Slice::whole(shape);
-  if (!split) return box;
   const int64_t size = shape[*split] / mesh.tensor;
   const int64_t longer = shape[*split] % mesh.tensor;
   box.offset[*split] = (column * size) + std::min<int64_t>(column, longer);
@@ -101,8 +108,7 @@ Slice Rule::shard(Slice box, const Mesh& mesh, int sharding_coordinate) const {
 }
 
 Slice Rule::slice_of(const Shape& shape, const Mesh& mesh, int rank) const {
-  const Mesh::Coordinates at = mesh.coordinates(rank);
-  return shard(box(shape, mesh, at.tensor), mesh, at.sharding);
+  return shard(box(shape, mesh, column_of(mesh, rank)), mesh, mesh.coordinates(rank).sharding);
 }
 
 Slice row_of(const Shape& shape, int64_t row) {

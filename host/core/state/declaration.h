@@ -9,6 +9,7 @@
 #include "cairn/layout.h"
 #include "cairn/slice.hpp"
 #include "config/names.h"
+#include "state/chunks.h"
 
 namespace cairn {
 
@@ -62,12 +63,16 @@ struct Rule {
   bool per_rank = false;   ///< only in declarations: the catalog has a `stacked` tensor instead
   bool stacked = false;    ///< the n-th holder has the n-th row
   bool own_shape = false;  ///< only with `per_rank`: the ranks' shapes may differ
+  std::vector<ChunkCut> chunks;
 
   /// Throws a usage error if the placement does not fit the tensor.
-  static Rule of(const Placement& placement, const TensorInfo& tensor, const Mesh& mesh);
+  static Rule of(const Placement& placement, const TensorInfo& tensor, const Mesh& mesh,
+                 std::span<const ChunkCut> chunks = {});
 
   bool fits(const Shape& shape) const;
-  /// A rank's box, before `flat` is applied. `column` is its `tensor` coordinate, or its row if `stacked`.
+  /// Which box a rank has: its `tensor` coordinate under `split`, its piece under `chunks`, and otherwise 0.
+  int column_of(const Mesh& mesh, int rank) const;
+  /// A rank's box, before `flat` is applied. `column` is column_of() the rank, or its row if `stacked`.
   Slice box(const Shape& shape, const Mesh& mesh, int column) const;
   /// How many of a box's elements each `sharding` coordinate has room for.
   int64_t shard_size(const Slice& box, const Mesh& mesh) const;

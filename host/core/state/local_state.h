@@ -16,6 +16,14 @@ namespace cairn {
 /// Small values by "MODEL/NAME". Cairn's own are under "cairn/".
 using Values = std::map<std::string, Value>;
 
+/// The values whose keys start with `prefix`, by the rest of their keys.
+inline Values values_under(const Values& values, const std::string& prefix) {
+  Values found;
+  for (auto one = values.lower_bound(prefix); one != values.end() && one->first.starts_with(prefix); ++one)
+    found.emplace(one->first.substr(prefix.size()), one->second);
+  return found;
+}
+
 /// The value that says which folder a run's weights first came from.
 inline constexpr const char* kOriginValue = "cairn/origin";
 

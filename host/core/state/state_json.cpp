@@ -61,6 +61,8 @@ Json rule_to_json(const Rule& rule) {
     json["slice"] = {
         {"offset", slice->offset}, {"extent", slice->extent}, {"begin", slice->begin}, {"end", slice->end}};
   }
+  for (const auto& [dimension, parts, stride] : rule.chunks)
+    json["chunks"].push_back({{"dimension", dimension}, {"parts", parts}, {"stride", stride}});
   if (rule.per_rank) json["per_rank"] = true;
   if (rule.stacked) json["stacked"] = true;
   if (rule.own_shape) json["own_shape"] = true;
@@ -77,6 +79,12 @@ Rule rule_from_json(const Json& json) {
   if (const auto slice = json.find("slice"); slice != json.end()) {
     rule.slice = Slice{shape_from_json(slice->at("offset")), shape_from_json(slice->at("extent")),
                        integer_from_json(slice->at("begin")), integer_from_json(slice->at("end"))};
+  }
+  if (const auto chunks = json.find("chunks"); chunks != json.end()) {
+    for (const Json& cut : chunks->get_ref<const Json::array_t&>()) {
+      rule.chunks.push_back(
+          {small_from_json(cut.at("dimension")), small_from_json(cut.at("parts")), small_from_json(cut.at("stride"))});
+    }
   }
   return rule;
 }

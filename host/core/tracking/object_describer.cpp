@@ -26,8 +26,9 @@ void ObjectDescriber::add_module(std::vector<ModuleTensor> tensors, const Layout
   const size_t start = tensors_.size();
   std::vector<TensorView> views;
   views.reserve(tensors.size());
-  for (auto& [name, role, handle, frozen] : tensors) {
-    DescribedTensor& tensor = add(name, "", role, std::move(handle), {.per_rank = role == Role::buffer});
+  for (auto& [name, role, handle, frozen, placement] : tensors) {
+    DescribedTensor& tensor =
+        add(name, "", role, std::move(handle), placement.value_or(Placement{.per_rank = role == Role::buffer}));
     tensor.info.frozen = frozen;
     views.push_back(tensor.handle->view());
   }
@@ -72,19 +73,30 @@ bool ObjectDescriber::stays_absent(const std::string& name, bool present) {
   return true;
 }
 
-DescribedTensor& ObjectDescriber::parameter(const void* id, std::span<const int64_t> shape) {
+void ObjectDescriber::decline_tensors(const std::string& prefix) {
+  const Catalog& stored = description_.stored->tensors.catalog();
+  for (const Catalog::Entry& entry : stored.starting_with(name_, values_.qualified(prefix)))
+    description_.declined.push_back(&entry - stored.entries().data());
+}
+
+DescribedTensor* ObjectDescriber::find_parameter(const void* id) {
   const auto found = parameters_.find(id);
-  if (found == parameters_.end()) {
+  return found != parameters_.end() ? found->second : nullptr;
+}
+
+DescribedTensor& ObjectDescriber::parameter(const void* id, std::span<const int64_t> shape) {
+  DescribedTensor* const found = find_parameter(id);
+  if (found == nullptr) {
     fail(Kind::usage,
          "the optimizer of '{}' has a parameter of shape {} that is not its module's. Track an optimizer with a "
          "module that holds all of its parameters.",
          name_, format_shape(Shape(shape.begin(), shape.end())));
   }
-  return *found->second;
+  return *found;
 }
 
 void ObjectDescriber::note_change_in_forward(const void* id) {
-  if (const auto found = parameters_.find(id); found != parameters_.end()) found->second->changes_in_forward = true;
+  if (DescribedTensor* const found = find_parameter(id)) found->changes_in_forward = true;
 }
 
 void ObjectDescriber::note_slot(DescribedTensor& parameter, const std::string& slot) {
@@ -124,12 +136,12 @@ DescribedTensor& ObjectDescriber::add(const std::string& name, const std::string
 Rule ObjectDescriber::rule_of(const DescribedTensor& tensor) const {
   TensorInfo info = tensor.info;
   info.shape = tensor.whole_shape();
-  return Rule::of(tensor.placement, info, description_.mesh);
+  return Rule::of(tensor.placement, info, description_.mesh, tensor.handle->view().chunks);
 }
 
 bool ObjectDescriber::is_sharded(const DescribedTensor& parameter) const {
   const Rule rule = rule_of(parameter);
-  return rule.split || rule.flat || rule.slice;
+  return rule.split || rule.flat || rule.slice || !rule.chunks.empty();
 }
 
 Slice ObjectDescriber::slice_of(const DescribedTensor& parameter) const {
@@ -152,12 +164,22 @@ const TensorInfo* ObjectDescriber::stored_slot(const DescribedTensor& parameter,
   return fits_stored(parameter) ? find_stored(parameter.info.name, values_.qualified(slot)) : nullptr;
 }
 
+std::vector<const TensorInfo*> ObjectDescriber::stored_slots(const DescribedTensor& parameter) const {
+  std::vector<const TensorInfo*> slots;
+  if (!fits_stored(parameter)) return slots;
+  const TensorInfo& weight = *stored_tensor(parameter.info.name);
+  for (const Catalog::Entry& entry :
+       description_.stored->tensors.catalog().starting_with(weight.model, weight.name + ":")) {
+    if (entry.role == Role::slot && entry.name == weight.name) slots.push_back(&entry);
+  }
+  return slots;
+}
+
 std::string ObjectDescriber::stored_name(const std::string& name) const {
   const TensorInfo* stored = stored_tensor(name);
   return stored != nullptr ? stored->name : "";
 }
 
-/// The shape of a stored tensor, or of this rank's copy if it is per rank.
 const Shape& ObjectDescriber::stored_shape(const TensorInfo& stored, const Placement& placement) const {
   const Catalog& catalog = description_.stored->tensors.catalog();
   const bool own_copy = placement.per_rank && !description_.weights_only();
@@ -207,7 +229,7 @@ LocalTensor ObjectDescriber::declare(const DescribedTensor& tensor) const {
   }
   info.dtype = *view.dtype;
   info.shape = data.whole_shape();
-  local.rule = Rule::of(data.placement, info, description_.mesh);
+  local.rule = Rule::of(data.placement, info, description_.mesh, view.chunks);
   if (tensor.tied_to != nullptr) {
     info.tied_to = data.info.name;
     return local;

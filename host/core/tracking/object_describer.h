@@ -32,6 +32,7 @@ struct ModuleTensor {
   Role role = Role::weight;
   std::unique_ptr<TensorHandle> handle;
   bool frozen = false;
+  std::optional<Placement> placement;  ///< if the tensor itself knows it
 };
 
 /// Adds one tracked object to a Description. A null handle stands for an undefined tensor, and is refused.
@@ -52,10 +53,15 @@ class ObjectDescriber {
   /// would otherwise take the rank for a new one and give it the first rank's copy. True if a load must leave it
   /// absent.
   bool stays_absent(const std::string& name, bool present);
+  /// During a load, says that the stored tensors whose names start with `prefix` may go unread. It is for per-rank
+  /// state whose tensors differ from rank to rank.
+  void decline_tensors(const std::string& prefix);
 
   /// The module's parameter with this TensorView::id, or the one that it is tied to. Throws a usage error, which
   /// mentions `shape`, if the module has none.
   DescribedTensor& parameter(const void* id, std::span<const int64_t> shape);
+  /// The same, but null if the module has none.
+  DescribedTensor* find_parameter(const void* id);
   /// Says that the forward pass writes to the parameter with this id. Any other id is ignored.
   void note_change_in_forward(const void* id);
   /// Says that an optimizer updates the parameter.
@@ -81,6 +87,10 @@ class ObjectDescriber {
   bool fits_stored(const DescribedTensor& parameter) const;
   /// Null if the slot is not stored, or if the parameter does not fit.
   const TensorInfo* stored_slot(const DescribedTensor& parameter, const std::string& slot) const;
+  /// The slots of all of the parameter's optimizers, or none if it does not fit.
+  std::vector<const TensorInfo*> stored_slots(const DescribedTensor& parameter) const;
+  /// The shape of a stored tensor, or of this rank's copy if it is per rank.
+  const Shape& stored_shape(const TensorInfo& stored, const Placement& placement) const;
   /// What the checkpoint calls a parameter, or an empty string.
   std::string stored_name(const std::string& name) const;
   /// The shape in which to allocate this rank's part of a stored tensor.
@@ -95,7 +105,6 @@ class ObjectDescriber {
   void check_layout(const Layout& layout, std::vector<std::string> names) const;
   Rule rule_of(const DescribedTensor& tensor) const;
   const TensorInfo* find_stored(const std::string& name, const std::string& slot) const;
-  const Shape& stored_shape(const TensorInfo& stored, const Placement& placement) const;
   void take_stored_shape(DescribedTensor& tensor) const;
   LocalTensor declare(const DescribedTensor& tensor) const;
 

@@ -7,9 +7,15 @@
 namespace cairn {
 namespace {
 
-// A group's values are "MODEL/cairn.group/FIRST_PARAMETER" followed by one of these, or by "/" and a hyperparameter.
+// A group's values are "MODEL/cairn.group/FIRST_PARAMETER" followed by this, or by "/" and a hyperparameter.
 constexpr const char* kGroupMembers = "/parameters";
-constexpr const char* kConfiguredPrefix = "/configured_";
+constexpr const char* kConfiguredPrefix = "configured_";
+
+/// Python writes a weight decay of 0 as an integer, where C++ has a double.
+Value as_comparable(const Value& value) {
+  const auto* integer = std::get_if<int64_t>(&value);
+  return integer != nullptr ? Value(static_cast<double>(*integer)) : value;
+}
 
 }  // namespace
 
@@ -30,28 +36,33 @@ Values OptimizerGroups::describe(std::vector<std::string> parameters,
   values[group + kGroupMembers] = join(parameters, "\n");
   for (const auto& [name, current, configured] : hyperparameters) {
     values[(group + "/").append(name)] = current;
-    values[(group + kConfiguredPrefix).append(name)] = configured;
+    if (configured) values[(group + "/" + kConfiguredPrefix).append(name)] = *configured;
   }
+  return values_to_restore(stored_values(std::move(parameters)), hyperparameters);
+}
 
+Values OptimizerGroups::stored_values(std::vector<std::string> parameters) const {
   if (stored_groups_.empty()) return {};
+  std::ranges::sort(parameters);
   for (const std::string& name : parameters) {
-    const auto stored = stored_groups_.find(model_.stored_name(name));
-    if (stored != stored_groups_.end()) return values_to_restore(stored->second, hyperparameters);
+    const auto group = stored_groups_.find(model_.stored_name(name));
+    if (group == stored_groups_.end()) continue;
+    Values values = values_under(model_.description().stored->values, group->second + "/");
+    values.erase(std::string(kGroupMembers).substr(1));
+    return values;
   }
   return {};
 }
 
-Values OptimizerGroups::values_to_restore(const std::string& stored_group,
+Values OptimizerGroups::values_to_restore(const Values& stored,
                                           const std::vector<Hyperparameter>& hyperparameters) const {
-  const Values& stored = model_.description().stored->values;
   Values restored;
   for (const auto& [name, current, configured] : hyperparameters) {
-    const auto before = stored.find((stored_group + kConfiguredPrefix).append(name));
-    if (before == stored.end()) continue;
-    if (before->second == configured) {
-      restored[name] = stored.at((stored_group + "/").append(name));
-    } else {
-      model_.values().log_change(name, before->second, configured);
+    const auto before = stored.find(kConfiguredPrefix + name);
+    if (configured && before != stored.end() && as_comparable(before->second) != as_comparable(*configured)) {
+      model_.values().log_change(name, before->second, *configured);
+    } else if (const auto value = stored.find(name); value != stored.end()) {
+      restored[name] = value->second;
     }
   }
   return restored;

@@ -7,7 +7,7 @@ namespace cairn {
 struct Hyperparameter {
   std::string name;
   Value current;
-  Value configured;  ///< what it was before any scheduler ran
+  std::optional<Value> configured;  ///< what it was before any scheduler ran, if that is known
 };
 
 /// Saves and restores the hyperparameters of one optimizer's parameter groups. A group is known by the names of its
@@ -22,8 +22,11 @@ class OptimizerGroups {
   /// is left out and logged, because the user has edited it and means the new value.
   Values describe(std::vector<std::string> parameters, const std::vector<Hyperparameter>& hyperparameters);
 
+  /// All that the checkpoint has for the group with these parameters, configured values included.
+  Values stored_values(std::vector<std::string> parameters) const;
+
  private:
-  Values values_to_restore(const std::string& stored_group, const std::vector<Hyperparameter>& hyperparameters) const;
+  Values values_to_restore(const Values& stored, const std::vector<Hyperparameter>& hyperparameters) const;
 
   ObjectDescriber& model_;
   std::string prefix_;

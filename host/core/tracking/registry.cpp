@@ -59,9 +59,9 @@ TrackedObject& Registry::model(const std::string& name) {
   return *found;
 }
 
-void Registry::attach(Attachment attachment) {
+void Registry::attach(Attachment attachment, bool nested) {
   model(attachment.model);
-  if (!is_attachment_name(attachment.name))
+  if (!(nested ? is_attachment_path(attachment.name) : is_attachment_name(attachment.name)))
     fail(Kind::usage, "an attachment needs a plain file name, not '{}'", attachment.name);
   if (attachment.contents.size() > kMaxWholeFileSize) {
     fail(Kind::usage, "the attachment {} has more than {}, and could not be read back. Track it as a tensor.",

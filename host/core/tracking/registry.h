@@ -39,7 +39,8 @@ class Registry final : public Tracked {
   void replace(TrackedObject changed);
   /// Throws a usage error if there is no such model.
   TrackedObject& model(const std::string& name);
-  void attach(Attachment attachment);
+  /// With `nested`, its name may have folders, as that of a file which comes with a model may.
+  void attach(Attachment attachment, bool nested = false);
   void note_step() const;
 
   std::vector<std::string> names() const override;

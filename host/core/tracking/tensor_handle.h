@@ -17,6 +17,8 @@ struct TensorView {
   std::span<const int64_t> shape;
   std::span<const int64_t> strides;  ///< empty if there is no storage
   bool dense = true;                 ///< false for a sparse tensor, or one that has no data
+  /// For a rank's part of a tensor that knows how it was cut. Its Placement gives only the whole shape.
+  std::span<const ChunkCut> chunks;
 
   bool storable() const { return dtype && dense; }
 };

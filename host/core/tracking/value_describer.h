@@ -22,8 +22,14 @@ class ValueDescriber {
     bind(name, *wide, ValueScope::global);
     description_.restorers.emplace_back([&value, wide] { value = static_cast<T>(*wide); });
   }
+  /// Whether training is being resumed from a checkpoint that lacks this global value.
+  bool is_missing(const std::string& name) const {
+    return description_.loading() && !description_.weights_only() && !description_.stored->values.contains(key(name));
+  }
   /// Stores something that is configured. A load leaves it alone, and logs if it has changed.
   void setting(const std::string& name, const Value& value);
+  /// Stores a value, and leaves it to the caller to restore it.
+  void store(const std::string& name, Value value, ValueScope scope);
   /// Records that the model has an optimizer. A load requires that it had one.
   void optimizer(const std::string& kind);
 
@@ -37,8 +43,6 @@ class ValueDescriber {
   void log_change(const std::string& name, const Value& before, const Value& now) const;
 
  private:
-  void store(const std::string& name, Value value, ValueScope scope);
-
   Description& description_;
   std::string model_;
   std::string optimizer_name_;

@@ -47,12 +47,14 @@ void Describer::slot(const at::Tensor& parameter, const std::string& name, at::T
   if (target.defined()) object_.add_slot(weight, name, handle_of(target), placement ? *placement : weight.placement);
 }
 
-/// The slot goes on the weight's device. If it was stored in the weight's dtype, it takes the weight's present one.
+/// The slot goes on the weight's device. If it was stored in the weight's dtype, it takes the weight's present one. A
+/// count of steps does not, since a narrower float would round it.
 at::Tensor Describer::create_slot(const DescribedTensor& weight, const TensorInfo& stored,
                                   const std::optional<Placement>& placement) const {
   const at::Tensor& like = tensor_of(*weight.handle);
   at::TensorOptions options = like.options().requires_grad(false);
-  if (stored.dtype != object_.stored_tensor(weight.info.name)->dtype)
+  if (stored.slot == object_.values().qualified("step") ||
+      stored.dtype != object_.stored_tensor(weight.info.name)->dtype)
     options = options.dtype(scalar_type_of(stored.dtype));
   if (!placement && stored.shape == weight.whole_shape()) return at::empty_like(like.detach(), options);
   return at::zeros(object_.shape_to_load(stored, placement.value_or(weight.placement)), options);

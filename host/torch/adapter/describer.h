@@ -19,6 +19,7 @@ class Describer final : public State {
   void value(const std::string& name, int64_t& value, Scope scope) override { bind(name, value, scope); }
   void value(const std::string& name, double& value, Scope scope) override { bind(name, value, scope); }
   void value(const std::string& name, std::string& value, Scope scope) override { bind(name, value, scope); }
+  bool is_missing(const std::string& name) override { return values().is_missing(name); }
   void setting(const std::string& name, const Value& value) override { values().setting(name, value); }
   void tensor(const std::string& name, at::Tensor& tensor, const Placement& placement) override;
   void slot(const at::Tensor& parameter, const std::string& name, at::Tensor& tensor,

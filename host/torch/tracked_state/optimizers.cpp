@@ -1,5 +1,6 @@
 #include "tracked_state/optimizers.h"
 
+#include "adapter/tensor_memory.h"
 #include "tracked_state/lbfgs.h"
 #include "tracked_state/optimizer_traits.h"
 #include "tracking/optimizer_groups.h"
@@ -8,6 +9,13 @@ namespace cairn {
 namespace {
 
 namespace optim = torch::optim;
+
+/// A run in Python may have stored an integer where LibTorch has a double.
+template <typename T>
+T number_as(const Value& value) {
+  const auto* integer = std::get_if<int64_t>(&value);
+  return integer != nullptr ? static_cast<T>(*integer) : std::get<T>(value);
+}
 
 template <typename Traits>
 class StockOptimizer {
@@ -70,7 +78,7 @@ class StockOptimizer {
   static void restore_options(Description& description, const Values& restored, Options& options) {
     Traits::options(options, [&]<typename T>(const std::string& name, T& value) {
       if (const auto found = restored.find(name); found != restored.end())
-        description.restorers.emplace_back([&value, saved = std::get<T>(found->second)] { value = saved; });
+        description.restorers.emplace_back([&value, saved = number_as<T>(found->second)] { value = saved; });
     });
   }
 
@@ -81,6 +89,9 @@ class StockOptimizer {
       draft->state = static_cast<ParamState&>(*existing->second);
       if constexpr (kCountsSteps) draft->step = at::scalar_tensor(draft->state.step(), at::kLong);
     }
+    // PyTorch in Python counts steps in a float.
+    if (const TensorInfo* stored = describer.object().stored_slot(describer.described(parameter), "step"))
+      draft->step = at::zeros({}, scalar_type_of(stored->dtype));
     Traits::slots(draft->state, options, [&](const std::string& name, at::Tensor& tensor, bool /*needed*/) {
       describer.slot(parameter, name, tensor, std::nullopt);
     });

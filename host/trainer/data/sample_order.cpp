@@ -54,6 +54,11 @@ void SampleOrder::fit_position() {
   if (position_.sample < 0 || position_.sample >= size_) position_.sample = 0;
 }
 
+void SampleOrder::place_after(int64_t batches, int64_t batch_size) {
+  const int64_t batches_in_an_epoch = divide_up(size_, batch_size);
+  position_ = {batches / batches_in_an_epoch, batches % batches_in_an_epoch * batch_size};
+}
+
 std::vector<std::span<const int64_t>> micro_batches(std::span<const int64_t> samples, int rank, int world_size,
                                                     int64_t micro_batch_size) {
   const std::span<const int64_t> share = piece(samples, rank, world_size);

@@ -34,6 +34,9 @@ class SampleOrder {
   Position& position() { return position_; }
   /// Call after a restore. A position beyond the data, which must have shrunk, starts its epoch again.
   void fit_position();
+  bool has_begun() const { return position_.epoch != 0 || position_.sample != 0; }
+  /// Goes to where that many batches from the start would have led.
+  void place_after(int64_t batches, int64_t batch_size);
 
  private:
   int64_t size_;

@@ -1,5 +1,8 @@
 #include "parallel/adamw.h"
 
+#include <algorithm>
+#include <utility>
+
 namespace cairn::trainer {
 
 AdamW::AdamW(ParallelModel& model, const TrainConfig& config)
@@ -26,7 +29,11 @@ void AdamW::step() {
 }
 
 void AdamW::describe(State& state) {
-  state.value("updates", updates_);
+  if (state.is_missing("updates")) {
+    describe_step_slots(state);
+  } else {
+    state.value("updates", updates_);
+  }
   state.setting("lr", config_.lr);
   state.setting("min_lr", config_.min_lr);
   state.setting("warmup_steps", config_.warmup_steps);
@@ -43,8 +50,20 @@ void AdamW::describe(State& state) {
   }
 }
 
-// A partial load takes away the moments that the checkpoint lacks.
-void AdamW::loaded(LoadMode /*mode*/) { create_missing_moments(); }
+/// PyTorch's own AdamW, in C++ or in Python, counts its updates in a slot of each parameter.
+void AdamW::describe_step_slots(State& state) {
+  stored_steps_.assign(entries_.size(), {});
+  for (size_t index = 0; index < entries_.size(); ++index)
+    state.slot(entries_[index].piece.parameter, "step", stored_steps_[index], Placement{});
+}
+
+void AdamW::loaded(LoadMode /*mode*/) {
+  for (const at::Tensor& steps : std::exchange(stored_steps_, {})) {
+    if (steps.defined()) updates_ = std::max(updates_, steps.item<int64_t>());
+  }
+  // A partial load takes away the moments that the checkpoint lacks.
+  create_missing_moments();
+}
 
 void AdamW::create_missing_moments() {
   for (auto& [piece, exp_avg, exp_avg_sq] : entries_) {

@@ -32,6 +32,7 @@ class AdamW final : public Stateful {
     at::Tensor exp_avg_sq;
   };
 
+  void describe_step_slots(State& state);
   void create_missing_moments();
 
   ParallelModel& model_;
@@ -41,6 +42,7 @@ class AdamW final : public Stateful {
   std::vector<Entry> entries_;
   double lr_ = 0;
   int64_t updates_ = 0;
+  std::vector<at::Tensor> stored_steps_;  ///< only during a load
 };
 
 }  // namespace cairn::trainer

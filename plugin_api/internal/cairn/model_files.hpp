@@ -34,6 +34,20 @@ inline bool is_safetensors(std::string_view name) {
 
 inline bool is_weights_index(std::string_view name) { return name.ends_with(".index.json"); }
 
+inline bool is_processor_file(std::string_view name) {
+  if (name.find('/') != std::string_view::npos) return false;
+  return name == "chat_template.json" || name.ends_with("processor_config.json");
+}
+
+inline bool is_tokenizer_file(std::string_view name) {
+  if (name.starts_with("additional_chat_templates/")) return true;
+  if (name.find('/') != std::string_view::npos || is_processor_file(name)) return false;
+  return starts_with_any(
+             name, {"added_tokens.", "bpe.codes", "chat_template.jinja", "merges.", "normalizer.json", "sentencepiece.",
+                    "special_tokens_map.", "spiece.", "spm.", "tekken.", "tokenization_", "tokenizer", "vocab."}) ||
+         ends_with_any(name, {".spm", ".tiktoken"});
+}
+
 inline bool may_hold_tensors(std::string_view name) {
   // TensorFlow's shards are NAME.data-00000-of-00001.
   return is_safetensors(name) || name.find(".data-0") != std::string_view::npos ||

@@ -31,6 +31,10 @@ class State {
   /// The string may hold any bytes.
   virtual void value(const std::string& name, std::string& value, Scope scope = Scope::global) = 0;
 
+  /// Whether training is being resumed from a checkpoint that lacks this global value. To go on without the value, do
+  /// not name it to value(), which would make the load fail.
+  virtual bool is_missing(const std::string& name) = 0;
+
   /// Something configured, such as a learning rate. A load leaves it alone and logs if it has changed.
   virtual void setting(const std::string& name, const Value& value) = 0;
 
