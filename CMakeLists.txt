@@ -1,10 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
-project(cairn VERSION 1.2.0 DESCRIPTION "Checkpointing for LibTorch training" LANGUAGES C CXX)
+project(cairn VERSION 1.3.0 DESCRIPTION "Checkpointing for PyTorch and LibTorch training" LANGUAGES C CXX)
 
 option(CAIRN_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(CAIRN_BUILD_PROGRAM "Build the cairn program and its trainer" ${PROJECT_IS_TOP_LEVEL})
 option(CAIRN_WARNINGS_AS_ERRORS "Treat compiler warnings as errors" OFF)
 option(CAIRN_WITH_TORCH "Build what needs LibTorch: the C++ library, and the program's `train` command" ON)
+option(CAIRN_WITH_PYTHON "Build the Python package, which needs nanobind 3" OFF)
 option(CAIRN_WITH_S3 "Build the plugin for s3:// URLs, if aws-c-s3 is found" ON)
 option(CAIRN_BUILD_FUZZERS "Build the libFuzzer targets, which need Clang and CAIRN_SANITIZE" OFF)
 set(CAIRN_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")

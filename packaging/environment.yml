@@ -21,6 +21,7 @@ dependencies:
   - spdlog=1.17.0
   - nlohmann_json=3.12.0
   - aws-c-s3=1.0.0
+  - tomli-w=1.2.0
   # The CUDA runtime, which needs no GPU to link. CMake finds it by asking nvcc.
   - cuda-cudart-dev=13.0.96
   - cuda-crt-dev_linux-64=13.0.88
@@ -36,6 +37,8 @@ dependencies:
   - scikit-learn=1.9.1
   - scipy=1.18.1
   - python-xxhash=3.6.0
+  - lightning=2.6.6
+  - accelerate=1.13.0
   - pytest=9.1.1
   - minio-server=2025.01.20.14.49.07
   - boto3=1.43.107
@@ -46,7 +49,11 @@ dependencies:
   - clang=22.1.0
   - ruff=0.16.9
   - mypy=1.20.0
-  # An oracle too. conda-forge's builds of it ask for transformers 4.
   - pip=26.2.1
   - pip:
+      # The Python module's binding. conda-forge lacks version 3, whose stable ABI reaches back before Python 3.12.
+      - nanobind==3.1.0
+      - nanobind-backend==1.0.0
+      # Oracles too. conda-forge's builds of these ask for transformers 4 and for Python 3.12.
       - sentence-transformers==5.3.0
+      - torchdata==0.11.0

@@ -24,6 +24,10 @@ if(CAIRN_WITH_TORCH)
   endforeach()
 endif()
 
+if(CAIRN_WITH_TORCH AND CAIRN_WITH_PYTHON)
+  add_subdirectory(python)
+endif()
+
 if(CUDAToolkit_FOUND)
   add_subdirectory(cuda)
 endif()

@@ -18,6 +18,13 @@ if(CAIRN_WITH_S3)
   endif()
 endif()
 
+if(CAIRN_WITH_PYTHON)
+  find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+  execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+    OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+  find_package(nanobind 3 CONFIG REQUIRED)
+endif()
+
 # These two ship no CMake package on every distribution.
 foreach(name IN ITEMS xxhash zstd)
   find_path(${name}_INCLUDE_DIR ${name}.h REQUIRED)

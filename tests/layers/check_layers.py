@@ -17,6 +17,7 @@ LAYERS: dict[str, list[str]] = {
     "host/tools": ["host/core"],
     "host/cuda": ["host/core"],
     "host/torch": ["host/cuda"],
+    "host/python": ["host/cuda"],
     "host/trainer": ["host/tools", "host/torch"],
     "host/cli": ["host/trainer"],
     "host/examples": ["host/torch"],
@@ -55,7 +56,7 @@ INCLUDE = r'^\s*#\s*include\s*["<]'
 
 BANS = [
     Ban(
-        ("plugin_api", "plugins", "host/core", "host/tools", "host/cuda", "host/cli"),
+        ("plugin_api", "plugins", "host/core", "host/tools", "host/cuda", "host/python", "host/cli"),
         INCLUDE + r"(torch|ATen|c10|caffe2|gloo)/",
         "this layer must build without LibTorch",
     ),

@@ -1,0 +1,100 @@
+"""How the ranks of torch.distributed reach each other, on Gloo groups of Cairn's own."""
+
+import contextlib
+import itertools
+import time
+from datetime import timedelta
+
+import torch
+import torch.distributed as dist
+
+from cairn._errors import Error
+
+_DATA_TAG = 0
+_UNUSED_TAG = 1
+_roll_calls = itertools.count()
+
+Transfers = list[tuple[int, memoryview]]
+
+
+class Channel:
+    """A Gloo group, for one thread at a time. To make one is collective."""
+
+    def __init__(self, timeout: float) -> None:
+        self._group = dist.new_group(backend="gloo", timeout=timedelta(seconds=timeout))
+        self._failure: str | None = None
+
+    def exchange(self, sends: Transfers, receives: Transfers) -> None:
+        group = self._group
+        if self._failure is not None:
+            raise Error(self._failure)
+        peer = -1
+        try:
+            pending = []
+            for start, transfers in ((group.recv, receives), (group.send, sends)):
+                for peer, data in transfers:
+                    pending.append((peer, start([torch.frombuffer(data, dtype=torch.uint8)], peer, _DATA_TAG)))
+            for peer, work in pending:  # noqa: B007 (the message names the peer)
+                work.wait()
+        except RuntimeError as error:
+            reason = str(error).splitlines()[0]
+            self.hang_up(
+                f"lost contact with rank {peer}, whose own log says why. If it was only slow, raise run.timeout. "
+                f"Gloo says: {reason}"
+            )
+            raise Error(self._failure) from None
+
+    def hang_up(self, reason: str) -> None:
+        """Ends every wait on the group, here and on the other ranks. Any thread may call it."""
+        group = self._group
+        if self._failure is not None or group is None:
+            return
+        self._failure = reason
+        # Gloo has no call for this, but it closes all of a group's connections when a wait times out.
+        for peer in range(group.size()):
+            if peer != group.rank():
+                with contextlib.suppress(RuntimeError):
+                    group.recv([torch.empty(1, device="cpu")], peer, _UNUSED_TAG).wait(timedelta(milliseconds=1))
+
+    def close(self) -> None:
+        group, self._group = self._group, None
+        # The program may have destroyed all groups already.
+        with contextlib.suppress(ValueError, AssertionError):
+            dist.destroy_process_group(group)
+
+
+class Ranks:
+    """This process's place in the job. To make one is collective."""
+
+    def __init__(self, timeout: float) -> None:
+        distributed = dist.is_available() and dist.is_initialized()
+        self.rank: int = dist.get_rank() if distributed else 0
+        self.size: int = dist.get_world_size() if distributed else 1
+        self.steps: Channel | None = None
+        self.commits: Channel | None = None
+        if self.size > 1:
+            self._call_roll(timeout)
+            self.steps, self.commits = Channel(timeout), Channel(timeout)
+
+    def hang_up(self) -> None:
+        for channel in filter(None, (self.steps, self.commits)):
+            channel.hang_up("this rank has left the run")
+
+    def close(self) -> None:
+        for channel in filter(None, (self.steps, self.commits)):
+            channel.close()
+
+    def _call_roll(self, timeout: float) -> None:
+        """Waits for all ranks here, since Ctrl-C cannot end the wait within `new_group`."""
+        store = dist.distributed_c10d._get_default_store()
+        key = f"cairn/roll_call/{next(_roll_calls)}"
+        until = time.monotonic() + timeout
+        present, pause = store.add(key, 1), 0.001
+        while present < self.size:
+            if time.monotonic() > until:
+                raise Error(
+                    f"only {present} of {self.size} ranks have made a Checkpointer after {timeout:g} s. Every rank "
+                    "must make one. If they are only slow, raise run.timeout."
+                )
+            time.sleep(pause)
+            present, pause = store.add(key, 0), min(2 * pause, 0.2)
