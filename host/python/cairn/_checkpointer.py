@@ -70,7 +70,8 @@ class Checkpointer:
                 hook.remove()
 
         worker = self._worker = Worker(interrupt, clean_up)
-        weakref.finalize(self, worker.close_in_background).atexit = False
+        finalizer: Any = weakref.finalize(self, worker.close_in_background)
+        finalizer.atexit = False
         try:
             arguments = ranks.rank, ranks.size, ranks.steps, ranks.commits, worker.run_on_caller, default_generators
             worker.call(lambda: session.open(*arguments))
@@ -99,9 +100,9 @@ class Checkpointer:
 
         `source` is one of these:
 
-        - An `nn.Module`, however it is wrapped or sharded, along with its `optimizer` if it has one. A rank with several
-          pipeline stages gives a list of modules, and may give a list of optimizers. A transformers model is exported
-          with its config, and with the `tokenizer` or processor that is given, or else the one that it came with.
+        - An `nn.Module`, however it is wrapped or sharded, along with its `optimizer` if it has one. A rank with
+          several pipeline stages gives a list of modules, and may give a list of optimizers. A transformers model is
+          exported with its config, and with the `tokenizer` or processor that is given, or else the one it came with.
         - Anything with `state_dict` and `load_state_dict`, a dict, or a generator of torch or NumPy. Each rank's state
           is stored for that rank. With `replicated`, its tensors are the same on all ranks, and are stored once.
 
@@ -190,7 +191,7 @@ class Checkpointer:
         self._call(lambda: self._session.save(stream or ""))
 
     def finish(self) -> None:
-        """Saves every stream, or only the resumable ones after a stop. It closes the Checkpointer once all is committed."""
+        """Saves every stream, or only the resumable ones after a stop, waits for the commits, and closes."""
         try:
             self._call(self._session.finish)
         finally:
@@ -249,13 +250,13 @@ class Checkpointer:
         # An optimizer must not keep its Checkpointer alive, and with it the lock on the run folder.
         reference = weakref.ref(self)
 
-        @torch.compiler.disable
         def before_step(*_: object) -> None:
             checkpoints = reference()
             if checkpoints is not None and checkpoints._started and checkpoints._worker.is_open:
                 checkpoints.before_update()
 
-        self._hooks.extend(part.outer.register_step_pre_hook(before_step) for part in optimizers.parts)
+        hook = torch.compiler.disable(before_step)
+        self._hooks.extend(part.outer.register_step_pre_hook(hook) for part in optimizers.parts)
 
     def _compare_replicas(self) -> None:
         self._steps_of_this_job += 1

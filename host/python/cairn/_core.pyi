@@ -46,7 +46,7 @@ class Describer:
     def add_problem(self, problem: str, /) -> None:
         """Makes the load fail before it changes anything, unless `resume.partial` is set."""
 
-    def on_loaded(self, restore: Callable[..., object], /) -> None:
+    def on_loaded(self, restore: Callable[[], object], /) -> None:
         """These are called in order, once the tensors have been filled."""
 
     def store(self, name: str, value: _Value, per_rank: bool) -> None: ...

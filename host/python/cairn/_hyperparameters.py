@@ -1,5 +1,6 @@
 """The settings of an optimizer's parameter groups, under the names that C++ has for them."""
 
+import functools
 import json
 from typing import Any
 
@@ -42,7 +43,7 @@ class Hyperparameters:
             )
             _scale_edited_rate(restored, stored, configured)
             if restored:
-                describer.on_loaded(lambda index=index, restored=restored: self._restore(index, restored))
+                describer.on_loaded(functools.partial(self._restore, index, restored))
 
     def _note_new_groups(self) -> None:
         while len(self._configured) < len(self._outer.param_groups):

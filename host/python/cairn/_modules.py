@@ -1,5 +1,6 @@
 """Tracks a model's parameters and buffers, under the names that they have without any wrapper."""
 
+import functools
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -84,12 +85,12 @@ class Model:
                     describer,
                     f"cairn.extra/{name}",
                     value,
-                    lambda stored, key=contents.extra_keys[name], restored=restored: restored.update({key: stored}),
+                    functools.partial(restored.__setitem__, contents.extra_keys[name]),
                     title=f"{self._name}/{name}",
                     prefix=f"cairn.extra.{name}.",
                 )
             if contents.extras and describer.loading:
-                describer.on_loaded(lambda module=module, restored=restored: _load_extras(module, restored))
+                describer.on_loaded(functools.partial(_load_extras, module, restored))
 
 
 def _load_extras(module: nn.Module, restored: dict[str, Any]) -> None:

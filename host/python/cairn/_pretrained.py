@@ -22,8 +22,8 @@ def from_pretrained(source: Place, *, model: str | None = None, **options: Any) 
         raise UsageError(f"{source} has no config.json. {remedy}")
     settings = _parsed(files, "config.json", source)
     name = (settings.get("architectures") or ["no class"])[0]
-    kind = getattr(transformers, name, None)
-    if not (isinstance(kind, type) and issubclass(kind, transformers.PreTrainedModel)):
+    kind: Any = getattr(transformers, name, None)
+    if transformers.PreTrainedModel not in getattr(kind, "__mro__", ()):
         raise UsageError(f"the config.json of {source} names {name}, which is no model in transformers. {remedy}")
     config, options = kind.config_class.from_dict(settings, return_unused_kwargs=True, **options)
 

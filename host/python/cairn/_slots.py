@@ -3,6 +3,7 @@
 A tensor is stored as the slot of its key, as in C++. All else goes into one nested value for the parameter.
 """
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -79,7 +80,7 @@ class Slots:
         for key in (slot.removesuffix(".sparse_indices") for slot in stored if slot.endswith(".sparse_indices")):
             if _is_slot_name(key):
                 parts = [create(f"{key}.{part}") for part in _SPARSE_PARTS]
-                self._finishers.append(lambda key=key, parts=parts: state.update({key: _sparse(parameter, *parts)}))
+                self._finishers.append(functools.partial(_put_sparse, state, key, parameter.shape, *parts))
         text = self._describer.stored_value(f"cairn.state/{stored_name}", per_rank=False)
         if isinstance(text, str):
             try:
@@ -138,7 +139,5 @@ def _empty(parameter: torch.Tensor, shape: list[int], dtype: torch.dtype, device
     return parameter.detach().new_zeros(shape, dtype=dtype)
 
 
-def _sparse(parameter: torch.Tensor, indices: Any, values: Any, coalesced: Any) -> torch.Tensor:
-    return torch.sparse_coo_tensor(
-        indices, values, parameter.shape, is_coalesced=bool(coalesced), check_invariants=True
-    )
+def _put_sparse(state: dict[Any, Any], key: str, shape: Any, indices: Any, values: Any, coalesced: Any) -> None:
+    state[key] = torch.sparse_coo_tensor(indices, values, shape, is_coalesced=bool(coalesced), check_invariants=True)
