@@ -1,5 +1,6 @@
 """The contenders for saving while training goes on. A loop calls them as it would call Cairn."""
 
+import functools
 import shutil
 from concurrent.futures import Future
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any, Protocol
 
 import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
-from bridge import Checkpointer, Model
+from bridge import Checkpointer, Model, OpenFrontEnd, saving_config
 from states import State
 from torch.distributed.checkpoint.staging import DefaultStager, StagingOptions
 from torch.distributed.checkpoint.state_dict_saver import AsyncCheckpointerType
@@ -21,9 +22,10 @@ class BackgroundSaver(Protocol):
 
 
 class CairnInBackground:
-    def __init__(self, state: State, folder: Path, mode: str) -> None:
+    def __init__(self, state: State, folder: Path, mode: str, front_end: OpenFrontEnd | None = None) -> None:
         self.saves = folder / "saves"
-        self.checkpoints = Checkpointer.saving(Model(state), folder, mode)
+        front_end = front_end or functools.partial(Checkpointer, Model(state))
+        self.checkpoints = front_end(saving_config(state, folder, mode), folder)
         self.checkpoints.resume()
 
     def before_update(self) -> None:
@@ -44,9 +46,11 @@ class DcpInBackground:
     """Keeps its staging memory and its plan from save to save. With `overlap` it stages on a thread, as Cairn's
     mode of that name does. With `process` it writes from another process, out of reach of the interpreter lock."""
 
-    def __init__(self, state: State, folder: Path, overlap: bool, process: bool, threads: int = 1) -> None:
+    def __init__(
+        self, state: State | dict[str, Any], folder: Path, overlap: bool, process: bool, threads: int = 1
+    ) -> None:
         self.threads = threads
-        self.tensors = state.flat()
+        self.tensors = state.flat() if isinstance(state, State) else state
         self.folder = folder / "checkpoint"
         self.group = dist.new_group(backend="gloo")
         self.planner = dcp.DefaultSavePlanner(enable_plan_caching=True)

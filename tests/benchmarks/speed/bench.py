@@ -19,6 +19,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--tmpfs", type=Path, default=Path("/dev/shm"))
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
+    parser.add_argument("--tiny", action="store_true", help="try the Python sections out on a tiny model")
     return parser.parse_args()
 
 
@@ -31,7 +32,7 @@ def main() -> None:
         tempfile.TemporaryDirectory(dir=arguments.disk or arguments.out) as disk,
         tempfile.TemporaryDirectory(dir=arguments.tmpfs) as tmpfs,
     ):
-        setting = Setting(Path(disk).resolve(), Path(tmpfs).resolve(), arguments.repeats)
+        setting = Setting(Path(disk).resolve(), Path(tmpfs).resolve(), arguments.repeats, arguments.tiny)
         for section in arguments.only:
             for title, samples in SECTIONS[section](setting):
                 results[title] = samples

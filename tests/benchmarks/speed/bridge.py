@@ -3,7 +3,9 @@
 import ctypes
 import functools
 import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import Protocol
 
 from states import SLOTS, State
 
@@ -50,8 +52,26 @@ class Model:
         call("delete_model", self.handle)
 
 
+def saving_config(state: State, folder: Path, mode: str, more: str = "") -> str:
+    """Saves into `folder`/saves/latest at the steps that it is told to."""
+    plugin = "zero_sharded" if state.sharded else "ddp_full"
+    return f"run.dir = '{folder}'\n[checkpoint.saves]\nplugin = '{plugin}'\nmode = '{mode}'\nevery.episodes = 1\n{more}"
+
+
+class FrontEnd(Protocol):
+    """Cairn's Checkpointer in either language, with a state tracked. Its calls are collective."""
+
+    def resume(self) -> None: ...
+    def before_update(self) -> None: ...
+    def end_step(self, save: bool) -> None: ...
+    def close(self) -> None: ...
+
+
+OpenFrontEnd = Callable[[str, Path], FrontEnd]  # takes a config and a folder for scratch files
+
+
 class Checkpointer:
-    """Collective, as Cairn's is."""
+    """The C++ library's."""
 
     def __init__(self, model: Model, config: str, scratch: Path) -> None:
         self.model = model
@@ -63,10 +83,7 @@ class Checkpointer:
 
     @staticmethod
     def saving(model: Model, folder: Path, mode: str, more: str = "") -> "Checkpointer":
-        """Saves into `folder`/saves/latest at the steps that it is told to."""
-        plugin = "zero_sharded" if model.state.sharded else "ddp_full"
-        stream = f"plugin = '{plugin}'\nmode = '{mode}'\nevery.episodes = 1\n{more}"
-        return Checkpointer(model, f"run.dir = '{folder}'\n[checkpoint.saves]\n{stream}", folder)
+        return Checkpointer(model, saving_config(model.state, folder, mode, more), folder)
 
     def resume(self) -> None:
         call("resume", self.handle)

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from statistics import median
 
 from buckets import BARE
+from from_python import PYTHON
 from states import bytes_of, gpt2
-from training import OVERLAP
+from training import ASYNC, OVERLAP
 from transfers import CAIRN, LIMIT, RESHARDED, STARTING, Samples
 
 Results = dict[str, Samples]
@@ -15,6 +16,7 @@ MIB = 1 << 20
 UNITS = {
     "blocked": ("ms", 1e3),
     "first blocked": ("ms", 1e3),
+    "step with no save": ("ms", 1e3),
     "idle share": ("%", 100),
     "extra bytes": ("MiB", 1 / MIB),
 }
@@ -81,6 +83,28 @@ def training_targets(title: str, samples: Samples) -> Iterator[Target]:
     yield f"{title}: % of a step with no save due", 100 * medians(samples, "idle share")[OVERLAP], "<=", 0.1
 
 
+def python_targets(title: str, samples: Samples) -> Iterator[Target]:
+    for quantity in ("save", "load"):
+        times = medians(samples, quantity)
+        yield f"{title}: {quantity}, Python / C++", times[PYTHON] / times[CAIRN], "<=", 1.05
+        if LIMIT not in times:
+            continue
+        room = best_peer(times) / times[LIMIT]
+        what = f"{title}: {quantity}, where best DCP / limit is {room:.2f}"
+        if room >= 1.5:
+            yield f"{what}, best DCP / Python", best_peer(times) / times[PYTHON], ">=", 1.5
+        else:
+            yield f"{what}, Python / limit", times[PYTHON] / times[LIMIT], "<=", 1.1
+
+
+def python_training_targets(title: str, samples: Samples) -> Iterator[Target]:
+    times = medians(samples, "blocked")
+    for mode, name in (("overlap", OVERLAP), ("async", ASYNC)):
+        yield f"{title}: blocked, {mode} / best DCP", times[name] / best_peer(times), "<=", 1 / 4
+    if title.endswith("1 rank"):
+        yield f"{title}: ms of a step with no save", 1e3 * medians(samples, "step with no save")[OVERLAP], "<=", 0.5
+
+
 def memory_targets(samples: Samples) -> Iterator[Target]:
     extra = {name: value / MIB for name, value in medians(samples, "extra bytes").items()}
     state = bytes_of(gpt2()) / MIB
@@ -98,6 +122,10 @@ def targets(results: Results) -> Iterator[Target]:
             yield from transfer_targets(title, samples)
         elif title.startswith("training"):
             yield from training_targets(title, samples)
+        elif title.startswith("Python training"):
+            yield from python_training_targets(title, samples)
+        elif title.startswith("Python"):
+            yield from python_targets(title, samples)
         elif title.startswith("bucket"):
             yield from bucket_targets(title, samples)
         elif title == "memory for a bucket":

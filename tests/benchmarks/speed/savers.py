@@ -1,6 +1,7 @@
 """The contenders for a blocking save and a load. Each gives the seconds that one took. A save ends durable."""
 
 import ctypes
+import functools
 import mmap
 from pathlib import Path
 from typing import Any, Protocol
@@ -9,7 +10,7 @@ import safetensors.torch
 import torch
 import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
-from bridge import Checkpointer, Model, call
+from bridge import Checkpointer, Model, OpenFrontEnd, call, saving_config
 from folders import sync
 from ranks import timed
 from states import State, bytes_of
@@ -42,19 +43,20 @@ class Limit:
 class Cairn:
     """Each save is the first of a new run. Cairn makes its plan when a run starts, which `with_start_up` times too."""
 
-    def __init__(self, state: State, with_start_up: bool = False) -> None:
-        self.model = Model(state)
+    def __init__(self, state: State, with_start_up: bool = False, front_end: OpenFrontEnd | None = None) -> None:
+        self.state = state
+        self.open = front_end or functools.partial(Checkpointer, Model(state))
         self.with_start_up = with_start_up
 
     def save(self, folder: Path) -> float:
-        checkpoints = Checkpointer.saving(self.model, folder, "sync")
+        checkpoints = self.open(saving_config(self.state, folder, "sync"), folder)
         start_up = timed(checkpoints.resume)
         seconds = timed(lambda: checkpoints.end_step(save=True))
         checkpoints.close()
         return seconds + start_up if self.with_start_up else seconds
 
     def load(self, folder: Path) -> float:
-        checkpoints = Checkpointer(self.model, f"resume.from = '{folder}/saves/latest'", folder)
+        checkpoints = self.open(f"resume.from = '{folder}/saves/latest'", folder)
         seconds = timed(checkpoints.resume)
         checkpoints.close()
         return seconds
@@ -135,8 +137,8 @@ def dcp_state(state: State) -> dict[str, Any]:
 
 
 class Dcp:
-    def __init__(self, state: State, threads: int) -> None:
-        self.tensors = dcp_state(state)
+    def __init__(self, state: State | dict[str, Any], threads: int) -> None:
+        self.tensors = dcp_state(state) if isinstance(state, State) else state
         self.threads = threads
         self.planner = dcp.DefaultSavePlanner(enable_plan_caching=True)
 

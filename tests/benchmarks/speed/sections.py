@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from buckets import Place, measure_bucket, measure_bucket_memory
+from from_python import measure_python_training, measure_python_transfers
 from memory import measure_memory
 from ranks import on_ranks
 from s3_server import running_server
@@ -23,6 +24,7 @@ class Setting:
     disk: Path
     tmpfs: Path
     repeats: int
+    tiny: bool = False
 
 
 def on_disk(setting: Setting) -> Tables:
@@ -61,6 +63,19 @@ def training(setting: Setting) -> Tables:
         yield title, on_ranks(ranks, measure_training, setting.disk / "timed", setting.repeats + 2)
 
 
+def python(setting: Setting) -> Tables:
+    for ranks, title in ((1, "Python, 1 rank"), (2, "Python, FSDP2 on 2 ranks")):
+        yield (
+            title,
+            on_ranks(ranks, measure_python_transfers, setting.disk / "timed", setting.repeats + 2, setting.tiny),
+        )
+
+
+def python_training(setting: Setting) -> Tables:
+    for ranks, title in ((1, "Python training, 1 rank"), (2, "Python training, FSDP2 on 2 ranks")):
+        yield title, on_ranks(ranks, measure_python_training, setting.disk / "timed", setting.repeats + 2, setting.tiny)
+
+
 def memory(setting: Setting) -> Tables:
     def peaks(ranks: int, mode: str, saves: int, limit: int = 0) -> list[float]:
         return on_ranks(ranks, measure_memory, Case(gpt2(), setting.disk / "timed", saves), mode, limit)
@@ -94,6 +109,8 @@ SECTIONS: dict[str, Callable[[Setting], Tables]] = {
     "tensors": many_tensors,
     "growth": growth,
     "training": training,
+    "python": python,
+    "python-training": python_training,
     "memory": memory,
     "bucket": in_bucket,
 }

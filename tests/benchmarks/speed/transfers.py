@@ -53,8 +53,11 @@ def leave_checkpoint(case: Case) -> None:
 
 def measure_transfers(case: Case) -> Samples:
     state = case.state()
+    return take_turns(case, state, {name: SAVERS[name](state) for name in dict.fromkeys(case.contenders)})
+
+
+def take_turns(case: Case, state: State, savers: dict[str, Saver]) -> Samples:
     digest = state.digest()
-    savers = {name: SAVERS[name](state) for name in dict.fromkeys(case.contenders)}
     saves: dict[str, list[float]] = defaultdict(list)
     loads: dict[str, list[float]] = defaultdict(list)
 
