@@ -23,6 +23,7 @@ dependencies:
   - nlohmann_json=3.12.0
   # The CUDA runtime, in the version that this PyTorch brings. CMake finds it by asking nvcc.
   - cuda-cudart-dev=13.0.96
+  - cuda-cudart-static=13.0.96
   - cuda-crt-dev_linux-64=13.0.88
   - cuda-nvcc-tools=13.0.88
   # Tests
@@ -31,3 +32,8 @@ dependencies:
   - pip
   - pip:
       - torch==2.11.0
+      # The Python package: what builds it, and what it needs. The kit carries the last two.
+      - nanobind==3.1.0
+      - numpy==2.3.5
+      - nanobind-backend==1.0.0
+      - tomli-w==1.2.0

@@ -12,11 +12,12 @@ cp "$build/bin/cairn" "$kit/bin"
 cp "$build"/tests/bin/cairn_{copy_rate,cuda_test,gpu_test} "$kit/tests/bin"
 cp "$build"/lib/cairn/plugins/*.so "$kit/lib/cairn/plugins"
 cp "$build"/lib/libcairn{-trainer,_bench_bridge}.so "$kit/lib"
-binaries() { find "$kit/bin" "$kit/lib" "$kit/tests" -type f; }
+cp --recursive --dereference "$build/python/cairn" "$kit/python"
+binaries() { find "$kit/bin" "$kit/lib" "$kit/tests" "$kit"/python/cairn/*.so -type f; }
 
 # Every library that they load goes in too, as a plain file, except those that come with PyTorch or with any Linux.
 toolchain=$(realpath "$TOOLCHAIN")
-for binary in "$build"/bin/cairn "$build"/tests/bin/cairn_gpu_test "$build"/lib/*.so "$build"/lib/cairn/plugins/*.so; do
+for binary in "$build"/{bin/cairn,tests/bin/cairn_gpu_test} "$build"/{lib,lib/cairn/plugins,python/cairn}/*.so; do
   ldd "$binary"
 done | sed -n 's/^\t\(.*\) => \(.*\) (0x.*/\1 \2/p' | sort -u | while read -r name path; do
   case $(realpath "$path") in
@@ -32,8 +33,11 @@ binaries | while read -r binary; do
 done
 
 cp "$source/tests/cuda/kit/run" "$kit"
-cp "$source"/tests/cuda/kit/{checks,machine,main,runner,tables,training_cost}.py "$kit/python"
+cp "$source"/tests/cuda/kit/{checks,machine,main,python_checks,python_job,runner,tables,training_cost}.py "$kit/python"
 cp "$source"/tests/benchmarks/speed/{background,bridge,states}.py "$kit/python"
+# The Python package needs these two, and a machine with no network cannot install them.
+cp --recursive "$toolchain"/lib/python3.12/site-packages/{nanobind_backend,tomli_w}{,-*.dist-info} "$kit/python"
+find "$kit/python" -name __pycache__ -prune -exec rm -r {} +
 glibc=$(binaries | xargs -d '\n' readelf --version-info | grep -o 'GLIBC_[0-9.]\+' | sort -V | tail -n 1)
 cat >"$kit/python/needs.json" <<END
 {

@@ -19,6 +19,12 @@ TESTS = {
     "The trainer on two GPUs, with ZeRO-3 and bf16": "*/GpuTrainingTest.*/TwoGpusZero3Bf16",
     "The trainer on CPUs": "*/GpuTrainingTest.*/Cpus",
 }
+PYTHON_GROUPS = {
+    "resumes": "Python: exact resumes, with each kind of AdamW and with GradScaler",
+    "copies": "Python: copies, streams and devices",
+    "fsdp2": "Python: FSDP2 on one GPU",
+    "exit": "Python: an exit with a save in flight",
+}
 SAVERS = ("Cairn, overlap", "Cairn, async", "DCP async", "DCP async, staged by a thread")
 
 
@@ -32,10 +38,14 @@ def stages(kit: Path) -> list[Stage]:
     def training_cost(saver: str) -> Check:
         return Check(f"Training time lost: {saver}", [sys.executable, "-B", kit / "python/training_cost.py", saver])
 
+    def python_checks(group: str, title: str) -> Check:
+        return Check(title, [sys.executable, "-B", kit / "python/python_checks.py", "--only", group])
+
     tests = [
         gpu_tests("The queue of copies, and any test not named below", "-" + ":".join(TESTS.values())),
         *(gpu_tests(title, pattern) for title, pattern in TESTS.items()),
         Check("The queue, saves and loads on a double of CUDA", [programs / "cairn_cuda_test"]),
+        *(python_checks(group, title) for group, title in PYTHON_GROUPS.items()),
     ]
     return [
         Stage(175, tests),

@@ -141,7 +141,7 @@ def test_a_failure_is_shown_and_sets_the_exit_status(kit, text):
     assert "| NCCL on one rank | **FAILED**: exit status 1 |" in done.stdout
 
 
-@pytest.mark.parametrize("source", ["../hardware/presence.h", "training_cost.py"])
+@pytest.mark.parametrize("source", ["../hardware/presence.h", "training_cost.py", "python_checks.py"])
 def test_a_skip_for_want_of_a_gpu_fails_where_nvidia_smi_lists_one(kit, source):
     reason = re.search(r'(?:kNoGpu = "|"SKIPPED: )([^"]+)', (HERE / source).read_text())[1]
     skips = f"echo 'SKIPPED: {reason}'"
