@@ -5,7 +5,6 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
-import cairn
 import tomllib
 from background import BackgroundSaver, CairnInBackground
 from folders import make_empty
@@ -13,6 +12,8 @@ from savers import Cairn, Dcp, Limit, Saver
 from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
 from training import ASYNC, DCP_CONTENDERS, OVERLAP, Loop, save_and_train, undisturbed
 from transfers import CAIRN, LIMIT, Case, Samples, take_turns
+
+import cairn
 
 PYTHON = "Cairn, from Python"
 # The two front ends are the closest call, so they have the most turns, and each goes first as often as the other.
