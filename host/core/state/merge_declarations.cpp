@@ -16,6 +16,8 @@ std::string unstacked_slot(const TensorInfo& tensor, uint32_t rank) {
   return fmt::format("{}{}rank_{}", tensor.slot, tensor.slot.empty() ? "" : ".", rank);
 }
 
+bool has_chunks(const Catalog::Holding& holding) { return !holding.rule.chunks.empty(); }
+
 /// One tensor's declarations so far: each rule, and the indices of the Declared that follow it.
 struct Merged {
   TensorInfo info;
@@ -47,6 +49,7 @@ class Merger {
     for (const auto& [name, merged] : tensors_) {
       Catalog::Entry entry{merged.info};
       for (const auto& [rule, sources] : merged.rules) entry.holdings.push_back({rule, ranks_of(sources)});
+      if (entry.holdings.size() > 1 && std::ranges::any_of(entry.holdings, has_chunks)) list_slices(entry, mesh);
       if (entry.holdings[0].rule.per_rank) split_per_rank(entry);
       entries_.push_back(std::move(entry));
     }
@@ -98,6 +101,23 @@ class Merger {
     for (const size_t source : sources) ranks.insert(ranks.end(), all_[source].ranks.begin(), all_[source].ranks.end());
     std::ranges::sort(ranks);
     return set_of_sources_[sources] = add_set(std::move(ranks));
+  }
+
+  /// Ranks on different device meshes may describe one slice in different ways, and are replicas all the same.
+  void list_slices(Catalog::Entry& entry, const Mesh& mesh) {
+    std::map<std::tuple<Shape, Shape, int64_t, int64_t>, RankList> holders;
+    for (const auto& [rule, ranks] : entry.holdings) {
+      for (const uint32_t rank : rank_sets_[ranks]) {
+        const Slice slice = rule.slice_of(entry.shape, mesh, static_cast<int>(rank));
+        holders[{slice.offset, slice.extent, slice.begin, slice.end}].push_back(rank);
+      }
+    }
+    entry.holdings.clear();
+    for (auto& [slice, ranks] : holders) {
+      std::ranges::sort(ranks);
+      const auto& [offset, extent, begin, end] = slice;
+      entry.holdings.push_back({Rule{.slice = Slice{offset, extent, begin, end}}, add_set(std::move(ranks))});
+    }
   }
 
   void split_per_rank(Catalog::Entry& entry) {

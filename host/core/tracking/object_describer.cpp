@@ -164,8 +164,8 @@ const TensorInfo* ObjectDescriber::stored_slot(const DescribedTensor& parameter,
   return fits_stored(parameter) ? find_stored(parameter.info.name, values_.qualified(slot)) : nullptr;
 }
 
-std::vector<const TensorInfo*> ObjectDescriber::stored_slots(const DescribedTensor& parameter) const {
-  std::vector<const TensorInfo*> slots;
+std::vector<const Catalog::Entry*> ObjectDescriber::stored_slots(const DescribedTensor& parameter) const {
+  std::vector<const Catalog::Entry*> slots;
   if (!fits_stored(parameter)) return slots;
   const TensorInfo& weight = *stored_tensor(parameter.info.name);
   for (const Catalog::Entry& entry :

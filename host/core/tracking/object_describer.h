@@ -88,7 +88,7 @@ class ObjectDescriber {
   /// Null if the slot is not stored, or if the parameter does not fit.
   const TensorInfo* stored_slot(const DescribedTensor& parameter, const std::string& slot) const;
   /// The slots of all of the parameter's optimizers, or none if it does not fit.
-  std::vector<const TensorInfo*> stored_slots(const DescribedTensor& parameter) const;
+  std::vector<const Catalog::Entry*> stored_slots(const DescribedTensor& parameter) const;
   /// The shape of a stored tensor, or of this rank's copy if it is per rank.
   const Shape& stored_shape(const TensorInfo& stored, const Placement& placement) const;
   /// What the checkpoint calls a parameter, or an empty string.

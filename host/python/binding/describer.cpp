@@ -18,6 +18,8 @@ namespace {
 
 /// A dtype's name and a shape.
 using StoredTensor = std::pair<std::string_view, Shape>;
+/// The same, and whether ranks held different parts of it.
+using StoredSlot = std::tuple<std::string_view, Shape, bool>;
 
 class Describer {
  public:
@@ -85,12 +87,13 @@ class Describer {
     return std::tuple(stored.name, dtype_name(stored.dtype));
   }
 
-  std::map<std::string, StoredTensor> stored_slots(nb::handle parameter) const {
+  std::map<std::string, StoredSlot> stored_slots(nb::handle parameter) const {
     const std::string prefix = object_.values().qualified("");
-    std::map<std::string, StoredTensor> slots;
-    for (const TensorInfo* stored : object_.stored_slots(described(parameter))) {
-      if (stored->slot.starts_with(prefix))
-        slots[stored->slot.substr(prefix.size())] = {dtype_name(stored->dtype), stored->shape};
+    std::map<std::string, StoredSlot> slots;
+    for (const Catalog::Entry* stored : object_.stored_slots(described(parameter))) {
+      if (!stored->slot.starts_with(prefix)) continue;
+      const bool was_cut = stored->holdings[0].rule != Rule{};
+      slots[stored->slot.substr(prefix.size())] = {dtype_name(stored->dtype), stored->shape, was_cut};
     }
     return slots;
   }

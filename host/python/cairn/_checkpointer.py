@@ -69,7 +69,7 @@ class Checkpointer:
             for hook in hooks:
                 hook.remove()
 
-        worker = self._worker = Worker(interrupt, clean_up)
+        worker = self._worker = Worker(interrupt, clean_up, has_run=True)
         finalizer: Any = weakref.finalize(self, worker.close_in_background)
         finalizer.atexit = False
         try:

@@ -68,7 +68,9 @@ class Describer:
     def stored_parameter(self, parameter: torch.Tensor, /) -> tuple[str, str] | None:
         """Its stored name and dtype, if it is stored in the shape that it has now."""
 
-    def stored_slots(self, parameter: torch.Tensor, /) -> dict[str, _Stored]: ...
+    def stored_slots(self, parameter: torch.Tensor, /) -> dict[str, tuple[str, list[int], bool]]:
+        """Each has a dtype and a shape, and says whether ranks held different parts of it."""
+
     def describe_group(
         self, parameters: list[str], settings: Sequence[tuple[str, _Value, _Value | None]], /
     ) -> tuple[dict[str, _Value], dict[str, _Value]]:

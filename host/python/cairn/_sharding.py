@@ -40,6 +40,17 @@ def is_dtensor(tensor: object) -> bool:
     return module is not None and isinstance(tensor, module.DTensor)
 
 
+def empty_sharded_like(tensor: Any, shape: list[int], dtype: torch.dtype) -> torch.Tensor:
+    """A DTensor that is cut as `tensor` is, in the dimensions where the two have the same size."""
+    from torch.distributed.tensor import Replicate, empty
+
+    placements = [
+        Replicate() if placement.is_replicate() or shape[placement.dim] != tensor.shape[placement.dim] else placement
+        for placement in tensor.placements
+    ]
+    return empty(shape, dtype=dtype, device_mesh=tensor.device_mesh, placements=placements)
+
+
 def sharding_of(tensor: Any, name: str) -> Sharding:
     mesh, placements = tensor.device_mesh, tensor.placements
     coordinates = mesh.get_coordinate()

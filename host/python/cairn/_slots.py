@@ -12,7 +12,7 @@ import torch
 from cairn import _nested
 from cairn._core import Describer
 from cairn._errors import MismatchError, UsageError
-from cairn._sharding import is_dtensor
+from cairn._sharding import empty_sharded_like, is_dtensor
 from cairn._tensors import LocalTensor, dtype_named
 
 _NESTED_PREFIX = "cairn."
@@ -64,7 +64,7 @@ class Slots:
         def create(slot: str, _device: str = "") -> torch.Tensor:
             if slot not in stored:
                 raise MismatchError(f"its tensor {slot} is missing")
-            dtype_name, shape = stored[slot]
+            dtype_name, shape, was_cut = stored[slot]
             dtype = dtype_named(dtype_name)
             # State in the precision of the weights follows them into another one.
             follows = self._is_stock or dtype_name == weight_dtype
@@ -72,7 +72,7 @@ class Slots:
                 dtype = parameter.dtype
             tensor = present.get(slot)
             if not _is_reusable(tensor, shape, dtype):
-                tensor = _empty(parameter, shape, dtype, _device_of(slot, parameter, group))
+                tensor = _empty(parameter, shape, dtype, _device_of(slot, parameter, group), was_cut)
             self._add(parameter, name, slot, tensor)
             return tensor
 
@@ -130,12 +130,16 @@ def _is_reusable(tensor: Any, shape: list[int], dtype: torch.dtype) -> bool:
     return is_dense and list(tensor.shape) == shape and tensor.dtype == dtype
 
 
-def _empty(parameter: torch.Tensor, shape: list[int], dtype: torch.dtype, device: torch.device) -> torch.Tensor:
+def _empty(
+    parameter: torch.Tensor, shape: list[int], dtype: torch.dtype, device: torch.device, was_cut: bool
+) -> torch.Tensor:
     """Made from the parameter as the optimizer would make it, so that it has the same placements and strides."""
     if not shape:
         return torch.empty((), dtype=dtype, device=device)
     if shape == list(parameter.shape):
         return torch.empty_like(parameter.detach(), dtype=dtype)
+    if was_cut and is_dtensor(parameter) and len(shape) == parameter.ndim:
+        return empty_sharded_like(parameter, shape, dtype)
     return parameter.detach().new_zeros(shape, dtype=dtype)
 
 

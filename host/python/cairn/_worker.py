@@ -51,9 +51,11 @@ class Worker:
     """Makes calls one at a time, on a thread of its own.
 
     `interrupt` tells a call that its caller has left. `clean_up` is the last thing that the thread does.
+    `has_run` says that the calls use a run folder and tracked tensors, which a later worker may want too.
     """
 
-    def __init__(self, interrupt: Callable[[], None], clean_up: Callable[[], None]) -> None:
+    def __init__(self, interrupt: Callable[[], None], clean_up: Callable[[], None], *, has_run: bool) -> None:
+        self._has_run = has_run
         self._interrupt = interrupt
         self._last_task = _Task(clean_up)
         self._tasks: queue.SimpleQueue[_Task[Any]] = queue.SimpleQueue()
@@ -145,16 +147,22 @@ class Worker:
         from_handler = None
         while not task.done:
             try:
+                self._run_errands_until(task)
+            except Exception as error:
+                from_handler = from_handler or error
+                self._wake_worker.put(None)
+        return from_handler
+
+    def _run_errands_until(self, task: _Task[Any]) -> None:
+        while not task.done:
+            try:  # noqa: SIM105 (every step comes here, and a context manager is slower)
                 self._wake_caller.get(timeout=_POLL_SECONDS)
             except queue.Empty:
                 pass
-            except Exception as error:
-                from_handler = from_handler or error
             errand = self._errand
             if errand is not None and not errand.done:
                 errand.run()
                 self._wake_worker.put(None)
-        return from_handler
 
     def _abandon(self) -> None:
         self._interrupted = True
@@ -178,7 +186,7 @@ _workers: weakref.WeakSet[Worker] = weakref.WeakSet()
 def wait_for_closing_workers() -> None:
     """A worker that is closing may still hold a run folder's lock, and may still be writing to tensors."""
     for worker in list(_workers):
-        if worker._closed:
+        if worker._closed and worker._has_run:
             worker._join()
 
 
