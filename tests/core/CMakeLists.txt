@@ -4,6 +4,7 @@ target_compile_options(cairn_plain_state PRIVATE -O0)
 
 cairn_add_test(cairn_core_test
   cast_test.cpp
+  chunks_test.cpp
   config_test.cpp
   copies_test.cpp
   coverage_test.cpp

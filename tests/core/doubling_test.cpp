@@ -18,5 +18,19 @@ TEST(SumByDoubling, GivesEveryRankTheWrappingSumAtAnyWorldSize) {
   }
 }
 
+TEST(BroadcastByDoubling, ReachesEveryRankFromAnyRoot) {
+  for (int size = 1; size <= 9; ++size) {
+    const auto failures = run_ranks(size, [&](Group& group, Group& /*commits*/) {
+      for (int root = 0; root < size; ++root) {
+        int word = group.rank();
+        broadcast_by_doubling(group.rank(), size, std::as_writable_bytes(std::span(&word, 1)), root,
+                              std::bind_front(&Group::exchange, &group));
+        EXPECT_EQ(word, root);
+      }
+    });
+    EXPECT_THAT(failures, testing::Each(""));
+  }
+}
+
 }  // namespace
 }  // namespace cairn::test

@@ -20,6 +20,7 @@ test::State every_kind_of_tensor() {
   std::vector<Catalog::Entry> entries{
       {{.name = "w", .dtype = kBfloat16, .shape = {2, 4}, .frozen = true, .export_name = "x"}, {{{.split = 0}, 0}}},
       {slot, {{split_and_flat, 0}}},
+      {{.name = "c", .shape = {3, 2}}, {{{.chunks = {{0, 2, 1}, {0, 2, 2}}}, 0}}},
       {{.name = "v", .dtype = kBfloat16, .shape = {2, 4}, .tied_to = "w"}, {{{}, 0}}},
       {{.name = "r", .role = Role::other, .shape = {4}}, {{{.stacked = true}, 0}}, 0},
       {{.name = "s", .shape = {2, 2}},

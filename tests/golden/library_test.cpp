@@ -38,6 +38,24 @@ TEST_P(GoldenLibraryRun, EndsWhereALoopWithNoCheckpointsDoes) {
   EXPECT_TRUE(drawn.equal(at::randint(1000, {8})));
 }
 
+TEST(GoldenPythonRun, ResumesInLibTorchWithItsOptimizer) {
+  const Golden golden("1.3");
+  torch::nn::Module model;
+  const at::Tensor weight = model.register_parameter("weight", at::zeros({3, 4}));
+  torch::optim::AdamW optimizer(model.parameters(), torch::optim::AdamWOptions(0.5).weight_decay(0));
+  Checkpointer checkpoints(Config{.resume = {.from = golden / "model/state/step-1"}});
+  checkpoints.track("default", model, optimizer);
+  EXPECT_EQ(checkpoints.resume().step, 1);
+
+  // make_python_run.py made one step from these weights, which were their own gradients.
+  const at::Tensor first = at::arange(1.0, 13.0).view({3, 4});
+  const auto& state = static_cast<torch::optim::AdamWParamState&>(*optimizer.state().at(weight.unsafeGetTensorImpl()));
+  EXPECT_TRUE(weight.allclose(first - 0.5));
+  EXPECT_TRUE(state.exp_avg().allclose(0.1 * first));
+  EXPECT_EQ(state.step(), 1);
+  EXPECT_EQ(optimizer.param_groups()[0].options().get_lr(), 0.25);
+}
+
 TEST(GoldenMergedRun, HasDivergedAndGoesOnFromEitherHistoryInMidEpoch) {
   constexpr int64_t kSteps = 11;
   LoaderLoop straight;

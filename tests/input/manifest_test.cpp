@@ -53,6 +53,10 @@ TEST(ForgedManifest, EachWayToBeWrongIsToldInAFewPlainWords) {
       {R"("rank_sets":[[0]])", R"("rank_sets":[[1]])", "a rank outside the mesh"},
       {R"("name":"w")", R"("name":"w","export_name":"\u0000")", "an export name that is UTF-8 text"},
       {R"("name":"w")", R"("name":"w","slot":"m")", "a weight or buffer, which has no slot"},
+      {R"("ranks":0)", R"("ranks":0,"chunks":[{"dimension":2,"parts":2,"stride":1}])", "does not fit its shape"},
+      {R"("ranks":0)", R"("ranks":0,"chunks":[{"dimension":0,"parts":0,"stride":1}])", "does not fit its shape"},
+      {R"("ranks":0)", R"("ranks":0,"chunks":[{"dimension":0,"parts":2,"stride":0}])", "does not fit its shape"},
+      {R"("ranks":0)", R"("ranks":0,"chunks":[{"dimension":0,"parts":2,"stride":1}])", "more pieces than there are"},
       {R"("blocks":")", R"("blocks":"0)", "not 16 hex digits"},
       {R"("blocks":")", R"("blocks":"0123456789abcdef)", "one checksum for each block"},
       {"model-00001-of-00001.safetensors", "index.json", "lists 'default/index.json' twice"}};

@@ -1,3 +1,4 @@
+import shutil
 import sys
 from pathlib import Path
 
@@ -16,3 +17,9 @@ def pytest_configure(config):
 @pytest.fixture(autouse=True)
 def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def with_s3():
+    if shutil.which("minio") is None:
+        pytest.skip("the S3 plugin and its test server come only from conda-forge")

@@ -17,7 +17,13 @@ import torch.distributed as dist
 
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
-    ["torch", "torch._dynamo", "torch.distributed.fsdp", "torch.distributed.tensor.parallel", "pytest", "cairn"]
+    [
+        "cairn",
+        "pytest",
+        "torch.distributed.optim",
+        "torch.distributed.pipelining",
+        "transformers.models.gpt2.modeling_gpt2",
+    ]
 )
 SECONDS = 240
 

@@ -1,0 +1,134 @@
+"""Forked children and the end of the interpreter neither hang nor crash."""
+
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from jobs import SECONDS, run_ranks, started_ranks
+from runs import assert_same, config, resume, small_model, steps_in
+
+import cairn
+
+FORK = multiprocessing.get_context("fork")
+
+
+def load_in_child(checkpoints):
+    with pytest.raises(cairn.UsageError, match="not to a forked one"):
+        checkpoints.end_step()
+    checkpoints.close()
+    assert len(cairn.load_weights("run/state/step-0")) == 9
+
+
+def fork_during_saves():
+    model = small_model()
+    loader = torch.utils.data.DataLoader(range(4), num_workers=2, multiprocessing_context=FORK)
+    with cairn.Checkpointer(config(every={"steps": 1}, run={"handle_signals": True})) as checkpoints:
+        checkpoints.track("default", model)
+        checkpoints.resume()
+        checkpoints.save()
+        assert_same(cairn.load_weights("run/state"), dict(model.state_dict()))
+        for _ in range(4):
+            checkpoints.end_step()
+            assert sum(loader) == 6
+        child = FORK.Process(target=load_in_child, args=(checkpoints,))
+        child.start()
+        child.join()
+        assert child.exitcode == 0
+
+        ready = FORK.Event()
+        sleeper = FORK.Process(target=lambda: ready.set() or signal.pause())
+        sleeper.start()
+        ready.wait()
+        sleeper.terminate()
+        sleeper.join()
+        assert sleeper.exitcode == -signal.SIGTERM
+        assert not checkpoints.end_step().stop
+
+
+def test_children_that_are_forked_during_saves_work_and_can_be_ended():
+    run_ranks(2, fork_during_saves)
+    assert steps_in() == list(range(6))
+
+
+def die_and_leave_a_child():
+    checkpoints = cairn.Checkpointer(config())
+    checkpoints.track("default", small_model())
+    checkpoints.resume()
+    checkpoints.save()
+    if (child := os.fork()) == 0:
+        signal.pause()
+    Path("child").write_text(str(child))
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def test_a_child_that_outlives_a_killed_job_does_not_hold_its_run():
+    with started_ranks(1, die_and_leave_a_child) as ((job,), _):
+        try:
+            # Not join(), which would wait for the child to close the job's pipe.
+            while job.exitcode is None:
+                job.join(0.01)
+            assert resume(small_model()).step == 0
+        finally:
+            os.kill(int(Path("child").read_text()), signal.SIGKILL)
+
+
+SCRIPT = """
+import logging, os, sys, threading
+import torch, torch.distributed as dist
+import cairn
+
+rank = int(sys.argv[1])
+dist.init_process_group("gloo", store=dist.FileStore("store", 2), rank=rank, world_size=2)
+logging.basicConfig(level=logging.INFO)
+model = torch.nn.Conv2d(512, 512, 3).to(memory_format=torch.channels_last)
+checkpoints = cairn.Checkpointer({"run": {"dir": "run"}, "checkpoint": {"state": STREAM}})
+checkpoints.track("default", model)
+checkpoints.resume()
+checkpoints.end_step()
+"""
+
+
+def run_scripts(ending):
+    """Whole interpreters, since the tests' forked processes skip its shutdown."""
+    Path("script.py").write_text(SCRIPT.replace("STREAM", "{'plugin': 'ddp_full', 'every': {'steps': 1}}") + ending)
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
+    ranks = [
+        subprocess.Popen([sys.executable, "script.py", rank], env=environment, stderr=subprocess.PIPE, text=True)
+        for rank in "01"
+    ]
+    try:
+        return [(rank.communicate(timeout=SECONDS)[1], rank.returncode) for rank in ranks]
+    finally:
+        for rank in ranks:
+            rank.kill()
+
+
+def test_a_save_in_flight_commits_when_the_program_ends_without_closing():
+    (log, first), (_, second) = run_scripts("dist.destroy_process_group()")
+    assert (first, second) == (0, 0), log
+    assert "saved run/state/step-1" in log
+    assert "Traceback" not in log
+    assert steps_in() == [1]
+
+
+def test_a_program_ends_while_its_call_still_waits_for_another_rank():
+    ending = """
+checkpoints.save()
+if rank == 0:
+    threading.Thread(target=checkpoints.end_step, daemon=True).start()
+    while checkpoints._worker.is_ready:
+        pass
+    sys.exit(3)
+try:
+    dist.barrier()
+except RuntimeError:
+    raise KeyboardInterrupt from None
+"""
+    (log, first), (_, second) = run_scripts(ending)
+    assert (first, second) == (3, -signal.SIGINT), log
+    assert steps_in() == [1]
