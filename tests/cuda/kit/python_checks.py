@@ -24,6 +24,7 @@ import cairn
 from cairn._tensors import LocalTensor
 
 STEPS = RESUMED + SAVE_EVERY
+BACKGROUND_MODES = ("async", "overlap")
 BUSY_CYCLES = 10**9  # about half a second
 NewJob = Callable[[Recipe, int], Job]
 WARNINGS = logging.handlers.BufferingHandler(capacity=sys.maxsize)
@@ -193,14 +194,14 @@ def leave_a_save_in_flight(recipe: Recipe) -> object:
 
 
 def an_exit_is_clean_and_commits(recipe: Recipe) -> None:
-    """The async save must be committed. The overlapped one has seen no before_update(), and so may be dropped."""
     command = [sys.executable, "-B", __file__, "--device", recipe.device, "--leave-saves-in-flight"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 0, f"the exit status is {done.returncode}, after: {done.stderr}"
     assert not re.search("Traceback|Exception ignored|GPU .* could not", done.stderr), done.stderr
     straight = Job(recipe)
     straight.train(RESUMED)
-    expect_same_values(Job(recipe, 2).run("async", RESUMED, RESUMED), straight)
+    for mode in BACKGROUND_MODES:
+        expect_same_values(Job(recipe, 2).run(mode, RESUMED, RESUMED), straight)
 
 
 def checks_on(device: str) -> dict[str, dict[str, Callable[[], object]]]:
@@ -277,7 +278,7 @@ if __name__ == "__main__":
     if options.leave_saves_in_flight:
         # Its warnings, such as that pinning is refused, are other checks' business, unless they come at the exit.
         logging.getLogger("cairn").setLevel(logging.ERROR)
-        still_open = [leave_a_save_in_flight(Recipe(chosen, mode)) for mode in ("async", "overlap")]
+        still_open = [leave_a_save_in_flight(Recipe(chosen, mode)) for mode in BACKGROUND_MODES]
         logging.getLogger("cairn").setLevel(logging.WARNING)
     else:
         sys.exit(main(chosen, options.only))

@@ -119,8 +119,6 @@ class Job:
         with contextlib.closing(self.resume(folder)) as checkpoints:
             assert self.steps == start, f"the job has resumed at step {self.steps}, and not at {start}"
             yield checkpoints
-            # Until then, an overlapped save is not known to be whole, and close() would drop it.
-            checkpoints.before_update()
 
     def run(self, folder: str, start: int, until: int) -> "Job":
         with self.running(folder, start) as checkpoints:
