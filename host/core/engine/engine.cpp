@@ -176,6 +176,16 @@ void Engine::before_update() {
   scheduler_.validate_all();
 }
 
+void Engine::release_tensors() {
+  require_started("before_update");
+  check_origin_once();
+  scheduler_.validate_all();
+}
+
+void Engine::check_state() {
+  if (!savers_.empty()) run_briefly_on_all_ranks(context_.step_group, [&] { context_.tracked.capture({}); });
+}
+
 StepResult Engine::end_step(const Step& step) {
   require_started("end_step");
   mid_step_ = true;

@@ -39,6 +39,12 @@ class Engine {
   void inherit(std::vector<Attachment> attachments) { adopt({}, std::move(attachments)); }
   void set_progress(const Progress& progress);
   void before_update();
+  /// The same, but it begins no step: the state may be saved again without an end_step().
+  void release_tensors();
+  /// Lets the overlapped saves commit although no step follows. It is not collective.
+  void keep_snapshots() { scheduler_.validate_alone(); }
+  /// Throws now for tracked state that a later save would refuse. Collective.
+  void check_state();
   StepResult end_step(const Step& step);
   void save(const std::string& stream);
   void finish();

@@ -76,6 +76,18 @@ void Scheduler::validate_all() {
   for (Entry& entry : entries_) entry.saver.validate();
 }
 
+void Scheduler::validate_alone() {
+  for (Entry& entry : entries_) {
+    if (!entry.saver.validates_with_others()) {
+      entry.saver.validate();
+      continue;
+    }
+    log::warning("{} gives up its save of step {}, which its staging_limit has left unfinished",
+                 entry.saver.stream().id, progress_.step);
+    entry.saver.reject(Error(Kind::cancelled, "its snapshot was never validated"));
+  }
+}
+
 std::vector<bool> Scheduler::due(const Step& step) {
   const double now = context_.clock();
   Tick tick{after_step(progress_, step.ends_epoch, step.ends_episode), step.ends_epoch, step.ends_episode,

@@ -29,6 +29,8 @@ class Scheduler {
 
   /// Returns once the tensors may change.
   void validate_all();
+  /// The same with no other rank's help, for a rank that is leaving. It drops a snapshot that would need some.
+  void validate_alone();
   /// The streams that this rank finds due at a step that has just ended.
   std::vector<bool> due(const Step& step);
   /// Counts that step as the ranks have agreed.

@@ -57,6 +57,10 @@ LocalState StreamSaver::capture() {
     Plan plan = make_plan(context_.step_group, context_.mesh, *plugin_, {state.tensors.begin(), state.tensors.end()});
     check_size_limits(context_.step_group, plan, state, resumable(), attachments());
     plan_ = std::move(plan);
+    if (streams_while_training_waits() && stream_.mode != SaveMode::sync && context_.step_group.leads()) {
+      log::info("{} saves while training waits, since one rank would otherwise have to gather all of the model",
+                stream_.id);
+    }
   }
   return state;
 }
@@ -111,8 +115,8 @@ std::unique_ptr<StreamSaver::Save> StreamSaver::take_snapshot(const SaveRequest&
   auto save = std::make_unique<Save>(
       Save{.order = {stream_, *plugin_, *plan_, complete_, request, token, std::move(state)}, .began = began});
   SaveOrder& order = save->order;
-  const bool streams = plan_->too_large_to_stage && stream_.staging_limit == 0;
-  const Snapshot::Terms terms{streams ? SaveMode::sync : request.mode, static_cast<uint64_t>(stream_.staging_limit),
+  const Snapshot::Terms terms{streams_while_training_waits() ? SaveMode::sync : request.mode,
+                              static_cast<uint64_t>(stream_.staging_limit),
                               base_choice().kind != BaseChoice::Kind::none};
   order.snapshot = std::make_unique<Snapshot>(context_.step_group, *plan_, tensors, terms, staging_area_);
   order.verdict = save->verdict.get_future();

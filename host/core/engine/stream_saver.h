@@ -39,6 +39,9 @@ class StreamSaver {
   bool awaits_validation() const { return save_ && !save_->judged; }
   /// Whether validate() must come before this step's call returns. The same on every rank.
   bool holds_training() const { return awaits_validation() && save_->order.snapshot->holds_training(); }
+  bool validates_with_others() const {
+    return awaits_validation() && save_->order.snapshot->reads_live() && context_.step_group.size() > 1;
+  }
   void validate();
   void reject(const Error& reason);
 
@@ -73,6 +76,7 @@ class StreamSaver {
   };
 
   bool selects(const std::string& name) const;
+  bool streams_while_training_waits() const { return plan_ && plan_->too_large_to_stage && stream_.staging_limit == 0; }
   std::vector<Attachment> attachments() const;
   void wait_for_last_save();
   std::unique_ptr<Save> take_snapshot(const SaveRequest& request);

@@ -28,6 +28,7 @@ class Describer {
   const std::string& name() const { return object_.name(); }
   bool loading() const { return description().loading(); }
   bool weights_only() const { return description().weights_only(); }
+  int world_size() const { return description().mesh.size(); }
   bool new_rank() const { return loading() && description().stored->new_rank; }
 
   void add_problem(const std::string& problem) const { description().problems.push_back(problem); }
@@ -96,6 +97,22 @@ class Describer {
       slots[stored->slot.substr(prefix.size())] = {dtype_name(stored->dtype), stored->shape, was_cut};
     }
     return slots;
+  }
+
+  std::optional<bool> held_slots(nb::handle parameter) const {
+    const Catalog& stored = description().stored->tensors.catalog();
+    const auto held = [&](const TensorInfo* tensor) {
+      const size_t index = stored.find(tensor->model, tensor->key()).value();
+      return position_in(stored.rank_sets()[stored.holders(index)], description().rank).has_value();
+    };
+    const DescribedTensor& weight = described(parameter);
+    if (description().mesh.size() == 1) return true;
+    if (stored.mesh().size() != description().mesh.size() || !held(object_.stored_tensor(weight.info.name)))
+      return std::nullopt;
+    const std::string prefix = object_.values().qualified("");
+    return std::ranges::any_of(object_.stored_slots(weight), [&](const Catalog::Entry* slot) {
+      return slot->slot.starts_with(prefix) && held(slot);
+    });
   }
 
   /// Gives the values to restore, and all that is stored for the group.
@@ -167,6 +184,7 @@ void bind_describer(nb::module_& module) {
       .def_prop_ro("name", &Describer::name)
       .def_prop_ro("loading", &Describer::loading)
       .def_prop_ro("weights_only", &Describer::weights_only)
+      .def_prop_ro("world_size", &Describer::world_size)
       .def_prop_ro("new_rank", &Describer::new_rank)
       .def("add_problem", &Describer::add_problem)
       .def("on_loaded", &Describer::on_loaded)
@@ -182,6 +200,7 @@ void bind_describer(nb::module_& module) {
       .def("add_slot", &Describer::add_slot)
       .def("stored_parameter", &Describer::stored_parameter)
       .def("stored_slots", &Describer::stored_slots)
+      .def("held_slots", &Describer::held_slots)
       .def("describe_group", &Describer::describe_group);
 }
 

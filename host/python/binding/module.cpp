@@ -1,6 +1,7 @@
 // The extension module cairn._core. It is private to the package, and cairn/_core.pyi documents it.
 #include <nanobind/stl/string_view.h>
 
+#include "binding/child_signals.h"
 #include "binding/copy_queues.h"
 #include "binding/describer.h"
 #include "binding/session.h"
@@ -20,6 +21,7 @@ NB_MODULE(_core, module) {
   bind_describer(module);
   bind_session(module);
   bind_weights_reader(module);
+  module.def("obey_only_parent", obey_only_parent);
   module.def("set_training_stream", set_training_stream);
   module.def("is_tokenizer_file", cairn::is_tokenizer_file);
   module.def("is_processor_file", cairn::is_processor_file);

@@ -100,8 +100,9 @@ class Session {
     engine().on_saved([this](const SaveStats& saved) { saves_.push_back(saved); });
   }
 
-  void close() {
+  void close(bool keep_snapshots) {
     const WithoutGil waiting;
+    if (keep_snapshots && parts_ && parts_->engine) parts_->engine->keep_snapshots();
     parts_.reset();
   }
 
@@ -121,6 +122,14 @@ class Session {
 
   void before_update() {
     without_gil([&] { engine().before_update(); });
+  }
+
+  void release_tensors() {
+    without_gil([&] { engine().release_tensors(); });
+  }
+
+  void check_state() {
+    without_gil([&] { engine().check_state(); });
   }
 
   std::pair<bool, int> end_step(bool ends_epoch, bool ends_episode, const Metrics& metrics, bool stop, bool finished) {
@@ -200,6 +209,8 @@ void bind_session(nb::module_& module) {
       .def("load_weights", &Session::load_weights)
       .def("set_progress", &Session::set_progress)
       .def("before_update", &Session::before_update)
+      .def("release_tensors", &Session::release_tensors)
+      .def("check_state", &Session::check_state)
       .def("end_step", &Session::end_step)
       .def("save", &Session::save)
       .def("finish", &Session::finish)

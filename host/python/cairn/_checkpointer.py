@@ -1,7 +1,6 @@
 """Cairn in your own training loop."""
 
 import os
-import signal
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from types import TracebackType
@@ -9,12 +8,12 @@ from typing import Any, SupportsFloat, TypeVar
 
 import torch
 
-from cairn import _core, _log, _model_files, _replicas
+from cairn import _children, _core, _log, _model_files, _replicas
 from cairn._config import Config, session_for
 from cairn._errors import UsageError
 from cairn._modules import Model, unwrapped
 from cairn._objects import stateful
-from cairn._optimizers import Optimizers, is_optimizer
+from cairn._optimizers import Optimizers, can_be_tracked_by_name
 from cairn._progress import Progress, SaveStats, Start, StepResult
 from cairn._random import default_generators
 from cairn._ranks import Ranks
@@ -25,8 +24,9 @@ from cairn._worker import Worker, wait_for_closing_workers
 T = TypeVar("T")
 Self = TypeVar("Self", bound="Checkpointer")
 
-# After these steps of a job, the ranks compare their replicas. The first update may change nothing, in a warm-up.
-_COMPARED_STEPS = (1, 10)
+# Some faults show only once training has begun, so the state is checked after these steps of a job. The first update
+# may change nothing, in a warm-up.
+_CHECKED_STEPS = (1, 10)
 
 
 class Checkpointer:
@@ -36,7 +36,8 @@ class Checkpointer:
     exception `close`. If torch.distributed is initialized, every rank makes the same calls in the same order, although
     each may track its own things. Failures raise `cairn.Error`, on every rank.
 
-    Ctrl-C ends any wait. It closes the Checkpointer, and gives up the saves that have not been committed.
+    Ctrl-C ends any wait. It closes the Checkpointer, and gives up the saves that have not been committed. With
+    `run.handle_signals`, the first one stops the run with a checkpoint instead, and the second ends the process.
     """
 
     __module__ = "cairn"
@@ -52,6 +53,7 @@ class Checkpointer:
         wait_for_closing_workers()
         ranks = self._ranks = Ranks(session.timeout)
         self._models: dict[str, Model] = {}
+        self._optimizers: list[Optimizers] = []
         self._hooks: list[Any] = []
         self._listener: Callable[[SaveStats], object] | None = None
         self._started = False
@@ -63,8 +65,8 @@ class Checkpointer:
             session.interrupt()
             ranks.hang_up()
 
-        def clean_up(hooks: list[Any] = self._hooks) -> None:
-            session.close()
+        def clean_up(caller_waits: bool, hooks: list[Any] = self._hooks) -> None:
+            session.close(caller_waits)
             ranks.close()
             for hook in hooks:
                 hook.remove()
@@ -80,7 +82,7 @@ class Checkpointer:
             raise
         self._dir = os.fsdecode(session.dir())
         if session.handles_signals:
-            _handling_signals.add(self)
+            _children.protect_children_while_open(worker)
 
     def __enter__(self: Self) -> Self:
         return self
@@ -89,9 +91,10 @@ class Checkpointer:
         self, kind: type[BaseException] | None, exception: BaseException | None, traceback: TracebackType | None
     ) -> None:
         if kind is None and self._started and self._worker.is_open:
-            self.finish()
-        else:
-            self.close()
+            return self.finish()
+        if kind is None and self._worker.was_interrupted:
+            _log.logger.warning("the run's last steps are not saved, since a wait for Cairn was interrupted")
+        self.close()
 
     def track(
         self, name: str, source: object, optimizer: object = None, *, tokenizer: object = None, replicated: bool = False
@@ -112,7 +115,7 @@ class Checkpointer:
         modules = [getattr(part, "submod", part) if _is_stage(part) else part for part in _as_list(source)]
         if modules and all(isinstance(module, torch.nn.Module) for module in modules):
             self._track_model(name, Model(modules, name), optimizer, tokenizer)
-        elif is_optimizer(source):
+        elif can_be_tracked_by_name(source):
             raise UsageError(
                 f"'{name}' is an optimizer, whose state is stored by parameter name. Track it with its module, as in "
                 "track(name, model, optimizer)."
@@ -161,9 +164,7 @@ class Checkpointer:
         A tracked optimizer's `step` calls this by itself. Under `mode = "overlap"`, call it before anything else
         changes them.
         """
-        self._worker.require_ready()
-        if not self._session.try_before_update():
-            self._call(self._session.before_update)
+        self._call(self._session.release_tensors)
 
     def end_step(
         self,
@@ -181,10 +182,12 @@ class Checkpointer:
         writes the exports too. Where ranks differ, rank 0 counts, but any rank can stop or finish the run.
         """
         numbers = {str(name): _as_number(name, value) for name, value in metrics.items()} if metrics else {}
-        if self._compares_replicas and self._started:
-            self._compare_replicas()
         arguments = bool(ends_epoch), bool(ends_episode), numbers, bool(stop), bool(finished)
-        return StepResult(*self._call(lambda: self._session.end_step(*arguments)))
+        result = StepResult(*self._call(lambda: self._session.end_step(*arguments)))
+        self._steps_of_this_job += 1
+        if self._steps_of_this_job in _CHECKED_STEPS and not result.stop:
+            self._check_state()
+        return result
 
     def save(self, stream: str | None = None) -> None:
         """Saves the step that last ended, in one stream or in all, and returns once that is committed."""
@@ -247,28 +250,31 @@ class Checkpointer:
             self._session.attach(name, file_name, contents, nested=True)
 
     def _watch(self, optimizers: Optimizers) -> None:
+        self._optimizers.append(optimizers)
         # An optimizer must not keep its Checkpointer alive, and with it the lock on the run folder.
         reference = weakref.ref(self)
 
         def before_step(*_: object) -> None:
             checkpoints = reference()
             if checkpoints is not None and checkpoints._started and checkpoints._worker.is_open:
-                checkpoints.before_update()
+                checkpoints._begin_update()
 
         hook = torch.compiler.disable(before_step)
         self._hooks.extend(part.outer.register_step_pre_hook(hook) for part in optimizers.parts)
 
-    def _compare_replicas(self) -> None:
-        self._steps_of_this_job += 1
-        if self._steps_of_this_job not in _COMPARED_STEPS:
+    def _begin_update(self) -> None:
+        self._worker.require_ready()
+        if not self._session.try_before_update():
+            self._call(self._session.before_update)
+
+    def _check_state(self) -> None:
+        if self._steps_of_this_job == 1:
+            self._call(self._session.check_state)
+        if not self._compares_replicas:
             return
-        mine = _replicas.digests_of(
-            (f"{model_name}/{name}", parameter)
-            for model_name, model in self._models.items()
-            for name, parameter in model.parameters()
-        )
+        mine = _replicas.digests_of(self._models, self._optimizers)
         mismatch = _replicas.describe_mismatch(self._call(lambda: self._session.share_text(mine)))
-        self._compares_replicas = mismatch is None and self._steps_of_this_job < max(_COMPARED_STEPS)
+        self._compares_replicas = mismatch is None
         if mismatch is not None and self._ranks.rank == 0:
             _log.logger.warning("%s", mismatch)
 
@@ -288,14 +294,3 @@ def _as_number(name: str, value: Any) -> float:
         return float(value.detach() if isinstance(value, torch.Tensor) else value)
     except (TypeError, ValueError, RuntimeError) as error:
         raise UsageError(f"the metric {name!r} must be one number: {error}") from None
-
-
-def _stop_handling_signals() -> None:
-    """For a forked child. It would otherwise live through the SIGTERM with which a process pool ends its workers."""
-    handler = signal.getsignal(signal.SIGTERM)
-    if _handling_signals and handler is not None:
-        signal.signal(signal.SIGTERM, handler)
-
-
-_handling_signals: weakref.WeakSet[Checkpointer] = weakref.WeakSet()
-os.register_at_fork(after_in_child=_stop_handling_signals)

@@ -26,6 +26,9 @@ def show_debug_log(show: bool, /) -> None: ...
 def close_gate(patience: float, /) -> None:
     """Keeps the core's threads out of Python from now on, and waits that many seconds for those that are in it."""
 
+def obey_only_parent(exits_cleanly: bool, /) -> None:
+    """Has this process ignore a SIGTERM from any process but its parent, for as long as that lives."""
+
 def set_training_stream(gpu: int, stream: int, /) -> None: ...
 def is_tokenizer_file(name: str, /) -> bool: ...
 def is_processor_file(name: str, /) -> bool: ...
@@ -39,6 +42,8 @@ class Describer:
     def loading(self) -> bool: ...
     @property
     def weights_only(self) -> bool: ...
+    @property
+    def world_size(self) -> int: ...
     @property
     def new_rank(self) -> bool:
         """The checkpoint has nothing of this rank's, so its per-rank values are the first rank's."""
@@ -71,6 +76,9 @@ class Describer:
     def stored_slots(self, parameter: torch.Tensor, /) -> dict[str, tuple[str, list[int], bool]]:
         """Each has a dtype and a shape, and says whether ranks held different parts of it."""
 
+    def held_slots(self, parameter: torch.Tensor, /) -> bool | None:
+        """Whether this rank had any when it saved, or is the only one now. None if the layout has changed."""
+
     def describe_group(
         self, parameters: list[str], settings: Sequence[tuple[str, _Value, _Value | None]], /
     ) -> tuple[dict[str, _Value], dict[str, _Value]]:
@@ -94,7 +102,9 @@ class Session:
         find_generators: Callable[[set[int]], dict[str, Generator]],
         /,
     ) -> None: ...
-    def close(self) -> None: ...
+    def close(self, keep_snapshots: bool, /) -> None:
+        """With `keep_snapshots`, overlapped saves commit too. No tensor may change meanwhile."""
+
     def interrupt(self) -> None:
         """Makes every call end soon, and commit nothing. Any thread may call this."""
 
@@ -114,6 +124,12 @@ class Session:
     def load_weights(self, checkpoint: bytes, model: str, /) -> None: ...
     def set_progress(self, step: int, epoch: int, epoch_step: int, episode: int, /) -> None: ...
     def before_update(self) -> None: ...
+    def release_tensors(self) -> None:
+        """Like `before_update`, but it begins no step."""
+
+    def check_state(self) -> None:
+        """Raises now for tracked state that a later save would refuse."""
+
     def end_step(
         self, ends_epoch: bool, ends_episode: bool, metrics: Mapping[str, float], stop: bool, finished: bool, /
     ) -> tuple[bool, int]: ...

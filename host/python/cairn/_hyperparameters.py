@@ -33,6 +33,9 @@ class Hyperparameters:
             if not parameters:
                 continue
             current = self._values_of(index)
+            # A scheduler puts the configured rate aside, and may be made after the optimizer is tracked.
+            if "initial_lr" in current and "initial_lr" not in configured:
+                configured["lr"] = configured["initial_lr"] = current["initial_lr"]
             settings = [(name, value, configured.get(name)) for name, value in current.items()]
             restored, stored = describer.describe_group(parameters, settings)
             # An optimizer or a scheduler may add settings as it goes, or give one a value of another kind.
@@ -49,10 +52,9 @@ class Hyperparameters:
         while len(self._configured) < len(self._outer.param_groups):
             index = len(self._configured)
             values = self._values_of(index)
-            # Once it has made a step, only the rate that a scheduler has put aside tells how it was configured.
+            # Once it has made a step, its settings no longer tell how it was configured.
             configured = {} if self._has_stepped(index) else values
-            if "initial_lr" in values:
-                configured["lr"] = configured["initial_lr"] = values["initial_lr"]
+            configured.pop("initial_lr", None)
             self._configured.append(configured)
 
     def _has_stepped(self, index: int) -> bool:
@@ -106,13 +108,13 @@ class Hyperparameters:
 
 
 def _decode(text: str, device: torch.device) -> Any:
-    node, tensors = json.loads(text)
+    value, tensors = json.loads(text)
 
-    def get(name: str, kind: str) -> torch.Tensor:
+    def get(name: str, node: dict[str, Any]) -> torch.Tensor:
         dtype, elements = tensors[name]
-        return torch.tensor(elements, dtype=dtype_named(dtype), device="cpu" if kind == "cpu" else device)
+        return torch.tensor(elements, dtype=dtype_named(dtype), device="cpu" if node["device"] == "cpu" else device)
 
-    return _nested.decode(json.dumps(node), get)
+    return _nested.decode(json.dumps(value), get)
 
 
 def _scale_edited_rate(restored: dict[str, Value], stored: dict[str, Value], configured: dict[str, Value]) -> None:

@@ -17,11 +17,14 @@ import numpy
 import torch
 
 from cairn._errors import MismatchError, UsageError
+from cairn._sharding import is_dtensor
+from cairn._tensors import order_of
 
 Path = tuple[Any, ...]
 """The keys and indexes that lead to a value."""
 
 PutTensor = Callable[[str, torch.Tensor], object]
+GetTensor = Callable[[str, dict[str, Any]], torch.Tensor]
 
 _DEEPEST = 100
 _SEQUENCES: dict[str, Any] = {"tuple": tuple, "set": set, "frozenset": frozenset, "size": torch.Size}
@@ -37,8 +40,8 @@ def encode(value: object, title: str, put_tensor: PutTensor, prefix: str = "") -
     return json.dumps(_Encoder(title, put_tensor, prefix).encode(value, ()), separators=(",", ":"))
 
 
-def decode(text: str, get_tensor: Callable[[str, str], torch.Tensor]) -> Any:
-    """`get_tensor` takes a tensor's name and its kind of device. Its elements may be filled in later."""
+def decode(text: str, get_tensor: GetTensor) -> Any:
+    """`get_tensor` takes a tensor's name and its node in the JSON. Its elements may be filled in later."""
     return _Decoder(get_tensor).decode(json.loads(text))
 
 
@@ -58,8 +61,7 @@ class _Encoder:
         if kind is list:
             return self._items(value, path)
         if isinstance(value, torch.Tensor):
-            parameter = {"parameter": value.requires_grad} if isinstance(value, torch.nn.Parameter) else {}
-            return {"tensor": self._tensor(value, path), "device": value.device.type, **parameter}
+            return self._tensor_node(value, path)
         if kind is numpy.ndarray or isinstance(value, numpy.generic):
             return self._numpy(value, path)
         tag = _TAGS.get(kind)
@@ -92,6 +94,16 @@ class _Encoder:
         if _is_named_tuple(kind) and _imported_class(name) is kind:
             return {"named_tuple": self._items(value, path), "class": name}
         self._refuse(path, f"is of the type {kind.__qualname__}")
+
+    def _tensor_node(self, tensor: torch.Tensor, path: Path) -> dict[str, Any]:
+        node: dict[str, Any] = {"tensor": self._tensor(tensor, path), "device": tensor.device.type}
+        if isinstance(tensor, torch.nn.Parameter):
+            node["parameter"] = tensor.requires_grad
+        if is_dtensor(tensor):
+            node["distributed"] = True
+        elif not tensor.is_contiguous():
+            node["order"] = order_of(tensor)
+        return node
 
     def _numpy(self, value: Any, path: Path) -> Any:
         if value.dtype.hasobject:
@@ -136,7 +148,7 @@ class _Encoder:
 
 
 class _Decoder:
-    def __init__(self, get_tensor: Callable[[str, str], torch.Tensor]) -> None:
+    def __init__(self, get_tensor: GetTensor) -> None:
         self._get_tensor = get_tensor
 
     def decode(self, node: Any) -> Any:
@@ -146,7 +158,7 @@ class _Decoder:
             return node
         tag, content = next(iter(node.items()))
         if tag == "tensor":
-            tensor = self._get_tensor(content, node["device"])
+            tensor = self._get_tensor(content, node)
             return torch.nn.Parameter(tensor, node["parameter"]) if "parameter" in node else tensor
         if tag in ("ndarray", "numpy_scalar"):
             return self._numpy(tag, node)
@@ -187,7 +199,7 @@ class _Decoder:
             raise MismatchError("it has a NumPy array of objects, which Cairn never stores")
         if tag == "numpy_scalar":
             return numpy.ndarray((), dtype, base64.b64decode(node[tag]))[()]
-        return numpy.ndarray(node["shape"], dtype, self._get_tensor(node[tag], "cpu").numpy())
+        return numpy.ndarray(node["shape"], dtype, self._get_tensor(node[tag], {"device": "cpu"}).numpy())
 
 
 def _imported_class(name: str) -> Any:

@@ -8,6 +8,7 @@ import numpy
 import torch
 
 from cairn._core import Describer
+from cairn._dicts import Originals, refill
 from cairn._errors import UsageError
 from cairn._log import logger
 from cairn._random import unchanged_random_state
@@ -36,12 +37,22 @@ class Stateful:
 
 
 class _Dict(Stateful):
+    def __init__(self, source: Any, name: str, replicated: bool) -> None:
+        super().__init__(source, name, replicated)
+        self._originals = Originals(source)
+        self._kept: list[str] = []
+
     def state(self) -> Any:
         return self.source
 
     def restore(self, state: Any) -> None:
-        self.source.clear()
-        self.source.update(state)
+        refill(self.source, state, set(self._kept))
+
+    def describe(self, describer: Describer) -> None:
+        super().describe(describer)
+        describer.store("kept", json.dumps(self._originals.kept()), per_rank=True)
+        if describer.loading:
+            self._kept = json.loads(str(describer.stored_value("kept", per_rank=True) or '[""]'))
 
 
 class _Generator(Stateful):

@@ -13,7 +13,7 @@ from cairn import _nested
 from cairn._core import Describer
 from cairn._errors import MismatchError, UsageError
 from cairn._sharding import empty_sharded_like, is_dtensor
-from cairn._tensors import LocalTensor, dtype_named
+from cairn._tensors import LocalTensor, dtype_named, empty_in_order, order_of
 
 _NESTED_PREFIX = "cairn."
 _SPARSE_PARTS = ("sparse_indices", "sparse_values", "sparse_coalesced")
@@ -25,13 +25,16 @@ def _is_slot_name(key: object) -> bool:
 
 
 class Slots:
-    """For one save or one load. `is_stock` says that the optimizer is, or derives from, one of PyTorch's."""
+    """For one save or one load. `is_stock` says that the optimizer's update is one of PyTorch's own."""
 
     def __init__(self, describer: Describer, is_stock: bool) -> None:
         self._describer, self._is_stock = describer, is_stock
         self._finishers: list[Callable[[], object]] = []
 
     def save(self, parameter: torch.Tensor, name: str, state: dict[Any, Any]) -> None:
+        # Some optimizers update each parameter on only one of its replicas, and keep its state there.
+        if not state and not self._is_stock and parameter.requires_grad and self._describer.world_size > 1:
+            self._describer.store(f"cairn.stateless/{name}", True, per_rank=False)
         others = {}
         for key, value in state.items():
             if not isinstance(value, torch.Tensor) or not _is_slot_name(key):
@@ -61,17 +64,27 @@ class Slots:
         stored_name, weight_dtype = stored_parameter
         stored = self._describer.stored_slots(parameter)
 
-        def create(slot: str, _device: str = "") -> torch.Tensor:
+        if stored and self._describer.stored_value(f"cairn.stateless/{stored_name}", per_rank=False):
+            held = self._describer.held_slots(parameter)
+            if held is None:
+                self._describer.add_problem(
+                    f"the optimizer kept its state for {name} on only some ranks, and so needs the same layout"
+                )
+            if not held:
+                return {}
+
+        def create(slot: str, _node: object = None) -> torch.Tensor:
             if slot not in stored:
                 raise MismatchError(f"its tensor {slot} is missing")
             dtype_name, shape, was_cut = stored[slot]
             dtype = dtype_named(dtype_name)
-            # State in the precision of the weights follows them into another one.
-            follows = self._is_stock or dtype_name == weight_dtype
-            if follows and dtype.is_floating_point and parameter.is_floating_point() and shape and slot != "step":
+            if shape and slot != "step" and self._takes_precision_of(parameter, dtype, dtype_named(weight_dtype)):
                 dtype = parameter.dtype
             tensor = present.get(slot)
-            if not _is_reusable(tensor, shape, dtype):
+            order = self._describer.stored_value(f"cairn.order/{stored_name}:{slot}", per_rank=False)
+            if isinstance(order, str) and not is_dtensor(parameter):
+                tensor = empty_in_order(shape, order, dtype, parameter.device)
+            elif not _is_reusable(tensor, shape, dtype):
                 tensor = _empty(parameter, shape, dtype, _device_of(slot, parameter, group), was_cut)
             self._add(parameter, name, slot, tensor)
             return tensor
@@ -95,6 +108,14 @@ class Slots:
         for finish in self._finishers:
             finish()
 
+    def _takes_precision_of(self, parameter: torch.Tensor, stored: torch.dtype, stored_weight: torch.dtype) -> bool:
+        """State follows its weight into another precision. Cairn's trainer keeps float32 beside any weights."""
+        if not stored.is_floating_point or not parameter.is_floating_point():
+            return False
+        if parameter.dtype != stored_weight:
+            return self._is_stock or stored == stored_weight
+        return self._is_stock and self._describer.stored_value("updates", per_rank=False) is not None
+
     def _count_steps_as_pytorch_does(
         self, parameter: torch.Tensor, state: dict[Any, Any], group: dict[str, Any]
     ) -> None:
@@ -117,6 +138,9 @@ class Slots:
                 "the optimizer make its state from the parameter, as with torch.zeros_like."
             )
         self._describer.add_slot(parameter, slot, LocalTensor(tensor, title))
+        is_usual = (tensor.is_contiguous() and parameter.is_contiguous()) or tensor.stride() == parameter.stride()
+        if not is_usual and tensor.ndim > 1 and not self._describer.loading:
+            self._describer.store(f"cairn.order/{name}:{slot}", order_of(tensor), per_rank=False)
 
 
 def _device_of(slot: str, parameter: torch.Tensor, group: dict[str, Any]) -> torch.device:

@@ -9,7 +9,7 @@ from cairn import _nested
 from cairn._core import Describer
 from cairn._errors import MismatchError
 from cairn._sharding import is_dtensor
-from cairn._tensors import LocalTensor, dtype_named
+from cairn._tensors import LocalTensor, dtype_named, empty_in_order
 
 
 def check_storable(value: object, title: str) -> None:
@@ -25,11 +25,13 @@ def describe_state(
     title: str,
     prefix: str = "",
     replicated: bool = False,
+    movable: bool = False,
 ) -> None:
     """Stores `value` as this rank's value `name`, and its tensors under names that start with `prefix`.
 
     A load ends by calling `restore` with what was stored. Its tensors are new ones, on the devices and meshes of those
-    that `value` has in the same places. They are per rank, unless they are DTensors or `replicated` is set.
+    that `value` has in the same places. They are per rank, unless they are DTensors or `replicated` is set. A
+    `movable` value is in the manifest too, for a rank that has taken over its owner from another.
     """
     if describer.weights_only:
         return
@@ -38,10 +40,15 @@ def describe_state(
         describer.add_tensor(key, LocalTensor(tensor, key, per_rank=not replicated, resizable=not replicated))
 
     if not describer.loading:
-        describer.store(name, _nested.encode(value, title, add, prefix), per_rank=True)
+        encoded = _nested.encode(value, title, add, prefix)
+        describer.store(name, encoded, per_rank=True)
+        if movable:
+            describer.store(name, encoded, per_rank=False)
         return
 
     text = describer.stored_value(name, per_rank=True)
+    if text is None and movable:
+        text = describer.stored_value(name, per_rank=False)
     if not isinstance(text, str):
         describer.add_problem(f"{title} is missing")
         return
@@ -49,12 +56,12 @@ def describe_state(
     _nested.encode(value, title, present.__setitem__, prefix)
     created: dict[str, torch.Tensor] = {}
 
-    def create(key: str, device: str) -> torch.Tensor:
+    def create(key: str, node: dict[str, Any]) -> torch.Tensor:
         like = present.get(key)
         stored = describer.stored_tensor(key, per_rank=not replicated and not is_dtensor(like))
         if stored is None:
             raise MismatchError(f"its tensor {key} is missing")
-        created[key] = _empty(key, dtype_named(stored[0]), stored[1], like, device)
+        created[key] = _empty(key, dtype_named(stored[0]), stored[1], like, node)
         return created[key]
 
     try:
@@ -68,12 +75,20 @@ def describe_state(
     describer.on_loaded(lambda: restore(stored_value))
 
 
-def _empty(key: str, dtype: torch.dtype, shape: list[int], like: torch.Tensor | None, device: str) -> torch.Tensor:
-    if like is not None and is_dtensor(like):
+def _empty(key: str, dtype: torch.dtype, shape: list[int], like: Any, node: dict[str, Any]) -> torch.Tensor:
+    if is_dtensor(like):
         if list(like.shape) != shape:
             raise MismatchError(f"its tensor {key} has the shape {list(like.shape)}, but is stored as {shape}")
         return torch.empty_like(like.detach(), dtype=dtype)
-    if like is not None:
-        return torch.empty(shape, dtype=dtype, device=like.device)
+    if like is None and "distributed" in node:
+        raise MismatchError(f"nothing says how to shard its tensor {key}, so create that before resume()")
+    device = like.device if like is not None else _device_of_kind(node["device"])
+    if "order" in node:
+        return empty_in_order(shape, node["order"], dtype, device)
+    return torch.empty(shape, dtype=dtype, device=device)
+
+
+def _device_of_kind(kind: str) -> torch.device:
+    """The CPU stands in for a kind of device that this machine lacks."""
     accelerator = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
-    return torch.empty(shape, dtype=dtype, device=device if accelerator and accelerator.type == device else "cpu")
+    return torch.device(kind if accelerator is not None and accelerator.type == kind else "cpu")

@@ -23,6 +23,15 @@ def dtype_named(name: str) -> torch.dtype:
     return getattr(torch, name)
 
 
+def order_of(tensor: torch.Tensor) -> str:
+    """Its dimensions from the outermost in memory. Kernels round differently for another order."""
+    return ",".join(map(str, sorted(range(tensor.ndim), key=tensor.stride, reverse=True)))
+
+
+def empty_in_order(shape: list[int], order: str, dtype: torch.dtype, device: torch.device) -> torch.Tensor:
+    return torch.empty_permuted(shape, [int(axis) for axis in order.split(",")], dtype=dtype, device=device)
+
+
 def note_training_streams() -> None:
     """Call this on the training thread before the core may copy from a GPU."""
     for gpu in _training_streams:

@@ -24,7 +24,7 @@ def load_weights(source: Place, *, model: str | None = None) -> dict[str, torch.
 def read_model(source: Place, model: str | None, with_files: bool) -> tuple[dict[str, torch.Tensor], dict[str, bytes]]:
     _log.follow_level()
     reader = _core.WeightsReader()
-    worker = Worker(reader.interrupt, reader.close, has_run=False)
+    worker = Worker(reader.interrupt, lambda _: reader.close(), has_run=False)
     try:
         worker.call(lambda: reader.open(os.fsencode(source), model or ""))
         files = worker.call(reader.files) if with_files else {}

@@ -50,14 +50,15 @@ class _Task(Generic[T]):
 class Worker:
     """Makes calls one at a time, on a thread of its own.
 
-    `interrupt` tells a call that its caller has left. `clean_up` is the last thing that the thread does.
+    `interrupt` tells a call that its caller has left. `clean_up` is the last thing that the thread does, and
+    is told whether a caller waits for it.
     `has_run` says that the calls use a run folder and tracked tensors, which a later worker may want too.
     """
 
-    def __init__(self, interrupt: Callable[[], None], clean_up: Callable[[], None], *, has_run: bool) -> None:
+    def __init__(self, interrupt: Callable[[], None], clean_up: Callable[[bool], None], *, has_run: bool) -> None:
         self._has_run = has_run
         self._interrupt = interrupt
-        self._last_task = _Task(clean_up)
+        self._last_task = _Task(lambda: clean_up(self._busy))
         self._tasks: queue.SimpleQueue[_Task[Any]] = queue.SimpleQueue()
         self._errand: _Task[None] | None = None
         self._errand_error: Exception | None = None
@@ -78,6 +79,10 @@ class Worker:
     @property
     def is_ready(self) -> bool:
         return self.is_open and not self._busy
+
+    @property
+    def was_interrupted(self) -> bool:
+        return self._interrupted
 
     def require_ready(self) -> None:
         if self._process != os.getpid():

@@ -46,15 +46,17 @@ def test_a_bad_config_is_a_usage_error(settings, message):
     assert message in str(refusal.value)
 
 
-def test_after_an_exception_the_saves_in_flight_commit_and_no_other_starts():
-    def fail_in_step_4():
-        with started(config(every={"steps": 2})) as checkpoints:
-            for _ in range(3):
+@pytest.mark.parametrize("mode", ["async", "overlap"])
+@pytest.mark.parametrize("steps", [2, 3])
+def test_after_an_exception_the_saves_in_flight_commit_and_no_other_starts(mode, steps):
+    def fail():
+        with started(config(every={"steps": 2}, mode=mode)) as checkpoints:
+            for _ in range(steps):
                 checkpoints.end_step()
             raise ZeroDivisionError
 
     with pytest.raises(ZeroDivisionError):
-        fail_in_step_4()
+        fail()
     assert steps_in() == [2]
 
 

@@ -124,6 +124,35 @@ def test_a_buffer_that_has_grown_resumes_but_is_no_weight_that_fits():
     assert_same(other.queue, model.queue)
 
 
+def test_a_buffer_that_starts_as_none_resumes():
+    save(model := Holder(centers=torch.rand(2, 3)))
+    resume(other := Holder(centers=None))
+    assert_same(other.state_dict(), model.state_dict())
+
+
+class Quantized(nn.Linear):
+    scale = None
+
+    def _save_to_state_dict(self, destination, prefix, keep_vars):
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        destination[prefix + "scale"] = torch.tensor(self.scale or 1.0)
+
+    def _load_from_state_dict(self, state, prefix, *rest):
+        self.scale = state.pop(prefix + "scale").item()
+        super()._load_from_state_dict(state, prefix, *rest)
+
+
+def test_a_tensor_that_only_state_dict_has_is_exported_and_loaded():
+    model, other = Quantized(2, 2), Quantized(2, 2)
+    model.scale = 0.5
+    save(model, settings=config(plugin="hf_export"))
+    assert_same(cairn.load_weights("run/state"), dict(model.state_dict()))
+    with cairn.Checkpointer({}) as checkpoints:
+        checkpoints.track("default", other)
+        checkpoints.load_weights("run/state")
+    assert other.scale == 0.5
+
+
 class WithExtraState(nn.Linear):
     extra = None
 
@@ -181,6 +210,7 @@ def test_an_embedding_that_its_forward_pass_rescales_can_be_overlapped():
     ("make", "message"),
     [
         (lambda: nn.Linear(2, 2, device="meta"), "default/weight is on the meta device.*to_empty"),
+        (lambda: [nn.Linear(2, 2), nn.Linear(2, 2)], "several modules of 'default' have a tensor named weight"),
         (lambda: nn.LazyLinear(2), "default/weight has no shape yet"),
         (lambda: Holder(graph=torch.eye(2).to_sparse()), "default/graph is a sparse"),
         (lambda: Holder(wide=torch.ones(2, dtype=torch.complex128)), "default/wide is a tensor of torch.complex128"),

@@ -176,6 +176,23 @@ def test_a_dict_and_generators_resume():
     assert_same(run(0), run(1))
 
 
+def test_a_dict_is_filled_in_place_only_where_the_program_changed_it_in_place():
+    def run(train):
+        weight, temperature, history = torch.zeros(2), torch.zeros(()), []
+        values = {"best": weight, "inner": {"temperature": temperature}, "history": history}
+        with cairn.Checkpointer(config()) as checkpoints:
+            checkpoints.track("values", values)
+            checkpoints.resume()
+            if train:
+                values["best"] = torch.ones(2)
+                temperature += 2
+                history.append(3)
+                checkpoints.end_step()
+        return weight, values["best"], temperature, history
+
+    assert_same(run(train=True), run(train=False))
+
+
 def test_an_average_of_the_weights_resumes_exactly():
     def run(steps, settings):
         seed_everything(0)

@@ -7,7 +7,7 @@ import logging
 
 import pytest
 import torch
-from runs import assert_same, config, random_loss, resume, save, seed_everything, small_model, stored_keys
+from runs import assert_same, config, random_loss, resume, save, seed_everything, small_model, steps_in, stored_keys
 from torch import nn, optim
 from torch.optim import lr_scheduler
 
@@ -47,6 +47,38 @@ class Unusual(optim.Optimizer):
                 parameter.copy_(state["master"] + 1e-3 * sum(state["history"]) * len(self.calls))
 
 
+class Wrapper(optim.Optimizer):
+    """As a Lookahead does, it has no state of its own, and passes state_dict() on."""
+
+    def __init__(self, parameters):
+        self.within = optim.Adam(parameters)
+        super().__init__(self.within.param_groups, self.within.defaults)
+
+    def state_dict(self):
+        return self.within.state_dict()
+
+    def load_state_dict(self, state):
+        self.within.load_state_dict(state)
+        self.param_groups = self.within.param_groups
+
+    def step(self, closure):
+        self.within.step(closure)
+
+
+class Precise(optim.AdamW):
+    """It keeps float32 beside any weights, and a basis that is column-major."""
+
+    @torch.no_grad()
+    def step(self, closure):
+        with torch.enable_grad():
+            closure()
+        for parameter in self.param_groups[0]["params"]:
+            state = self.state[parameter]
+            state["exact"] = state.get("exact", parameter.float()) - 0.01 * parameter.grad.float()
+            state["basis"] = torch.linalg.qr(torch.randn(3, 3)).Q
+            parameter.copy_(state["exact"])
+
+
 OPTIMIZERS = {
     "Adadelta": optim.Adadelta,
     "Adafactor": optim.Adafactor,
@@ -65,6 +97,8 @@ OPTIMIZERS = {
     "SGD": functools.partial(optim.SGD, lr=0.01),
     "SGD with momentum": functools.partial(optim.SGD, lr=0.01, momentum=0.9),
     "unusual": Unusual,
+    "wrapper": Wrapper,
+    "subclass": Precise,
 }
 
 SCHEDULERS = {
@@ -125,11 +159,40 @@ def test_a_scheduled_save_holds_its_own_step(mode, plugin):
     assert_same(train(7, config("other", resume={"from": "run/state/step-4"}), seed=1), train(7, None))
 
 
-@pytest.mark.parametrize("name", ["AdamW", "unusual"])
+@pytest.mark.parametrize("name", ["AdamW", "unusual", "subclass"])
 def test_state_keeps_its_own_precision_beside_bfloat16_weights(name):
     run = functools.partial(train, make_optimizer=OPTIMIZERS[name], dtype=torch.bfloat16)
     run(3, config())
     assert_same(run(7, config(), seed=1), run(7, None))
+
+
+def test_state_keeps_its_order_in_memory():
+    train(1, config(), Precise)
+    assert train(1, config(), Precise)[1]["state"][0]["basis"].stride() == (1, 3)
+
+
+def test_state_that_cannot_be_stored_is_refused_after_the_first_step():
+    model = small_model()
+    optimizer = optim.SGD(model.parameters())
+    checkpoints = cairn.Checkpointer(config(every={"steps": 1000}))
+    checkpoints.track("default", model, optimizer)
+    checkpoints.resume()
+    optimizer.state[model[0].weight]["projector"] = object()
+    with pytest.raises(cairn.UsageError, match=r"state for 0.weight\['projector'\] is of the type object"):
+        checkpoints.end_step()
+    checkpoints.close()
+
+
+def test_weights_may_be_swapped_for_an_evaluation_after_the_last_step():
+    model = small_model()
+    with cairn.Checkpointer(config(mode="overlap", every={"steps": 2})) as checkpoints:
+        checkpoints.track("default", model, torch.optim.SGD(model.parameters()))
+        checkpoints.resume()
+        for _ in range(3):
+            checkpoints.end_step()
+            checkpoints.before_update()
+            model[0].weight.detach().neg_().neg_()
+    assert steps_in() == [2, 3]
 
 
 def test_a_run_that_has_made_no_step_resumes_with_no_state():
@@ -203,6 +266,23 @@ def test_an_edited_rate_scales_the_rest_of_the_schedule(caplog):
     assert "default/lr has changed from 0.1 to 0.2" in caplog.text
     (group,) = train(5, config(), edited, SCHEDULERS["lambda"])[1]["param_groups"]
     assert group["lr"] == pytest.approx(0.1)
+
+
+def test_an_edited_rate_scales_a_schedule_that_is_made_after_track():
+    def rate_at_start(rate):
+        model = small_model()
+        optimizer = optim.SGD(model.parameters(), lr=rate)
+        with cairn.Checkpointer(config()) as checkpoints:
+            checkpoints.track("default", model, optimizer)
+            checkpoints.track("schedule", scheduler := lr_scheduler.StepLR(optimizer, 1, 0.5))
+            checkpoints.resume()
+            at_start = optimizer.param_groups[0]["lr"], optimizer.param_groups[0]["initial_lr"]
+            optimizer.step()
+            scheduler.step()
+            checkpoints.end_step()
+        return at_start
+
+    assert [rate_at_start(1.0), rate_at_start(1.0), rate_at_start(2.0)] == [(1, 1), (0.5, 1), (0.5, 2)]
 
 
 def test_an_optimizer_that_was_tracked_late_gets_its_settings_back():

@@ -11,6 +11,7 @@ import pytest
 import torch
 from jobs import SECONDS, run_ranks, started_ranks
 from runs import assert_same, config, resume, small_model, steps_in
+from torchdata.stateful_dataloader import StatefulDataLoader
 
 import cairn
 
@@ -55,6 +56,24 @@ def test_children_that_are_forked_during_saves_work_and_can_be_ended():
     assert steps_in() == list(range(6))
 
 
+def stop_by_a_signal_to_the_whole_group(kind):
+    os.setpgid(0, 0)
+    with cairn.Checkpointer(config(run={"handle_signals": True})) as checkpoints:
+        checkpoints.resume()
+        batches = iter(kind(range(100), num_workers=1, multiprocessing_context=FORK))
+        next(batches)
+        # From a process of its own, as a launcher's is.
+        subprocess.run(["bash", "-c", f"kill -TERM -- -{os.getpid()}"], start_new_session=True, check=True)
+        assert sum(batches) == 4950
+        assert checkpoints.end_step().signal == signal.SIGTERM
+
+
+@pytest.mark.parametrize("kind", [torch.utils.data.DataLoader, StatefulDataLoader])
+def test_a_loaders_workers_live_through_the_signal_that_stops_the_run(kind):
+    run_ranks(1, stop_by_a_signal_to_the_whole_group, kind)
+    assert steps_in() == [1]
+
+
 def die_and_leave_a_child():
     checkpoints = cairn.Checkpointer(config())
     checkpoints.track("default", small_model())
@@ -95,7 +114,9 @@ checkpoints.end_step()
 
 def run_scripts(ending):
     """Whole interpreters, since the tests' forked processes skip its shutdown."""
-    Path("script.py").write_text(SCRIPT.replace("STREAM", "{'plugin': 'ddp_full', 'every': {'steps': 1}}") + ending)
+    Path("script.py").write_text(
+        SCRIPT.replace("STREAM", "{'plugin': 'ddp_full', 'every': {'steps': 1}, 'mode': 'overlap'}") + ending
+    )
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
     ranks = [
         subprocess.Popen([sys.executable, "script.py", rank], env=environment, stderr=subprocess.PIPE, text=True)

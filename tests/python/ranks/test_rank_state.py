@@ -71,7 +71,7 @@ def train(layout, steps, folder, make_optimizer=None):
         checkpoints.track("default", trainee.tracked, trainee.optimizer)
         checkpoints.track("schedule", scheduler)
         start = checkpoints.resume().step
-        if start > 0 and make_optimizer:
+        if start > 0 and make_optimizer is Factored:
             assert trainee.optimizer.placements() == [(Shard(0),)] * 4
         for step in range(start, steps):
             trainee.step(step)
@@ -115,6 +115,77 @@ def resume_with_schedules():
 
 def test_zero_and_fsdp_resume_exactly_with_a_schedule_and_evaluations():
     run_ranks(2, resume_with_schedules)
+
+
+class OnOneReplica(torch.optim.Optimizer):
+    """As in Muon, each parameter has one rank that keeps its state and sends the update to the others."""
+
+    def __init__(self, parameters):
+        super().__init__(parameters, {"lr": 0.01})
+
+    @torch.no_grad()
+    def step(self):
+        for index, parameter in enumerate(self.param_groups[0]["params"]):
+            owner = index % dist.get_world_size()
+            if owner == dist.get_rank():
+                self.state[parameter]["momentum"] = self.state[parameter].get("momentum", 0) + parameter.grad
+                parameter.sub_(self.state[parameter]["momentum"], alpha=0.01)
+            dist.broadcast(parameter, owner)
+
+
+def resume_twice():
+    for steps in (1, 2):
+        train(ddp, steps, "broken", OnOneReplica)
+    assert_same(train(ddp, 3, "broken", OnOneReplica), train(ddp, 3, "unbroken", OnOneReplica))
+
+
+def resume_on_more_ranks():
+    with pytest.raises(cairn.MismatchError, match="on only some ranks, and so needs the same layout"):
+        train(ddp, 4, "broken", OnOneReplica)
+
+
+def test_an_optimizer_that_shares_out_its_own_state_never_gets_stale_copies():
+    run_ranks(2, resume_twice)
+    run_ranks(3, resume_on_more_ranks)
+
+
+class Counting(nn.Linear):
+    count = 0
+
+    def get_extra_state(self):
+        return {"count": self.count}
+
+    def set_extra_state(self, state):
+        self.count = state["count"]
+
+
+def resume_stages(names, count):
+    model = nn.ModuleDict({name: Counting(1, 1) for name in names[dist.get_rank()]})
+    for layer in model.values():
+        layer.count = count + dist.get_rank()
+    with cairn.Checkpointer(config()) as checkpoints:
+        checkpoints.track("default", model)
+        checkpoints.resume()
+    return [layer.count for layer in model.values()]
+
+
+def test_extra_state_follows_its_layer_to_another_stage():
+    run_ranks(2, resume_stages, ["a", "b"], 10)
+    assert run_ranks(2, resume_stages, ["b", "a"], 0) == [[11], [10]]
+
+
+def skip_an_update_on_one_rank():
+    trainee = trainee_in(ddp, seed=0)
+    trainee.optimizer.param_groups[0]["lr"] = 0
+    with cairn.Checkpointer(config(mode="overlap", every={"steps": 9}, staging_limit=64)) as checkpoints:
+        checkpoints.track("default", trainee.tracked, trainee.optimizer)
+        for step in range(checkpoints.resume().step, 10):
+            trainee.step(step) if step < 9 or dist.get_rank() == 0 else trainee.backward(torch.ones(1, 5))
+            checkpoints.end_step()
+
+
+def test_a_rank_may_skip_an_update_that_the_others_make():
+    run_ranks(2, skip_an_update_on_one_rank)
 
 
 def save_uneven_cuts():
@@ -162,7 +233,7 @@ def warnings_of_replicas_and_of_stages():
 
     def stage_numbered_from_zero():
         torch.manual_seed(dist.get_rank())
-        return nn.Sequential(nn.Linear(3, 3))
+        return nn.Sequential(nn.Linear(3, 3), *(nn.LayerNorm(3) for _ in range(4)))
 
     return warnings_of_a_step(replica), warnings_of_a_step(stage_numbered_from_zero)
 
