@@ -107,7 +107,9 @@ void ObjectDescriber::note_slot(DescribedTensor& parameter, const std::string& s
 
 void ObjectDescriber::add_slot(const DescribedTensor& parameter, const std::string& slot,
                                std::unique_ptr<TensorHandle> tensor, const Placement& placement) {
-  add(parameter.info.name, values_.qualified(slot), Role::slot, std::move(tensor), placement).owned_by_optimizer = true;
+  DescribedTensor& added = add(parameter.info.name, values_.qualified(slot), Role::slot, std::move(tensor), placement);
+  added.owned_by_optimizer = true;
+  added.changes_in_forward = parameter.changes_in_forward;
 }
 
 void ObjectDescriber::add_master(DescribedTensor& parameter, std::unique_ptr<TensorHandle> tensor,

@@ -63,6 +63,9 @@ class Optimizer:
         names = [[describer.note_update(parameter) for parameter in group["params"]] for group in groups]
         if describer.weights_only:
             return
+        # To replay a CUDA graph with the update in it calls no hook, so such tensors cannot be copied during a step.
+        for parameter in (parameter for group in groups if group.get("capturable") for parameter in group["params"]):
+            describer.note_change_in_forward(parameter)
         self._hyperparameters.describe(describer, names)
         states, rest = read_state(self._inner)
         # Under ZeRO, a rank has the state of only some parameters.

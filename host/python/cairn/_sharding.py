@@ -9,7 +9,7 @@ import torch
 
 from cairn._errors import UsageError
 
-Box = tuple[list[int], list[int]]
+Box = tuple[tuple[int, ...], tuple[int, ...]]
 """An offset and an extent."""
 
 
@@ -23,15 +23,8 @@ class Sharding:
     """This rank's chunk of each cut."""
     is_regular: bool
     """Whether every rank's chunks follow from those distances. If not, each rank gives its box."""
-
-    def box(self, shape: tuple[int, ...]) -> Box:
-        offset, extent = [0] * len(shape), list(shape)
-        for (dimension, parts, _), chunk in zip(self.cuts, self.chunks, strict=True):
-            length = -(-extent[dimension] // parts)
-            start = min(extent[dimension], chunk * length)
-            offset[dimension] += start
-            extent[dimension] = min(length, extent[dimension] - start)
-        return offset, extent
+    box: Box
+    """This rank's part."""
 
 
 def is_dtensor(tensor: object) -> bool:
@@ -58,7 +51,7 @@ def sharding_of(tensor: Any, name: str) -> Sharding:
         raise UsageError(
             f"{name} is on a device mesh that this rank is no part of. Track it only on that mesh's ranks."
         )
-    sharding = _sharding_on(mesh, placements, tuple(coordinates), tensor.ndim)
+    sharding = _sharding_on(mesh, placements, tuple(coordinates), tensor.shape)
     if sharding is None:
         raise UsageError(
             f"{name} has the placements {placements}, which Cairn cannot store. Redistribute it to Shard or Replicate."
@@ -66,20 +59,29 @@ def sharding_of(tensor: Any, name: str) -> Sharding:
     return sharding
 
 
-@functools.lru_cache(maxsize=256)
-def _sharding_on(mesh: Any, placements: tuple[Any, ...], coordinates: tuple[int, ...], ndim: int) -> Sharding | None:
+@functools.lru_cache(maxsize=4096)
+def _sharding_on(
+    mesh: Any, placements: tuple[Any, ...], coordinates: tuple[int, ...], shape: tuple[int, ...]
+) -> Sharding | None:
     ranks = mesh.mesh
-    axes = _axes_in_order_of_cutting(tuple(ranks.shape), placements, ndim)
+    axes = _axes_in_order_of_cutting(tuple(ranks.shape), placements, len(shape))
     if axes is None:
         return None
     cuts, is_regular = [], True
+    offset, extent = [0] * len(shape), list(shape)
     for axis in axes:
-        parts = ranks.shape[axis]
+        dimension, parts = placements[axis].dim % len(shape), ranks.shape[axis]
         along_axis = ranks.movedim(axis, -1).reshape(-1, parts)
         stride = max(1, int(along_axis[0, 1] - along_axis[0, 0]))
         is_regular &= bool((along_axis // stride % parts == torch.arange(parts, device="cpu")).all())
-        cuts.append((placements[axis].dim % ndim, parts, stride))
-    return Sharding(tuple(cuts), tuple(coordinates[axis] for axis in axes), is_regular)
+        cuts.append((dimension, parts, stride))
+
+        length = -(-extent[dimension] // parts)
+        start = min(extent[dimension], coordinates[axis] * length)
+        offset[dimension] += start
+        extent[dimension] = min(length, extent[dimension] - start)
+    chunks = tuple(coordinates[axis] for axis in axes)
+    return Sharding(tuple(cuts), chunks, is_regular, (tuple(offset), tuple(extent)))
 
 
 def _axes_in_order_of_cutting(sizes: tuple[int, ...], placements: tuple[Any, ...], ndim: int) -> list[int] | None:

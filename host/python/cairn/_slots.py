@@ -132,14 +132,16 @@ class Slots:
 
     def _add(self, parameter: torch.Tensor, name: str, slot: str, tensor: torch.Tensor) -> None:
         title = f"{self._describer.name}/{name}:{slot}"
-        if tensor.ndim > 0 and is_dtensor(parameter) and not is_dtensor(tensor):
+        local = LocalTensor(tensor, title)
+        if local.shape and local.whole_shape is None and is_dtensor(parameter):
             raise UsageError(
                 f"{title} is a plain tensor, but its parameter is a DTensor, so nothing says how it is sharded. Have "
                 "the optimizer make its state from the parameter, as with torch.zeros_like."
             )
-        self._describer.add_slot(parameter, slot, LocalTensor(tensor, title))
-        is_usual = (tensor.is_contiguous() and parameter.is_contiguous()) or tensor.stride() == parameter.stride()
-        if not is_usual and tensor.ndim > 1 and not self._describer.loading:
+        self._describer.add_slot(parameter, slot, local)
+        if len(local.shape) < 2 or local.whole_shape is not None or local.strides == parameter.stride():
+            return
+        if not (tensor.is_contiguous() and parameter.is_contiguous()) and not self._describer.loading:
             self._describer.store(f"cairn.order/{name}:{slot}", order_of(tensor), per_rank=False)
 
 

@@ -46,8 +46,10 @@ def _note_training_stream(gpu: int) -> None:
 def elements_of(tensor: torch.Tensor, name: str) -> torch.Tensor:
     """The plain tensor that has this rank's elements. Raises for a tensor that Cairn cannot store."""
     plain: Any = tensor
+    if type(plain) not in _PLAIN_TYPES and is_dtensor(plain):
+        plain = plain._local_tensor
     if type(plain) not in _PLAIN_TYPES:
-        plain = _unwrapped(plain._local_tensor if is_dtensor(plain) else plain, name)
+        plain = _unwrapped(plain, name)
     if plain.is_meta:
         raise UsageError(f"{name} is on the meta device. Give it memory first, as with module.to_empty(device=...).")
     if plain.layout is not torch.strided or plain.is_nested:
@@ -111,11 +113,11 @@ class LocalTensor:
 
     def _note_sharding(self, name: str) -> None:
         sharding = sharding_of(self._tensor, name)
-        shape = self.whole_shape = tuple(self._tensor.shape)
-        box = sharding.box(shape)
-        if list(self.shape) != box[1] and (0 not in self.shape or 0 not in box[1]):
+        self.whole_shape = tuple(self._tensor.shape)
+        box = sharding.box
+        if self.shape != box[1] and (0 not in self.shape or 0 not in box[1]):
             raise UsageError(
-                f"this rank's part of {name} has the shape {list(self.shape)}, but its placements give it {box[1]}. "
+                f"this rank's part of {name} has the shape {self.shape}, but its placements give it {box[1]}. "
                 "Cut it as torch.chunk does."
             )
         if sharding.is_regular:
@@ -131,7 +133,8 @@ class LocalTensor:
 
     def copy_to_host(self) -> torch.Tensor:
         copy = torch.empty(self.shape, dtype=self._data.dtype, device="cpu")
-        self._copy(copy, self._data)
+        with self._after_training():
+            _copy_in_pieces(copy, self._data)
         return copy
 
     def resize_for_load(self, shape: Sequence[int]) -> None:
@@ -147,24 +150,20 @@ class LocalTensor:
         data = self._data
         is_expanded = any(stride == 0 and size > 1 for size, stride in zip(data.shape, data.stride(), strict=True))
         # A tensor that was made in inference mode can be written only in it.
-        with torch.inference_mode(data.is_inference()):
+        with torch.inference_mode(data.is_inference()), self._after_training():
             if self._replaces_data or is_expanded:
                 data = torch.empty(self.shape, dtype=data.dtype, device=data.device)
-            self._copy(data, incoming)
+            _copy_in_pieces(data, incoming)
             if data is not self._data:
                 self._tensor.data = data
 
-    def _copy(self, target: torch.Tensor, source: torch.Tensor) -> None:
-        """The copy runs after the work that training has queued, whichever thread calls this."""
-        with contextlib.nullcontext() if self.gpu is None else _on_training_stream(self.gpu):
-            _copy_in_pieces(target, source)
-
-
-def _on_training_stream(gpu: int) -> contextlib.AbstractContextManager[Any]:
-    # Otherwise one of Cairn's threads would go back to GPU 0 afterwards, and create a context there.
-    torch.cuda.set_device(gpu)
-    stream: contextlib.AbstractContextManager[Any] = torch.cuda.stream(_training_streams[gpu])
-    return stream
+    def _after_training(self) -> Any:
+        """A context whose work runs after that which training has queued, whichever thread enters it."""
+        if self.gpu is None:
+            return contextlib.nullcontext()
+        # Otherwise one of Cairn's threads would go back to GPU 0 afterwards, and create a context there.
+        torch.cuda.set_device(self.gpu)
+        return torch.cuda.stream(_training_streams[self.gpu])
 
 
 def _copy_in_pieces(target: torch.Tensor, source: torch.Tensor) -> None:

@@ -334,6 +334,21 @@ def test_a_step_that_the_scaler_skips_is_saved_and_resumes_exactly():
     assert_same(run(config("other", resume={"from": "run/state/step-3"}), 1), unbroken)
 
 
+def test_an_update_that_a_graph_may_replay_needs_no_hook():
+    model = nn.Linear(2, 2)
+    optimizer = optim.AdamW(model.parameters(), capturable=True)
+    moment = optimizer.state[model.weight]["exp_avg"] = torch.zeros(2, 2)
+    saved = copy.deepcopy(model.state_dict())
+    with cairn.Checkpointer(config(mode="overlap", every={"steps": 1})) as checkpoints:
+        checkpoints.track("default", model, optimizer)
+        checkpoints.resume()
+        checkpoints.end_step()
+        moment += 1
+        model.weight.detach().add_(1)
+        checkpoints.end_step()
+    assert_same(cairn.load_weights("run/state/step-1"), dict(saved))
+
+
 def test_a_change_that_no_optimizer_announces_never_commits_a_torn_snapshot():
     model = small_model()
     optimizer = optim.SGD(model.parameters())
