@@ -93,7 +93,9 @@ class Program {
   void add_training() {
     add(app_, "init", init, "Print a commented config to start from", "cairn init > run.toml");
 
-    const auto it = add(app_, "train", train, "Train a model, resuming from its newest checkpoint",
+    const auto it = add(app_, "train", train,
+                        kBuiltWithTorch ? "Train a model, resuming from its newest checkpoint"
+                                        : "Not in this build; in Python, use cairn.Checkpointer",
                         "cairn train run.toml --nproc 2 --set train.steps=10");
     it.path("CONFIG", it.arguments.config, "The run's TOML file", local_path);
     it.parser.add_option("--nproc", it.arguments.nproc, "Start this many ranks on this machine")
@@ -174,7 +176,7 @@ class Program {
     it.assignments("--option", it.arguments.options, "Set a plugin option to save with");
   }
 
-  CLI::App app_{"Cairn: checkpointing for LibTorch training", "cairn"};
+  CLI::App app_{"Cairn: checkpointing for PyTorch and LibTorch training", "cairn"};
   std::function<int()> chosen_;
 };
 

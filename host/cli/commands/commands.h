@@ -13,6 +13,9 @@
 
 namespace cairn::cli {
 
+/// Whether this program has the trainer. The one in the Python wheel has not.
+constexpr bool kBuiltWithTorch = CAIRN_WITH_TORCH;
+
 struct NoArguments {};
 int init(const NoArguments& arguments);
 

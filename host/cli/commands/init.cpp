@@ -5,7 +5,7 @@
 namespace cairn::cli {
 namespace {
 
-constexpr std::string_view kStarterConfig =
+constexpr std::string_view kForTheTrainer =
     R"(# A small Llama that learns from a text file. Name the file under [data], and then:
 #
 #     cairn train run.toml --dry-run   # checks everything, and shows what would be saved
@@ -36,7 +36,25 @@ precision = "fp32"  # or "bf16"
 [optimizer]  # AdamW, with a warm-up and then a cosine
 lr = 1e-3
 warmup_steps = 10
+)";
 
+constexpr std::string_view kForYourOwnLoop =
+    R"(# The checkpoints of your own training loop. In Python:
+#
+#     with cairn.Checkpointer("run.toml") as checkpoints:
+#         checkpoints.track("default", model, optimizer)
+#         for step in range(checkpoints.resume().step, steps):
+#             ...  # one step of training
+#             if checkpoints.end_step().stop:
+#                 break
+#
+# Cairn's docs/config.md lists every key.
+
+[run]
+dir = "runs/first"  # holds the checkpoints; may be "s3://BUCKET/PREFIX"
+)";
+
+constexpr std::string_view kStreams = R"(
 # Each [checkpoint.NAME] is a stream, saved under RUN_DIR/NAME. This one is for resuming.
 [checkpoint.recovery]
 plugin = "zero_sharded"  # `cairn plugins` lists the choices and their options
@@ -51,7 +69,8 @@ options = { compression = "none" })";
 }  // namespace
 
 int init(const NoArguments& /*arguments*/) {
-  for (const std::string& line : split(kStarterConfig, '\n')) print_line(line);
+  const std::string config = std::string(kBuiltWithTorch ? kForTheTrainer : kForYourOwnLoop).append(kStreams);
+  for (const std::string& line : split(config, '\n')) print_line(line);
   return 0;
 }
 

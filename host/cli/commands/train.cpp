@@ -14,7 +14,6 @@
 namespace cairn::cli {
 namespace {
 
-constexpr bool kBuiltWithTorch = CAIRN_WITH_TORCH;
 constexpr const char* kTrainerLibrary = "libcairn-trainer.so";
 
 /// Loads the part of the trainer that needs LibTorch. It lies beside the core, on the program's own search path.
@@ -51,8 +50,9 @@ trainer::Job load_job(const TrainArguments& arguments) {
 int train(const TrainArguments& arguments) {
   if constexpr (!kBuiltWithTorch) {
     fail(Kind::failed,
-         "this cairn was built without LibTorch, so it cannot train. Every other command works. To train, build it "
-         "with -DCAIRN_WITH_TORCH=ON.");
+         "this cairn was built without LibTorch, so it cannot train. Every other command works. In Python, train in "
+         "your own loop with cairn.Checkpointer, as docs/python.md shows. For the built-in trainer, run `make install` "
+         "in a clone of Cairn, or build it with -DCAIRN_WITH_TORCH=ON.");
   }
   // A launcher loads the job too, so that bad input is reported once and before any rank starts.
   const trainer::Job job = load_job(arguments);
