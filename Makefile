@@ -3,6 +3,7 @@
 TOOLCHAIN ?= $(CURDIR)/.toolchain
 CUDA_TOOLCHAIN ?= $(CURDIR)/.toolchain-cuda
 KIT_TOOLCHAIN ?= $(CURDIR)/.toolchain-gpu-kit
+WHEEL_TOOLCHAIN ?= $(CURDIR)/.toolchain-wheel
 SERVERS ?= $(CURDIR)/.toolchain-servers
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
@@ -10,6 +11,9 @@ SANITIZERS ?= asan tsan
 FUZZERS ?= safetensors index manifest containers text
 FUZZ_SECONDS ?= 600
 OPERATOR_SEEDS ?= 2000
+TORCH ?= 2.8.0 2.16.0
+WHEEL_TESTS ?= $(addprefix tests/,wheel/installed wheel/from_source python/one_rank python/ranks python/processes \
+  python/adapters)
 
 export TOOLCHAIN
 export PATH := $(TOOLCHAIN)/bin:$(PATH)
@@ -24,6 +28,7 @@ C_FILES = $(shell find $(SOURCE_DIRS) -name '*.c' -o -name '*.cpp' -o -name '*.h
 REPEAT_FAILURES = { grep -aE -A2 '^(E  |FAILED)|: Failure$$' build/Testing/Temporary/LastTest.log | tail -40; false; }
 
 .PHONY: build demo install package test test-hub test-faults test-bucket-faults test-servers test-operator \
+  wheel test-wheel \
   build-cuda test-gpu gpu-kit test-cluster soak sanitize fuzz bench bench-scale bench-compression lint format toolchain configure clean
 
 build: configure
@@ -37,6 +42,16 @@ install: build
 
 package: build
 	cpack --config build/CPackConfig.cmake -B build
+
+wheel:
+	@packaging/bootstrap.sh "$(WHEEL_TOOLCHAIN)" packaging/environment-wheel.yml
+	rm -rf build/wheel
+	WHEEL_TOOLCHAIN="$(WHEEL_TOOLCHAIN)" CMAKE_BUILD_PARALLEL_LEVEL=$(JOBS) \
+	  "$(WHEEL_TOOLCHAIN)/bin/python" -I packaging/wheel/cairn_build.py build/wheel
+
+# Some of tests/python train with the C++ program.
+test-wheel: toolchain wheel $(if $(filter tests/python%,$(WHEEL_TESTS)),build)
+	WHEEL_TOOLCHAIN="$(WHEEL_TOOLCHAIN)" tests/wheel/run.sh "$(TORCH)" $(WHEEL_TESTS)
 
 test: configure
 	cmake --build build -j $(JOBS)
@@ -83,9 +98,9 @@ gpu-kit:
 	@packaging/bootstrap.sh "$(KIT_TOOLCHAIN)" packaging/environment-gpu-kit.yml
 	export TOOLCHAIN="$(KIT_TOOLCHAIN)" PATH="$(KIT_TOOLCHAIN)/bin:$$PATH" && \
 	  { test build/gpu-kit-build/build.ninja -nt "$$TOOLCHAIN"/cairn-* || \
-	    cmake --preset gpu-kit --fresh --log-level=ERROR; } && \
+	    cmake --preset gpu-kit --fresh --log-level=ERROR -DCAIRN_WITH_S3=OFF; } && \
 	  cmake --build build/gpu-kit-build -j $(JOBS) \
-	    --target cairn_cli cairn_cuda_test cairn_gpu_test cairn_copy_rate cairn_bench_bridge && \
+	    --target cairn_cli cairn_cuda_test cairn_gpu_test cairn_copy_rate cairn_bench_bridge cairn_python && \
 	  packaging/gpu_kit/assemble.sh build/gpu-kit-build build/gpu-kit
 
 # What takes too long for `make test`: docs/clusters.md.
@@ -116,10 +131,10 @@ fuzz: toolchain
 	done
 
 bench: configure
-	cmake --build build -j $(JOBS) --target cairn_bench_bridge
+	cmake --build build -j $(JOBS) --target cairn_bench_bridge cairn_python
 	python -m venv --system-site-packages build/bench-peers
 	build/bench-peers/bin/pip install --quiet --requirement tests/benchmarks/speed/requirements.txt
-	PYTHONPATH=tests/bucket build/bench-peers/bin/python -B tests/benchmarks/speed/bench.py \
+	PYTHONPATH=tests/bucket:build/python build/bench-peers/bin/python -B tests/benchmarks/speed/bench.py \
 	  --bridge build/lib/libcairn_bench_bridge.so --out build/bench $(ARGS)
 
 bench-scale: configure
@@ -142,7 +157,7 @@ format: toolchain
 	ruff format
 
 # The tools that these need come only from conda-forge.
-test-bucket-faults test-servers sanitize fuzz bench lint format: ENVIRONMENT = packaging/environment.yml
+test-bucket-faults test-servers test-wheel sanitize fuzz bench lint format: ENVIRONMENT = packaging/environment.yml
 
 toolchain:
 	@packaging/bootstrap.sh "$(TOOLCHAIN)" $(ENVIRONMENT)

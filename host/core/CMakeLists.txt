@@ -1,4 +1,4 @@
-add_library(cairn_core SHARED
+add_library(cairn_core ${CAIRN_CORE_TYPE}
   base/checksum.cpp
   base/copy.cpp
   base/descriptor.cpp
