@@ -13,11 +13,15 @@ set_target_properties(cairn_exception_state PROPERTIES
 target_link_libraries(cairn_python PRIVATE cairn_exception_state)
 target_link_options(cairn_python PRIVATE LINKER:--undefined=__cxa_get_globals)
 
-# auditwheel finds the libraries by the compiler's own RPATH, and replaces that.
 set_target_properties(cairn_cli cairn_python ${plugins} PROPERTIES SKIP_BUILD_RPATH ON)
 install(TARGETS cairn_cli cairn_python DESTINATION cairn COMPONENT wheel)
 install(TARGETS ${plugins} DESTINATION "cairn/${CAIRN_PLUGIN_SUBDIR}" COMPONENT wheel)
 install(FILES _cairn_command.py DESTINATION . COMPONENT wheel)
+# conda's compiler adds its own folder to every RPATH, and auditwheel leaves that where it has nothing to add.
+install(CODE [[
+  file(GLOB_RECURSE installed "${CMAKE_INSTALL_PREFIX}/cairn/*.so")
+  execute_process(COMMAND patchelf --remove-rpath "${CMAKE_INSTALL_PREFIX}/cairn/cairn" ${installed}
+    COMMAND_ERROR_IS_FATAL ANY)]] COMPONENT wheel)
 
 # The licences go to the wheel's .dist-info/licenses: first those of the headers that are compiled in, then those of
 # the shared and the static libraries.

@@ -45,6 +45,7 @@ def set_up_toolchain() -> tuple[Path, dict[str, str]]:
     programs = toolchain / "bin"
     environment |= {
         "PATH": f"{programs}{os.pathsep}{os.environ.get('PATH', os.defpath)}",
+        "AUDITWHEEL_LD_LIBRARY_PATH": str(toolchain / "lib"),
         "CC": str(programs / "gcc"),
         "CXX": str(programs / "g++"),
         "CMAKE_C_COMPILER_LAUNCHER": str(programs / "ccache"),

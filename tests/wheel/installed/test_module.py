@@ -6,10 +6,11 @@ import subprocess
 import sys
 from pathlib import Path
 
-import cairn
 import pytest
 import torch
 from s3_server import client_environment, running_server
+
+import cairn
 
 
 def config_for(folder, plugin="zero_sharded", **tables):
