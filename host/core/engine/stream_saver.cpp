@@ -58,7 +58,7 @@ LocalState StreamSaver::capture() {
     check_size_limits(context_.step_group, plan, state, resumable(), attachments());
     plan_ = std::move(plan);
     if (streams_while_training_waits() && stream_.mode != SaveMode::sync && context_.step_group.leads()) {
-      log::info("{} saves while training waits, since one rank would otherwise have to gather all of the model",
+      log::info("{} saves while training waits, since one rank writes all of it. A smaller max_shard_size avoids that.",
                 stream_.id);
     }
   }

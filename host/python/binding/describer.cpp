@@ -28,6 +28,7 @@ class Describer {
   const std::string& name() const { return object_.name(); }
   bool loading() const { return description().loading(); }
   bool weights_only() const { return description().weights_only(); }
+  int rank() const { return description().rank; }
   int world_size() const { return description().mesh.size(); }
   bool new_rank() const { return loading() && description().stored->new_rank; }
 
@@ -184,6 +185,7 @@ void bind_describer(nb::module_& module) {
       .def_prop_ro("name", &Describer::name)
       .def_prop_ro("loading", &Describer::loading)
       .def_prop_ro("weights_only", &Describer::weights_only)
+      .def_prop_ro("rank", &Describer::rank)
       .def_prop_ro("world_size", &Describer::world_size)
       .def_prop_ro("new_rank", &Describer::new_rank)
       .def("add_problem", &Describer::add_problem)

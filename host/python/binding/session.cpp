@@ -37,6 +37,12 @@ class Session {
 
   double timeout() const { return config_.timeout; }
   bool handles_signals() const { return config_.handle_signals; }
+  bool exports_own_tokenizer() const {
+    return std::ranges::any_of(config_.streams, [](const Stream& stream) {
+      const auto names = [&](const char* option) { return stream.options.contains(option); };
+      return stream.plugin == "hf_export" && !names("tokenizer") && !names("processor") && !names("base_model");
+    });
+  }
   void interrupt() { interrupt_->set(); }
 
   // These take little time, and keep the GIL.
@@ -66,6 +72,8 @@ class Session {
 
   Counters progress() { return counters_of(engine().progress()); }
   nb::bytes dir() { return to_bytes(engine().dir().string()); }
+
+  bool is_overlapping() const { return parts_ && parts_->engine && parts_->engine->is_overlapping(); }
 
   /// before_update(), unless that would have to wait.
   bool try_before_update() {
@@ -102,7 +110,7 @@ class Session {
 
   void close(bool keep_snapshots) {
     const WithoutGil waiting;
-    if (keep_snapshots && parts_ && parts_->engine) parts_->engine->keep_snapshots();
+    if (keep_snapshots) engine().keep_snapshots();
     parts_.reset();
   }
 
@@ -194,6 +202,7 @@ void bind_session(nb::module_& module) {
       .def(nb::init<const nb::bytes&, bool, const std::vector<std::string>&>())
       .def_prop_ro("timeout", &Session::timeout)
       .def_prop_ro("handles_signals", &Session::handles_signals)
+      .def_prop_ro("exports_own_tokenizer", &Session::exports_own_tokenizer)
       .def("interrupt", &Session::interrupt)
       .def("track", &Session::track)
       .def("track_optimizer", &Session::track_optimizer)
@@ -201,6 +210,7 @@ void bind_session(nb::module_& module) {
       .def("inherit", &Session::inherit)
       .def("progress", &Session::progress)
       .def("dir", &Session::dir)
+      .def("is_overlapping", &Session::is_overlapping)
       .def("try_before_update", &Session::try_before_update)
       .def("take_saves", &Session::take_saves)
       .def("open", &Session::open, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg())

@@ -8,9 +8,10 @@ from typing import Any, SupportsFloat, TypeVar
 
 import torch
 
-from cairn import _children, _core, _log, _model_files, _replicas
+from cairn import _children, _core, _log, _replicas
 from cairn._config import Config, session_for
 from cairn._errors import UsageError
+from cairn._model_files import ModelFiles
 from cairn._modules import Model, unwrapped
 from cairn._objects import stateful
 from cairn._optimizers import Optimizers, can_be_tracked_by_name
@@ -53,6 +54,7 @@ class Checkpointer:
         wait_for_closing_workers()
         ranks = self._ranks = Ranks(session.timeout)
         self._models: dict[str, Model] = {}
+        self._files = ModelFiles(session, ranks.rank)
         self._optimizers: list[Optimizers] = []
         self._hooks: list[Any] = []
         self._listener: Callable[[SaveStats], object] | None = None
@@ -66,7 +68,11 @@ class Checkpointer:
             ranks.hang_up()
 
         def clean_up(caller_waits: bool, hooks: list[Any] = self._hooks) -> None:
-            session.close(caller_waits)
+            overlapping = session.is_overlapping()
+            keeps_snapshots = overlapping and caller_waits and ranks.all_are_leaving()
+            if overlapping and not keeps_snapshots:
+                _log.logger.warning("rank %d gives up the overlapped save of the last step", ranks.rank)
+            session.close(keeps_snapshots)
             ranks.close()
             for hook in hooks:
                 hook.remove()
@@ -112,6 +118,8 @@ class Checkpointer:
         A value that cannot be stored raises `cairn.UsageError`, which gives its path.
         """
         self._worker.require_ready()
+        if not isinstance(name, str):
+            raise UsageError('track() takes a name first, as in track("default", model, optimizer)')
         modules = [getattr(part, "submod", part) if _is_stage(part) else part for part in _as_list(source)]
         if modules and all(isinstance(module, torch.nn.Module) for module in modules):
             self._track_model(name, Model(modules, name), optimizer, tokenizer)
@@ -135,13 +143,15 @@ class Checkpointer:
     def attach(self, model: str, file_name: str, contents: str | bytes) -> None:
         """Keeps a file with a tracked model, in its checkpoints and exports. Only rank 0's files are stored."""
         self._worker.require_ready()
-        self._session.attach(
-            model, file_name, contents.encode() if isinstance(contents, str) else bytes(contents), nested=False
-        )
+        self._files.attach(model, file_name, contents.encode() if isinstance(contents, str) else bytes(contents))
 
     def resume(self) -> Start:
         """Loads what `[resume]` asks for, if anything, and checks that every stream can save."""
+        self._worker.require_ready()
+        self._files.attach_configs()
         counters, checkpoint, finished = self._call(self._session.resume)
+        if checkpoint:
+            self._files.note_load()
         self._started = True
         return Start(*counters, checkpoint=os.fsdecode(checkpoint) or None, finished=finished)
 
@@ -152,6 +162,7 @@ class Checkpointer:
         weights, call it when `resume` has loaded nothing.
         """
         self._call(lambda: self._session.load_weights(os.fsencode(source), model or ""))
+        self._files.note_load()
 
     def set_progress(self, progress: Progress) -> None:
         """Sets the counters of a run that was trained so far without Cairn. Call it when `resume` has given step 0."""
@@ -181,6 +192,8 @@ class Checkpointer:
         checkpoint to resume from. `finished` says that training is complete, as by early stopping, so that `finish`
         writes the exports too. Where ranks differ, rank 0 counts, but any rank can stop or finish the run.
         """
+        if not isinstance(metrics, Mapping | None):
+            raise UsageError('end_step() takes its metrics by name, as in end_step(metrics={"loss": loss})')
         numbers = {str(name): _as_number(name, value) for name, value in metrics.items()} if metrics else {}
         arguments = bool(ends_epoch), bool(ends_episode), numbers, bool(stop), bool(finished)
         result = StepResult(*self._call(lambda: self._session.end_step(*arguments)))
@@ -233,7 +246,8 @@ class Checkpointer:
 
     def _track_model(self, name: str, model: Model, optimizer: object, tokenizer: object) -> None:
         optimizers = Optimizers(_as_list(optimizer), name) if _as_list(optimizer) else None
-        attached, inherited = _model_files.files_of(unwrapped(model.modules[0]), tokenizer, self._ranks.rank)
+        if tokenizer is not None and not hasattr(tokenizer, "save_pretrained"):
+            raise UsageError(f"the tokenizer is a {type(tokenizer).__name__}. Give one that has save_pretrained().")
 
         def describe(describer: _core.Describer) -> None:
             model.describe(describer)
@@ -244,10 +258,7 @@ class Checkpointer:
         self._models[name] = model
         if optimizers is not None:
             self._watch(optimizers)
-        for file_name, contents in inherited.items():
-            self._session.inherit(name, file_name, contents)
-        for file_name, contents in attached.items():
-            self._session.attach(name, file_name, contents, nested=True)
+        self._files.add_model(name, unwrapped(model.modules[0]), tokenizer)
 
     def _watch(self, optimizers: Optimizers) -> None:
         self._optimizers.append(optimizers)
@@ -269,6 +280,7 @@ class Checkpointer:
 
     def _check_state(self) -> None:
         if self._steps_of_this_job == 1:
+            self._files.warn_of_missing_tokenizers()
             self._call(self._session.check_state)
         if not self._compares_replicas:
             return

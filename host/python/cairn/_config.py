@@ -1,6 +1,7 @@
 """Gives the core a config, which it alone reads and checks."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,6 +13,13 @@ Config = str | os.PathLike[str] | Mapping[str, Any]
 
 def session_for(config: Config, overrides: Sequence[str]) -> _core.Session:
     assignments = [overrides] if isinstance(overrides, str) else list(overrides)
+    for assignment in assignments:
+        # A config may have tables of the program's own, but an override of one would reach nobody.
+        if not re.match(r"\s*(run|plugins|resume|checkpoint)\b.*=", str(assignment)):
+            raise UsageError(
+                f"cannot override {assignment!r}. Give a list of texts such as 'run.dir=runs/b', each of which starts "
+                "with run, plugins, resume or checkpoint."
+            )
     if isinstance(config, str | os.PathLike):
         return _core.Session(os.fsencode(config), True, assignments)
     if not isinstance(config, Mapping):

@@ -43,6 +43,8 @@ class Describer:
     @property
     def weights_only(self) -> bool: ...
     @property
+    def rank(self) -> int: ...
+    @property
     def world_size(self) -> int: ...
     @property
     def new_rank(self) -> bool:
@@ -92,6 +94,10 @@ class Session:
     def timeout(self) -> float: ...
     @property
     def handles_signals(self) -> bool: ...
+    @property
+    def exports_own_tokenizer(self) -> bool:
+        """Whether an export has a tokenizer only if the model does."""
+
     def open(
         self,
         rank: int,
@@ -117,6 +123,9 @@ class Session:
     def progress(self) -> _Counters: ...
     def dir(self) -> bytes: ...
     def take_saves(self) -> list[tuple[str, int, bytes, int, float, float, list[bytes]]]: ...
+    def is_overlapping(self) -> bool:
+        """Whether a save can commit only after `before_update`, or a `close` that keeps snapshots."""
+
     def try_before_update(self) -> bool:
         """Does nothing and returns False if `before_update` would have to wait."""
 

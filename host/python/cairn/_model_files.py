@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cairn import _core
-from cairn._errors import UsageError
+from cairn._log import logger
 
 Files = dict[str, bytes]
 
@@ -16,16 +16,52 @@ SOURCE_FILES = "_cairn_source_files"
 """The attribute in which a model from `cairn.from_pretrained` keeps the files that came with it."""
 
 
-def files_of(model: object, tokenizer: object, rank: int) -> tuple[Files, Files]:
-    """The files to attach to a model, and those to keep with it unless a load brings others."""
-    if tokenizer is not None and not hasattr(tokenizer, "save_pretrained"):
-        raise UsageError(f"the tokenizer is a {type(tokenizer).__name__}. Give one that has save_pretrained().")
-    if rank != 0:
-        return {}, {}
-    attached = _files_saved_by(tokenizer) if tokenizer is not None else {}
-    if not _is_transformers_model(model):
-        return attached, {}
-    return attached | _config_files(model), _source_files(model) if tokenizer is None else {}
+class ModelFiles:
+    """Attaches the tracked models' files. Only rank 0's are stored, so the other ranks do not look for any."""
+
+    def __init__(self, session: _core.Session, rank: int) -> None:
+        self._session, self._rank = session, rank
+        self._transformers_models: dict[str, Any] = {}
+        self._attached: set[tuple[str, str]] = set()
+        self._without_tokenizer: set[str] = set()
+
+    def add_model(self, name: str, model: object, tokenizer: object) -> None:
+        if self._rank != 0:
+            return
+        if tokenizer is not None:
+            for file_name, contents in _files_saved_by(tokenizer).items():
+                self._session.attach(name, file_name, contents, nested=True)
+        if not _is_transformers_model(model):
+            return
+        self._transformers_models[name] = model
+        if tokenizer is None:
+            files = _source_files(model)
+            for file_name, contents in files.items():
+                self._session.inherit(name, file_name, contents)
+            if not files and self._session.exports_own_tokenizer:
+                self._without_tokenizer.add(name)
+
+    def attach(self, model: str, file_name: str, contents: bytes) -> None:
+        self._session.attach(model, file_name, contents, nested=False)
+        self._attached.add((model, file_name))
+        if _prepares_input(file_name):
+            self._without_tokenizer.discard(model)
+
+    def attach_configs(self) -> None:
+        """This waits for the resume, since a model's config may change after `track`."""
+        for name, model in self._transformers_models.items():
+            for file_name, contents in _config_files(model).items():
+                if (name, file_name) not in self._attached:
+                    self._session.attach(name, file_name, contents, nested=False)
+
+    def note_load(self) -> None:
+        """What was loaded may have brought a tokenizer."""
+        self._without_tokenizer.clear()
+
+    def warn_of_missing_tokenizers(self) -> None:
+        while self._without_tokenizer:
+            name = self._without_tokenizer.pop()
+            logger.warning("the exports of '%s' will have no tokenizer. Pass tokenizer= to track().", name)
 
 
 def _is_transformers_model(module: object) -> bool:

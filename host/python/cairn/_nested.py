@@ -93,6 +93,8 @@ class _Encoder:
             return {"enum": self.encode(value.value, path), "class": name}
         if _is_named_tuple(kind) and _imported_class(name) is kind:
             return {"named_tuple": self._items(value, path), "class": name}
+        if hasattr(value, "state_dict"):
+            raise UsageError(f"{self._place(path)} has a state_dict() of its own. Track it by itself.")
         self._refuse(path, f"is of the type {kind.__qualname__}")
 
     def _tensor_node(self, tensor: torch.Tensor, path: Path) -> dict[str, Any]:

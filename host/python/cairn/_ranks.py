@@ -12,7 +12,8 @@ from cairn._errors import Error
 
 _DATA_TAG = 0
 _UNUSED_TAG = 1
-_roll_calls = itertools.count()
+_LEAVING_SECONDS = 3
+_checkpointers = itertools.count()
 
 Transfers = list[tuple[int, memoryview]]
 
@@ -73,8 +74,22 @@ class Ranks:
         self.steps: Channel | None = None
         self.commits: Channel | None = None
         if self.size > 1:
-            self._call_roll(timeout)
+            self._store = dist.distributed_c10d._get_default_store()
+            self._key = f"cairn/{next(_checkpointers)}"
+            # Ctrl-C could not end this wait if it were within new_group().
+            if (present := self._call_roll("arrived", timeout)) < self.size:
+                raise Error(
+                    f"only {present} of {self.size} ranks have made a Checkpointer after {timeout:g} s. Every rank "
+                    "must make one. If they are only slow, raise run.timeout."
+                )
             self.steps, self.commits = Channel(timeout), Channel(timeout)
+
+    def all_are_leaving(self) -> bool:
+        """Whether the others ask this too, within moments. After a failure here, they may be waiting for this rank."""
+        try:
+            return self.size == 1 or self._call_roll("leaving", _LEAVING_SECONDS) >= self.size
+        except RuntimeError:  # the store has gone with another rank
+            return False
 
     def hang_up(self) -> None:
         for channel in filter(None, (self.steps, self.commits)):
@@ -84,17 +99,12 @@ class Ranks:
         for channel in filter(None, (self.steps, self.commits)):
             channel.close()
 
-    def _call_roll(self, timeout: float) -> None:
-        """Waits for all ranks here, since Ctrl-C cannot end the wait within `new_group`."""
-        store = dist.distributed_c10d._get_default_store()
-        key = f"cairn/roll_call/{next(_roll_calls)}"
-        until = time.monotonic() + timeout
-        present, pause = store.add(key, 1), 0.001
-        while present < self.size:
-            if time.monotonic() > until:
-                raise Error(
-                    f"only {present} of {self.size} ranks have made a Checkpointer after {timeout:g} s. Every rank "
-                    "must make one. If they are only slow, raise run.timeout."
-                )
+    def _call_roll(self, name: str, timeout: float) -> int:
+        """Waits for all ranks, and returns how many have come."""
+        key, until = f"{self._key}/{name}", time.monotonic() + timeout
+        present: int = self._store.add(key, 1)
+        pause = 0.001
+        while present < self.size and time.monotonic() < until:
             time.sleep(pause)
-            present, pause = store.add(key, 0), min(2 * pause, 0.2)
+            present, pause = self._store.add(key, 0), min(2 * pause, 0.2)
+        return present

@@ -1,4 +1,4 @@
-"""Saves and restores one nested value, such as an object's `state_dict()`."""
+"""Saves and restores a nested value, such as an object's `state_dict()`."""
 
 from collections.abc import Callable
 from typing import Any
@@ -12,8 +12,25 @@ from cairn._sharding import is_dtensor
 from cairn._tensors import LocalTensor, dtype_named, empty_in_order
 
 
-def check_storable(value: object, title: str) -> None:
-    _nested.encode(value, title, lambda name, tensor: LocalTensor(tensor, name))
+class Stateful:
+    """An object with `state_dict` and `load_state_dict`."""
+
+    def __init__(self, source: Any, name: str, replicated: bool) -> None:
+        self.source, self._replicated = source, replicated
+        self._title = f"the state of '{name}'"
+        _nested.encode(self.state(), self._title, lambda name, tensor: LocalTensor(tensor, name))
+
+    def state(self) -> Any:
+        return self.source.state_dict()
+
+    def restore(self, state: Any) -> None:
+        self.source.load_state_dict(state)
+
+    def describe(self, describer: Describer) -> None:
+        if not describer.weights_only:
+            describe_state(
+                describer, "state", self.state(), self.restore, title=self._title, replicated=self._replicated
+            )
 
 
 def describe_state(

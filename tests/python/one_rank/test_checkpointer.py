@@ -46,6 +46,12 @@ def test_a_bad_config_is_a_usage_error(settings, message):
     assert message in str(refusal.value)
 
 
+@pytest.mark.parametrize("overrides", [["checkpoints.state.mode=sync"], ["dir=b"], {"run.dir": "b"}])
+def test_an_override_that_would_change_nothing_is_refused(overrides):
+    with pytest.raises(cairn.UsageError, match="cannot override.*such as 'run.dir=runs/b'"):
+        cairn.Checkpointer(config(), overrides=overrides)
+
+
 @pytest.mark.parametrize("mode", ["async", "overlap"])
 @pytest.mark.parametrize("steps", [2, 3])
 def test_after_an_exception_the_saves_in_flight_commit_and_no_other_starts(mode, steps):
@@ -148,7 +154,11 @@ def test_calls_out_of_order_say_what_to_do():
     with cairn.Checkpointer(config()) as checkpoints:
         with pytest.raises(cairn.UsageError, match=r"call resume\(\) before end_step\(\)"):
             checkpoints.end_step()
+        with pytest.raises(cairn.UsageError, match="takes a name first"):
+            checkpoints.track(small_model(), {})
         checkpoints.resume()
+        with pytest.raises(cairn.UsageError, match="takes its metrics by name"):
+            checkpoints.end_step(torch.ones(()))
         with pytest.raises(cairn.UsageError, match=r"track 'late' before resume\(\)"):
             checkpoints.track("late", {})
     with pytest.raises(cairn.UsageError, match="has been finished or closed"):

@@ -47,6 +47,36 @@ def test_the_loop_over_epochs_goes_on_within_an_epoch_or_after_one(guide, step):
     assert_same(batches({"resume": {"from": f"run/state/step-{step}"}}), unbroken[step:])
 
 
+@pytest.mark.parametrize(("samples", "batch_size"), [(12, 6), (12, 1), (4, 2)])
+def test_the_loop_over_epochs_falls_into_step_again_after_the_batches_have_changed(guide, samples, batch_size):
+    def batches(settings, samples, batch_size):
+        seen = []
+        loader = StatefulDataLoader(range(samples), batch_size)
+        with cairn.Checkpointer(settings) as checkpoints:
+            guide["train_epochs"](checkpoints, loader, lambda batch: seen.extend(batch.tolist()), epochs=2)
+        return seen
+
+    batches(config(every={"steps": 4}), 12, 2)
+    resumed = batches({"resume": {"from": "run/state/step-4"}}, samples, batch_size)
+    assert resumed[-samples:] == list(range(samples))
+    assert samples < len(resumed) <= 2 * samples
+
+
+def test_a_run_moves_from_torch_save(guide):
+    model = torch.nn.Linear(2, 1)
+    optimizer = torch.optim.AdamW(model.parameters())
+    model(torch.ones(2)).backward()
+    optimizer.step()
+    torch.save({"model": model.state_dict(), "optimizer": optimizer.state_dict(), "step": 9}, "old.pt")
+    for _ in range(2):
+        fresh = torch.nn.Linear(2, 1)
+        moved = torch.optim.AdamW(fresh.parameters())
+        with cairn.Checkpointer(config()) as checkpoints:
+            assert guide["take_over"](checkpoints, fresh, moved) == 9
+        assert_same((fresh.state_dict(), moved.state_dict()), (model.state_dict(), optimizer.state_dict()))
+        Path("old.pt").unlink(missing_ok=True)
+
+
 def test_the_weights_are_the_models(guide):
     write_model_folder("base")
     weights, model = guide["load"]("base")

@@ -116,7 +116,7 @@ def contains_itself():
     ("value", "problem"),
     [
         (lambda step: step, "is of the type function"),
-        (Box(), "is of the type Box"),
+        (Box(), "has a state_dict() of its own"),
         (numpy.array([None]), "is a NumPy array of objects"),
         (collections.defaultdict(lambda: 1), "is of the type defaultdict"),
         ({torch.ones(1): 1}, "has a tensor for a key"),
@@ -162,7 +162,7 @@ def test_an_object_that_the_checkpoint_lacks_is_named():
 def test_a_dict_and_generators_resume():
     def run(seed):
         tracked = {
-            "values": {"best": seed, f"only {seed}": ()},
+            "values": {"best": seed},
             "torch": torch.Generator().manual_seed(seed),
             "numpy": numpy.random.default_rng(seed),
         }
@@ -174,6 +174,15 @@ def test_a_dict_and_generators_resume():
         return tracked["values"], torch.rand(3, generator=tracked["torch"]), tracked["numpy"].random(3)
 
     assert_same(run(0), run(1))
+
+
+def test_a_dict_keeps_the_keys_that_are_new_but_not_those_that_were_deleted():
+    with cairn.Checkpointer(config()) as checkpoints:
+        checkpoints.track("default", values := {"deleted": 1})
+        checkpoints.resume()
+        values["added"] = values.pop("deleted")
+    resume(values := {"deleted": 0, "new": 5})
+    assert values == {"added": 1, "new": 5}
 
 
 def test_a_dict_is_filled_in_place_only_where_the_program_changed_it_in_place():
@@ -250,6 +259,12 @@ def test_a_stateful_data_loader_goes_on_with_the_same_batches_and_random_numbers
     unbroken = batches_until(10, config("unbroken"), LOADERS[name], seed=0)
     first = batches_until(stop, config(), LOADERS[name], seed=0)
     assert first | batches_until(10, config(), LOADERS[name], seed=1) == unbroken
+
+
+def test_another_number_of_workers_is_refused_at_the_resume_with_the_one_that_works():
+    batches_until(2, config(), LOADERS["shuffled"], seed=0)
+    with pytest.raises(cairn.MismatchError, match="data can go on only with num_workers=0"):
+        batches_until(4, config(), LOADERS["with workers"], seed=0)
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import functools
 import logging
+import re
 
 import pytest
 import torch
@@ -283,6 +284,32 @@ def test_an_edited_rate_scales_a_schedule_that_is_made_after_track():
         return at_start
 
     assert [rate_at_start(1.0), rate_at_start(1.0), rate_at_start(2.0)] == [(1, 1), (0.5, 1), (0.5, 2)]
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lr_scheduler.CosineAnnealingLR,
+        lambda optimizer, steps: lr_scheduler.OneCycleLR(optimizer, 0.1, total_steps=steps),
+        lambda optimizer, steps: lr_scheduler.SequentialLR(
+            optimizer, [lr_scheduler.LinearLR(optimizer), lr_scheduler.CosineAnnealingLR(optimizer, steps - 2)], [2]
+        ),
+    ],
+    ids=["cosine", "one cycle", "sequential"],
+)
+def test_a_schedule_that_is_made_longer_goes_on_along_the_new_curve(make, caplog):
+    def rate_after(steps, settings, length):
+        return train(steps, settings, make_scheduler=lambda it: make(it, length))[1]["param_groups"][0]["lr"]
+
+    rate_after(4, config(), 5)
+    assert rate_after(7, config(), 12) == pytest.approx(rate_after(7, None, 12))
+    assert re.search("schedule/(T_max|total_steps) has changed from", caplog.text)
+
+
+def test_another_kind_of_scheduler_is_refused():
+    train(2, config())
+    with pytest.raises(cairn.MismatchError, match="schedule is MultiStepLR, but is stored as StepLR"):
+        train(4, config(), make_scheduler=SCHEDULERS["milestones"])
 
 
 def test_an_optimizer_that_was_tracked_late_gets_its_settings_back():

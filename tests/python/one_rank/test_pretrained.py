@@ -88,6 +88,17 @@ def test_a_tokenizer_that_is_given_or_loaded_takes_the_place_of_that_one():
         assert transformers.AutoTokenizer.from_pretrained(folder)("Cairn").input_ids == [256]
 
 
+def test_the_config_is_that_of_the_resume_and_a_missing_tokenizer_is_warned_of(caplog):
+    model = small_gpt2()
+    with cairn.Checkpointer(export()) as checkpoints:
+        checkpoints.track("default", model)
+        model.resize_token_embeddings(300, mean_resizing=False)
+        checkpoints.resume()
+        checkpoints.end_step()
+    assert_same(logits(cairn.from_pretrained("run/state")), logits(model))
+    assert "the exports of 'default' will have no tokenizer" in caplog.text
+
+
 def test_one_of_several_models_is_chosen_by_name():
     actor = small_model()
     with cairn.Checkpointer(config()) as checkpoints:

@@ -27,7 +27,8 @@ def resume_own_state(seed):
     seed_everything(seed + rank)
     norm = nn.BatchNorm1d(2)
     norm(torch.randn(3, 2))
-    own = {"rank": seed + rank, "replay": torch.arange(seed + rank + 1), f"only {rank}": torch.ones(1)}
+    own = {"rank": seed + rank, "replay": torch.arange(seed + rank + 1)}
+    own["by rank"] = {rank: torch.ones(1)}
     with cairn.Checkpointer(config() if seed == 0 else {"resume": {"from": "run/state"}}) as checkpoints:
         checkpoints.track("default", norm)
         checkpoints.track("own", own)
@@ -277,6 +278,29 @@ def leave_on_rank_one():
 
 def test_a_rank_that_leaves_its_block_frees_the_others():
     run_ranks(3, leave_on_rank_one)
+
+
+def fail_on_rank_one_after_an_overlapped_save():
+    trainee = trainee_in(ddp, seed=0)
+
+    def loop():
+        with cairn.Checkpointer(config(mode="overlap", every={"steps": 1})) as checkpoints:
+            checkpoints.track("default", trainee.tracked, trainee.optimizer)
+            checkpoints.resume()
+            checkpoints.end_step()
+            # As in an all-reduce of gradients, rank 0 waits for a rank that is leaving.
+            if dist.get_rank() == 0:
+                dist.barrier()
+            raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        loop()
+    if dist.get_rank() == 1:
+        dist.barrier()
+
+
+def test_a_rank_that_fails_does_not_wait_for_an_overlapped_save_that_needs_the_others():
+    run_ranks(2, fail_on_rank_one_after_an_overlapped_save)
 
 
 def track_several_stages():
