@@ -12,7 +12,17 @@ from torch.utils.data._utils import signal_handling
 from cairn import _core
 from cairn._worker import Worker
 
-_handling_signals: weakref.WeakSet[Worker] = weakref.WeakSet()
+
+class EarlyProtection:
+    """Protects children for as long as it is kept, for those that are forked before a Checkpointer can be opened."""
+
+    is_open = True
+
+    def __init__(self) -> None:
+        _handling_signals.add(self)
+
+
+_handling_signals: weakref.WeakSet[Worker | EarlyProtection] = weakref.WeakSet()
 _forking_with_handlers = False
 
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from cairn._adapters import is_rank_zero, warn_on_rank_zero
 from cairn._errors import MismatchError
 from cairn._loaders import LoaderGenerators, RandomState, has_persistent_workers, keeps_position
 from cairn._log import logger
@@ -91,12 +92,13 @@ class EpochReader:
         self._generators.set_state(position["start"])
         self.start(open_source)
         taken = position["taken"]
+        self.warn_of_other_layout(position)
         if not self._has_same_layout(position) or taken >= length:
             taken = min(taken * position["width"] // self._width, length - 1) // accumulation * accumulation
-            _warn_on_rank_zero(
-                "the batches are not those of the checkpoint, which had %d samples in each, on %d ranks. The epoch "
-                "goes on after batch %d of %d samples, so some samples may be seen twice.",
-                *(position["width"], position["ranks"], taken, self._width),
+            warn_on_rank_zero(
+                "the batches are not those of the checkpoint. The epoch goes on after batch %d of %d samples, so some "
+                "samples may be seen twice.",
+                *(taken, self._width),
             )
             self._read_again(int(taken), {0: position["before"][0]})
         elif self._keeps_position and "states" in position:
@@ -111,6 +113,7 @@ class EpochReader:
 
     def resume_after(self, position: Position) -> None:
         """Leaves the loaders as the epoch that ended left them. It leaves the default generators changed."""
+        self.warn_of_other_layout(position)
         if self._keeps_position and "states" in position and self._has_same_layout(position):
             for loader, state in zip(self._loaders, position["states"], strict=True):
                 loader.load_state_dict(state)
@@ -121,6 +124,14 @@ class EpochReader:
         if any(map(has_persistent_workers, self._loaders)):
             _warn_of_workers("with persistent_workers")
         self._generators.set_state(position["now"])
+
+    def warn_of_other_layout(self, position: Position) -> None:
+        if not self._has_same_layout(position):
+            warn_on_rank_zero(
+                "a batch had %d samples on %d ranks, and now has %d on %d. Limits and schedules count steps, so choose "
+                "an accumulation that keeps the samples in a step the same.",
+                *(position["width"], position["ranks"], self._width, self._ranks),
+            )
 
     def _has_same_layout(self, position: Position) -> bool:
         return bool(position["width"] == self._width and position["ranks"] == self._ranks)
@@ -153,7 +164,7 @@ class EpochReader:
             self._before[0] = self._generators.state()
             self.taken = count - _ALWAYS_LOADED
             self._batches = self._open_after(self.taken)
-        elif _is_rank_zero():
+        elif is_rank_zero():
             logger.info("reading %d batches again, to go on where the epoch was", count)
         try:
             while self.taken < count:
@@ -193,15 +204,6 @@ def _sample_of(tensor: torch.Tensor) -> torch.Tensor:
 
 
 def _warn_of_workers(which: str) -> None:
-    _warn_on_rank_zero(
+    warn_on_rank_zero(
         "the workers %s are seeded anew, so this resume is exact only if they draw no random numbers", which
     )
-
-
-def _warn_on_rank_zero(message: str, *arguments: object) -> None:
-    if _is_rank_zero():
-        logger.warning(message, *arguments)
-
-
-def _is_rank_zero() -> bool:
-    return not torch.distributed.is_initialized() or torch.distributed.get_rank() == 0

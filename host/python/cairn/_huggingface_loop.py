@@ -17,7 +17,7 @@ from cairn import _adapters
 from cairn._checkpointer import Checkpointer
 from cairn._config import Config
 from cairn._epoch_reader import EpochReader
-from cairn._errors import UsageError
+from cairn._errors import MismatchError
 from cairn._huggingface_state import RUNNING_SUMS, restore_callbacks, restore_trainer_state, trainer_state
 from cairn._loaders import start_persistent_workers
 from cairn._log import logger
@@ -44,12 +44,17 @@ class TrainLoop(transformers.TrainerCallback):  # type: ignore[misc]
         self._trainer, self._config = trainer, config
         self._cleanup = contextlib.ExitStack()
         self._resumed_random_state = self._cleanup.enter_context(contextlib.ExitStack())
+        self._repeated_epoch_start = contextlib.ExitStack()
+        self.first_epoch = 0
+        """That of resume_from_checkpoint."""
         self._checkpoints: Checkpointer | None = None
         self._reader: EpochReader | None = None
         self._stored: dict[str, Any] | None = None
         self._logged: dict[str, Any] = {}
         self._epoch: int | None = None
         self._epoch_length = 0
+        self._skipped_batches = 0
+        self._was_stopping = False
         self._ended_step = 0
         self._between_epochs = True
         self._has_uncounted_epoch = False
@@ -75,6 +80,7 @@ class TrainLoop(transformers.TrainerCallback):  # type: ignore[misc]
         return {
             "trainer": trainer_state(self._trainer),
             "epoch": self._epoch,
+            "max_steps": self._trainer.state.max_steps,
             "position": self._reader.position(ended=self._between_epochs) if self._reader else None,
             "has_evaluated": self._has_evaluated,
         }
@@ -93,33 +99,49 @@ class TrainLoop(transformers.TrainerCallback):  # type: ignore[misc]
         if trainer.accelerator.scaler is not None:
             checkpoints.track("scaler", trainer.accelerator.scaler)
         checkpoints.track("trainer", self)
-        start = checkpoints.resume()
+        start = _adapters.resume(checkpoints, trainer.model)
         if self._stored is not None:
+            if state.global_step > 0:
+                _adapters.warn_on_rank_zero(
+                    "the run goes on from %s, and not from resume_from_checkpoint (step %d)",
+                    *(start.checkpoint, state.global_step),
+                )
             self._resume(self._stored, start.finished)
+            if self._is_complete():
+                _adapters.warn_of_finished_run(checkpoints)
         elif start.step == 0 and state.global_step > 0:
             checkpoints.set_progress(Progress(step=state.global_step, epoch=int(state.epoch)))
         self._ended_step = state.global_step
 
     def _resume(self, stored: dict[str, Any], finished: bool) -> None:
         trainer = self._trainer
-        step = stored["trainer"]["fields"]["global_step"]
-        if trainer.state.global_step > step:
-            raise UsageError(
-                f"resume_from_checkpoint is at step {trainer.state.global_step}, which is later than Cairn's "
-                f"checkpoint of step {step}. Leave it out to go on from Cairn's, or give Cairn a new run.dir."
-            )
         self._resumed_random_state.enter_context(unchanged_random_state())
         restore_trainer_state(trainer, stored["trainer"])
         self._epoch, self._has_evaluated = stored["epoch"], stored["has_evaluated"]
         restore_callbacks(trainer, stored["trainer"])
         self._stopped_early = finished and self._is_stopping_early()
+        if not self._stopped_early:
+            self._check_limit(stored.get("max_steps", 0))
         self._cleanup.callback(setattr, trainer.args, "eval_on_start", trainer.args.eval_on_start)
         trainer.args.eval_on_start = False
 
+    def _check_limit(self, earlier_limit: int) -> None:
+        """The Trainer turns a limit in epochs into one in steps, which falls as a step takes more samples."""
+        args, state = self._trainer.args, self._trainer.state
+        has_epochs_left = args.max_steps < 0 and state.epoch < args.num_train_epochs
+        if has_epochs_left and state.max_steps <= state.global_step < earlier_limit:
+            raise MismatchError(
+                f"the run is at step {state.global_step} of {earlier_limit}, but its epochs now make only "
+                f"{state.max_steps} steps, so it would end without training. Choose a batch size and an accumulation "
+                "that keep the samples in a step the same, or set max_steps."
+            )
+
     def on_epoch_begin(self, args: Any, state: Any, control: Any, train_dataloader: Any = None, **_: Any) -> None:
         stored = self._stored
-        if stored is None or self._is_complete():
+        if stored is None:
             return
+        if self._is_complete():
+            return self._guard_epoch_start()
         if self._epoch:
             start_persistent_workers([train_dataloader])
         if self._has_evaluated and args.dataloader_persistent_workers:
@@ -130,6 +152,14 @@ class TrainLoop(transformers.TrainerCallback):  # type: ignore[misc]
             if position is not None:
                 self._new_reader(train_dataloader).resume_after(position)
             self._end_resume(stored)
+        else:
+            self._guard_epoch_start()
+
+    def _guard_epoch_start(self) -> None:
+        """It lasts through the other callbacks' on_epoch_begin, until `run_epoch`."""
+        trainer = self._trainer
+        guard = _adapters.unchanged_by_epoch_start(trainer.model, [trainer.optimizer], [trainer.lr_scheduler])
+        self._repeated_epoch_start.enter_context(guard)
 
     def _start_evaluation_workers(self) -> None:
         datasets = self._trainer.eval_dataset
@@ -145,9 +175,10 @@ class TrainLoop(transformers.TrainerCallback):  # type: ignore[misc]
     def run_epoch(self, run: Callable[..., None], arguments: dict[str, Any]) -> None:
         """Takes the place of `Trainer._run_epoch`, which is `run`."""
         trainer = self._trainer
+        self._repeated_epoch_start.close()
         taken_over = arguments["resume_from_checkpoint"] if self._epoch is None else None
         if self._epoch is None:
-            self._epoch = arguments["epoch"]
+            self._epoch = self.first_epoch
         if self._is_complete():
             trainer.control.should_training_stop = True
             return self._finish()
@@ -157,6 +188,7 @@ class TrainLoop(transformers.TrainerCallback):  # type: ignore[misc]
             reader = self._open_epoch(loader)
         else:
             reader = self._take_over_epoch(loader, taken_over, arguments["steps_trained_in_current_epoch"])
+        self._skipped_batches, self._was_stopping = reader.taken, trainer.control.should_training_stop
         skipped_steps = reader.taken // trainer.args.gradient_accumulation_steps
         rest_of_epoch = {
             "epoch": self._epoch,
@@ -175,7 +207,7 @@ class TrainLoop(transformers.TrainerCallback):  # type: ignore[misc]
 
         def open_after(count: int) -> Iterator[Any]:
             rest = skip_first_batches(loader, count)
-            rest.set_epoch(self._epoch)
+            _set_epoch(rest, self._epoch)
             return iter(rest)
 
         # Only by loading the batches again do workers get back to their random state.
@@ -188,12 +220,13 @@ class TrainLoop(transformers.TrainerCallback):  # type: ignore[misc]
 
     def _open_epoch(self, loader: Any) -> EpochReader:
         trainer, stored = self._trainer, self._stored
-        if hasattr(loader, "set_epoch"):
-            loader.set_epoch(self._epoch)
+        _set_epoch(loader, self._epoch)
         reader = self._reader = self._new_reader(loader)
         self._between_epochs = False
         if stored is None or trainer.args.ignore_data_skip:
             reader.start(lambda: iter(loader))
+            if stored is not None:
+                reader.warn_of_other_layout(stored["position"])
         else:
             accumulation = trainer.args.gradient_accumulation_steps
             reader.resume(stored["position"], lambda: iter(loader), self._epoch_length, accumulation)
@@ -235,6 +268,9 @@ class TrainLoop(transformers.TrainerCallback):  # type: ignore[misc]
 
     def on_epoch_end(self, args: Any, state: Any, control: Any, train_dataloader: Any = None, **_: Any) -> None:
         """A callback may have stopped the run for now, as at a time limit. Then this epoch has not really ended."""
+        # A stream's last step may end before the stream is known to. The Trainer takes the empty rest for no data.
+        if self._reader is not None and 0 < self._skipped_batches == self._reader.taken:
+            control.should_training_stop = self._was_stopping
         if not control.should_training_stop or self._is_exhausted(train_dataloader):
             return
         if state.global_step >= state.max_steps or self._is_stopping_early():
@@ -292,3 +328,11 @@ class TrainLoop(transformers.TrainerCallback):  # type: ignore[misc]
         assert self._checkpoints is not None
         self._finished = True
         self._checkpoints.finish()
+
+
+def _set_epoch(loader: Any, epoch: int | None) -> None:
+    """As `Trainer._run_epoch` would, if it were given the loader itself."""
+    inner_sampler = getattr(getattr(loader, "batch_sampler", None), "batch_sampler", None)
+    for part in (loader, inner_sampler):
+        if part is not None and hasattr(part, "set_epoch"):
+            part.set_epoch(epoch)

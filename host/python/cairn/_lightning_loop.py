@@ -6,19 +6,20 @@ so this wraps methods of the loop objects. It restores their counters itself and
 """
 
 import contextlib
+import copy
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import lightning
-from lightning.pytorch.callbacks import EarlyStopping
+from lightning.pytorch.callbacks import EarlyStopping, WeightAveraging
 
 from cairn import _adapters
 from cairn._checkpointer import Checkpointer
 from cairn._epoch_reader import EpochReader
 from cairn._errors import UsageError
 from cairn._lightning_metrics import LoggedMetrics
-from cairn._lightning_state import hook_state, restore_hook_state, unchanged_by_epoch_start
+from cairn._lightning_state import hook_state, restore_hook_state
 from cairn._loaders import LoaderGenerators, batch_size_of, start_persistent_workers
 from cairn._log import logger
 from cairn._progress import Progress
@@ -55,6 +56,7 @@ class FitLoop:
             (epoch, "advance", self._train_batch),
             (epoch, "on_advance_end", self._end_batch),
             (fit, "on_advance_end", self._end_epoch),
+            (fit, "on_run_end", self._end_training),
         ]
         for loop, name, _ in wrappers:
             _adapters.require_members(FRAMEWORK, loop, name, "on_iteration_done")
@@ -68,6 +70,8 @@ class FitLoop:
         self._reader: EpochReader | None = None
         self._data_setup: dict[str, Any] | None = None
         self._stored: dict[str, Any] | None = None
+        self._averagers = [callback for callback in trainer.callbacks if isinstance(callback, WeightAveraging)]
+        self._unaveraged_weights: dict[str, Any] | None = None
         self._resumed_random_state = contextlib.ExitStack()
         self._between_epochs = True
         self._has_updated = False
@@ -91,9 +95,13 @@ class FitLoop:
             return self._stored
         progress = self._fit.state_dict()
         progress["state_dict"].pop("combined_loader", None)
+        hooks = hook_state(self._trainer, progress)
+        if self._unaveraged_weights is not None:
+            # WeightAveraging puts these back in the model when it is restored.
+            hooks["current_model_state"] = self._unaveraged_weights
         return {
             "progress": progress,
-            "hooks": hook_state(self._trainer),
+            "hooks": hooks,
             "metrics": self._metrics.state(),
             "data_setup": self._data_setup,
             "position": self._reader.position(ended=self._between_epochs) if self._reader else None,
@@ -110,6 +118,10 @@ class FitLoop:
             self._track()
             self._resume()
             run()
+            if self._stored is not None:
+                _adapters.warn_of_finished_run(self._checkpoints)
+                for averager in self._averagers:
+                    averager.on_train_end(self._trainer, self._trainer.lightning_module)
             # After on_train_end, in which a callback may put averaged weights in place.
             if self._last_step_is_pending:
                 self._end_step(finished=True)
@@ -128,7 +140,7 @@ class FitLoop:
 
     def _resume(self) -> None:
         trainer = self._trainer
-        start = self._checkpoints.resume()
+        start = _adapters.resume(self._checkpoints, trainer.lightning_module)
         if self._stored is None:
             if start.step == 0 and trainer.global_step > 0:
                 self._checkpoints.set_progress(Progress(step=trainer.global_step, epoch=trainer.current_epoch))
@@ -144,7 +156,7 @@ class FitLoop:
         self._fit.load_state_dict(stored["progress"])
         for loop in (self._fit, self._epoch, self._epoch.val_loop):
             loop.on_iteration_done()
-        restore_hook_state(self._trainer, stored["hooks"])
+        restore_hook_state(self._trainer, stored["hooks"], stored["progress"])
         self._metrics.restore(stored["metrics"])
 
     def _end_resume(self, stored: dict[str, Any]) -> None:
@@ -178,7 +190,9 @@ class FitLoop:
             start_persistent_workers(validation.flattened)
         position = stored["position"]
         if position is not None and not position["ended"]:
-            with unchanged_by_epoch_start(self._trainer):
+            trainer = self._trainer
+            schedulers = [config.scheduler for config in trainer.lr_scheduler_configs]
+            with _adapters.unchanged_by_epoch_start(trainer.lightning_module, trainer.optimizers, schedulers):
                 return start()
         if position is not None:
             self._new_reader().resume_after(position)
@@ -263,6 +277,12 @@ class FitLoop:
         self._last_step_is_pending = self._is_complete()
         if not self._last_step_is_pending:
             self._end_step(finished=False)
+
+    def _end_training(self, end: Callable[[], None]) -> None:
+        """The export is to have the averaged weights, but a run whose limit is raised must go on from the others."""
+        if self._averagers:
+            self._unaveraged_weights = copy.deepcopy(self._trainer.lightning_module.state_dict())
+        end()
 
     def _is_complete(self) -> bool:
         """As the loop's `done`, which would log its reason a second time."""

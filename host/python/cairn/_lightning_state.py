@@ -1,25 +1,22 @@
 """What Lightning's callbacks, datamodule, precision plugin and module add to a checkpoint through their hooks."""
 
-import contextlib
 import copy
-from collections.abc import Iterator
 from typing import Any
 
 import lightning
 import torch
 
-from cairn._log import logger
 
-
-def hook_state(trainer: Any) -> dict[str, Any]:
+def hook_state(trainer: Any, progress: dict[str, Any]) -> dict[str, Any]:
     """A checkpoint as Lightning would show it to the hooks, less what Cairn tracks by itself."""
     module, precision = trainer.lightning_module, trainer.precision_plugin
-    weights = module.state_dict()
+    shown_only, originals = _shown_only(trainer, progress), _stored_if_changed(trainer)
     checkpoint = {
         "epoch": trainer.current_epoch,
         "global_step": trainer.global_step,
         "pytorch-lightning_version": lightning.__version__,
-        "state_dict": copy.copy(weights),
+        **shown_only,
+        **{key: copy.copy(original) for key, original in originals.items()},
         "callbacks": {callback.state_key: state for callback in trainer.callbacks if (state := callback.state_dict())},
     }
     for owner in (precision, trainer.datamodule):
@@ -29,17 +26,18 @@ def hook_state(trainer: Any) -> dict[str, Any]:
     for callback in trainer.callbacks:
         callback.on_save_checkpoint(trainer, module, checkpoint)
     module.on_save_checkpoint(checkpoint)
-    # A hook may have added weights or replaced them, as WeightAveraging does.
-    shown = checkpoint.get("state_dict", {})
-    checkpoint["state_dict"] = {name: value for name, value in shown.items() if value is not weights.get(name)}
-    return checkpoint
+    for key, original in originals.items():
+        shown = checkpoint.get(key, {})
+        checkpoint[key] = {name: value for name, value in shown.items() if value is not original.get(name)}
+    return {key: value for key, value in checkpoint.items() if key not in shown_only}
 
 
-def restore_hook_state(trainer: Any, stored: dict[str, Any]) -> None:
+def restore_hook_state(trainer: Any, stored: dict[str, Any], progress: dict[str, Any]) -> None:
     module, precision = trainer.lightning_module, trainer.precision_plugin
     # A copy, since this may be called twice, and a hook may keep what it is given and change it.
-    checkpoint = copy.deepcopy(stored)
-    checkpoint["state_dict"] = module.state_dict() | checkpoint["state_dict"]
+    checkpoint = _shown_only(trainer, progress) | copy.deepcopy(stored)
+    for key, original in _stored_if_changed(trainer).items():
+        checkpoint[key] = original | checkpoint.get(key, {})
     module.on_load_checkpoint(checkpoint)
     precision.on_load_checkpoint(checkpoint)
     for owner in (precision, trainer.datamodule):
@@ -52,31 +50,21 @@ def restore_hook_state(trainer: Any, stored: dict[str, Any]) -> None:
             callback.load_state_dict(state)
 
 
-@contextlib.contextmanager
-def unchanged_by_epoch_start(trainer: Any) -> Iterator[None]:
-    """For a resume within an epoch, which calls on_train_epoch_start for the second time.
+def _shown_only(trainer: Any, progress: dict[str, Any]) -> dict[str, Any]:
+    """The entries that hooks expect to find, but which Cairn stores in its own way."""
+    loops = {name: getattr(trainer, name).state_dict() for name in ("validate_loop", "test_loop", "predict_loop")}
+    return {
+        "loops": {"fit_loop": copy.deepcopy(progress), **loops},
+        # A subclass's own method may need the other ranks.
+        "optimizer_states": [torch.optim.Optimizer.state_dict(optimizer) for optimizer in trainer.optimizers],
+        "lr_schedulers": [config.scheduler.state_dict() for config in trainer.lr_scheduler_configs],
+    }
 
-    Those hooks must run, for what they set up and no checkpoint has. But what they do to the checkpoint's state has
-    been done already.
-    """
-    module = trainer.lightning_module
-    buffers = {name: buffer.clone() for name, buffer in module.named_buffers()}
-    versions = [(name, parameter, parameter._version) for name, parameter in module.named_parameters()]
-    groups = [(group, dict(group)) for optimizer in trainer.optimizers for group in optimizer.param_groups]
-    schedulers = [(one.scheduler, copy.deepcopy(one.scheduler.state_dict())) for one in trainer.lr_scheduler_configs]
-    yield
-    with torch.no_grad():
-        for name, buffer in module.named_buffers():
-            if name in buffers and buffers[name].shape == buffer.shape:
-                buffer.copy_(buffers[name])
-    for scheduler, state in schedulers:
-        scheduler.load_state_dict(state)
-    for group, settings in groups:
-        group.update(settings)
-    # There may be no room for a copy of the parameters.
-    if changed := [name for name, parameter, version in versions if parameter._version != version]:
-        logger.warning(
-            "this resume is not exact: on_train_epoch_start has changed %s a second time. Change parameters in "
-            "on_train_epoch_end instead.",
-            changed[0],
-        )
+
+def _stored_if_changed(trainer: Any) -> dict[str, dict[str, Any]]:
+    """The entries of which only the items that a hook adds or replaces are stored, as WeightAveraging does."""
+    entries = {"state_dict": trainer.lightning_module.state_dict()}
+    for owner in (trainer.lightning_module, trainer.datamodule):
+        if owner is not None and owner.hparams:
+            entries[owner.CHECKPOINT_HYPER_PARAMS_KEY] = dict(owner.hparams)
+    return entries

@@ -54,6 +54,13 @@ class Trainer(transformers.Trainer):  # type: ignore[misc]
         finally:
             self.__loop = None
 
+    def _init_training_state(self, *args: Any, **kwargs: Any) -> tuple[int, int]:
+        epochs, batches = super()._init_training_state(*args, **kwargs)
+        if self.__loop is not None:
+            self.__loop.first_epoch = epochs
+        # Cairn's checkpoint may be of an earlier epoch than resume_from_checkpoint, so the loop must allow for all.
+        return 0, batches
+
     def _run_epoch(self, **arguments: Any) -> None:
         if self.__loop is None:
             raise UsageError("training has begun without a call of cairn.huggingface.Trainer.train()")
@@ -68,6 +75,7 @@ def _check_version() -> None:
 
 def _check_settings(trainer: Any) -> None:
     require_members(FRAMEWORK, trainer, "is_deepspeed_enabled", "_load_rng_state", "current_flos")
+    require_members(FRAMEWORK, super(Trainer, trainer), "_init_training_state")
     args = trainer.args
     if trainer.is_deepspeed_enabled or args.device.type == "xla" or transformers.utils.is_sagemaker_mp_enabled():
         raise UsageError("Cairn cannot reach the state that DeepSpeed, XLA or SageMaker holds. Use DDP or FSDP2.")

@@ -10,7 +10,8 @@ from lightning.pytorch import callbacks, strategies
 
 from cairn._adapters import unsupported_version
 from cairn._checkpointer import Checkpointer
-from cairn._config import Config
+from cairn._children import EarlyProtection
+from cairn._config import Config, session_for
 from cairn._errors import UsageError
 from cairn._lightning_loop import FRAMEWORK, FitLoop
 
@@ -38,6 +39,7 @@ class Checkpoint(callbacks.Checkpoint):  # type: ignore[misc]
     def __init__(self, config: Config, *, overrides: Sequence[str] = ()) -> None:
         self._config, self._overrides = config, overrides
         self._loop: FitLoop | None = None
+        self._protection: EarlyProtection | None = None
 
     def setup(self, trainer: Any, pl_module: Any, stage: str) -> None:
         if stage != "fit":
@@ -51,10 +53,14 @@ class Checkpoint(callbacks.Checkpoint):  # type: ignore[misc]
             if isinstance(callback, _REFUSED_CALLBACKS):
                 raise UsageError(
                     f"{type(callback).__name__} changes the parameters or their groups during a fit, so its "
-                    "checkpoints would not fit the script that resumes them. Make each phase a fit of its own."
+                    "checkpoints would not fit the script that resumes them. Make each phase a fit of its own, "
+                    "with its own run.dir."
                 )
         if sum(isinstance(callback, Checkpoint) for callback in trainer.callbacks) > 1:
             raise UsageError("a Trainer takes one cairn.lightning.Checkpoint. Give its config several streams instead.")
+        # Lightning may start a loader's workers before its loop, to count the steps or for the sanity check.
+        if not trainer.fast_dev_run and session_for(self._config, self._overrides).handles_signals:
+            self._protection = EarlyProtection()
 
     def on_fit_start(self, trainer: Any, pl_module: Any) -> None:
         # A trial run must neither resume the real one nor add to it.
@@ -72,6 +78,7 @@ class Checkpoint(callbacks.Checkpoint):  # type: ignore[misc]
         self._detach()
 
     def _detach(self) -> None:
+        self._protection = None
         if self._loop is not None:
             self._loop.detach()
             self._loop = None

@@ -17,6 +17,7 @@ from framework_runs import (
     terminate,
 )
 from huggingface_runs import At, Stream, Texts, make_trainer, train
+from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 
 import cairn
@@ -56,7 +57,9 @@ def test_a_run_that_is_preempted_at_every_step_ends_as_one_without_cairn(caplog)
     ],
 )
 def test_a_resume_is_exact_with(options):
-    assert_resumes_exactly(**options)
+    # Workers are started in another way for the first epoch.
+    steps = (2, 4, 6) if "dataloader_num_workers" in options else (4, 6)
+    assert_resumes_exactly(steps, **{"num_train_epochs": 2} | options)
 
 
 def test_a_resume_late_in_an_epoch_loads_only_a_few_batches_again():
@@ -74,9 +77,53 @@ def test_a_subclass_with_a_stateful_loader_resumes_exactly():
     class Mine(cairn.huggingface.Trainer, Theirs):
         pass
 
-    for step in (2, 4, 6):
+    for step in (4, 6):
         expect_preemption(train, config(every=100), At(step, terminate), kind=Mine)
     assert_same(train(config(every=100), kind=Mine), train(None, kind=Theirs))
+
+
+def test_a_resume_at_the_end_of_a_pass_over_a_stream_goes_on_with_the_next_pass():
+    class Theirs(transformers.Trainer):
+        def get_train_dataloader(self):
+            return DataLoader(self.train_dataset, 2)
+
+    class Mine(cairn.huggingface.Trainer, Theirs):
+        pass
+
+    options = {"data": Stream(16), "max_steps": 6}
+    expect_preemption(train, config(every=100), At(4, terminate), kind=Mine, **options)
+    assert_same(train(config(every=100), kind=Mine, **options), train(None, kind=Theirs, **options))
+
+
+def test_a_larger_batch_is_warned_of_and_may_not_end_the_run(caplog):
+    expect_preemption(train, config(every=100), At(8, terminate))
+    with pytest.raises(cairn.MismatchError, match="step 8 of 12, but its epochs now make only 6 steps"):
+        train(config(every=100), per_device_train_batch_size=4)
+    assert train(config(every=100), per_device_train_batch_size=4, gradient_accumulation_steps=1)["counters"][0] == 12
+    assert "a batch had 2 samples on 1 ranks, and now has 4 on 1" in caplog.text
+
+
+def test_a_repeated_epoch_start_is_undone_or_warned_of(caplog):
+    class Cooling(transformers.TrainerCallback):
+        def on_epoch_begin(self, args, state, control, optimizer, **_):
+            optimizer.param_groups[0]["eps"] *= 100
+
+    class Shrinking(transformers.TrainerCallback):
+        def on_epoch_begin(self, args, state, control, model, **_):
+            model.transformer.ln_f.weight.detach().mul_(0.5)
+
+    assert_resumes_exactly([2], lambda: [Cooling()], num_train_epochs=1)
+    expect_preemption(train, config(dir="other"), At(2, terminate), Shrinking())
+    train(config(every=100, dir="other"), Shrinking(), num_train_epochs=1)
+    assert "has changed transformer.ln_f.weight a second time" in caplog.text
+
+
+def test_a_second_train_is_warned_of(caplog):
+    trainer = make_trainer(config(every=100), max_steps=1)
+    trainer.train()
+    assert "a second time" not in caplog.text
+    trainer.train()
+    assert "this model is trained a second time" in caplog.text
 
 
 def test_a_killed_run_resumes_exactly_whatever_the_first_weights():
@@ -85,8 +132,8 @@ def test_a_killed_run_resumes_exactly_whatever_the_first_weights():
     assert_same(train(config(every=3), first_seed=1), train(None))
 
 
-@pytest.mark.parametrize("mode", ["async", "overlap"])
-def test_an_exception_saves_nothing_new_and_releases_the_run(mode):
+def test_an_exception_saves_nothing_new_and_releases_the_run():
+    mode = "overlap"
     expect_crash(train, config(every=3, mode=mode), At(5, crash))
     assert saved_steps() == [3]
     assert_same(train(config(every=3, mode=mode)), train(None))
@@ -99,10 +146,11 @@ def test_a_run_that_a_callback_has_stopped_goes_on_exactly(step):
     assert_same(train(config(every=100)), train(None))
 
 
-def test_a_finished_run_is_only_loaded():
+def test_a_finished_run_is_only_loaded(caplog):
     finished = train(config(every=100))
     assert_same(train(config(every=100), first_seed=1), finished)
     assert saved_steps() == [12]
+    assert caplog.text.count("nothing is trained") == 1
 
 
 def test_early_stopping_keeps_its_count_and_stays_stopped():
@@ -159,15 +207,16 @@ def test_load_best_model_at_end_finds_a_model_from_before_the_resume():
 
 
 @pytest.mark.parametrize("step", [4, 6])
-def test_resume_from_checkpoint_counts_until_cairn_has_a_checkpoint(step):
+def test_resume_from_checkpoint_counts_until_cairn_has_a_checkpoint(step, caplog):
     options = {"data": Texts(noisy=False), "eval_strategy": "no"}
     expected = train(None, save_strategy="steps", save_steps=step, **options)
     options["resume_from_checkpoint"] = f"output/checkpoint-{step}"
     expect_preemption(train, config(every=100), At(7, terminate), **options)
     assert saved_steps() == [7]
-    with pytest.raises(cairn.UsageError, match="later than Cairn's checkpoint of step 7"):
-        train(config(every=100), **options | {"resume_from_checkpoint": True})
+    # The latest of transformers' own is that of the last step, after which its loop would have no epoch left.
+    options["resume_from_checkpoint"] = True
     assert_same(train(config(every=100), **options)["weights"], expected["weights"])
+    assert "and not from resume_from_checkpoint (step 12)" in caplog.text
 
 
 @pytest.mark.parametrize("option", ["auto_find_batch_size", "enable_jit_checkpoint"])

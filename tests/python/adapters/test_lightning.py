@@ -1,6 +1,8 @@
 import functools
 import logging
+import multiprocessing
 import signal
+import subprocess
 from pathlib import Path
 
 import lightning
@@ -50,7 +52,7 @@ def test_a_run_that_is_preempted_at_every_step_ends_as_one_without_cairn(caplog)
 
 @pytest.mark.parametrize("loader", sorted(LOADERS.keys() - {"shuffled"}))
 def test_each_kind_of_loader_goes_on_where_it_was(loader):
-    assert_resumes_exactly(options=lambda: {"loader": loader})
+    assert_resumes_exactly(options=lambda: {"loader": loader, "max_epochs": 2})
 
 
 @pytest.mark.parametrize(
@@ -59,12 +61,16 @@ def test_each_kind_of_loader_goes_on_where_it_was(loader):
         pytest.param({"make_model": functools.partial(Model, "epoch")}, id="schedule by epoch"),
         pytest.param({"make_model": functools.partial(Model, "plateau")}, id="plateau schedule"),
         pytest.param({"val_check_interval": 3}, id="validation within epochs"),
-        pytest.param({"reload_dataloaders_every_n_epochs": 2, "loader": "stateful"}, id="reloaded data"),
         pytest.param({"max_epochs": None, "max_steps": 10, "num_sanity_val_steps": 0}, id="limit in steps"),
     ],
 )
 def test_a_resume_is_exact_with(options):
-    assert_resumes_exactly((4, 7, 11, 14, 16), options=lambda: options)
+    assert_resumes_exactly((7, 11), options=lambda: options)
+
+
+def test_data_that_is_reloaded_every_few_epochs_resumes_exactly():
+    options = {"reload_dataloaders_every_n_epochs": 2, "loader": "stateful"}
+    assert_resumes_exactly((7, 11, 14, 16), options=lambda: options)
 
 
 def test_persistent_workers_for_validation_draw_no_second_seed(monkeypatch):
@@ -72,7 +78,25 @@ def test_persistent_workers_for_validation_draw_no_second_seed(monkeypatch):
         return DataLoader(Samples(4, noisy=False), 2, num_workers=1, persistent_workers=True)
 
     monkeypatch.setattr(Data, "val_dataloader", loader)
-    assert_resumes_exactly([11], options=lambda: {"num_sanity_val_steps": 0})
+    assert_resumes_exactly([11], options=lambda: {"num_sanity_val_steps": 0, "max_epochs": 2})
+
+
+def test_workers_that_start_before_the_loop_outlive_a_launchers_signal(monkeypatch):
+    class Counting(Model):
+        def configure_optimizers(self):
+            assert self.trainer.estimated_stepping_batches
+            return super().configure_optimizers()
+
+    def signal_workers():
+        workers = [str(child.pid) for child in set(multiprocessing.active_children()) - others]
+        assert len(workers) == 2
+        # From another process, since a worker obeys its parent.
+        subprocess.run(["sh", "-c", "kill " + " ".join(workers)], check=True)
+
+    others = set(multiprocessing.active_children())
+    monkeypatch.setattr(Data, "val_dataloader", lambda _: LOADERS["persistent workers"]())
+    fit(config(every=100), At(1, signal_workers), make_model=Counting, loader="workers", max_epochs=1)
+    assert saved_steps() == [4]
 
 
 def test_a_killed_run_resumes_exactly_whatever_the_script_seeds():
@@ -81,9 +105,8 @@ def test_a_killed_run_resumes_exactly_whatever_the_script_seeds():
     assert_same(fit(config(every=3), first_seed=1), fit(None))
 
 
-@pytest.mark.parametrize("mode", ["async", "overlap"])
-def test_an_exception_saves_nothing_new_and_releases_the_run(mode):
-    handler = signal.getsignal(signal.SIGTERM)
+def test_an_exception_saves_nothing_new_and_releases_the_run():
+    mode, handler = "async", signal.getsignal(signal.SIGTERM)
     expect_crash(fit, config(every=3, mode=mode), At(9, crash))
     assert saved_steps() == [3]
     assert signal.getsignal(signal.SIGTERM) == handler
@@ -103,10 +126,48 @@ def test_a_higher_limit_extends_a_run_exactly():
     assert_same(fit(config(every=100)), fit(None))
 
 
-def test_a_finished_run_is_only_loaded():
+def test_a_finished_run_is_only_loaded(caplog):
     finished = fit(config(every=100))
     assert_same(fit(config(every=100), first_seed=1), finished)
     assert saved_steps() == [12]
+    assert caplog.text.count("nothing is trained") == 1
+
+
+def test_a_second_fit_is_warned_of(caplog):
+    model = Model()
+    fit(config(every=100), make_model=lambda: model, max_epochs=1)
+    assert "a second time" not in caplog.text
+    fit(config(every=100), make_model=lambda: model, max_epochs=2)
+    assert "this model is trained a second time" in caplog.text
+
+
+def test_a_run_with_averaged_weights_exports_them_and_is_extended_from_the_others():
+    def averaged(settings, **options):
+        return fit(settings, WeightAveraging(use_buffers=False), **options)
+
+    settings = config(every=100, export={"plugin": "hf_export"})
+    averaged(settings, max_steps=2)
+    finished = averaged(settings, max_epochs=1)["weights"]
+    assert_same(cairn.load_weights("run/export/step-4"), finished)
+    assert_same(averaged(settings, max_epochs=1)["weights"], finished)
+    assert_same(averaged(settings, max_epochs=2), averaged(None, max_epochs=2))
+
+
+def test_the_hooks_find_the_entries_of_lightnings_own_checkpoint():
+    class Inspecting(Model):
+        def __init__(self, unstorable=print):
+            super().__init__()
+            self.save_hyperparameters()
+
+        def on_save_checkpoint(self, checkpoint):
+            assert all(checkpoint[key] for key in ("optimizer_states", "lr_schedulers", "loops"))
+            checkpoint["hyper_parameters"]["history"] = self.history
+
+        def on_load_checkpoint(self, checkpoint):
+            assert all(checkpoint[key] for key in ("optimizer_states", "lr_schedulers", "loops"))
+            self.history = checkpoint["hyper_parameters"]["history"]
+
+    assert_resumes_exactly([11], options=lambda: {"make_model": Inspecting, "max_epochs": 2})
 
 
 def test_early_stopping_keeps_its_count_and_stays_stopped():

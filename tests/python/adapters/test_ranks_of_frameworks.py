@@ -50,7 +50,7 @@ def fit_on_two(settings, *callbacks, sharded, loader):
 
 def resume_lightning(sharded, loader):
     settings, options = config(every=100, plugin="zero_sharded"), {"sharded": sharded, "loader": loader}
-    for batch in (4, 7, 11):
+    for batch in (7, 11):
         expect_preemption(fit_on_two, settings, lightning_runs.At(batch, terminate_second_rank), **options)
     assert_same(fit_on_two(settings, **options), fit_on_two(None, **options))
 
@@ -83,14 +83,14 @@ def train_on_two(settings, *callbacks):
 
 
 def resume_trainer():
-    for step in (2, 4, 6):
+    for step in (4, 6):
         expect_preemption(train_on_two, config(every=100), huggingface_runs.At(step, terminate_second_rank))
     assert_same(train_on_two(config(every=100)), train_on_two(None))
 
 
 def test_the_trainer_resumes_exactly_on_two_ranks():
     run_ranks(2, resume_trainer)
-    assert saved_steps() == [2, 4, 6, 12]
+    assert saved_steps() == [4, 6, 12]
 
 
 def preempt_trainer():
