@@ -1,6 +1,7 @@
 #include "shards/shards.h"
 
 #include <algorithm>
+#include <tuple>
 #include <utility>
 
 namespace cairn::plugin {
@@ -26,8 +27,9 @@ std::vector<Shard> cut_into_shards(std::vector<Item> items, const DescribeItem& 
     shards.back().items.push_back(std::move(item));
   }
   for (Shard& shard : shards) {
-    std::ranges::sort(shard.items, [](const Item& a, const Item& b) {
-      return a.dtype.bits != b.dtype.bits ? a.dtype.bits > b.dtype.bits : a.tensor < b.tensor;
+    // Every rank reads every count of steps. Strewn among the shards, each would cost it a whole block.
+    std::ranges::sort(shard.items, {}, [](const Item& item) {
+      return std::tuple(-item.dtype.bits, item.slice.extent.empty(), item.tensor);
     });
   }
   return shards;

@@ -29,6 +29,8 @@ class Slots:
 
     def __init__(self, describer: Describer, is_stock: bool) -> None:
         self._describer, self._is_stock = describer, is_stock
+        # Cairn's trainer has this one count for all parameters.
+        self._updates = describer.stored_value("updates", per_rank=False) if describer.loading else None
         self._finishers: list[Callable[[], object]] = []
 
     def save(self, parameter: torch.Tensor, name: str, state: dict[Any, Any]) -> None:
@@ -81,7 +83,7 @@ class Slots:
             if shape and slot != "step" and self._takes_precision_of(parameter, dtype, dtype_named(weight_dtype)):
                 dtype = parameter.dtype
             tensor = present.get(slot)
-            order = self._describer.stored_value(f"cairn.order/{stored_name}:{slot}", per_rank=False)
+            order = len(shape) > 1 and self._describer.stored_value(f"cairn.order/{stored_name}:{slot}", per_rank=False)
             if isinstance(order, str) and not is_dtensor(parameter):
                 tensor = empty_in_order(shape, order, dtype, parameter.device)
             elif not _is_reusable(tensor, shape, dtype):
@@ -114,15 +116,15 @@ class Slots:
             return False
         if parameter.dtype != stored_weight:
             return self._is_stock or stored == stored_weight
-        return self._is_stock and self._describer.stored_value("updates", per_rank=False) is not None
+        return self._is_stock and self._updates is not None
 
     def _count_steps_as_pytorch_does(
         self, parameter: torch.Tensor, state: dict[Any, Any], group: dict[str, Any]
     ) -> None:
-        """LibTorch counts in an integer, and Cairn's trainer has one count for all parameters."""
+        """LibTorch counts in an integer, and Cairn's trainer in no slot at all."""
         steps = state.get("step")
         if steps is None and state:
-            steps = self._describer.stored_value("updates", per_rank=False)
+            steps = self._updates
             if steps is None:
                 return
         elif not (self._is_stock and isinstance(steps, torch.Tensor) and not steps.is_floating_point()):

@@ -183,15 +183,22 @@ def test_a_parameter_that_state_dict_hides_is_stored_all_the_same():
     assert_same(list(other.parameters()), list(model.parameters()))
 
 
-def test_a_scripted_module_and_a_parametrized_one_resume():
-    for name, make in {
-        "scripted": lambda: torch.jit.script(small_model()),
-        "parametrized": lambda: nn.utils.parametrizations.spectral_norm(nn.Linear(3, 3)),
-    }.items():
-        model, other = make(), make()
-        save(model, settings=config(name))
-        resume(other, settings=config(name))
-        assert_same(other.state_dict(), model.state_dict())
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: nn.utils.parametrizations.spectral_norm(nn.Linear(3, 3)),
+        pytest.param(
+            lambda: torch.jit.script(small_model()),
+            marks=pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this PyTorch has no TorchScript"),
+        ),
+    ],
+    ids=["parametrized", "scripted"],
+)
+def test_a_module_that_pytorch_has_rewritten_resumes(make):
+    model, other = make(), make()
+    save(model)
+    resume(other)
+    assert_same(other.state_dict(), model.state_dict())
 
 
 def test_an_embedding_that_its_forward_pass_rescales_can_be_overlapped():

@@ -8,6 +8,7 @@ import torch.distributed as dist
 from jobs import run_ranks
 from layouts import LAYOUTS, Network, trainee_in
 from runs import assert_same, config, manifest, program, stored_keys
+from safetensors import safe_open
 
 import cairn
 
@@ -110,6 +111,13 @@ def test_only_chunks_take_the_newer_format_and_one_rule_serves_all_ranks(folder,
     tensors = manifest(folder / "fsdp_over_tensor_parallel-4/state/latest")["catalog"]["tensors"]
     (rule,) = next(tensor for tensor in tensors if tensor["name"] == "blocks.a.up.weight")["layout"]
     assert rule["chunks"] == [{"dimension": 0, "parts": 2, "stride": 1}, {"dimension": 0, "parts": 2, "stride": 2}]
+
+
+def test_the_counts_of_steps_that_every_rank_reads_lie_together(folder, saved):
+    with safe_open(folder / "fsdp-2/state/step-2/default/optim-rank0-shard0.safetensors", "pt") as file:
+        is_count = [key.endswith(":step") for key in file.offset_keys()]
+    assert any(is_count)
+    assert is_count == sorted(is_count)
 
 
 def test_the_commands_read_a_chunked_checkpoint(folder, saved):
