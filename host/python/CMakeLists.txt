@@ -2,7 +2,8 @@
 set(package_dir "${PROJECT_BINARY_DIR}/python/cairn")
 
 # With its backend in a package of its own, nanobind's stable ABI reaches back to Python 3.10.
-nanobind_add_module(cairn_python BACKEND_MODULE nanobind_backend NOMINSIZE NB_SUPPRESS_WARNINGS
+nanobind_add_module(cairn_python BACKEND_MODULE nanobind_backend BACKEND_PYPI nanobind_backend
+  NOMINSIZE NB_SUPPRESS_WARNINGS
   binding/child_signals.cpp
   binding/copy_queues.cpp
   binding/describer.cpp

@@ -7,6 +7,7 @@
 #include "convert/convert.h"
 #include "core/one_stream.h"
 #include "repository/layout.h"
+#include "repository/listing.h"
 #include "support/errors.h"
 
 namespace cairn::test {

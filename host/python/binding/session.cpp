@@ -98,13 +98,13 @@ class Session {
   void open(int rank, int size, nb::object steps, nb::object commits, nb::callable run_on_caller,
             nb::callable find_generators) {
     const Mesh mesh{.data = size};
-    parts_.reset(new Parts{.interrupt = interrupt_,
-                           .step_group{rank, size, std::move(steps), *interrupt_},
-                           .commit_group{rank, size, std::move(commits), *interrupt_},
-                           .registry{mesh, rank, config_.seed, generators_from(std::move(find_generators))}});
+    parts_ = std::make_unique<Parts>(interrupt_,
+                                     Registry(mesh, rank, config_.seed, generators_from(std::move(find_generators))));
+    Group& step_group = parts_->step_group.emplace(rank, size, std::move(steps), *interrupt_);
+    Group& commit_group = parts_->commit_group.emplace(rank, size, std::move(commits), *interrupt_);
     OnCaller& tracked = parts_->tracked.emplace(parts_->registry, std::move(run_on_caller));
     const WithoutGil waiting;
-    parts_->engine.emplace(config_, mesh, parts_->step_group, parts_->commit_group, tracked);
+    parts_->engine.emplace(config_, mesh, step_group, commit_group, tracked);
     engine().on_saved([this](const SaveStats& saved) { saves_.push_back(saved); });
   }
 
@@ -160,16 +160,17 @@ class Session {
   std::vector<std::pair<uint32_t, std::string>> share_text(const std::string& mine) {
     const WithoutGil waiting;
     std::vector<std::pair<uint32_t, std::string>> texts;
-    for (auto& [ranks, text] : distinct_texts(parts_->step_group, mine)) texts.emplace_back(ranks[0], std::move(text));
+    for (auto& [ranks, text] : distinct_texts(parts_->step_group.value(), mine))
+      texts.emplace_back(ranks[0], std::move(text));
     return texts;
   }
 
  private:
   struct Parts {
     std::shared_ptr<Interrupt> interrupt;  ///< kept alive, in case these outlive the Session
-    PythonGroup step_group;
-    PythonGroup commit_group;
     Registry registry;
+    std::optional<PythonGroup> step_group;
+    std::optional<PythonGroup> commit_group;
     std::optional<OnCaller> tracked;
     std::optional<Engine> engine;
   };
