@@ -96,11 +96,13 @@ class Checkpointer:
     def __exit__(
         self, kind: type[BaseException] | None, exception: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        if kind is None and self._started and self._worker.is_open:
-            return self.finish()
-        if kind is None and self._worker.was_interrupted:
-            _log.logger.warning("the run's last steps are not saved, since a wait for Cairn was interrupted")
-        self.close()
+        try:
+            if kind is None and self._started and self._worker.is_open:
+                self.finish()
+            elif kind is None and self._worker.was_interrupted:
+                _log.logger.warning("the run's last steps are not saved, since a wait for Cairn was interrupted")
+        finally:
+            self.close()
 
     def track(
         self, name: str, source: object, optimizer: object = None, *, tokenizer: object = None, replicated: bool = False
@@ -207,11 +209,12 @@ class Checkpointer:
         self._call(lambda: self._session.save(stream or ""))
 
     def finish(self) -> None:
-        """Saves every stream, or only the resumable ones after a stop, waits for the commits, and closes."""
-        try:
-            self._call(self._session.finish)
-        finally:
-            self.close()
+        """Saves every stream, or only the resumable ones after a stop, waits for the commits, and closes.
+
+        If it fails, the Checkpointer stays open, so that you can remove the cause and call it again.
+        """
+        self._call(self._session.finish)
+        self.close()
 
     def close(self) -> None:
         """Waits for the saves in flight, and releases the run folder. It starts no save, and may be called again."""

@@ -130,6 +130,19 @@ def test_an_exception_in_state_dict_is_the_cause_of_the_error():
     assert isinstance(failure.value.__cause__, ZeroDivisionError)
 
 
+def test_a_finish_that_has_failed_can_be_called_again():
+    checkpoints = cairn.Checkpointer(config())
+    checkpoints.track("values", values := {})
+    checkpoints.resume()
+    checkpoints.end_step()
+    values["unstorable"] = print
+    with pytest.raises(cairn.UsageError, match="unstorable"):
+        checkpoints.finish()
+    values.clear()
+    checkpoints.finish()
+    assert steps_in() == [1]
+
+
 def test_the_users_code_runs_on_the_users_thread_and_cannot_call_back():
     threads = set()
 
