@@ -105,11 +105,11 @@ void ObjectDescriber::note_slot(DescribedTensor& parameter, const std::string& s
     fail(Kind::usage, "a slot of {} cannot be named '{}'", parameter.info.title(), slot);
 }
 
-void ObjectDescriber::add_slot(const DescribedTensor& parameter, const std::string& slot,
-                               std::unique_ptr<TensorHandle> tensor, const Placement& placement) {
+DescribedTensor& ObjectDescriber::add_slot(const DescribedTensor& parameter, const std::string& slot,
+                                           std::unique_ptr<TensorHandle> tensor, const Placement& placement) {
   DescribedTensor& added = add(parameter.info.name, values_.qualified(slot), Role::slot, std::move(tensor), placement);
   added.owned_by_optimizer = true;
-  added.changes_in_forward = parameter.changes_in_forward;
+  return added;
 }
 
 void ObjectDescriber::add_master(DescribedTensor& parameter, std::unique_ptr<TensorHandle> tensor,

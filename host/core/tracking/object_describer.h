@@ -68,8 +68,8 @@ class ObjectDescriber {
   static void note_update(DescribedTensor& parameter) { parameter.owned_by_optimizer = true; }
   /// Says that the optimizer has state of this name for the parameter, although it may not exist yet.
   static void note_slot(DescribedTensor& parameter, const std::string& slot);
-  void add_slot(const DescribedTensor& parameter, const std::string& slot, std::unique_ptr<TensorHandle> tensor,
-                const Placement& placement);
+  DescribedTensor& add_slot(const DescribedTensor& parameter, const std::string& slot,
+                            std::unique_ptr<TensorHandle> tensor, const Placement& placement);
   void add_master(DescribedTensor& parameter, std::unique_ptr<TensorHandle> tensor,
                   const std::optional<Placement>& placement);
   /// Says that this rank's part of the parameter is in `tensor`, and not in the module.

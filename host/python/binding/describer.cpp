@@ -79,7 +79,9 @@ class Describer {
   }
 
   void add_slot(nb::handle parameter, const std::string& slot, nb::handle tensor) const {
-    object_.add_slot(described(parameter), slot, handle_of(tensor, interrupt_), placement_of(tensor));
+    const DescribedTensor& weight = described(parameter);
+    DescribedTensor& added = object_.add_slot(weight, slot, handle_of(tensor, interrupt_), placement_of(tensor));
+    added.changes_in_forward = weight.changes_in_forward;
   }
 
   std::optional<std::tuple<std::string, std::string_view>> stored_parameter(nb::handle parameter) const {

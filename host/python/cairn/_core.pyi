@@ -61,7 +61,9 @@ class Describer:
     def add_module(self, tensors: list[tuple[str, LocalTensor, bool, bool]], /) -> None:
         """Each has a name, and says whether it is a parameter and whether it is frozen. Call this first."""
 
-    def note_change_in_forward(self, parameter: torch.Tensor, /) -> None: ...
+    def note_change_in_forward(self, parameter: torch.Tensor, /) -> None:
+        """Says that it, and the slots that are added later, may change before `before_update`."""
+
     def add_tensor(self, name: str, tensor: LocalTensor, /) -> None: ...
     def stored_tensor(self, name: str, per_rank: bool) -> _Stored | None: ...
     def decline_tensors(self, prefix: str, /) -> None:
