@@ -28,7 +28,7 @@ C_FILES = $(shell find $(SOURCE_DIRS) -name '*.c' -o -name '*.cpp' -o -name '*.h
 REPEAT_FAILURES = { grep -aE -A2 '^(E  |FAILED)|: Failure$$' build/Testing/Temporary/LastTest.log | tail -40; false; }
 
 .PHONY: build demo install package test test-hub test-faults test-bucket-faults test-servers test-operator \
-  wheel test-wheel \
+  test-fetch-content wheel test-wheel \
   build-cuda test-gpu gpu-kit test-cluster soak sanitize fuzz bench bench-scale bench-compression lint format toolchain configure clean
 
 build: configure
@@ -55,7 +55,11 @@ test-wheel: toolchain wheel $(if $(filter tests/python%,$(WHEEL_TESTS)),build)
 
 test: configure
 	cmake --build build -j $(JOBS)
-	ctest --test-dir build -j $(JOBS) --output-on-failure --no-tests=error --label-exclude hub || $(REPEAT_FAILURES)
+	ctest --test-dir build -j $(JOBS) --output-on-failure --no-tests=error --label-exclude 'hub|rebuild' || \
+	  $(REPEAT_FAILURES)
+
+test-fetch-content: configure
+	ctest --test-dir build --output-on-failure --no-tests=error --label-regex rebuild
 
 test-hub: configure
 	cmake --build build -j $(JOBS)

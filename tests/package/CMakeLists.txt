@@ -23,7 +23,7 @@ add_test(NAME Package.IsMade COMMAND "${CMAKE_CPACK_COMMAND}"
 set_tests_properties(Package.IsMade PROPERTIES FIXTURES_SETUP archive LABELS package)
 
 function(add_package_test name script)
-  add_test(NAME ${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/${script}")
+  add_test(NAME ${name} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/${script}" ${ARGN})
   set_tests_properties(${name} PROPERTIES
     ENVIRONMENT "${environment}" FIXTURES_REQUIRED archive LABELS package SKIP_RETURN_CODE 77 TIMEOUT 900)
 endfunction()
@@ -39,12 +39,14 @@ add_package_test(Package.ProjectBuildsWithFindPackage find_package_test.sh)
 add_package_test(Package.ProjectAndPluginBuildWithPkgConfig pkg_config_test.sh)
 add_package_test(Package.AnOldLibTorchIsRefusedUntilANewOneIsNamed libtorch_test.sh)
 add_package_test(Source.TheNcclHeaderIsTheOneThatCameWithLibTorch nccl_header_test.sh)
+add_package_test(Source.ProjectIsConfiguredWithFetchContent fetch_content_test.sh --plan-only)
 add_package_test(Source.ProjectBuildsWithFetchContent fetch_content_test.sh)
 add_package_test(Source.TheProgramIsConfiguredWithoutLibTorch configure_without_torch_test.sh)
 add_package_test(Source.LicensesComeFromCondaPipOrDebianAndNoneMayBeMissing license_sources_test.sh)
 add_package_test(Source.BootstrapReplacesOnlyItsOwnToolchain bootstrap_test.sh)
-# Starts early, since it is long.
-set_tests_properties(Source.ProjectBuildsWithFetchContent PROPERTIES COST 90)
-set_tests_properties(Source.ProjectBuildsWithFetchContent Source.BootstrapReplacesOnlyItsOwnToolchain
+# It builds all of the library again, and so has a target of its own.
+set_tests_properties(Source.ProjectBuildsWithFetchContent PROPERTIES LABELS rebuild)
+set_tests_properties(Source.ProjectBuildsWithFetchContent Source.ProjectIsConfiguredWithFetchContent
+  Source.BootstrapReplacesOnlyItsOwnToolchain
   Source.TheNcclHeaderIsTheOneThatCameWithLibTorch Source.TheProgramIsConfiguredWithoutLibTorch
   Source.LicensesComeFromCondaPipOrDebianAndNoneMayBeMissing PROPERTIES FIXTURES_REQUIRED "")

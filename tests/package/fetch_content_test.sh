@@ -12,5 +12,11 @@ in_sources=(git -C "$SOURCE_DIR" --git-dir="$folder/cairn.git" --work-tree=.)
 export CCACHE_BASEDIR=$folder
 "$CMAKE" -S "$tests/project" -B build -C "$BUILD_DIR/tests/package/like_this_build.cmake" \
   -DCAIRN_WITH_S3=OFF "-DCAIRN_URL=file://$folder/cairn.git"
-"$CMAKE" --build build --parallel 1
+if [[ ${1:-} == --plan-only ]]; then
+  # This fails if a target needs a file that the sources lack.
+  "$CMAKE" --build build -- -n >plan.txt
+  expect_text "counter" "$(cat plan.txt)"
+  exit
+fi
+"$CMAKE" --build build --parallel "$(nproc)"
 expect_resume build/counter
