@@ -57,3 +57,5 @@ dependencies:
       # Oracles too. conda-forge's builds of these ask for transformers 4 and for Python 3.12.
       - sentence-transformers==5.3.0
       - torchdata==0.11.0
+      # Adapters that the tests fine-tune.
+      - peft==0.22.0

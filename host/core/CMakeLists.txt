@@ -148,7 +148,15 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   tracking/random_state.cpp
   tracking/registry.cpp
   tracking/ties.cpp
-  tracking/value_describer.cpp)
+  tracking/value_describer.cpp
+  engine/file_sharing.cpp
+  policy/sharing.cpp
+  store/earlier_file.cpp
+  save/constant_weights.cpp
+  tracking/kept_description.cpp
+  base/shared_memory.cpp
+  load/relay.cpp
+  load/replicas.cpp)
 # Highway includes this file in itself, once for each instruction set.
 set_source_files_properties(state/float16.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(cairn_core PROPERTIES

@@ -34,6 +34,12 @@ cairn_add_test(cairn_core_test
   staging_test.cpp
   storage_test.cpp
   torn_snapshot_test.cpp
-  tracking_test.cpp)
+  tracking_test.cpp
+  frozen_test.cpp
+  read_count_test.cpp
+  replicas_test.cpp
+  sharing_test.cpp
+  constant_weights_test.cpp
+  kept_description_test.cpp)
 target_link_libraries(cairn_core_test PRIVATE cairn_plain_state nlohmann_json::nlohmann_json)
 add_dependencies(cairn_core_test cairn_broken_plugins cairn_template)

@@ -41,8 +41,8 @@ Keep read_keep(const Table& table) {
 }
 
 Stream read_stream(const std::string& id, const Table& table, SaveMode default_mode) {
-  table.allow(
-      {"plugin", "every", "keep", "name", "mode", "priority", "models", "options", "staging_limit", "on_error", "dir"});
+  table.allow({"plugin", "every", "keep", "name", "mode", "priority", "models", "options", "staging_limit", "on_error",
+               "dir", "share", "frozen_is_constant"});
   Stream stream;
   stream.id = id;
   stream.plugin = table.text("plugin").value_or("");
@@ -55,6 +55,8 @@ Stream read_stream(const std::string& id, const Table& table, SaveMode default_m
   stream.staging_limit = read_size(table, "staging_limit");
   stream.on_error = read_enum(table, "on_error", {"stop", "continue"}, OnError::stop);
   stream.dir = table.place("dir").value_or("").string();
+  stream.share = table.flag("share").value_or(stream.share);
+  stream.frozen_is_constant = table.flag("frozen_is_constant").value_or(stream.frozen_is_constant);
   const Table options = table.table("options");
   for (const std::string& key : options.keys()) stream.options[key] = options.value(key).value_or(Value());
   return stream;

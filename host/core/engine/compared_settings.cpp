@@ -41,6 +41,7 @@ void add_stream_settings(const Stream& stream, const Library& library, std::vect
   add("models", as_list(stream.models));
   add("staging_limit", std::to_string(stream.staging_limit));
   add("on_error", in_quotes(stream.on_error == OnError::stop ? "stop" : "continue"));
+  add("share", as_written(stream.share));
   const std::vector<OptionValue> values = resolve_options(library, stream.options, {});
   for (size_t i = 0; i < values.size(); ++i) {
     const cairn_option& option = library.options()[i];

@@ -58,6 +58,9 @@ struct Stream {
   int64_t staging_limit = 0;  ///< bytes of snapshot on each rank; 0 means as many as it writes
   OnError on_error = OnError::stop;
   std::string dir{};  ///< if set, takes the place of Config::dir for this stream
+  bool share = true;  ///< a file that has not changed is shared with an earlier checkpoint, and not written again
+  /// Promises that a weight does not change while it is frozen, so that it is copied for the first snapshot only.
+  bool frozen_is_constant = false;
 };
 
 enum class LoadMode : uint8_t { train, weights };
