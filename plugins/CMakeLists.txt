@@ -31,7 +31,7 @@ cairn_add_plugin_library(model_folder weight_map.cpp whole_tensors.cpp)
 target_link_libraries(cairn_model_folder PUBLIC cairn_shards PRIVATE cairn_json)
 
 # The options and file names of the formats that a run can resume from.
-cairn_add_plugin_library(resumable training_state.cpp)
+cairn_add_plugin_library(resumable frozen.cpp training_state.cpp)
 target_link_libraries(cairn_resumable PUBLIC cairn_shards)
 
 # Compression in zstd's seekable format.

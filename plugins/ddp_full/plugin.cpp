@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "model_folder/whole_tensors.h"
+#include "resumable/frozen.h"
 #include "resumable/training_state.h"
-#include "shards/balance.h"
 #include "shards/shards.h"
 
 namespace cairn::plugin {
@@ -110,32 +110,36 @@ class DdpFull {
     std::map<std::string, std::vector<Shard>> shards;  // by model
   };
 
-  std::vector<uint32_t> choose_writers(const Catalog& catalog) const {
+  std::vector<uint32_t> choose_writers(const Catalog& catalog, std::span<const uint64_t> tensors) const {
     FirstReplica first_replica(catalog);
-    std::vector<WriteJob> jobs(catalog.size());
-    for (uint64_t i = 0; i < catalog.size(); ++i) {
-      if (is_tied(catalog[i])) continue;
+    std::vector<WriteJob> jobs;
+    jobs.reserve(tensors.size());
+    for (const uint64_t i : tensors) {
       const cairn_ranks& holders = catalog[i].holders;
-      jobs[i] = {Item::whole(catalog, i).byte_count(),
-                 options_.first_replica_only ? first_replica.among(holders) : holders};
+      jobs.push_back(
+          {Item::whole(catalog, i).byte_count(), options_.first_replica_only ? first_replica.among(holders) : holders});
     }
-    return balance(jobs);
+    const std::vector<uint32_t> chosen = balance_frozen_apart(catalog, tensors, jobs);
+    std::vector<uint32_t> writers(catalog.size());
+    for (size_t i = 0; i < chosen.size(); ++i) writers[tensors[i]] = chosen[i];
+    return writers;
   }
 
   Layout lay_out(const Catalog& catalog) const {
-    Layout layout{.writers = choose_writers(catalog)};
+    const std::vector<uint64_t> tensors = stored_tensors(catalog);
+    Layout layout{.writers = choose_writers(catalog, tensors)};
     std::map<std::string, std::map<uint32_t, std::vector<Item>>> items;  // by file stem and writer
-    for (const uint64_t i : stored_tensors(catalog)) {
-      items[file_stem(catalog[i])][layout.writers[i]].push_back(Item::whole(catalog, i));
-    }
+    for (const uint64_t i : tensors) items[file_stem(catalog[i])][layout.writers[i]].push_back(Item::whole(catalog, i));
 
     const DescribeItem describe = item_describer(catalog);
     for (auto& [stem, by_writer] : items) {
       std::vector<Shard> shards;
-      for (auto& [writer, own] : by_writer) {
+      const auto add_shards = [&](std::vector<Item> own) {
         std::ranges::move(cut_into_shards(std::move(own), describe, options_.max_shard_size),
                           std::back_inserter(shards));
-      }
+      };
+      for (auto& [writer, own] : by_writer) add_shards(take_frozen(catalog, own));
+      for (auto& [writer, own] : by_writer) add_shards(std::move(own));
       number_shards(shards, stem);
       const char* model = catalog[shards.front().items.front().tensor].model;
       std::ranges::move(shards, std::back_inserter(layout.shards[model]));

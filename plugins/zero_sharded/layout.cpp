@@ -4,23 +4,30 @@
 #include <optional>
 
 #include "json/json.h"
-#include "shards/balance.h"
+#include "resumable/frozen.h"
 
 namespace cairn::plugin::zero_sharded {
 namespace {
 
-/// The replicas of the part that has a tensor's first element. Only their id and count are kept.
-std::optional<cairn_ranks> first_replicas(const Catalog& catalog, uint64_t tensor) {
+/// The part that has a tensor's first element.
+struct FirstPart {
+  uint32_t replicas_id = 0;
+  uint32_t replica_count = 0;
+  int64_t elements = 0;
+};
+
+std::optional<FirstPart> first_part(const Catalog& catalog, uint64_t tensor) {
   const Shape shape = shape_of(catalog[tensor]);
   if (element_count(shape) == 0) return std::nullopt;
   const Slice first{Shape(shape.size(), 0), Shape(shape.size(), 1), 0, 1};
-  std::optional<cairn_ranks> replicas;
+  std::optional<FirstPart> found;
   catalog.visit_parts(tensor, first, [&](const Part& part) {
-    for_each_shared_run(Slice::from_abi(part.slice, shape.size()), first,
-                        [&](const Run&) { replicas = cairn_ranks{nullptr, part.replicas.count, part.replicas.id}; });
-    return !replicas;
+    for_each_shared_run(Slice::from_abi(part.slice, shape.size()), first, [&](const Run&) {
+      found = FirstPart{part.replicas.id, part.replicas.count, part.slice.end - part.slice.begin};
+    });
+    return !found;
   });
-  return replicas;
+  return found;
 }
 
 }  // namespace
@@ -51,27 +58,26 @@ std::vector<ReplicaChoice> balanced_choices(const Catalog& catalog, std::span<co
   // Looking at every part would cost tensors times ranks. The first stands for the rest: meshes are
   // regular, so what balances one set of replicas balances those beside it.
   struct Group {
-    uint32_t replica_count = 0;
     std::vector<uint64_t> tensors;
+    std::vector<WriteJob> jobs;
   };
-  std::map<uint32_t, Group> groups;  // by the id of the replicas
-  for (const uint64_t tensor : tensors) {
-    if (const std::optional<cairn_ranks> replicas = first_replicas(catalog, tensor)) {
-      groups[replicas->id].replica_count = replicas->count;
-      groups[replicas->id].tensors.push_back(tensor);
-    }
-  }
-
   std::vector<ReplicaChoice> every_choice(catalog.world_size());
   std::iota(every_choice.begin(), every_choice.end(), ReplicaChoice{0});
+  std::map<uint32_t, Group> groups;  // by the id of the replicas
+  for (const uint64_t i : tensors) {
+    const std::optional<FirstPart> part = first_part(catalog, i);
+    if (!part) continue;
+    // The size of a frozen part decides how many replicas get a file. For the others, only proportions matter.
+    const int64_t elements = is_frozen(catalog[i]) ? part->elements : element_count(shape_of(catalog[i]));
+    Group& group = groups[part->replicas_id];
+    group.tensors.push_back(i);
+    group.jobs.push_back({static_cast<uint64_t>(elements) * element_size(catalog[i].dtype),
+                          {every_choice.data(), part->replica_count, part->replicas_id}});
+  }
+
   std::vector<ReplicaChoice> choices(catalog.size(), 0);
   for (const auto& [id, group] : groups) {
-    std::vector<WriteJob> jobs;
-    for (const uint64_t tensor : group.tensors) {
-      const auto elements = static_cast<uint64_t>(element_count(shape_of(catalog[tensor])));
-      jobs.push_back({elements * element_size(catalog[tensor].dtype), {every_choice.data(), group.replica_count, id}});
-    }
-    const std::vector<ReplicaChoice> chosen = balance(jobs);
+    const std::vector<ReplicaChoice> chosen = balance_frozen_apart(catalog, group.tensors, group.jobs);
     for (size_t i = 0; i < chosen.size(); ++i) choices[group.tensors[i]] = chosen[i];
   }
   return choices;

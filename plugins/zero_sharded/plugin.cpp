@@ -2,10 +2,12 @@
 
 #include "cairn/plugin.hpp"
 
+#include <iterator>
 #include <map>
 #include <utility>
 #include <vector>
 
+#include "resumable/frozen.h"
 #include "resumable/training_state.h"
 #include "shards/shards.h"
 #include "zero_sharded/layout.h"
@@ -32,7 +34,10 @@ class ZeroSharded {
   void plan(const Plan& plan) const {
     const DescribeItem describe = item_describer(plan.catalog());
     for (auto& [stem, items] : own_items(plan.catalog(), plan.rank())) {
-      std::vector<Shard> shards = cut_into_shards(std::move(items), describe, options_.max_shard_size);
+      std::vector<Shard> shards =
+          cut_into_shards(take_frozen(plan.catalog(), items), describe, options_.max_shard_size);
+      std::ranges::move(cut_into_shards(std::move(items), describe, options_.max_shard_size),
+                        std::back_inserter(shards));
       for (size_t i = 0; i < shards.size(); ++i) {
         shards[i].file = shard_file(stem, plan.rank(), i);
         plan_shard(plan, shards[i]);

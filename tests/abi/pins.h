@@ -9,7 +9,7 @@
 
 // NOLINTBEGIN(bugprone-sizeof-expression, misc-redundant-expression)
 NUMBER(CAIRN_ABI_MAJOR, 1);
-NUMBER(CAIRN_ABI_MINOR, 1);
+NUMBER(CAIRN_ABI_MINOR, 2);
 NUMBER(CAIRN_OK, 0);
 NUMBER(CAIRN_FAILED, 1);
 NUMBER(CAIRN_INVALID, 2);
@@ -73,7 +73,8 @@ FIELD(cairn_part, size, 0, 4);
 FIELD(cairn_part, slice, 8, 32);
 FIELD(cairn_part, replicas, 40, 16);
 
-GROWING(cairn_tensor, 88, held);
+NUMBER(CAIRN_TENSOR_FROZEN, 1);
+GROWING(cairn_tensor, 96, flags);
 FIELD(cairn_tensor, size, 0, 4);
 FIELD(cairn_tensor, role, 4, 4);
 FIELD(cairn_tensor, model, 8, 8);
@@ -86,6 +87,7 @@ FIELD(cairn_tensor, shape, 48, 8);
 FIELD(cairn_tensor, tied_to, 56, 8);
 FIELD(cairn_tensor, holders, 64, 16);
 FIELD(cairn_tensor, held, 80, 8);
+FIELD(cairn_tensor, flags, 88, 8);
 
 FIXED(cairn_coordinates, 16);
 FIELD(cairn_coordinates, data, 0, 4);

@@ -56,7 +56,7 @@ TEST_F(Loading, ALibraryWithNoEntryIsNoPlugin) {
 
 TEST_F(Loading, AnotherMajorVersionMustBeRebuilt) {
   EXPECT_THAT(refusal_to_load("next_major", {kBroken}),
-              AllOf(HasSubstr("built for plugin ABI 2.1, but this Cairn has ABI 1.1"), HasSubstr("Rebuild")));
+              AllOf(HasSubstr("built for plugin ABI 2.2, but this Cairn has ABI 1.2"), HasSubstr("Rebuild")));
 }
 
 TEST_F(Loading, AFileUnderAnotherNameMustBeRenamed) {

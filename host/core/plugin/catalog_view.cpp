@@ -1,6 +1,15 @@
 #include "plugin/catalog_view.h"
 
 namespace cairn {
+namespace {
+
+bool is_frozen_weight_or_its_master(const Catalog& catalog, const TensorInfo& tensor) {
+  if (tensor.role != Role::master) return tensor.role == Role::weight && tensor.frozen;
+  const std::optional<size_t> weight = catalog.find(tensor.model, tensor.name);
+  return weight && catalog[*weight].role == Role::weight && catalog[*weight].frozen;
+}
+
+}  // namespace
 
 CatalogView::CatalogView(std::shared_ptr<const Catalog> catalog, std::optional<int> rank)
     : catalog_(std::move(catalog)), rank_(rank), tensors_(catalog_->size()) {
@@ -22,6 +31,7 @@ CatalogView::CatalogView(std::shared_ptr<const Catalog> catalog, std::optional<i
                   .tied_to = entry.tied() ? catalog_->untied(index) : CAIRN_NO_TENSOR,
                   .holders = ranks_abi(catalog_->holders(index)),
                   .held = tensor.held ? &tensor.held_abi : nullptr};
+    if (is_frozen_weight_or_its_master(*catalog_, entry)) tensor.abi.flags = CAIRN_TENSOR_FROZEN;
     pointers_.push_back(&tensor.abi);
   }
   for (int other = 0; other < catalog_->mesh().size(); ++other) {

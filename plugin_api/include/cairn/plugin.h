@@ -29,7 +29,7 @@ extern "C" {
 
 /* A host runs every plugin of its own major version, whatever the minor one. */
 #define CAIRN_ABI_MAJOR 1
-#define CAIRN_ABI_MINOR 1
+#define CAIRN_ABI_MINOR 2
 
 /* ---- Errors ---------------------------------------------------------------------------------- */
 
@@ -102,6 +102,13 @@ typedef struct cairn_part {
 
 #define CAIRN_NO_TENSOR UINT64_MAX
 
+/* Bits of a tensor's `flags`. Ignore those that you do not know. */
+enum {
+  /* A weight that is not being trained, or the master of one. It is a hint: the bytes may change all the
+   * same. The host shares unchanged files between checkpoints, so give such tensors files of their own. */
+  CAIRN_TENSOR_FROZEN = 1
+};
+
 typedef struct cairn_tensor {
   uint32_t size;
   uint32_t role;
@@ -115,6 +122,7 @@ typedef struct cairn_tensor {
   uint64_t tied_to;       /* the tensor whose data this one shares, or CAIRN_NO_TENSOR */
   cairn_ranks holders;    /* every rank that holds any of it */
   const cairn_part* held; /* what this rank holds; null if nothing, and when reading */
+  uint64_t flags;         /* since 1.2 */
 } cairn_tensor;
 
 /* Where a rank stands in the mesh. Ranks that differ only in `data` and `sharding` train the same

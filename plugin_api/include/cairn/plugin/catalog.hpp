@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -15,6 +16,10 @@ using Part = cairn_part;
 
 inline Shape shape_of(const Tensor& tensor) { return {tensor.shape, tensor.shape + tensor.dimensions}; }
 inline bool is_tied(const Tensor& tensor) { return tensor.tied_to != CAIRN_NO_TENSOR; }
+/// Always false in a host older than ABI 1.2.
+inline bool is_frozen(const Tensor& tensor) {
+  return tensor.size >= offsetof(Tensor, flags) + sizeof tensor.flags && (tensor.flags & CAIRN_TENSOR_FROZEN) != 0;
+}
 inline std::span<const uint32_t> members(const cairn_ranks& set) { return {set.ranks, set.count}; }
 
 /// For messages.
