@@ -3,6 +3,7 @@ add_library(cairn_trainer_base STATIC
   agreed_settings.cpp
   config/byte_tokenizer.cpp
   config/config_json.cpp
+  config/freeze.cpp
   config/hugging_face.cpp
   config/model_config.cpp
   config/tied_head.cpp

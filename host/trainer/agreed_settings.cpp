@@ -2,6 +2,8 @@
 
 #include <initializer_list>
 
+#include "config/freeze.h"
+
 namespace cairn::trainer {
 namespace {
 
@@ -51,7 +53,8 @@ Agreed agreed_loop(const LoopConfig& train) {
           {"train.strategy", choice_name(train.strategy, {"ddp", "zero1", "zero2", "zero3"})},
           {"train.precision", choice_name(train.precision, {"fp32", "bf16"})},
           {"train.device", choice_name(train.device, {"auto", "cpu", "cuda"})},
-          {"train.deterministic", train.deterministic}};
+          {"train.deterministic", train.deterministic},
+          {"train.freeze", freeze_setting(train)}};
 }
 
 Agreed agreed_optimizer(const OptimizerConfig& optimizer) {

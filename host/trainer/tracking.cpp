@@ -1,6 +1,7 @@
 #include "tracking.h"
 
 #include "config/byte_tokenizer.h"
+#include "config/freeze.h"
 #include "config/hugging_face.h"
 
 namespace cairn::trainer {
@@ -42,6 +43,7 @@ void track_training(Checkpointer& checkpoints, const Job& job, Model& model, Ada
     state.setting("steps", config.train.steps.value_or(0));
     state.setting("epochs", config.train.epochs.value_or(0));
     state.setting("device", std::string(on_gpus ? "cuda" : "cpu"));
+    state.setting("freeze", freeze_setting(config.train));
     state.setting("dropout", config.model.attention_dropout);
     // These change what the model computes, and no tensor's shape.
     state.setting("heads", config.model.heads);

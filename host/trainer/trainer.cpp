@@ -179,6 +179,8 @@ class Trainer {
               count_of(job_.data.training.size, "sample"), checkpoints_.dir().string(),
               count_of(collectives_.size(), "rank"),
               collectives_.device().is_cuda() ? "on CUDA" : "of " + count_of(at::get_num_threads(), "thread"));
+    if (const int64_t frozen = count_frozen_parameters(); frozen > 0)
+      log::info("{} frozen", count_of(frozen, "parameter"));
     if (config_.checkpoints.streams.empty()) log::warning("nothing will be saved: add a [checkpoint.NAME] table");
   }
 
@@ -194,6 +196,12 @@ class Trainer {
   int64_t count_parameters() const {
     int64_t count = 0;
     for (const Piece& piece : model_.pieces()) count += piece.parameter.numel();
+    return count;
+  }
+
+  int64_t count_frozen_parameters() const {
+    int64_t count = 0;
+    for (const Piece& piece : model_.pieces()) count += piece.is_frozen() ? piece.parameter.numel() : 0;
     return count;
   }
 

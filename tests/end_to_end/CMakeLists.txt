@@ -12,6 +12,7 @@ cairn_add_test(end_to_end_test
   configs_test.cpp
   dry_run_test.cpp
   export_dtype_test.cpp
+  freeze_test.cpp
   launcher_test.cpp
   layout_test.cpp
   live_line_test.cpp

@@ -17,13 +17,15 @@ class RankConfigTest : public TrainingTest {
 
 TEST_F(RankConfigTest, TheTrainersKeysAreComparedBeforeAnythingIsWritten) {
   write_file(folder_ / "other.txt", read_file(folder_ / "corpus.txt") + "and one more stone");
-  EXPECT_THAT(train_with_second("--set train.strategy=zero1 --set optimizer.lr=0.5 --set run.seed=4 "
-                                "--set data.micro_batch_size=1 --set data.path=other.txt --set model.dropout=0 "
-                                "--set eval.fraction=0.1 --set checkpoint.state.options.max_shard_size=1kB"),
-              testing::AllOf(ExitsWith(2), Logs(R"(train.strategy is "ddp" on rank 0, but "zero1" on rank 1)"),
-                             Logs("optimizer.lr is 0.01 on rank 0, but 0.5 on rank 1"), Logs("run.seed is 3"),
-                             Logs("data.micro_batch_size is 2"), Logs("data.path's content is"),
-                             Logs("model.dropout is 0.1"), Logs("[eval] is"), Logs("options.max_shard_size is")));
+  EXPECT_THAT(
+      train_with_second("--set train.strategy=zero1 --set optimizer.lr=0.5 --set run.seed=4 "
+                        "--set data.micro_batch_size=1 --set data.path=other.txt --set model.dropout=0 "
+                        "--set train.freeze=lm_head.weight "
+                        "--set eval.fraction=0.1 --set checkpoint.state.options.max_shard_size=1kB"),
+      testing::AllOf(ExitsWith(2), Logs(R"(train.strategy is "ddp" on rank 0, but "zero1" on rank 1)"),
+                     Logs("optimizer.lr is 0.01 on rank 0, but 0.5 on rank 1"), Logs("run.seed is 3"),
+                     Logs("data.micro_batch_size is 2"), Logs("data.path's content is"), Logs("model.dropout is 0.1"),
+                     Logs("[eval] is"), Logs("train.freeze is"), Logs("options.max_shard_size is")));
   EXPECT_FALSE(exists(folder_ / "run"));
 }
 

@@ -27,7 +27,8 @@ DataConfig read_data(const Table& table) {
 }
 
 LoopConfig read_loop(const Table& table) {
-  table.allow({"steps", "epochs", "strategy", "precision", "device", "deterministic", "threads", "log_every"});
+  table.allow(
+      {"steps", "epochs", "strategy", "precision", "device", "deterministic", "threads", "log_every", "freeze"});
   LoopConfig loop;
   loop.steps = table.integer("steps", 0);
   loop.epochs = table.integer("epochs", 0, kLargestDimension);
@@ -43,6 +44,7 @@ LoopConfig read_loop(const Table& table) {
   loop.deterministic = table.flag("deterministic").value_or(loop.deterministic);
   loop.threads = table.integer("threads", 1, 1024);
   loop.log_every = table.integer("log_every", 1).value_or(loop.log_every);
+  loop.freeze = table.texts("freeze");
   return loop;
 }
 

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <filesystem>
 #include <optional>
+#include <string>
+#include <vector>
 
 #include "cairn/config.h"
 #include "config/model_config.h"
@@ -40,6 +42,7 @@ struct LoopConfig {
   bool deterministic = true;  ///< matters on GPUs alone
   std::optional<int64_t> threads;
   int64_t log_every = 10;
+  std::vector<std::string> freeze;  ///< globs on the names of the parameters that are not trained
 };
 
 struct OptimizerConfig {

@@ -30,10 +30,12 @@ class AdamW final : public Stateful {
     Piece piece;
     at::Tensor exp_avg;
     at::Tensor exp_avg_sq;
+    at::Tensor own_updates;  ///< defined only if it has had fewer than the others, as when it was frozen at first
   };
 
-  void describe_step_slots(State& state);
-  void create_missing_moments();
+  /// Gives a trained parameter the state that it lacks, and takes away any that a frozen one has.
+  void fit_state(Entry& entry) const;
+  at::Tensor as_count(int64_t updates) const;
 
   ParallelModel& model_;
   OptimizerConfig config_;
@@ -42,7 +44,6 @@ class AdamW final : public Stateful {
   std::vector<Entry> entries_;
   double lr_ = 0;
   int64_t updates_ = 0;
-  std::vector<at::Tensor> stored_steps_;  ///< only during a load
 };
 
 }  // namespace cairn::trainer

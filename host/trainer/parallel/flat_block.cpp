@@ -19,6 +19,7 @@ FlatBlock::FlatBlock(const std::vector<Parameter>& parameters, const Collectives
                      uint64_t seed)
     : collectives_(collectives),
       strategy_(config.strategy),
+      is_frozen_(!parameters.front().tensor.requires_grad()),
       shards_(strategy_ == Strategy::ddp ? 1 : collectives.size()) {
   int64_t size = 0;
   for (const Parameter& parameter : parameters) size += parameter.tensor.numel();
@@ -42,6 +43,7 @@ void FlatBlock::allocate(at::ScalarType dtype) {
   const at::TensorOptions full = low.dtype(at::kFloat);
   weights_ = torch::empty({padded_size}, low);
   weight_shard_ = strategy_ == Strategy::zero3 ? torch::zeros({shard_size_}, low) : shard_of(weights_).zero_();
+  if (is_frozen_) return;
   master_shard_ = weight_shard_.to(at::kFloat);
   if (strategy_ < Strategy::zero2) gradients_ = torch::zeros({padded_size}, full);
   gradient_shard_ = gradients_.defined() ? shard_of(gradients_) : torch::zeros({shard_size_}, full);
@@ -56,13 +58,15 @@ void FlatBlock::add(const Parameter& parameter, int64_t offset, uint64_t seed) {
   const int64_t length = within_shard(offset + tensor.numel()) - begin;
   Piece& piece = pieces_.emplace_back(Piece{.parameter = tensor,
                                             .placement = {.shape = tensor.sizes().vec()},
-                                            .weight = weight_shard_.narrow(0, begin, length),
-                                            .master = master_shard_.narrow(0, begin, length),
-                                            .gradient = gradient_shard_.narrow(0, begin, length)});
-  if (shards_ > 1) piece.placement.flat = Placement::Flat{.offset = offset, .shard_size = shard_size_};
-  if (length > 0) {
-    piece.master.copy_(parameter.initial_values(seed).flatten().narrow(0, shard_begin_ + begin - offset, length));
+                                            .weight = weight_shard_.narrow(0, begin, length)});
+  if (!is_frozen_) {
+    piece.master = master_shard_.narrow(0, begin, length);
+    piece.gradient = gradient_shard_.narrow(0, begin, length);
   }
+  if (shards_ > 1) piece.placement.flat = Placement::Flat{.offset = offset, .shard_size = shard_size_};
+  if (length == 0) return;
+  const at::Tensor initial = parameter.initial_values(seed).flatten().narrow(0, shard_begin_ + begin - offset, length);
+  (is_frozen_ ? piece.weight : piece.master).copy_(initial);
 }
 
 void FlatBlock::gather() {
@@ -112,7 +116,7 @@ at::Tensor FlatBlock::squared_gradient_norm() const {
 void FlatBlock::scale_gradients(double factor) { gradient_shard_.mul_(factor); }
 
 void FlatBlock::publish_weights() {
-  if (!master_shard_.is_same(weight_shard_)) weight_shard_.copy_(master_shard_);
+  if (!is_frozen_ && !master_shard_.is_same(weight_shard_)) weight_shard_.copy_(master_shard_);
   if (shards_ > 1 && strategy_ != Strategy::zero3) collectives_.all_gather(weights_, weight_shard_);
 }
 

@@ -17,6 +17,9 @@ struct Piece {
   at::Tensor weight;    ///< in the precision of training
   at::Tensor master;    ///< in fp32; the same memory as `weight` if that is fp32 too
   at::Tensor gradient;  ///< in fp32
+
+  /// Then it has no master and no gradient.
+  bool is_frozen() const { return !parameter.requires_grad(); }
 };
 
 /// The memory of some parameters that are used together, laid end to end and cut into one shard per rank.
@@ -28,10 +31,11 @@ struct Piece {
 ///     zero2    whole      shard       shard
 ///     zero3    shard      shard       shard
 ///
-/// Where a strategy has nothing to do, a method does nothing. Treat them all as collective.
+/// A block's parameters are all trained or all frozen. A frozen block has only weights, and only gather() and
+/// release() apply to it. Where a strategy has nothing to do, a method does nothing. Treat them all as collective.
 class FlatBlock {
  public:
-  /// Gives the parameters their memory and initial values. `collectives` must outlive the block.
+  /// Gives the parameters, at least one, their memory and initial values. `collectives` must outlive the block.
   FlatBlock(const std::vector<Parameter>& parameters, const Collectives& collectives, const LoopConfig& config,
             uint64_t seed);
 
@@ -60,6 +64,7 @@ class FlatBlock {
 
   const Collectives& collectives_;
   Strategy strategy_;
+  bool is_frozen_;
   int shards_;
   int64_t shard_size_ = 0;
   int64_t shard_begin_ = 0;

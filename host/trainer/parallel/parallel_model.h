@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <memory>
 #include <span>
 #include <vector>
@@ -22,6 +23,8 @@ class ParallelModel {
  public:
   /// `collectives` must outlive it.
   ParallelModel(const TrainConfig& config, const Collectives& collectives);
+  ParallelModel(const ParallelModel&) = delete;
+  ParallelModel& operator=(const ParallelModel&) = delete;
 
   /// Computes the gradients of the mean loss over a whole batch, of which this rank takes its share.
   /// Gives that loss.
@@ -41,14 +44,27 @@ class ParallelModel {
   std::vector<Piece> pieces() const;
 
  private:
+  /// Parameters that are used together. It has one of the two kinds, or both.
+  struct Stage {
+    FlatBlock* trained = nullptr;
+    FlatBlock* frozen = nullptr;
+
+    void gather() const;
+    void release() const;
+    void accumulate_gradients() const;
+  };
+
+  void add_stage(const std::vector<Parameter>& parameters, const TrainConfig& config);
   at::Tensor forward_backward(const at::Tensor& samples, double weight);
-  FlatBlock& outer() { return blocks_.back(); }
-  size_t layers() const { return blocks_.size() - 1; }
+  const Stage& outer() const { return stages_.back(); }
+  size_t layers() const { return stages_.size() - 1; }
 
   const Collectives& collectives_;
   int64_t micro_batch_size_;
   std::shared_ptr<Model> model_;
-  std::vector<FlatBlock> blocks_;  // the model's blocks, and then its outer parameters
+  std::list<FlatBlock> trained_;
+  std::list<FlatBlock> frozen_;
+  std::vector<Stage> stages_;  // the model's blocks, and then its outer parameters
 };
 
 }  // namespace cairn::trainer
