@@ -12,7 +12,7 @@ endfunction()
 # ---- Libraries. Each uses only those above it. ----------------------------------------------------
 
 # The interfaces that write and read a file's bytes, compressed or not.
-cairn_add_plugin_library(encoding encoding.cpp frames.cpp)
+cairn_add_plugin_library(encoding encoding.cpp frames.cpp kept_ends.cpp)
 
 # Reads and writes the JSON of headers and indexes.
 cairn_add_plugin_library(json json.cpp)
@@ -30,10 +30,6 @@ target_link_libraries(cairn_shards PUBLIC cairn_safetensors)
 cairn_add_plugin_library(model_folder weight_map.cpp whole_tensors.cpp)
 target_link_libraries(cairn_model_folder PUBLIC cairn_shards PRIVATE cairn_json)
 
-# The options and file names of the formats that a run can resume from.
-cairn_add_plugin_library(resumable frozen.cpp training_state.cpp)
-target_link_libraries(cairn_resumable PUBLIC cairn_shards)
-
 # Compression in zstd's seekable format.
 cairn_add_plugin_library(zstd decoder.cpp encoder.cpp seek_table.cpp)
 target_link_libraries(cairn_zstd PUBLIC cairn_encoding PRIVATE cairn_external::zstd)
@@ -46,6 +42,14 @@ set_source_files_properties(planes/codes.cpp planes/elements.cpp PROPERTIES SKIP
 target_link_libraries(cairn_planes
   PUBLIC cairn_encoding
   PRIVATE cairn_xxh3 cairn_zstd cairn_external::zstd hwy::hwy)
+
+# Creates and opens tensor files in whichever of those forms they have.
+cairn_add_plugin_library(compression compression.cpp)
+target_link_libraries(cairn_compression PUBLIC cairn_shards PRIVATE cairn_planes cairn_zstd)
+
+# The options and file names of the formats that a run can resume from.
+cairn_add_plugin_library(resumable frozen.cpp training_state.cpp)
+target_link_libraries(cairn_resumable PUBLIC cairn_compression)
 
 # ---- Plugins. Each folder has a plugin.cpp, and none uses another. --------------------------------
 
@@ -61,7 +65,6 @@ target_link_libraries(cairn_zero_sharded PRIVATE cairn_json cairn_resumable)
 
 cairn_add_plugin(hf_export
   hf_export/casting.cpp
-  hf_export/compression.cpp
   hf_export/config_json.cpp
   hf_export/header_metadata.cpp
   hf_export/layout.cpp
@@ -69,7 +72,7 @@ cairn_add_plugin(hf_export
   hf_export/reader.cpp
   hf_export/side_files.cpp
   hf_export/unpack.cpp)
-target_link_libraries(cairn_hf_export PRIVATE cairn_json cairn_model_folder cairn_planes cairn_zstd)
+target_link_libraries(cairn_hf_export PRIVATE cairn_compression cairn_json cairn_model_folder)
 
 set(plugins cairn_ddp_full cairn_zero_sharded cairn_hf_export)
 

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "compression/compression.h"
 #include "model_folder/whole_tensors.h"
 #include "resumable/frozen.h"
 #include "resumable/training_state.h"
@@ -63,7 +64,10 @@ class Reader {
   WholeTensorFolder& folder(const std::string& model) {
     if (const auto found = folders_.find(model); found != folders_.end()) return found->second;
     const std::string index = index_file(model);
-    const auto open = [source = source_](const std::string& name) { return plain_decoder(source, name); };
+    const auto open = [host = host_, source = source_](const std::string& name) {
+      if (std::unique_ptr<Decoder> file = open_tensor_file(host, source, name)) return file;
+      throw Error(CAIRN_DAMAGED, source.path(name) + " is missing; restore it, or use another checkpoint");
+    };
     return folders_.try_emplace(model, source_.path(index), read_weight_map(source_, index), open).first->second;
   }
 
@@ -81,7 +85,7 @@ class DdpFull {
                               .resumable = true};
   static constexpr std::array kOptions = WriterOptions::kDeclared;
 
-  DdpFull(Host host, const Options& options) : host_(host), options_(options) {}
+  DdpFull(Host host, const Options& options) : host_(host), options_(host, options) {}
 
   void plan(const Plan& plan) const {
     const Layout layout = lay_out(plan.catalog());
@@ -92,7 +96,7 @@ class DdpFull {
     }
   }
 
-  void save(const Save& save) const { write_shards(save, item_describer(save.catalog())); }
+  void save(const Save& save) const { write_shards(save, item_describer(save.catalog()), options_.create_file); }
 
   void finalize(const Finalize& finalize) const {
     const Layout layout = lay_out(finalize.catalog());

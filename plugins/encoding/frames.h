@@ -44,10 +44,10 @@ struct StoredFrame {
   std::span<char> plain;
 };
 
-/// Fills the plain bytes of a few MiB of adjacent frames. Several threads call it at once.
+/// Fills the plain bytes of a few MiB of frames. Several threads call it at once.
 using DecodeFrames = std::function<void(std::span<const StoredFrame>)>;
 
-/// Does the work of Decoder::read, in parallel, and decodes each frame that is needed once.
+/// Does the work of Decoder::read, in parallel. It reads each block and decodes each frame that is needed once.
 void read_frames(Host host, const Decoder& stored, const FrameIndex& index, std::span<const Range> ranges,
                  const DecodeFrames& decode);
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "hf_export/compression.h"
+#include "compression/compression.h"
 #include "hf_export/header_metadata.h"
 #include "hf_export/layout.h"
 #include "hf_export/reader.h"

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "cairn/model_files.hpp"
-#include "hf_export/compression.h"
+#include "compression/compression.h"
 #include "hf_export/config_json.h"
 #include "hf_export/header_metadata.h"
 #include "hf_export/side_files.h"

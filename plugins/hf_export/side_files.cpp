@@ -6,7 +6,7 @@
 
 #include "cairn/limits.hpp"
 #include "cairn/model_files.hpp"
-#include "hf_export/compression.h"
+#include "compression/compression.h"
 #include "hf_export/config_json.h"
 #include "hf_export/header_metadata.h"
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "cairn/model_files.hpp"
-#include "hf_export/compression.h"
+#include "compression/compression.h"
 #include "hf_export/config_json.h"
 #include "hf_export/reader.h"
 

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <unordered_set>
 
+#include "cairn/expected_json.hpp"
 #include "cairn/json_limits.hpp"
 #include "cairn/plugin/error.hpp"
 
@@ -77,7 +78,9 @@ class JsonPathTracker {
 std::string indented_object(const JsonMembers& members, std::string_view indent) {
   std::string text = "{";
   for (const auto& [name, json] : members) {
-    text.append(text.size() == 1 ? "\n  " : ",\n  ").append(indent).append(json_string(name)).append(": ").append(json);
+    text.append(text.size() == 1 ? "\n  " : ",\n  ").append(indent);
+    append_json_string(text, name);
+    text.append(": ").append(json);
   }
   return std::move(text.append("\n").append(indent).append("}"));
 }
@@ -85,13 +88,22 @@ std::string indented_object(const JsonMembers& members, std::string_view indent)
 }  // namespace
 
 std::string json_string(std::string_view text) {
+  std::string json;
+  json.reserve(text.size() + 2);
+  append_json_string(json, text);
+  return json;
+}
+
+void append_json_string(std::string& json, std::string_view text) {
   // Nearly every name needs no escapes, and a plan quotes each of them.
-  const auto is_plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
-  if (std::ranges::all_of(text, is_plain)) return std::string(1, '"').append(text).append(1, '"');
+  if (std::ranges::all_of(text, [](char c) { return is_plain_in_json(c); })) {
+    json.append(1, '"').append(text).append(1, '"');
+    return;
+  }
 
   const Json value(text);
   try {
-    return value.dump();
+    json += value.dump();
   } catch (const Json::type_error&) {
     const std::string readable = value.dump(-1, ' ', false, Json::error_handler_t::replace);
     throw Error(CAIRN_INVALID, "the name " + readable + " is not valid UTF-8; rename it");

@@ -15,6 +15,8 @@ namespace cairn::plugin {
 
 /// Quotes and escapes `text`. Throws CAIRN_INVALID for text that is not UTF-8.
 std::string json_string(std::string_view text);
+/// The same, at the end of `json`.
+void append_json_string(std::string& json, std::string_view text);
 /// Gives text such as [2,3].
 std::string json_array(const Shape& numbers);
 

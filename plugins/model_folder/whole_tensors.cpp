@@ -77,8 +77,9 @@ WholeTensorFolder::Location WholeTensorFolder::find(const std::string& key) {
 }
 
 WholeTensorFolder::Location WholeTensorFolder::find(const Tensor& tensor) {
-  const TensorFile& file = file_of(tensor.key);
-  return {&file, &file.at(tensor.key, tensor.dtype, shape_of(tensor))};
+  const std::string key = tensor.key;
+  const TensorFile& file = file_of(key);
+  return {&file, &file.at(key, tensor.dtype, shape_of(tensor))};
 }
 
 const TensorFile& WholeTensorFolder::file_of(const std::string& key) {
@@ -91,15 +92,29 @@ const TensorFile& WholeTensorFolder::file_of(const std::string& key) {
   TensorFile file(open_(name));
   // The limits bound one header, but a small compressed folder can have any number of huge headers. So only the
   // tensors that the index assigns to this file stay in memory.
-  file.keep_only([&](const std::string& held) { return files_.contains(held) && files_.at(held) == name; });
+  file.keep_only([&](const std::string& held) {
+    const auto assigned = files_.find(held);
+    return assigned != files_.end() && assigned->second == name;
+  });
   return opened_.emplace(name, std::move(file)).first->second;
 }
 
 void read_whole_tensors(Host host, Requests requests,
                         const std::function<WholeTensorFolder::Location(uint64_t)>& find) {
   ReadBatch batch(host);
-  for (const Request* request : requests) {
-    const auto [file, tensor] = find(request->tensor);
+  WholeTensorFolder::Location location{};
+  for (size_t i = 0; i < requests.size(); ++i) {
+    const Request* request = requests[i];
+    if (i == 0 || request->tensor != requests[i - 1]->tensor) location = find(request->tensor);
+    const auto [file, tensor] = location;
+    const cairn_slice& slice = request->slice;
+    // The usual request is a range of the whole tensor, and so of the file.
+    if (std::ranges::equal(tensor->shape, std::span(slice.extent, tensor->shape.size()))) {
+      const uint64_t width = element_size(tensor->dtype);
+      batch.add_range(&file->decoder(), {tensor->offset + (static_cast<uint64_t>(slice.begin) * width),
+                                         static_cast<uint64_t>(slice.end - slice.begin) * width, request->destination});
+      continue;
+    }
     const StoredSlice whole{Slice::whole(tensor->shape), &file->decoder(), tensor->offset};
     batch.add("a tensor in " + file->decoder().path(), tensor->dtype,
               Slice::from_abi(request->slice, tensor->shape.size()), request->destination, {&whole, 1});

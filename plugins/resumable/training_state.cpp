@@ -3,7 +3,20 @@
 #include <map>
 #include <utility>
 
+#include "compression/compression.h"
+
 namespace cairn::plugin {
+namespace {
+
+/// For what planes do not split, such as headers and integers. Higher levels are slower, and gain little.
+constexpr int kZstdLevel = 1;
+
+}  // namespace
+
+WriterOptions::WriterOptions(Host host, const Options& options)
+    : max_shard_size(options.size("max_shard_size")),
+      first_replica_only(options.text("writers") == "rank0"),
+      create_file(compressed_files(host, options.text("compression"), kZstdLevel)) {}
 
 std::string file_stem(const Tensor& tensor) {
   const std::string model = tensor.model;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "cairn/plugin/host.hpp"
 #include "cairn/plugin/loading.hpp"
 #include "shards/shards.h"
 
@@ -16,13 +17,15 @@ struct WriterOptions {
       kMaxShardSizeOption,
       text_option("writers", "all", "Balance what several ranks hold over them, or write it from the first replica",
                   "all|rank0"),
+      text_option("compression", "none", "How tensor files are compressed, without loss; `cairn convert` undoes it",
+                  "none|planes"),
   };
 
-  explicit WriterOptions(const Options& options)
-      : max_shard_size(options.size("max_shard_size")), first_replica_only(options.text("writers") == "rank0") {}
+  WriterOptions(Host host, const Options& options);
 
   uint64_t max_shard_size;
   bool first_replica_only;
+  CreateFile create_file;
 };
 
 /// How the names of the files that may hold a tensor start: MODEL/model, MODEL/optim or MODEL/extra.

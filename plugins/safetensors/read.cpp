@@ -2,6 +2,7 @@
 #include <optional>
 #include <tuple>
 
+#include "cairn/expected_json.hpp"
 #include "encoding/little_endian.h"
 #include "json/json.h"
 #include "safetensors/dtypes.h"
@@ -85,6 +86,41 @@ struct HeaderCollector {
   }
 };
 
+/// Nothing unless the text is spelled as encode_header spells it. It may name a tensor twice.
+std::optional<HeaderCollector> collect_as_written(std::string_view text, const std::string& path) {
+  HeaderCollector header{.path = path};
+  ExpectedJson json(text);
+  json.expect(R"({"__metadata__":{)");
+  while (json.is_as_expected() && !json.take("}")) {
+    if (!header.metadata.empty()) json.expect(",");
+    std::string key = json.text();
+    json.expect(":");
+    json.require(header.metadata.emplace(std::move(key), json.text()).second && header.metadata.size() < kMaxEntries);
+  }
+  while (json.take(",")) {
+    UncheckedTensor& tensor = header.tensors.emplace_back(UncheckedTensor{.key = json.text()});
+    json.expect(R"(:{"dtype":)");
+    tensor.dtype = json.text();
+    json.expect(R"(,"shape":)");
+    tensor.shape = json.counts();
+    json.expect(R"(,"data_offsets":)");
+    tensor.offsets = json.counts();
+    json.expect("}");
+    json.require(tensor.key != kMetadataKey && header.tensors.size() < kMaxEntries);
+  }
+  json.expect("}");
+  json.require(json.rest().find_first_not_of(' ') == std::string_view::npos);
+  return json.is_as_expected() ? std::optional(std::move(header)) : std::nullopt;
+}
+
+HeaderCollector collect_in_any_spelling(std::string_view text, const std::string& path) {
+  HeaderCollector header{.path = path};
+  walk_json(text, "the header of " + path, [&](const JsonPath& at, const JsonValue& value) {
+    at[0] == kMetadataKey ? header.take_metadata(at, value) : header.take_tensor(at, value);
+  });
+  return header;
+}
+
 Dtype parse_dtype(const std::string& path, const UncheckedTensor& tensor) {
   for (const NamedDtype& known : kSafetensorsDtypes) {
     if (known.name == *tensor.dtype) return known.dtype;
@@ -116,7 +152,7 @@ void check_tensors_fill(const Decoder& file, uint64_t data_start, const std::vec
   spans.reserve(tensors.size());
   for (const UncheckedTensor& tensor : tensors)
     spans.emplace_back(tensor.offsets->front(), tensor.offsets->back(), &tensor);
-  std::ranges::sort(spans);
+  if (!std::ranges::is_sorted(spans)) std::ranges::sort(spans);
   int64_t filled = 0;
   for (const auto& [begin, end, tensor] : spans) {
     if (begin < filled) refuse_tensor(file.path(), tensor->key, "overlaps another");
@@ -136,17 +172,16 @@ std::string describe(Dtype dtype, const Shape& shape) { return std::string(dtype
 
 TensorFile::TensorFile(std::unique_ptr<Decoder> decoder) : decoder_(std::move(decoder)) {
   const std::string json = read_json(*decoder_);
-  HeaderCollector header{.path = decoder_->path()};
-  walk_json(json, "the header of " + header.path, [&](const JsonPath& at, const JsonValue& value) {
-    at[0] == kMetadataKey ? header.take_metadata(at, value) : header.take_tensor(at, value);
-  });
+  std::optional<HeaderCollector> as_written = collect_as_written(json, decoder_->path());
+  HeaderCollector header = as_written ? std::move(*as_written) : collect_in_any_spelling(json, decoder_->path());
 
   const uint64_t data_start = sizeof(uint64_t) + json.size();
   for (const UncheckedTensor& unchecked : header.tensors) {
     StoredTensor tensor = check_tensor(header.path, unchecked);
     tensor.offset += data_start;
-    tensors_.emplace(unchecked.key, std::move(tensor));
+    tensors_.emplace_hint(tensors_.end(), unchecked.key, std::move(tensor));
   }
+  if (tensors_.size() < header.tensors.size()) collect_in_any_spelling(json, header.path);  // names the repeated key
   check_tensors_fill(*decoder_, data_start, header.tensors);
   metadata_ = std::move(header.metadata);
 }

@@ -26,7 +26,8 @@ std::string_view stored_name(Dtype dtype) {
 }
 
 void append_metadata_member(std::string& json, std::string_view key, std::string_view value) {
-  json.append(",").append(json_string(key)).append(":").append(json_string(value));
+  append_json_string(json += ',', key);
+  append_json_string(json += ':', value);
 }
 
 void append_metadata(std::string& json, const Entry& entry) {
@@ -44,7 +45,7 @@ std::string opening_with(const Metadata& metadata) {
 }
 
 void append_entry(std::string& json, const Entry& entry, std::string_view begin, std::string_view end) {
-  json.append(",").append(json_string(entry.key));
+  append_json_string(json += ',', entry.key);
   json.append(R"(:{"dtype":")").append(stored_name(entry.dtype));
   json.append(R"(","shape":)").append(json_array(entry.shape));
   json.append(R"(,"data_offsets":[)").append(begin).append(",").append(end).append("]}");
@@ -53,12 +54,15 @@ void append_entry(std::string& json, const Entry& entry, std::string_view begin,
 }  // namespace
 
 void check_storable(std::string_view key, Dtype dtype, size_t dimensions) {
-  const std::string tensor = "safetensors cannot hold the tensor " + json_string(key);
-  if (key == kMetadataKey) throw Error(CAIRN_INVALID, tensor + ", as the format reserves that name; rename it");
-  if (stored_name(dtype).empty()) throw Error(CAIRN_INVALID, tensor + ", as it has no such dtype; convert it");
-  if (dimensions > kMaxDimensions) {
-    throw Error(CAIRN_INVALID, tensor + " of more than " + std::to_string(kMaxDimensions) + " dimensions; reshape it");
-  }
+  const auto refuse = [&](const std::string& reason) {
+    throw Error(CAIRN_INVALID, "safetensors cannot hold the tensor " + json_string(key) + reason);
+  };
+  const bool is_ascii = std::ranges::all_of(key, [](unsigned char c) { return c < 0x80; });
+  if (!is_ascii) json_string(key);  // throws unless it is UTF-8
+  if (key == kMetadataKey) refuse(", as the format reserves that name; rename it");
+  if (stored_name(dtype).empty()) refuse(", as it has no such dtype; convert it");
+  if (dimensions > kMaxDimensions)
+    refuse(" of more than " + std::to_string(kMaxDimensions) + " dimensions; reshape it");
 }
 
 std::string encode_header(std::span<const Entry> entries, const Metadata& metadata) {
@@ -87,7 +91,9 @@ uint64_t max_size_of_metadata(const Metadata& metadata) {
 }
 
 SizeBound::SizeBound(const Entry& entry) : entries_(1), data_(entry.byte_count()) {
+  constexpr size_t kUsualSize = 256;
   std::string json;
+  json.reserve(kUsualSize);
   append_metadata(json, entry);
   append_entry(json, entry, "", "");
   text_ = json.size();

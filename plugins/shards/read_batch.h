@@ -34,6 +34,9 @@ class ReadBatch {
   void add(const std::string& tensor, Dtype dtype, const Slice& wanted, void* destination,
            std::span<const StoredSlice> stored);
 
+  /// For bytes whose place in a file is known.
+  void add_range(const Decoder* file, const Range& range);
+
   void finish();
 
  private:
@@ -41,8 +44,6 @@ class ReadBatch {
     const Decoder* file;
     std::vector<Range> ranges;
   };
-
-  void add_range(const Decoder* file, const Range& range);
 
   Host host_;
   std::vector<Pending> pending_;

@@ -28,9 +28,10 @@ std::vector<Shard> cut_into_shards(std::vector<Item> items, const DescribeItem& 
   }
   for (Shard& shard : shards) {
     // Every rank reads every count of steps. Strewn among the shards, each would cost it a whole block.
-    std::ranges::sort(shard.items, {}, [](const Item& item) {
+    const auto place = [](const Item& item) {
       return std::tuple(-item.dtype.bits, item.slice.extent.empty(), item.tensor);
-    });
+    };
+    if (!std::ranges::is_sorted(shard.items, {}, place)) std::ranges::sort(shard.items, {}, place);
   }
   return shards;
 }

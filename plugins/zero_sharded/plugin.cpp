@@ -29,7 +29,7 @@ class ZeroSharded {
                               .resumable = true};
   static constexpr std::array kOptions = WriterOptions::kDeclared;
 
-  ZeroSharded(Host host, const Options& options) : host_(host), options_(options) {}
+  ZeroSharded(Host host, const Options& options) : host_(host), options_(host, options) {}
 
   void plan(const Plan& plan) const {
     const DescribeItem describe = item_describer(plan.catalog());
@@ -45,7 +45,7 @@ class ZeroSharded {
     }
   }
 
-  void save(const Save& save) const { write_shards(save, item_describer(save.catalog())); }
+  void save(const Save& save) const { write_shards(save, item_describer(save.catalog()), options_.create_file); }
 
   void finalize(const Finalize& finalize) const {
     const Catalog catalog = finalize.catalog();

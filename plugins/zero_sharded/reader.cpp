@@ -2,6 +2,7 @@
 
 #include <vector>
 
+#include "compression/compression.h"
 #include "resumable/training_state.h"
 
 namespace cairn::plugin::zero_sharded {
@@ -48,11 +49,12 @@ const TensorFile& Reader::file_of(const Tensor& tensor, uint32_t rank) {
   // A rank has few shards. Trying them in order spares an index that would grow with the ranks.
   while (!files.by_key.contains(tensor.key)) {
     const std::string name = shard_file(stem, rank, files.shards.size());
-    if (!source_.find(name)) {
+    std::unique_ptr<Decoder> file = open_tensor_file(host_, source_, name);
+    if (!file) {
       throw Error(CAIRN_DAMAGED, "rank " + std::to_string(rank) + "'s slice of " + describe(tensor) + " is missing: " +
                                      "there is no " + source_.path(name) + "; restore it, or use another checkpoint");
     }
-    const TensorFile& shard = files.shards.emplace_back(plain_decoder(source_, name));
+    const TensorFile& shard = files.shards.emplace_back(std::move(file));
     for (const auto& [key, stored] : shard.tensors()) files.by_key.emplace(key, &shard);
   }
   return *files.by_key.at(tensor.key);

@@ -112,6 +112,9 @@ TEST(Conformance, TheShippedPluginsPassWithOtherOptions) {
               IsEmpty());
   EXPECT_THAT(verdict_on(kShipped / file_of("ddp_full"), {{"max_shard_size", "1"}, {"writers", "rank0"}}).failures,
               IsEmpty());
+  for (const char* name : {"ddp_full", "zero_sharded"}) {
+    EXPECT_THAT(verdict_on(kShipped / file_of(name), {{"compression", "planes"}}).failures, IsEmpty()) << name;
+  }
 }
 
 TEST(Conformance, StopsAtALibraryThatTheHostWouldNotFind) {

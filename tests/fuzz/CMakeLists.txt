@@ -1,6 +1,6 @@
 foreach(target IN ITEMS cairn_core
     cairn_encoding cairn_json cairn_safetensors cairn_shards cairn_model_folder cairn_resumable cairn_zstd cairn_planes
-    cairn_ddp_full cairn_zero_sharded cairn_hf_export)
+    cairn_compression cairn_ddp_full cairn_zero_sharded cairn_hf_export)
   if(CAIRN_BUILD_FUZZERS)
     target_compile_options(${target} PRIVATE -fsanitize=fuzzer-no-link)
   endif()
@@ -23,7 +23,7 @@ function(cairn_add_fuzzer name runs)
 endfunction()
 
 cairn_add_fuzzer(safetensors 20000 cairn_safetensors)
-cairn_add_fuzzer(index 20000 cairn_json cairn_model_folder)
+cairn_add_fuzzer(index 20000 cairn_json cairn_model_folder cairn_resumable)
 target_sources(fuzz_index PRIVATE "${PROJECT_SOURCE_DIR}/plugins/zero_sharded/layout.cpp")
 cairn_add_fuzzer(manifest 5000 cairn_round_trip)
 cairn_add_fuzzer(containers 10000 cairn_planes cairn_xxh3 cairn_zstd)

@@ -7,6 +7,7 @@
 #include "manifest/verify.h"
 #include "repository/resolve.h"
 #include "store/file_system.h"
+#include "support/errors.h"
 
 namespace cairn::test {
 namespace {
@@ -94,6 +95,28 @@ TEST_P(GoldenRun, ResumesAndGoesOnInItsLineage) {
   EXPECT_EQ(next.run, old.run);
   EXPECT_EQ(next.lineage.branch, old.lineage.branch);
   EXPECT_GT(next.sequence, old.sequence);
+}
+
+// They are two of 1.0's, after `cairn convert --plugin PLUGIN --world-size 2 --option compression=planes`.
+TEST(GoldenCompressedState, VerifiesLoadsAndConvertsToPlainFiles) {
+  const Golden first_release;
+  const Golden golden("1.4");
+  FileSystem& storage = FileSystem::local();
+  PluginPath plugins;
+  for (const Kept& source : kResumable) {
+    const Path path = golden / source.name;
+    const Digests expected = first_release.expected(source.checkpoint);
+    EXPECT_THAT(find_damage(storage, path, read_manifest(storage, path)), testing::IsEmpty());
+    EXPECT_EQ(digests_in(path), expected);
+
+    Checkpoint compressed(storage, plugins, path);
+    const Path plain = golden / ("plain_" + source.name);
+    EXPECT_THAT([&] { unpack(storage, compressed, {plain}); }, Fails(Error::Kind::usage, "`--plugin " + source.name));
+    Plugin plugin(plugins.load(source.name));
+    EXPECT_TRUE(convert(storage, plugins, compressed, plugin, 1, {plain}).resumable);
+    EXPECT_THAT(read_file(plain / "cairn.json"), testing::HasSubstr("\"format\": 1,"));
+    EXPECT_EQ(digests_in(plain), expected);
+  }
 }
 
 // No file that is small enough to keep here has a second block.

@@ -1,5 +1,7 @@
 cairn_add_test(cairn_plugins_test
+  compressed_state_test.cpp
   formats_test.cpp
+  frozen_test.cpp
   hf_reading_test.cpp
   hf_writing_test.cpp
   overwrite_test.cpp
@@ -11,9 +13,11 @@ cairn_add_test(cairn_plugins_test
   seekable_zstd_test.cpp
   shards_test.cpp
   side_files_test.cpp
-  source_tensors_test.cpp)
+  source_tensors_test.cpp
+  spelling_test.cpp)
 target_link_libraries(cairn_plugins_test PRIVATE
-  cairn_external::xxhash cairn_external::zstd cairn_planes cairn_round_trip cairn_shards cairn_zstd hwy::hwy)
+  cairn_external::xxhash cairn_external::zstd cairn_planes cairn_round_trip cairn_shards cairn_zstd hwy::hwy
+  nlohmann_json::nlohmann_json)
 
 # A program of its own, since of the plugins' tests ThreadSanitizer needs only these.
 cairn_add_test(cairn_codecs_test codecs_test.cpp)
@@ -22,7 +26,9 @@ target_link_libraries(cairn_codecs_test PRIVATE cairn_planes cairn_round_trip ca
 cairn_add_test(cairn_stable_zstd_test stable_zstd_test.cpp)
 target_link_libraries(cairn_stable_zstd_test PRIVATE cairn_external::zstd cairn_planes ${CMAKE_DL_LIBS})
 
-set(hf_export_may_need "zstd|xxhash|hwy")
+foreach(name IN ITEMS ddp_full hf_export zero_sharded)
+  set(${name}_may_need "zstd|xxhash|hwy")
+endforeach()
 set(s3_may_need "aws-[a-z0-9-]+|crypto|s2n")
 get_target_property(shipped cairn_plugins MANUALLY_ADDED_DEPENDENCIES)
 list(TRANSFORM shipped REPLACE "^cairn_" "")

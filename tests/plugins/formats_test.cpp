@@ -86,10 +86,13 @@ INSTANTIATE_TEST_SUITE_P(Shipped, EveryPlugin, testing::Values("ddp_full", "zero
                          [](const auto& info) { return info.param; });
 
 TEST_P(EveryPlugin, ReadsAnySliceWhateverTheOptions) {
-  for (uint32_t seed = 0; seed < 12; ++seed) {
+  for (uint32_t seed = 0; seed < 16; ++seed) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
-    const Saved saved(with_shards_of(seed % 2 == 0 ? "4500" : "1GB", seed % 3 == 0), random_state(random));
+    const Value size = seed % 2 == 0 ? "4500" : "1GB";
+    const Saved saved(seed < 12 ? with_shards_of(size, seed % 3 == 0)
+                                : plugin_of(GetParam(), {{"max_shard_size", size}, {"compression", "planes"}}),
+                      random_state(random));
     std::vector<Opened::Wanted> wanted;
     std::vector<std::string> expected;
     for (const TensorInfo& tensor : saved.manifest.catalog->entries()) {
@@ -191,9 +194,11 @@ TEST_P(ResumablePlugin, RefusesAFileThatDisagreesWithTheManifest) {
 }
 
 TEST_P(ResumablePlugin, AsksEachFileOnceForManyRequests) {
-  const Saved saved(by_default(), state_of({}, {{{.name = "a", .shape = {50, 4}}}, {{.name = "b", .shape = {50, 4}}}}));
+  // The host keeps a few blocks, so the tensors must have more for each call to reach the file.
+  const Shape shape{50, 16'000};
+  const Saved saved(by_default(), state_of({}, {{{.name = "a", .shape = shape}}, {{.name = "b", .shape = shape}}}));
   Opened opened(saved);
-  opened.read_whole("a");
+  opened.read({{"a", {{0, 0}, shape, 0, 1}}});
   opened.take_reads();
   const Slice columns{{0, 1}, {50, 2}, 0, 100};
   opened.read({{"a", columns}, {"b", columns}});

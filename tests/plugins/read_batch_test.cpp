@@ -20,9 +20,9 @@ TEST(ReadBatch, HoldsABoundedNumberOfRanges) {
   std::string column(kRows, '\0');
   ReadBatch batch{Host(host_table())};
   batch.add("it", {CAIRN_UINT, 8}, {{0, 1}, {kRows, 1}, 0, kRows}, column.data(), {&whole, 1});
+  EXPECT_EQ(column.find('\0'), ReadBatch::kMaxRanges);
   batch.finish();
   EXPECT_TRUE(column == std::string(kRows, 'b'));
-  EXPECT_EQ(stored.reads, 2);
 }
 
 TEST(ReadBatch, NamesTheTensorWhoseSlicesLeaveAGapOrOverlap) {

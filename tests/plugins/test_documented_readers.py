@@ -61,6 +61,11 @@ def test_another_plugins_checkpoint_is_refused(samples, tmp_path):
         load(copy)
 
 
+def test_a_compressed_checkpoint_is_refused_with_the_remedy():
+    with pytest.raises(ValueError, match="cairn convert"):
+        load(GOLDEN.parent / "1.4/zero_sharded")
+
+
 def test_the_stock_zstd_unpacks_an_export(samples):
     with pytest.raises(ValueError, match="cairn unpack"):
         load(samples / "hf_export")

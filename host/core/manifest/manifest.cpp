@@ -10,7 +10,9 @@
 #include "base/checksum.h"
 #include "base/fail.h"
 #include "base/text.h"
+#include "cairn/expected_json.hpp"
 #include "cairn/limits.hpp"
+#include "cairn/model_files.hpp"
 #include "manifest/markers.h"
 #include "manifest/sealed.h"
 #include "plugin/folder_tables.h"
@@ -32,6 +34,32 @@ std::vector<uint64_t> blocks_from_hex(std::string_view digits) {
 
 Summary decode_summary(std::string_view members) {
   return summary_from_json(parse_json(take_member(members, "summary")));
+}
+
+/// The oldest format that will do, so that an older Cairn reads all that it can.
+int format_of(const Manifest& manifest) {
+  // Older versions of these two plugins would look for the plain files, and report the checkpoint as damaged.
+  const auto is_compressed = [](const FileRecord& file) {
+    return is_compressed_safetensors(file.name) && !is_host_file(file.name);
+  };
+  if ((manifest.plugin == "ddp_full" || manifest.plugin == "zero_sharded") &&
+      std::ranges::any_of(manifest.files, is_compressed)) {
+    return 3;
+  }
+  return manifest.catalog->has_chunks() ? 2 : 1;
+}
+
+/// Parses a manifest. A catalog that is as Cairn writes it goes straight to `catalog`, and is null in the result.
+Json parse_with_catalog(std::string_view text, std::optional<Catalog>& catalog) {
+  constexpr std::string_view kLineStart = "\n\"catalog\": ";
+  const size_t line = text.find(kLineStart);
+  const size_t end = text.find(",\n", line);
+  if (end != std::string_view::npos && ExpectedJson::is_short_enough(text)) {
+    const size_t begin = line + kLineStart.size();
+    catalog = decode_catalog_as_written(text.substr(begin, end - begin));
+    if (catalog) return parse_json(std::string(text.substr(0, begin)).append("null").append(text.substr(end)));
+  }
+  return parse_json(text);
 }
 
 }  // namespace
@@ -86,12 +114,10 @@ void finish_manifest(Manifest& manifest, const std::string& name) {
 }
 
 std::string encode_manifest(const Manifest& manifest) {
-  // An older Cairn can read all that does not need the newer format.
-  const int format = manifest.catalog->has_chunks() ? kManifestFormat : 1;
-  std::string text = seal(format, {{"summary", summary_to_json(manifest).dump()},
-                                   {"values", values_to_json(manifest.values).dump()},
-                                   {"catalog", catalog_to_json(*manifest.catalog).dump()},
-                                   {"files", files_to_json(manifest.files).dump()}});
+  std::string text = seal(format_of(manifest), {{"summary", summary_to_json(manifest).dump()},
+                                                {"values", values_to_json(manifest.values).dump()},
+                                                {"catalog", encode_catalog(*manifest.catalog)},
+                                                {"files", files_to_json(manifest.files).dump()}});
   if (!is_within_limits(text)) {
     fail(Kind::usage,
          "the manifest would be too large to read back. Track large values as tensors, and place "
@@ -104,8 +130,10 @@ Manifest decode_manifest(std::string_view text, const Path& path) {
   Manifest manifest;
   unseal(text, path, kManifestFormat, [&](std::string_view members) {
     static_cast<Summary&>(manifest) = decode_summary(members);
-    const Json json = parse_json(text);
-    manifest.catalog = std::make_shared<Catalog>(catalog_from_json(json.at("catalog")));
+    std::optional<Catalog> catalog;
+    const Json json = parse_with_catalog(text, catalog);
+    if (!catalog || !json.at("catalog").is_null()) catalog = catalog_from_json(json.at("catalog"));
+    manifest.catalog = std::make_shared<Catalog>(std::move(*catalog));
     manifest.values = values_from_json(json.at("values"));
     manifest.files = files_from_json(json.at("files"));
   });

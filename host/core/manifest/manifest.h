@@ -13,8 +13,8 @@
 
 namespace cairn {
 
-/// The newest format that this Cairn reads. It differs from format 1 only in having Rule::chunks.
-inline constexpr int kManifestFormat = 2;
+/// The newest format that this Cairn reads. Format 2 added Rule::chunks, and format 3 compressed training state.
+inline constexpr int kManifestFormat = 3;
 
 struct Manifest : Summary {
   std::shared_ptr<const Catalog> catalog;

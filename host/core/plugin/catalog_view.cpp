@@ -16,7 +16,6 @@ CatalogView::CatalogView(std::shared_ptr<const Catalog> catalog, std::optional<i
   for (size_t index = 0; index < tensors_.size(); ++index) {
     const Catalog::Entry& entry = (*catalog_)[index];
     Tensor& tensor = tensors_[index];
-    tensor.key = entry.key();
     if (rank && !entry.tied()) tensor.held = catalog_->held(index, *rank);
     if (tensor.held) tensor.held_abi = part_abi(*tensor.held);
     tensor.abi = {.size = sizeof(cairn_tensor),
@@ -24,7 +23,7 @@ CatalogView::CatalogView(std::shared_ptr<const Catalog> catalog, std::optional<i
                   .model = entry.model.c_str(),
                   .name = entry.name.c_str(),
                   .slot = entry.slot.c_str(),
-                  .key = tensor.key.c_str(),
+                  .key = catalog_->key(index).c_str(),
                   .dtype = entry.dtype,
                   .dimensions = static_cast<uint32_t>(entry.shape.size()),
                   .shape = entry.shape.data(),

@@ -2,7 +2,6 @@
 
 #include <memory>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "cairn/plugin.h"
@@ -24,7 +23,6 @@ class CatalogView {
 
  private:
   struct Tensor {
-    std::string key;
     std::optional<Catalog::Part> held;
     cairn_part held_abi{};
     cairn_tensor abi{};

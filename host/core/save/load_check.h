@@ -9,7 +9,8 @@ namespace cairn {
 
 /// Has the plugin open the finished `staging` folder as a load would, and read the first and the last element of each
 /// item. That takes it through its indexes and headers to the right place in every file, and reads next to none of the
-/// data. Throws Kind::damaged if it cannot. A plugin that only writes is taken on trust.
+/// data. Throws Kind::damaged if it cannot. A plugin that only writes is taken on trust. Where training state is
+/// compressed, it reads the first item of each file and a sample of the others.
 ///
 /// The items are slices of tensors in `planned`, and `stored` is the manifest's catalog.
 void check_items_load(Store& store, const Path& staging, const Library& library,

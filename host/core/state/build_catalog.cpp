@@ -1,5 +1,6 @@
 // The part of catalog.h that makes a catalog, and refuses one that is unsound.
 #include <algorithm>
+#include <bit>
 
 #include "base/fail.h"
 #include "base/text.h"
@@ -17,9 +18,8 @@ constexpr uint64_t kMostBytes = uint64_t{1} << 60;
 constexpr uint64_t kMostWork = uint64_t{1} << 24;
 constexpr uint64_t kWorkForARank = 8;
 
-void check_entry(const Catalog::Entry& entry) {
+void check_entry(const Catalog::Entry& entry, const std::string& key) {
   const auto refuse = [&](std::string_view why) { fail(Kind::usage, "the tensor {} {}", entry.title(), why); };
-  const std::string key = entry.key();
   if (std::max({entry.model.size(), key.size(), entry.tied_to.size(), entry.export_name.size()}) > kMaxNameSize) {
     fail(Kind::usage, "the tensor '{}...' has a name longer than the limit of {} bytes", printable(key.substr(0, 60)),
          kMaxNameSize);
@@ -55,11 +55,14 @@ Catalog::Catalog(const Mesh& mesh, const std::vector<RankList>& rank_sets, std::
   std::vector<std::tuple<std::string_view, std::string, size_t>> order;
   order.reserve(entries.size());
   for (size_t i = 0; i < entries.size(); ++i) order.emplace_back(entries[i].model, entries[i].key(), i);
-  std::ranges::sort(order);
+  if (!std::ranges::is_sorted(order)) std::ranges::sort(order);
+  entries_.reserve(entries.size());
+  derived_.reserve(entries.size());
+  by_name_.resize(std::bit_ceil(2 * entries.size()));
   uint64_t total_bytes = 0;
   for (auto& [model, key, index] : order) {
     Entry& entry = entries[index];
-    check_entry(entry);
+    check_entry(entry, key);
     total_bytes += entry.bytes();
     if (total_bytes > kMostBytes) fail(Kind::usage, "the tensors up to {} are impossibly large", entry.title());
     if (!entries_.empty() && entries_.back().model == entry.model && derived_.back().key == key) {
@@ -69,6 +72,7 @@ Catalog::Catalog(const Mesh& mesh, const std::vector<RankList>& rank_sets, std::
     if (entry.rows) renumber(*entry.rows);
     entries_.push_back(std::move(entry));
     derived_.push_back({.key = std::move(key)});
+    by_name_[slot_of(entries_.back().model, derived_.back().key)] = static_cast<uint32_t>(size());
   }
   for (size_t tensor = 0; tensor < size(); ++tensor) {
     derive_placement(tensor);

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/checksum.h"
+
 namespace cairn {
 uint64_t Catalog::bytes() const {
   uint64_t total = 0;
@@ -30,10 +32,19 @@ size_t Catalog::lower_bound(std::string_view model, std::string_view key) const 
   return std::ranges::lower_bound(entries_, std::pair(model, key), {}, name_of) - entries_.begin();
 }
 
+size_t Catalog::slot_of(std::string_view model, std::string_view key) const {
+  // The seed is random, so that no manifest can be built to make its names collide.
+  static const uint64_t seed = checksum(unique_token());
+  const size_t mask = by_name_.size() - 1;
+  for (size_t slot = checksum(key.data(), key.size(), checksum(model.data(), model.size(), seed));; ++slot) {
+    const uint32_t taken = by_name_[slot & mask];
+    if (taken == 0 || (derived_[taken - 1].key == key && entries_[taken - 1].model == model)) return slot & mask;
+  }
+}
+
 std::optional<size_t> Catalog::find(std::string_view model, std::string_view key) const {
-  const size_t found = lower_bound(model, key);
-  if (found == size() || entries_[found].model != model || derived_[found].key != key) return std::nullopt;
-  return found;
+  const uint32_t taken = size() > 0 ? by_name_[slot_of(model, key)] : 0;
+  return taken != 0 ? std::optional<size_t>(taken - 1) : std::nullopt;
 }
 
 std::span<const Catalog::Entry> Catalog::starting_with(std::string_view model, std::string_view prefix) const {

@@ -54,6 +54,7 @@ class Catalog {
   std::optional<size_t> find(std::string_view model, std::string_view key) const;
   /// The model's tensors whose keys start with `prefix`.
   std::span<const Entry> starting_with(std::string_view model, std::string_view prefix) const;
+  const std::string& key(size_t tensor) const { return derived_[tensor].key; }
   /// The tensor that has the data: itself, unless it is tied.
   size_t untied(size_t tensor) const { return derived_[tensor].untied; }
   RankSet holders(size_t tensor) const { return derived_[tensor].holders; }
@@ -77,6 +78,8 @@ class Catalog {
     std::vector<size_t> grids;  ///< one for each holding
   };
 
+  /// The slot of `by_name_` that has this tensor, or else the empty one that it would take.
+  size_t slot_of(std::string_view model, std::string_view key) const;
   size_t lower_bound(std::string_view model, std::string_view key) const;
   void for_each_part_of_column(const Entry& entry, const Rule& rule, const Grid::Column& column, const Slice& wanted,
                                const std::function<void(const Part&)>& visit) const;
@@ -93,6 +96,8 @@ class Catalog {
   std::vector<RankList> rank_sets_;
   std::vector<Entry> entries_;
   std::vector<Derived> derived_;
+  /// A hash table with open addressing, at most half full. A slot has a tensor's index plus 1, or 0 if it is empty.
+  std::vector<uint32_t> by_name_;
   std::vector<Grid> grids_;
   std::map<RankList, RankSet> set_index_;
   std::map<std::tuple<RankSet, bool, bool, bool, std::vector<ChunkCut>>, size_t> grid_index_;

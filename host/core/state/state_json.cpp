@@ -7,6 +7,7 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "cairn/expected_json.hpp"
 #include "cairn/limits.hpp"
 
 namespace cairn {
@@ -40,12 +41,16 @@ Json info_to_json(const TensorInfo& info) {
   return json;
 }
 
+Role role_named(std::string_view name) {
+  const auto* const role = std::ranges::find(kRoleNames, name);
+  return role == kRoleNames.end() ? Role::other : static_cast<Role>(role - kRoleNames.begin());
+}
+
 TensorInfo info_from_json(const Json& json) {
-  const auto* const role = std::ranges::find(kRoleNames, json.at("role").get<std::string>());
   return {.model = json.at("model"),
           .name = json.at("name"),
           .slot = json.value("slot", ""),
-          .role = role == kRoleNames.end() ? Role::other : static_cast<Role>(role - kRoleNames.begin()),
+          .role = role_named(json.at("role").get<std::string>()),
           .dtype = dtype_named(json.at("dtype").get<std::string>()).value_or(Dtype{}),
           .shape = shape_from_json(json.at("shape")),
           .tied_to = json.value("tied_to", ""),
@@ -89,51 +94,178 @@ Rule rule_from_json(const Json& json) {
   return rule;
 }
 
-}  // namespace
+using Holdings = std::vector<Catalog::Holding>;
 
-Json catalog_to_json(const Catalog& catalog) {
-  // The catalog's other sets derive from those that its entries name, and come after them.
-  size_t sets_in_use = 0;
-  const auto use = [&](Catalog::RankSet set) {
-    sets_in_use = std::max<size_t>(sets_in_use, set + 1);
-    return set;
-  };
-  Json tensors = Json::array();
-  for (const Catalog::Entry& entry : catalog.entries()) {
-    Json tensor = info_to_json(entry);
-    for (const Catalog::Holding& holding : entry.holdings) {
-      Json layout = rule_to_json(holding.rule);
-      layout["ranks"] = use(holding.ranks);
-      tensor["layout"].push_back(std::move(layout));
-    }
-    if (entry.rows) tensor["rows"] = use(*entry.rows);
-    tensors.push_back(std::move(tensor));
-  }
-  std::vector<RankList> rank_sets = catalog.rank_sets();
-  rank_sets.resize(sets_in_use);
-  const Mesh& mesh = catalog.mesh();
-  return {{"mesh",
-           {{"data", mesh.data}, {"tensor", mesh.tensor}, {"pipeline", mesh.pipeline}, {"sharding", mesh.sharding}}},
-          {"world_size", mesh.size()},
-          {"rank_sets", rank_sets},
-          {"tensors", std::move(tensors)}};
+bool are_alike(const Holdings& first, const Holdings& second) {
+  return std::ranges::equal(first, second, [](const Catalog::Holding& a, const Catalog::Holding& b) {
+    return a.ranks == b.ranks && a.rule == b.rule;
+  });
 }
 
-Catalog catalog_from_json(const Json& json) {
+std::string encode_layout(const Holdings& holdings) {
+  Json layout = Json::array();
+  for (const Catalog::Holding& holding : holdings)
+    layout.emplace_back(rule_to_json(holding.rule))["ranks"] = holding.ranks;
+  return layout.dump();
+}
+
+Holdings layout_from_json(const Json& json) {
+  Holdings holdings;
+  for (const Json& rule : json) holdings.push_back({rule_from_json(rule), set_from_json(rule.at("ranks"))});
+  return holdings;
+}
+
+/// Appends `before` as it is, and then `text` in quotes.
+void append_quoted(std::string& json, std::string_view before, std::string_view text) {
+  json += before;
+  if (std::ranges::all_of(text, [](char c) { return is_plain_in_json(c); })) {
+    json.append(1, '"').append(text).append(1, '"');
+  } else {
+    json += Json(text).dump();
+  }
+}
+
+/// The members are in the order of their names, as in all other objects of a manifest.
+void append_tensor(std::string& json, const Catalog::Entry& entry, std::string_view layout) {
+  append_quoted(json, R"({"dtype":)", dtype_name(entry.dtype));
+  if (!entry.export_name.empty()) append_quoted(json, R"(,"export_name":)", entry.export_name);
+  if (entry.frozen) json += R"(,"frozen":true)";
+  json.append(R"(,"layout":)").append(layout);
+  append_quoted(json, R"(,"model":)", entry.model);
+  append_quoted(json, R"(,"name":)", entry.name);
+  append_quoted(json, R"(,"role":)", role_name(entry.role));
+  if (entry.rows) json.append(R"(,"rows":)").append(std::to_string(*entry.rows));
+  json += R"(,"shape":[)";
+  for (size_t i = 0; i < entry.shape.size(); ++i) json.append(i > 0 ? "," : "").append(std::to_string(entry.shape[i]));
+  json += ']';
+  if (!entry.slot.empty()) append_quoted(json, R"(,"slot":)", entry.slot);
+  if (entry.tied()) append_quoted(json, R"(,"tied_to":)", entry.tied_to);
+  json += '}';
+}
+
+/// Reads what append_tensor writes.
+class WrittenTensors {
+ public:
+  explicit WrittenTensors(ExpectedJson& json) : json_(json) {}
+
+  Catalog::Entry next() {
+    Catalog::Entry entry;
+    json_.expect(R"({"dtype":)");
+    entry.dtype = dtype_named(json_.text()).value_or(Dtype{});
+    if (json_.take(R"(,"export_name":)")) entry.export_name = json_.text();
+    entry.frozen = json_.take(R"(,"frozen":true)");
+    json_.expect(R"(,"layout":)");
+    if (layout_text_.empty() || !json_.take(layout_text_)) read_layout();
+    entry.holdings = layout_;
+    json_.expect(R"(,"model":)");
+    entry.model = json_.text();
+    json_.expect(R"(,"name":)");
+    entry.name = json_.text();
+    json_.expect(R"(,"role":)");
+    entry.role = role_named(json_.text());
+    if (json_.take(R"(,"rows":)")) {
+      const int64_t rows = json_.count();
+      json_.require(rows <= UINT32_MAX);
+      entry.rows = static_cast<Catalog::RankSet>(rows);
+    }
+    json_.expect(R"(,"shape":)");
+    entry.shape = json_.counts();
+    if (json_.take(R"(,"slot":)")) entry.slot = json_.text();
+    if (json_.take(R"(,"tied_to":)")) entry.tied_to = json_.text();
+    json_.expect("}");
+    return entry;
+  }
+
+ private:
+  void read_layout() {
+    layout_text_ = json_.up_to(R"(,"model":)");
+    // Parsed alone, a layout would be allowed to nest more deeply than within the manifest.
+    const auto opens = [](char c) { return c == '[' || c == '{'; };
+    json_.require(std::cmp_less(std::ranges::count_if(layout_text_, opens), kMaxJsonDepth / 2));
+    if (!json_.is_as_expected()) return;
+    try {
+      layout_ = layout_from_json(parse_json(layout_text_));
+    } catch (const std::exception&) {
+      json_.require(false);
+    }
+  }
+
+  ExpectedJson& json_;
+  // The last tensor's, which the next one often shares.
+  std::string_view layout_text_;
+  Holdings layout_;
+};
+
+Catalog catalog_of(const Json& json, const std::function<std::vector<Catalog::Entry>()>& read_entries) {
   const auto axis = [&](const char* name) { return small_from_json(json.at("mesh").at(name)); };
   const Mesh mesh{axis("data"), axis("tensor"), axis("pipeline"), axis("sharding")};
   check_mesh(mesh, small_from_json(json.at("world_size")));
   std::vector<RankList> rank_sets;
   // After a conversion, `rows` still names the ranks of the run that saved them, which may have had more.
   for (const Json& ranks : json.at("rank_sets")) rank_sets.push_back(list_from_json<uint32_t>(ranks, kMaxEntries - 1));
-  std::vector<Catalog::Entry> entries;
-  for (const Json& tensor : json.at("tensors")) {
-    Catalog::Entry& entry = entries.emplace_back(Catalog::Entry{info_from_json(tensor)});
-    for (const Json& layout : tensor.at("layout"))
-      entry.holdings.push_back({rule_from_json(layout), set_from_json(layout.at("ranks"))});
-    if (tensor.contains("rows")) entry.rows = set_from_json(tensor["rows"]);
+  return {mesh, rank_sets, read_entries()};
+}
+
+}  // namespace
+
+std::string encode_catalog(const Catalog& catalog) {
+  // The catalog's other sets derive from those that its entries name, and come after them.
+  size_t sets_in_use = 0;
+  for (const Catalog::Entry& entry : catalog.entries()) {
+    for (const Catalog::Holding& holding : entry.holdings)
+      sets_in_use = std::max<size_t>(sets_in_use, holding.ranks + 1);
+    if (entry.rows) sets_in_use = std::max<size_t>(sets_in_use, *entry.rows + 1);
   }
-  return {mesh, rank_sets, std::move(entries)};
+  std::vector<RankList> rank_sets = catalog.rank_sets();
+  rank_sets.resize(sets_in_use);
+  const Mesh& mesh = catalog.mesh();
+  const Json axes{
+      {"data", mesh.data}, {"tensor", mesh.tensor}, {"pipeline", mesh.pipeline}, {"sharding", mesh.sharding}};
+
+  // The tensors are written as text, since a tree of them would take most of the time of a save of small ones.
+  std::string json = fmt::format(R"({{"mesh":{},"rank_sets":{},"tensors":[)", axes.dump(), Json(rank_sets).dump());
+  std::string layout;
+  for (size_t i = 0; i < catalog.size(); ++i) {
+    if (i == 0 || !are_alike(catalog[i].holdings, catalog[i - 1].holdings)) layout = encode_layout(catalog[i].holdings);
+    if (i > 0) json += ',';
+    append_tensor(json, catalog[i], layout);
+  }
+  json += fmt::format(R"(],"world_size":{}}})", mesh.size());
+  return json;
+}
+
+Json catalog_to_json(const Catalog& catalog) { return Json::parse(encode_catalog(catalog)); }
+
+Catalog catalog_from_json(const Json& json) {
+  return catalog_of(json, [&] {
+    std::vector<Catalog::Entry> entries;
+    for (const Json& tensor : json.at("tensors")) {
+      Catalog::Entry& entry = entries.emplace_back(Catalog::Entry{info_from_json(tensor)});
+      entry.holdings = layout_from_json(tensor.at("layout"));
+      if (tensor.contains("rows")) entry.rows = set_from_json(tensor["rows"]);
+    }
+    return entries;
+  });
+}
+
+std::optional<Catalog> decode_catalog_as_written(std::string_view text) {
+  constexpr std::string_view kTensors = R"(,"tensors":[)";
+  ExpectedJson json(text);
+  const std::string_view start = json.up_to(kTensors);
+  json.expect(kTensors);
+  WrittenTensors tensors(json);
+  std::vector<Catalog::Entry> entries{tensors.next()};
+  while (json.take(",")) entries.push_back(tensors.next());
+  json.expect("]");
+  const std::string_view end = json.rest();
+  json.expect(R"(,"world_size":)");
+  json.count();
+  json.require(json.rest() == "}");
+  if (!json.is_as_expected()) return std::nullopt;
+  // The brackets stand for the manifest around the catalog, which counts towards the limit on nesting.
+  const Json others = parse_json(fmt::format("[{}{}]", start, end));
+  if (others.size() != 1) return std::nullopt;
+  return catalog_of(others[0], [&] { return std::move(entries); });
 }
 
 Json value_to_json(const Value& value) {

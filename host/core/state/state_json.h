@@ -8,8 +8,11 @@
 
 namespace cairn {
 
+std::string encode_catalog(const Catalog& catalog);
 Json catalog_to_json(const Catalog& catalog);
 Catalog catalog_from_json(const Json& json);
+/// Much faster than by way of a tree. Gives nothing unless the text is spelled as encode_catalog usually spells it.
+std::optional<Catalog> decode_catalog_as_written(std::string_view text);
 
 Json value_to_json(const Value& value);
 Value value_from_json(const Json& json);

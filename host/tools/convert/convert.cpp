@@ -169,7 +169,9 @@ uint64_t count_optimizer_tensors(const Catalog& catalog) {
 Manifest unpack(Store& store, Checkpoint& source, const Destination& destination, const OnWritten& on_written) {
   Plugin& plugin = source.reader().plugin();
   if (!plugin.can_unpack() || source.resumable()) {
-    fail(Kind::usage, "{} is a {} checkpoint, not an export. `cairn convert` makes an export of it.",
+    fail(Kind::usage,
+         "{0} is a {1} checkpoint, not an export. `cairn convert` makes an export of it, and with `--plugin {1}` a "
+         "copy that is not compressed.",
          source.path().string(), plugin.library().name());
   }
   return derive(store, source, nullptr, destination, [&](const Path& staging, Manifest& manifest) {

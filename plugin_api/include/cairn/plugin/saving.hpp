@@ -86,7 +86,8 @@ class Save {
   template <typename Consume>
   void for_each_piece(uint64_t index, Consume consume) const {
     constexpr uint64_t kStep = uint64_t{8} << 20;
-    const uint64_t total = item(index).byte_count();
+    const cairn_item& item = *save_->items[index];
+    const uint64_t total = static_cast<uint64_t>(item.slice.end - item.slice.begin) * element_size(item.dtype);
     for (uint64_t offset = 0; offset < total; offset += kStep) {
       const Loan loan = acquire(index, offset, std::min(kStep, total - offset));
       consume(loan.bytes());

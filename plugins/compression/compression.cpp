@@ -1,13 +1,14 @@
-#include "hf_export/compression.h"
+#include "compression/compression.h"
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
+#include "encoding/kept_ends.h"
 #include "planes/planes.h"
 #include "zstd/seekable_zstd.h"
 
-namespace cairn::plugin::hf_export {
+namespace cairn::plugin {
 namespace {
 
 std::unique_ptr<Encoder> create_planes(Host host, const Save& save, const PlainFile& file, const std::string& stored,
@@ -40,7 +41,7 @@ constexpr std::array<Compression, 3> kCompressions{{
      }},
     {"planes", ".planes", create_planes,
      [](Host host, const Source& source, const std::string& stored) {
-       return planes::decoder(host, plain_decoder(source, stored), Base::of(host, source));
+       return planes::decoder(host, with_ends_kept(plain_decoder(source, stored)), Base::of(host, source));
      }},
 }};
 
@@ -82,4 +83,4 @@ std::unique_ptr<Decoder> open_tensor_file(Host host, const Source& source, const
   return compression == nullptr ? nullptr : compression->open(host, source, plain + compression->suffix);
 }
 
-}  // namespace cairn::plugin::hf_export
+}  // namespace cairn::plugin

@@ -9,7 +9,7 @@
 #include "cairn/plugin/host.hpp"
 #include "shards/shards.h"
 
-namespace cairn::plugin::hf_export {
+namespace cairn::plugin {
 
 /// How write_shards is to create its files. `compression` is the value of the option of that name.
 CreateFile compressed_files(Host host, std::string_view compression, int level);
@@ -23,4 +23,4 @@ bool has_tensor_file(const Source& source, const std::string& plain);
 /// Opens a tensor file by its plain name, in whatever form it has. Null if it is not there.
 std::unique_ptr<Decoder> open_tensor_file(Host host, const Source& source, const std::string& plain);
 
-}  // namespace cairn::plugin::hf_export
+}  // namespace cairn::plugin
