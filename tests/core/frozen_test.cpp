@@ -21,7 +21,7 @@ class FrozenWeights : public testing::TestWithParam<std::tuple<std::string, std:
       state.add({.model = "default", .name = "adapter", .slot = "exp_avg", .role = Role::slot, .shape = shape},
                 {.shape = shape, .flat = Placement::Flat{}});
       state.add({.model = "default", .name = "base", .shape = {400'000}, .frozen = true});
-      Engine engine({.dir = folder_ / "run", .streams = {stream}}, mesh, steps, commits, state);
+      Engine engine(Config{.dir = folder_ / "run", .streams = {stream}}, mesh, steps, commits, state);
       body(engine, state);
     };
     EXPECT_THAT(run_ranks(ranks, job), testing::Each(""));
