@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "base/fail.h"
+#include "base/text.h"
 #include "base/try_to.h"
 #include "base/url.h"
 #include "checkpoint/host_files.h"
@@ -24,7 +25,10 @@ namespace {
 class BackgroundSave {
  public:
   BackgroundSave(SaveContext& context, SaveOrder& order)
-      : context_(context), group_(context.commit_group), order_(order) {}
+      : context_(context),
+        group_(context.commit_group),
+        order_(order),
+        sharing_(context.sharing.try_emplace(order.stream.id, order.stream).first->second) {}
 
   Report write() {
     // However the writing ends, the training thread must not go on waiting for it.
@@ -33,30 +37,48 @@ class BackgroundSave {
     // An overlapped save of the last step is dropped and made again. In a bucket, a draft would use up its name.
     if (is_in_bucket() && !order_.snapshot->reads_live()) await_verdict();
     begin_draft();
+    agree_on_sharing();
     DeltaBase delta =
         open_base(context_, order_.stream, order_.plugin.base_choice(), *order_.plan.stored, step(), *draft_);
     try {
       reference_ = std::move(delta.reference);
       base_ = std::move(delta.base);
-      return write_on_every_rank();
+      return write_or_share();
     } catch (const Error& error) {
-      // The base is all that a save reads, and its damage need not cost this save too.
+      // The base is all that is left for a save to read, and its damage need not cost this save too.
       if (error.kind() != Kind::damaged || !base_) throw;
       reference_.reset();
       base_.reset();
-      run_on_rank_zero(group_, context_.timeout, [&] {
-        log::warning("{} saves step {} in full: {}", order_.stream.id, step(), error.what());
-        abandon_draft();
-      });
-      begin_draft();
-      return write_on_every_rank();
+      return write_again("in full", error);
     }
   }
 
-  /// These two are for rank 0.
-  SaveStats commit(Manifest& manifest) {
-    return context_.committer->commit(order_.stream, draft_.value(), manifest, order_.request.scheduled);
+  /// Gives the manifest on rank 0, once the files have been shown to load.
+  Manifest complete(const Report& report) {
+    try {
+      return assemble_and_check(report);
+    } catch (const Error& error) {
+      if (error.kind() != Kind::damaged || shared_bytes_ == 0) throw;
+      // Training may have gone on to change what was not staged.
+      if (order_.snapshot->reads_live()) fail_for_earlier_file(error);
+      return assemble_and_check(write_again("afresh", error));
+    }
   }
+
+  /// These three are for rank 0.
+  SaveStats commit(Manifest& manifest) {
+    const Location& draft = draft_.value();
+    const uint64_t threshold = sharing_threshold_at(draft.store, draft.path);
+    SaveStats saved = context_.committer->commit(order_.stream, draft, manifest, order_.request.scheduled);
+    if (sharing_.is_on()) sharing_.note_commit(order_.token, saved.path, manifest, threshold);
+    if (shared_bytes_ > 0) {
+      log::debug("{} shares {} with an earlier checkpoint", saved.path.string(), format_size(shared_bytes_));
+    }
+    return saved;
+  }
+
+  /// A save that has failed may be in the stream all the same, or may have failed because of an earlier file.
+  void forget_earlier_saves() { sharing_.start_over(); }
 
   void abandon_draft() {
     if (draft_) context_.repository->abandon(*draft_);
@@ -71,6 +93,15 @@ class BackgroundSave {
       }
       order_.verdict.get();
     });
+  }
+
+ private:
+  Manifest assemble_and_check(const Report& report) {
+    const std::vector<std::string> reports = gather(group_, encode_report(report));
+    Manifest manifest;
+    run_on_rank_zero(group_, context_.timeout, [&] { manifest = finish_folder(reports); });
+    check_that_it_loads(manifest);
+    return manifest;
   }
 
   /// On rank 0.
@@ -100,7 +131,6 @@ class BackgroundSave {
     }
   }
 
- private:
   int64_t step() const { return order_.request.progress.step; }
   bool is_in_bucket() const { return is_url(context_.repository->begin(order_.stream.id, order_.token).path); }
   bool resumable() const { return order_.plugin.library().resumable(); }
@@ -117,17 +147,60 @@ class BackgroundSave {
     draft_.emplace(repository.begin(stream.id, broadcast(group_, token)));
   }
 
+  void agree_on_sharing() {
+    if (!sharing_.is_on()) return;
+    std::string offer;
+    run_on_rank_zero(group_, context_.timeout, [&] { offer = sharing_.make_offer(draft_->store, step()); });
+    may_share_ = sharing_.take_offer(broadcast(group_, offer), draft_->store);
+  }
+
+  Report write_or_share() {
+    try {
+      Report report = write_on_every_rank();
+      if (may_share_) shared_bytes_ = sharing_.count_shared(group_);
+      return report;
+    } catch (const Error& error) {
+      if (error.kind() != Kind::damaged || !may_share_) throw;
+      // Under a staging_limit, training goes on as soon as the bytes that were not staged have been read once.
+      const bool is_read_once = order_.stream.staging_limit > 0 && order_.request.mode != SaveMode::sync && !base_;
+      if (is_read_once && order_.snapshot->reads_live()) fail_for_earlier_file(error);
+      return write_again("afresh", error);
+    }
+  }
+
+  [[noreturn]] static void fail_for_earlier_file(const Error& cause) {
+    fail(Kind::io,
+         "a file that it shares with an earlier checkpoint seems to be damaged. The next save writes every file "
+         "afresh, and `cairn verify` shows which checkpoints are damaged. The cause: {}",
+         cause.what());
+  }
+
+  /// In a new draft, and with no file shared.
+  Report write_again(std::string_view how, const Error& cause) {
+    run_on_rank_zero(group_, context_.timeout, [&] {
+      log::warning("{} saves step {} {}: {}", order_.stream.id, step(), how, cause.what());
+      abandon_draft();
+      forget_earlier_saves();
+    });
+    begin_draft();
+    may_share_ = sharing_.take_offer("", draft_->store);
+    shared_bytes_ = 0;
+    return write_on_every_rank();
+  }
+
   Report write_on_every_rank() {
     // Most ranks have the same values, so only one of each kind sends them.
     const bool with_values = resumable() && first_with(group_, encode_values(order_.state.values));
     Report report;
     run_on_all_ranks(group_, context_.timeout, [&](const Cancelled& cancelled) {
       FolderWriter folder(draft_->store, draft_->path, group_.rank());
+      if (may_share_) folder.share_if_unchanged(sharing_.earlier_files());
       const Plan& plan = order_.plan;
       report = write_items(order_.plugin, *plan.view, plan.items, *order_.snapshot, folder, base_.get(), cancelled);
       if (resumable()) write_rank_values(folder, group_.rank(), order_.state.rank_values);
       if (with_values) report.values = order_.state.values;
       report.files = folder.finish();
+      if (sharing_.is_on()) sharing_.note_files(order_.token, draft_->store, draft_->path, report.files);
     });
     return report;
   }
@@ -151,6 +224,9 @@ class BackgroundSave {
   SaveContext& context_;
   Group& group_;
   SaveOrder& order_;
+  FileSharing& sharing_;
+  bool may_share_ = false;     ///< the same on every rank
+  uint64_t shared_bytes_ = 0;  ///< by all ranks
   std::optional<Location> draft_;
   std::unique_ptr<Base> base_;              ///< for a delta
   std::optional<BaseReference> reference_;  ///< on rank 0, for a delta
@@ -164,13 +240,11 @@ void write_and_commit(SaveContext& context, SaveOrder& order, const std::functio
   try {
     const Report report = save.write();
     save.await_verdict();
-    const std::vector<std::string> reports = gather(group, encode_report(report));
-    Manifest manifest;
-    run_on_rank_zero(group, context.timeout, [&] { manifest = save.finish_folder(reports); });
-    save.check_that_it_loads(manifest);
+    Manifest manifest = save.complete(report);
     run_on_rank_zero(group, context.timeout, [&] { on_commit(save.commit(manifest)); });
-  } catch (const Error&) {
+  } catch (const Error& error) {
     if (group.leads()) {
+      if (error.kind() != Kind::cancelled) save.forget_earlier_saves();
       const StallGuard guard(context.timeout);
       try_to("tidy up", [&] { save.abandon_draft(); });
       // A job that has taken over has deleted this one's draft, which is then the true cause of whatever failed.

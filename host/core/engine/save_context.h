@@ -4,13 +4,14 @@
 #include "base/thread_pool.h"
 #include "cairn/progress.h"
 #include "engine/committer.h"
+#include "engine/file_sharing.h"
 #include "group/group.h"
 #include "plugin/library.h"
 #include "state/tracked.h"
 
 namespace cairn {
 
-/// What the streams of a run share. Apart from `saved`, it changes only while no save is in flight.
+/// What the streams of a run share. Apart from `sharing` and `saved`, it changes only while no save is in flight.
 struct SaveContext {
   Store& store;  ///< has the folders that the config names
   PluginPath& plugins;
@@ -22,11 +23,12 @@ struct SaveContext {
   double timeout = 0;
   bool dry_run = false;
   Path dir;
-  std::string token;                  ///< the same on every rank, and different for each job
-  Repository* repository = nullptr;   ///< null only if there are no streams
-  Committer* committer = nullptr;     ///< on rank 0
-  Path origin;                        ///< where the weights first came from, if they were loaded
-  std::vector<Attachment> inherited;  ///< on rank 0: the side files that were loaded with those weights
+  std::string token;                           ///< the same on every rank, and different for each job
+  Repository* repository = nullptr;            ///< null only if there are no streams
+  Committer* committer = nullptr;              ///< on rank 0
+  Path origin;                                 ///< where the weights first came from, if they were loaded
+  std::vector<Attachment> inherited;           ///< on rank 0: the side files that were loaded with those weights
+  std::map<std::string, FileSharing> sharing;  ///< by stream, for the background thread
   std::mutex saved_mutex;
   std::vector<SaveStats> saved;  ///< on rank 0: the commits that the loop has not been told of
   /// One thread, so that every rank commits in the same order.

@@ -8,15 +8,25 @@
 #include "base/fail.h"
 #include "base/thread_pool.h"
 #include "store/bucket.h"
+#include "store/earlier_file.h"
 
 namespace cairn {
 
-FileWriter::FileWriter(Store& store, const Path& path, FileRecord record, uint64_t expected_size, OnWritten on_written)
-    : record_(std::move(record)),
+FileWriter::FileWriter(Store& store, const Path& path, FileRecord record, uint64_t expected_size, OnWritten on_written,
+                       EarlierFile* earlier)
+    : store_(store),
+      path_(path),
+      expected_size_(expected_size),
+      record_(std::move(record)),
       on_written_(std::move(on_written)),
-      file_(store.create(path, Access::direct)),
+      earlier_(earlier),
       is_object_(bucket_at(store, path) != nullptr) {
-  if (expected_size > kChunkSize) file_->reserve(round_up(expected_size, kDirectAlignment));
+  if (earlier_ == nullptr) create_file();
+}
+
+void FileWriter::create_file() {
+  file_ = store_.create(path_, Access::direct);
+  if (expected_size_ > kChunkSize) file_->reserve(round_up(expected_size_, kDirectAlignment));
 }
 
 FileWriter::~FileWriter() {
@@ -27,8 +37,8 @@ FileWriter::~FileWriter() {
 
 void FileWriter::append(std::span<const std::byte> bytes) {
   check_open();
-  if (is_object_) return pass_on(bytes);
-  while (!bytes.empty()) {
+  has_failed_ = true;  // unless all of this succeeds
+  while (!bytes.empty() && (!is_object_ || earlier_ != nullptr)) {
     if (!chunk_) chunk_ = borrow_chunk();
     const size_t count = std::min<size_t>(bytes.size(), kBlockSize - (filled_ % kBlockSize));
     // The copy leaves the bytes in the cache for their checksum.
@@ -39,10 +49,11 @@ void FileWriter::append(std::span<const std::byte> bytes) {
     if (filled_ % kBlockSize == 0) end_block();
     if (filled_ == kChunkSize) submit_chunk();
   }
+  pass_on(bytes);
+  has_failed_ = false;
 }
 
 void FileWriter::pass_on(std::span<const std::byte> bytes) {
-  has_failed_ = true;  // unless all of this succeeds
   while (!bytes.empty()) {
     const size_t count = std::min<size_t>(bytes.size(), kBlockSize - (record_.size % kBlockSize));
     block_checksum_.add(bytes.data(), count);
@@ -52,37 +63,67 @@ void FileWriter::pass_on(std::span<const std::byte> bytes) {
     bytes = bytes.subspan(count);
     if (record_.size % kBlockSize == 0) end_block();
   }
-  has_failed_ = false;
 }
 
 void FileWriter::close() {
   check_open();
-  if ((record_.size + filled_) % kBlockSize != 0) end_block();
-  if (filled_ > 0) submit_chunk();
-  while (!writes_.empty()) finish_oldest_write();
-  file_->truncate(record_.size);
-  file_->sync();
-  file_.reset();
+  has_failed_ = true;
+  const uint64_t size = record_.size + filled_;
+  if (size % kBlockSize != 0) end_block();
+  if (earlier_ != nullptr && size == earlier_->size() && repeats_earlier_file() && earlier_->share_as(path_)) {
+    record_.size = size;
+  } else {
+    if (earlier_ != nullptr) stop_holding_back();
+    if (filled_ > 0) submit_chunk();
+    while (!writes_.empty()) finish_oldest_write();
+    file_->truncate(record_.size);
+    file_->sync();
+    file_.reset();
+  }
+  chunk_.reset();
+  is_closed_ = true;
 }
 
 void FileWriter::check_open() const {
-  const bool failed = has_failed_ || (!writes_.empty() && !writes_.front().valid());
-  if (closed() || failed) fail(Kind::failed, "{} was written to after it had closed or failed", record_.name);
+  if (is_closed_ || has_failed_) fail(Kind::failed, "{} was written to after it had closed or failed", record_.name);
 }
 
 void FileWriter::end_block() { record_.blocks.push_back(std::exchange(block_checksum_, {}).value()); }
 
+/// Whether the chunk, like all before it, is in the earlier file.
+bool FileWriter::repeats_earlier_file() {
+  const size_t first = record_.size / kBlockSize;
+  return earlier_->has_blocks(first, std::span(record_.blocks).subspan(first)) && earlier_->is_usable();
+}
+
+/// Creates the file after all, with the chunks that came before this one.
+void FileWriter::stop_holding_back() {
+  EarlierFile& earlier = *std::exchange(earlier_, nullptr);
+  create_file();
+  for (uint64_t offset = 0; offset < record_.size; offset += kChunkSize) {
+    write_chunk(earlier.read(offset, kChunkSize), offset, kChunkSize);
+  }
+  earlier.close();
+}
+
 void FileWriter::submit_chunk() {
-  if (writes_.size() >= kChunksInFlight) finish_oldest_write();
-  // Direct I/O takes only whole pages. close() cuts the padding off again.
-  const size_t padded = round_up(filled_, kDirectAlignment);
-  std::memset(chunk_->data() + filled_, 0, padded - filled_);
-  writes_.push_back(ThreadPool::io().submit([&file = *file_, chunk = std::move(chunk_), offset = record_.size, padded] {
-    file.write(offset, {chunk->data(), padded});
-  }));
-  if (on_written_) on_written_(filled_);
-  record_.size += filled_;
-  filled_ = 0;
+  if (earlier_ != nullptr && !repeats_earlier_file()) stop_holding_back();
+  if (earlier_ == nullptr) write_chunk(std::move(chunk_), record_.size, filled_);
+  record_.size += std::exchange(filled_, 0);
+}
+
+void FileWriter::write_chunk(std::shared_ptr<Pages> chunk, uint64_t offset, uint64_t count) {
+  if (is_object_) {
+    file_->write(offset, {chunk->data(), count});
+  } else {
+    if (writes_.size() >= kChunksInFlight) finish_oldest_write();
+    // Direct I/O takes only whole pages. close() cuts the padding off again.
+    const size_t padded = round_up(count, kDirectAlignment);
+    std::memset(chunk->data() + count, 0, padded - count);
+    writes_.push_back(ThreadPool::io().submit(
+        [&file = *file_, chunk = std::move(chunk), offset, padded] { file.write(offset, {chunk->data(), padded}); }));
+  }
+  if (on_written_) on_written_(count);
 }
 
 void FileWriter::finish_oldest_write() {
@@ -103,8 +144,9 @@ FileWriter& FolderWriter::create(const std::string& name, uint64_t expected_size
     folder /= part;
     if (folders_.insert(folder).second) store_.make_folder(folder);
   }
+  const auto earlier = earlier_.extract(name);
   return files_.emplace_back(store_, folder_ / name, FileRecord{.name = name, .rank = rank_}, expected_size,
-                             on_written_);
+                             on_written_, earlier ? earlier.mapped() : nullptr);
 }
 
 void FolderWriter::write(const std::string& name, std::string_view contents) {

@@ -3,6 +3,7 @@
 #include <deque>
 #include <functional>
 #include <future>
+#include <map>
 #include <mutex>
 #include <set>
 
@@ -12,14 +13,23 @@
 
 namespace cairn {
 
+class EarlierFile;
+
+/// By the name of the new file that may turn out to be the same.
+using EarlierFiles = std::map<std::string, EarlierFile*>;
+
 /// Told of each chunk as it is handed to the disk, by the thread that appends.
 using OnWritten = std::function<void(uint64_t bytes)>;
 
 /// Writes one file front to back. Whole chunks are written on other threads meanwhile. A bucket has threads and
 /// buffers of its own for that, so it is handed the bytes as they come.
+///
+/// Given an earlier file, it writes nothing for as long as the bytes are that file's, and shares it if all are. It
+/// throws Kind::damaged if it then needs those bytes after all, and the earlier file no longer has them.
 class FileWriter {
  public:
-  FileWriter(Store& store, const Path& path, FileRecord record, uint64_t expected_size, OnWritten on_written);
+  FileWriter(Store& store, const Path& path, FileRecord record, uint64_t expected_size, OnWritten on_written,
+             EarlierFile* earlier = nullptr);
   FileWriter(const FileWriter&) = delete;
   FileWriter& operator=(const FileWriter&) = delete;
   ~FileWriter();
@@ -28,21 +38,30 @@ class FileWriter {
   /// Returns once the contents are durable.
   void close();
 
-  bool closed() const { return !file_; }
+  bool closed() const { return is_closed_; }
   const FileRecord& record() const { return record_; }
 
  private:
   void check_open() const;
   void end_block();
   void pass_on(std::span<const std::byte> bytes);
+  void create_file();
+  bool repeats_earlier_file();
+  void stop_holding_back();
   void submit_chunk();
+  void write_chunk(std::shared_ptr<Pages> chunk, uint64_t offset, uint64_t count);
   void finish_oldest_write();
 
+  Store& store_;
+  Path path_;
+  uint64_t expected_size_;
   FileRecord record_;
   OnWritten on_written_;
+  EarlierFile* earlier_;  ///< while the bytes are held back, and there is no file yet
   std::unique_ptr<File> file_;
   bool is_object_;
-  bool has_failed_ = false;  ///< for an object
+  bool has_failed_ = false;  ///< other than by a write on another thread
+  bool is_closed_ = false;
   std::shared_ptr<Pages> chunk_;
   uint64_t filled_ = 0;  ///< of the chunk
   Xxh3 block_checksum_;
@@ -54,6 +73,8 @@ class FolderWriter {
  public:
   FolderWriter(Store& store, Path folder, int rank, OnWritten on_written = {});
 
+  /// Comes before any file is created. The earlier files must outlive this.
+  void share_if_unchanged(EarlierFiles earlier) { earlier_ = std::move(earlier); }
   /// The result lives as long as this does.
   FileWriter& create(const std::string& name, uint64_t expected_size);
   void write(const std::string& name, std::string_view contents);
@@ -66,6 +87,7 @@ class FolderWriter {
   int rank_;
   OnWritten on_written_;
   std::mutex mutex_;
+  EarlierFiles earlier_;
   std::deque<FileWriter> files_;
   std::set<Path> folders_;
 };

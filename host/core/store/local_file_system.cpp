@@ -38,6 +38,8 @@ bool is_unsupported(int error) {
   return error == EINVAL || error == ENOSYS || error == EOPNOTSUPP || error == kKernelNotSupported;
 }
 
+int64_t nanoseconds_of(const timespec& time) { return (time.tv_sec * 1'000'000'000) + time.tv_nsec; }
+
 int open_or_fail(const Path& path, int flags, std::string_view action) {
   // The umask decides who may read it, as for any other program's files.
   const int descriptor = attempt([&] { return ::open(path.c_str(), flags | O_CLOEXEC, 0666); });
@@ -127,12 +129,13 @@ class LocalFileSystem final : public FileSystem {
       fail_to("look at", path);
     }
     if (S_ISREG(info.st_mode)) {
-      // The time of the last status change, since a copy can keep its original's modification time.
+      // A copy can keep its original's modification time, but not the time of the last status change.
       return {.type = Type::file,
               .size = static_cast<uint64_t>(info.st_size),
               .inode = info.st_ino,
               .hard_links = info.st_nlink,
-              .changed_at = (info.st_ctim.tv_sec * 1'000'000'000) + info.st_ctim.tv_nsec};
+              .changed_at = nanoseconds_of(info.st_ctim),
+              .modified_at = nanoseconds_of(info.st_mtim)};
     }
     if (S_ISDIR(info.st_mode)) {
       // The mode counts even for root, whom it would not stop.

@@ -52,6 +52,7 @@ class Store {
     uint64_t hard_links = 1;  ///< how many names a file has
     bool read_only = false;   ///< a folder that is write-protected, or that this user may not change
     int64_t changed_at = 0;   ///< when a file was last changed, in nanoseconds, or 0 if the store does not say
+    int64_t modified_at = 0;  ///< the same for its contents alone, so a new hard link leaves this as it is
 
     bool operator==(const Status&) const = default;
   };
@@ -76,6 +77,8 @@ class Store {
   /// Gives a finished file a second key, without sending its bytes again. Removing one key leaves the other. Gives
   /// false, and changes nothing, if `to` is taken.
   virtual bool share(const Path& from, const Path& to) = 0;
+  /// A file is worth sharing, instead of writing it again, if it has more bytes than this.
+  virtual uint64_t sharing_threshold() const { return uint64_t{1} << 20; }
 
   // These write a small file whole. It is durable when they return, and a reader never sees a part of it.
 
