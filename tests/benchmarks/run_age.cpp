@@ -31,6 +31,7 @@ Config saving_every_step(const Path& run, const Keep& keep) {
   Stream stream = test::stream_of("a", "zero_sharded", {.steps = 1});
   stream.mode = SaveMode::sync;
   stream.keep = keep;
+  stream.share = false;  // the large tensor never changes, and would not be written again
   return {.dir = run, .streams = {stream}};
 }
 

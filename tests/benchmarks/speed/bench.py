@@ -3,7 +3,10 @@
 import argparse
 import json
 import os
+import sys
 import tempfile
+import time
+from concurrent.futures.process import BrokenProcessPool
 from pathlib import Path
 
 import chart
@@ -17,9 +20,10 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--out", type=Path, required=True, help="a folder for speed.json and speed.svg")
     parser.add_argument("--disk", type=Path, help="a folder on the disk to measure; by default, --out")
     parser.add_argument("--tmpfs", type=Path, default=Path("/dev/shm"))
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=5, help="the number of rounds")
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
-    parser.add_argument("--tiny", action="store_true", help="try the Python sections out on a tiny model")
+    parser.add_argument("--tiny", action="store_true", help="try the sections out on tiny states")
+    parser.add_argument("--all-peers", action="store_true", help="add the peers that are never the best")
     return parser.parse_args()
 
 
@@ -28,20 +32,31 @@ def main() -> None:
     os.environ["CAIRN_BENCH_BRIDGE"] = str(arguments.bridge.resolve())
     arguments.out.mkdir(parents=True, exist_ok=True)
     results: Results = {}
+    failed = []
     with (
         tempfile.TemporaryDirectory(dir=arguments.disk or arguments.out) as disk,
         tempfile.TemporaryDirectory(dir=arguments.tmpfs) as tmpfs,
     ):
-        setting = Setting(Path(disk).resolve(), Path(tmpfs).resolve(), arguments.repeats, arguments.tiny)
+        folders = Path(disk).resolve(), Path(tmpfs).resolve()
+        setting = Setting(*folders, arguments.repeats, arguments.tiny, arguments.all_peers)
         for section in arguments.only:
-            for title, samples in SECTIONS[section](setting):
-                results[title] = samples
-                print_table(title, samples)
-                (arguments.out / "speed.json").write_text(json.dumps(results, indent=1) + "\n")
+            start = time.monotonic()
+            try:
+                for title, samples in SECTIONS[section](setting):
+                    results[title] = samples
+                    print_table(title, samples)
+                    print_targets({title: samples})
+                    (arguments.out / "speed.json").write_text(json.dumps(results, indent=1) + "\n")
+            except BrokenProcessPool:
+                # The rank has printed why. The other sections are still worth having.
+                failed.append(section)
+            print(f"\n{section} took {time.monotonic() - start:.0f} s", flush=True)
     print_targets(results)
     if chart.can_draw(results):
         chart.draw(results, arguments.out / "speed.svg")
     print(f"\nThe samples and the chart are in {arguments.out}")
+    if failed:
+        sys.exit(f"These sections failed: {' '.join(failed)}")
 
 
 if __name__ == "__main__":

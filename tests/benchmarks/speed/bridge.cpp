@@ -16,14 +16,18 @@ namespace {
 /// A module and its AdamW.
 class Model {
  public:
-  /// `data` has the weight and Adam's two moments, of this rank's `rows` of the whole `shape`.
+  /// `data` has the weight and Adam's two moments, of this rank's `rows` of the whole `shape`. A weight
+  /// with null moments is frozen.
   void add(const std::string& name, std::vector<int64_t> shape, int64_t rows, std::span<float* const, 3> data,
            at::Device device) {
     if (rows != shape[0]) layout[name] = {.shape = shape, .split = 0};
     shape[0] = rows;
     const size_t dot = name.rfind('.');
+    const bool is_trained = data[1] != nullptr;
+    torch::nn::Module& owner = submodule(name.substr(0, dot));
     const at::Tensor weight =
-        submodule(name.substr(0, dot)).register_parameter(name.substr(dot + 1), at::from_blob(data[0], shape, device));
+        owner.register_parameter(name.substr(dot + 1), at::from_blob(data[0], shape, device), is_trained);
+    if (!is_trained) return;
     auto moments = std::make_unique<torch::optim::AdamWParamState>();
     moments->step(1);
     moments->exp_avg(at::from_blob(data[1], shape, device));

@@ -3,9 +3,7 @@
 import ctypes
 import io
 import mmap
-import os
 import shutil
-from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,16 +13,17 @@ import safetensors.torch
 import torch
 import torch.distributed.checkpoint as dcp
 from bridge import Checkpointer, Model, call
+from costs import Cost, io_counts, timed
 from memory import resident
-from ranks import timed
+from rounds import Samples, in_turns, record_cost
 from s3_server import REGION, new_client
 from s3torchconnector import S3ClientConfig
 from s3torchconnector.dcp import S3StorageReader, S3StorageWriter
-from states import State, bytes_of, gpt2
+from states import Shapes, State, bytes_of
 from torch.distributed.checkpoint._fsspec_filesystem import FsspecReader, FsspecWriter
-from transfers import CAIRN, Samples
+from transfers import CAIRN
 
-BARE = "Bare client"
+BARE, FASTEST_PEER = "Bare client", "DCP, s3torchconnector"
 
 
 @dataclass(frozen=True)
@@ -39,8 +38,8 @@ class Place:
 
 
 class BucketSaver(Protocol):
-    def save(self) -> float: ...
-    def load(self) -> float: ...
+    def save(self) -> Cost: ...
+    def load(self) -> Cost: ...
 
 
 class BareClient:
@@ -51,34 +50,34 @@ class BareClient:
         address = ctypes.byref(ctypes.c_char.from_buffer(self.memory))
         self.arguments = (f"{place.endpoint}/{place.bucket}/timed/raw", address, len(self.memory))
 
-    def save(self) -> float:
+    def save(self) -> Cost:
         return timed(lambda: call("move_object", *self.arguments, 1))
 
-    def load(self) -> float:
+    def load(self) -> Cost:
         return timed(lambda: call("move_object", *self.arguments, 0))
 
 
 class CairnInBucket:
-    """Each save is the first of a new run, and each load starts with no connection."""
+    """Each save is the first of a new run, so it has no files to share. Each load starts with no connection."""
 
     def __init__(self, state: State, place: Place) -> None:
         self.model = Model(state)
         self.place = place
 
-    def save(self) -> float:
+    def save(self) -> Cost:
         stream = "plugin = 'ddp_full'\nmode = 'sync'\nevery.episodes = 1"
         config = f"run.dir = '{self.place.url}'\n[checkpoint.saves]\n{stream}"
         checkpoints = Checkpointer(self.model, config, self.place.scratch)
         checkpoints.resume()
-        seconds = timed(lambda: checkpoints.end_step(save=True))
+        cost = timed(lambda: checkpoints.end_step(save=True))
         checkpoints.close()
-        return seconds
+        return cost
 
-    def load(self) -> float:
+    def load(self) -> Cost:
         checkpoints = Checkpointer(self.model, f"resume.from = '{self.place.url}/saves/latest'", self.place.scratch)
-        seconds = timed(checkpoints.resume)
+        cost = timed(checkpoints.resume)
         checkpoints.close()
-        return seconds
+        return cost
 
 
 class DcpWithConnector:
@@ -93,11 +92,11 @@ class DcpWithConnector:
         made.fs._client._endpoint = self.place.endpoint
         return made
 
-    def save(self) -> float:
+    def save(self) -> Cost:
         writer = self.storage(S3StorageWriter, thread_count=4)
         return timed(lambda: dcp.save(self.tensors, storage_writer=writer))
 
-    def load(self) -> float:
+    def load(self) -> Cost:
         reader = self.storage(S3StorageReader)
         return timed(lambda: dcp.load(self.tensors, storage_reader=reader))
 
@@ -108,11 +107,11 @@ class DcpWithFsspec:
         self.url = place.url
         self.options = {"endpoint_url": place.endpoint, "use_listings_cache": False}
 
-    def save(self) -> float:
+    def save(self) -> Cost:
         writer = FsspecWriter(self.url, thread_count=4, sync_files=False, **self.options)
         return timed(lambda: dcp.save(self.tensors, storage_writer=writer))
 
-    def load(self) -> float:
+    def load(self) -> Cost:
         return timed(lambda: dcp.load(self.tensors, storage_reader=FsspecReader(self.url, **self.options)))
 
 
@@ -122,10 +121,10 @@ class SafetensorsWithBoto:
         self.client = new_client(place.endpoint)
         self.name = (place.bucket, "timed/model.safetensors")
 
-    def save(self) -> float:
+    def save(self) -> Cost:
         return timed(lambda: self.client.upload_fileobj(io.BytesIO(safetensors.torch.save(self.tensors)), *self.name))
 
-    def load(self) -> float:
+    def load(self) -> Cost:
         def work() -> None:
             contents = io.BytesIO()
             self.client.download_fileobj(*self.name, contents)
@@ -136,7 +135,7 @@ class SafetensorsWithBoto:
 
 
 PEERS: dict[str, Callable[[State, Place], BucketSaver]] = {
-    "DCP, s3torchconnector": DcpWithConnector,
+    FASTEST_PEER: DcpWithConnector,
     "DCP, fsspec": DcpWithFsspec,
     "safetensors, boto3": SafetensorsWithBoto,
 }
@@ -151,40 +150,37 @@ def empty(place: Place) -> None:
         shutil.rmtree(deleted, ignore_errors=True)
 
 
-def measure_bucket(place: Place, repeats: int, with_peers: bool) -> Samples:
+def stored_bytes(place: Place) -> int:
+    return sum(entry["Size"] for entry in new_client(place.endpoint).list_objects_v2(Bucket=place.bucket)["Contents"])
+
+
+def measure_bucket(place: Place, shapes: Shapes, repeats: int, peers: tuple[str, ...]) -> Samples:
     empty(place)  # which also points this process's environment at the endpoint
-    state = State.random(gpt2())
+    state = State.random(shapes)
     digest = state.digest()
     savers: dict[str, BucketSaver] = {BARE: BareClient(state, place), CAIRN: CairnInBucket(state, place)}
-    peers = list(PEERS) if with_peers else []
     savers |= {name: PEERS[name](state, place) for name in peers}
-    saves: dict[str, list[float]] = defaultdict(list)
-    loads: dict[str, list[float]] = defaultdict(list)
-    for name in [BARE, CAIRN, *peers, BARE, CAIRN, CAIRN, BARE] * repeats:
-        saves[name].append(savers[name].save())
-        is_checked = name != BARE and not loads[name]
+    samples: Samples = {}
+    for name in in_turns(savers, repeats):
+        record_cost(samples, "save", name, savers[name].save())
+        is_checked = name != BARE and name not in samples.get("load", {})
         if is_checked:
             state.wipe()
-        loads[name].append(savers[name].load())
+        record_cost(samples, "load", name, savers[name].load())
         if is_checked and state.digest() != digest:
             raise RuntimeError(f"{name} did not give the state back")
         empty(place)
-    return {"save": dict(saves), "load": dict(loads)}
+    return samples
 
 
-def bytes_written_to_files() -> int:
-    counts = dict(line.split(": ") for line in Path(f"/proc/{os.getpid()}/io").read_text().splitlines())
-    return int(counts["write_bytes"])
-
-
-def measure_bucket_memory(place: Place) -> Samples:
+def measure_bucket_memory(place: Place, shapes: Shapes) -> Samples:
     """The peak of a new process over a save, a load and another save, and what it writes to any disk meanwhile."""
     empty(place)
-    cairn = CairnInBucket(State.random(gpt2()), place)
+    cairn = CairnInBucket(State.random(shapes), place)
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before, written = resident("VmRSS"), bytes_written_to_files()
+    before, written = resident("VmRSS"), io_counts()["write_bytes"]
     for work in (cairn.save, cairn.load, cairn.save):
         work()
-    extra, written = resident("VmHWM") - before, bytes_written_to_files() - written
+    extra, written = resident("VmHWM") - before, io_counts()["write_bytes"] - written
     empty(place)
     return {"extra bytes": {"memory": [extra], "written to disks": [written]}}

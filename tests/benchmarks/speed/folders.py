@@ -21,6 +21,10 @@ def drop_from_cache(folder: Path) -> None:
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
 
+def size_of(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
 def make_empty(folder: Path) -> None:
     """Leaves the disk no work that would fall into the next timing. Collective."""
     dist.barrier()

@@ -1,24 +1,23 @@
 """Cairn's Python package beside its C++ library and DCP, on a real model and its AdamW. Several ranks use FSDP2."""
 
 import functools
-from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
 import tomllib
 from background import BackgroundSaver, CairnInBackground
 from folders import make_empty
+from rounds import Samples, in_turns, record
 from savers import Cairn, Dcp, Limit, Saver
 from torch.distributed.checkpoint.state_dict import get_state_dict, set_state_dict
-from training import ASYNC, DCP_CONTENDERS, OVERLAP, Loop, save_and_train, undisturbed
-from transfers import CAIRN, LIMIT, Case, Samples, take_turns
+from training import ASYNC, DCP_CONTENDERS, OVERLAP, Loop, first_saves, save_and_train, undisturbed
+from transfers import CAIRN, LIMIT, Case, take_turns
 
 import cairn
 
 PYTHON = "Cairn, from Python"
-# The two front ends are the closest call, so they have the most turns, and each goes first as often as the other.
-BOTH_WAYS = (CAIRN, PYTHON, PYTHON, CAIRN)
-ROUND_WITH_DCP = (LIMIT, *BOTH_WAYS[:2], "DCP, 1 thread", LIMIT, *BOTH_WAYS[2:], "DCP, 4 threads", LIMIT, *BOTH_WAYS)
+FRONT_ENDS = (CAIRN, PYTHON)
+CHECKED_STEPS = 10  # the package checks the state once after the first and the last of these
 
 
 class PythonFrontEnd:
@@ -69,28 +68,31 @@ def measure_python_transfers(folder: Path, repeats: int, tiny: bool) -> Samples:
         PYTHON: Cairn(state, front_end=functools.partial(PythonFrontEnd, loop)),
     }
     if not state.sharded:
-        return take_turns(Case(state.shapes, folder, repeats, contenders=2 * BOTH_WAYS), state, savers)
+        return take_turns(Case(state.shapes, folder, repeats, FRONT_ENDS, FRONT_ENDS), state, savers)
     app = {"app": AppState(loop)}
     savers |= {LIMIT: Limit(state), "DCP, 1 thread": Dcp(app, threads=1), "DCP, 4 threads": Dcp(app, threads=4)}
-    return take_turns(Case(state.shapes, folder, repeats, contenders=ROUND_WITH_DCP), state, savers)
+    loading = (LIMIT, *FRONT_ENDS, "DCP, 4 threads")
+    return take_turns(Case(state.shapes, folder, repeats, (*loading, "DCP, 1 thread"), loading), state, savers)
 
 
-def measure_python_training(folder: Path, repeats: int, tiny: bool) -> Samples:
-    """Each contender's first save, which sets up its memory and its plan, is kept apart."""
+def measure_python_training(folder: Path, repeats: int, peers: tuple[str, ...], tiny: bool) -> Samples:
     loop = Loop(fsdp=True, tiny=tiny)
     savers: dict[str, BackgroundSaver] = {}
-    for name, mode in ((OVERLAP, "overlap"), (ASYNC, "async")):
+    for name, mode in ((ASYNC, "async"), (OVERLAP, "overlap")):
         make_empty(folder / mode)
         savers[name] = CairnInBackground(loop.state(), folder / mode, mode, functools.partial(PythonFrontEnd, loop))
-    for number, (name, contender) in enumerate(DCP_CONTENDERS.items()):
+        for _ in range(CHECKED_STEPS):
+            savers[name].before_update()
+            savers[name].end_step(False)
+    for number, name in enumerate(peers):
         make_empty(folder / str(number))
-        savers[name] = contender({"app": AppState(loop)}, folder / str(number))
-    samples: Samples = defaultdict(lambda: defaultdict(list))
-    for quantity in ("first blocked", *repeats * ["blocked"]):
-        for name, saver in savers.items():
-            samples[quantity][name].append(save_and_train(loop, saver, one_step=True)[0])
-        if quantity == "blocked":
+        savers[name] = DCP_CONTENDERS[name]({"app": AppState(loop)}, folder / str(number))
+    samples = first_saves(loop, savers)
+    for name in in_turns(savers, repeats):
+        record(samples, "blocked", name, save_and_train(loop, savers[name], one_step=True)[0])
+        # Only one rank is held to a target here, and these steps are slow under FSDP2.
+        if name == OVERLAP and not (loop.sharded and "step" in samples):
             step, in_calls = undisturbed(loop, savers[OVERLAP])
-            samples["step"][OVERLAP].append(step)
-            samples["step with no save"][OVERLAP].append(in_calls)
-    return {quantity: dict(by_name) for quantity, by_name in samples.items()}
+            record(samples, "step", OVERLAP, step)
+            record(samples, "step with no save", OVERLAP, in_calls)
+    return samples

@@ -22,7 +22,9 @@ def measure_memory(case: Case, mode: str, staging_limit: int) -> list[float]:
     make_empty(case.folder)
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before = resident("VmRSS")
-    checkpoints = Checkpointer.saving(model, case.folder, mode, f"keep.last = 1\nstaging_limit = {staging_limit}")
+    # The state never changes, so with sharing only the first save would write.
+    keys = f"keep.last = 1\nshare = false\nstaging_limit = {staging_limit}"
+    checkpoints = Checkpointer.saving(model, case.folder, mode, keys)
     checkpoints.resume()
     peaks = []
     for _ in range(case.repeats):

@@ -3,7 +3,7 @@
 import multiprocessing
 import os
 import socket
-import time
+import traceback
 import warnings
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -18,7 +18,10 @@ T = TypeVar("T")
 def on_ranks(world_size: int, function: Callable[..., T], *arguments: object) -> T:
     """Gives rank 0's result."""
     ports = [free_port() for _ in range(2)]
-    with ProcessPoolExecutor(world_size, multiprocessing.get_context("spawn")) as pool:
+    # The server imports PyTorch and the peers once, which takes each new process several seconds.
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["chart", "sections"])
+    with ProcessPoolExecutor(world_size, context) as pool:
         futures = [pool.submit(as_rank, rank, world_size, ports, function, *arguments) for rank in range(world_size)]
         return [future.result() for future in futures][0]
 
@@ -39,7 +42,12 @@ def as_rank(rank: int, world_size: int, ports: list[int], function: Callable[...
     # Its CRC is no part of what the peers are asked for, and without it they are faster.
     torch.serialization.set_crc32_options(False)
     dist.init_process_group("gloo", f"tcp://127.0.0.1:{torch_port}", rank=rank, world_size=world_size)
-    result = function(*arguments)
+    try:
+        result = function(*arguments)
+    except Exception:
+        # The pool ends the other ranks only if this process ends. They would wait for it otherwise.
+        traceback.print_exc()
+        os._exit(1)
     dist.barrier()
     dist.destroy_process_group()
     return result
@@ -50,11 +58,3 @@ def over_ranks(value: float, operation: str) -> float:
     tensor = torch.tensor(value, dtype=torch.float64)
     dist.all_reduce(tensor, getattr(dist.ReduceOp, operation))
     return float(tensor)
-
-
-def timed(work: Callable[[], object]) -> float:
-    """Seconds from when all ranks are ready until the last is done."""
-    dist.barrier()
-    start = time.perf_counter()
-    work()
-    return over_ranks(time.perf_counter() - start, "MAX")

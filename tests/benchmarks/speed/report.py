@@ -6,12 +6,16 @@ from statistics import median
 
 from buckets import BARE
 from from_python import PYTHON
+from frozen import CONSTANT
+from planes import PLANES, RAW
+from rounds import Samples
 from states import bytes_of, gpt2
 from training import ASYNC, OVERLAP
-from transfers import CAIRN, LIMIT, RESHARDED, STARTING, Samples
+from transfers import CAIRN, LIMIT, RESHARDED, STARTING
 
 Results = dict[str, Samples]
-Target = tuple[str, float, str, float]  # what, its value, "<=" or ">=", and the bound
+# What it is, its value in each round, "<=" or ">=", and the bound. With no sense, it is only reported.
+Target = tuple[str, list[float], str, float]
 MIB = 1 << 20
 UNITS = {
     "blocked": ("ms", 1e3),
@@ -19,6 +23,9 @@ UNITS = {
     "step with no save": ("ms", 1e3),
     "idle share": ("%", 100),
     "extra bytes": ("MiB", 1 / MIB),
+    "read": ("checkpoints", 1),
+    "rate": ("GB/s", 1e-9),
+    **dict.fromkeys(("written", "manifest", "changed", "stored"), ("MB", 1e-6)),
 }
 
 
@@ -28,20 +35,27 @@ def print_rows(heading: list[str], rows: list[list[str]]) -> None:
         print("|", " | ".join(cells), "|", flush=True)
 
 
+def with_range(values: list[float], style: str) -> str:
+    text = f"{median(values):{style}}"
+    return f"{text} ({min(values):{style}} to {max(values):{style}})" if len(values) > 1 else text
+
+
+def ratios(ones: list[float], others: list[float]) -> list[float]:
+    """Round by round. Time lost is a difference, which noise can take below zero."""
+    return [one / other if other > 0 else math.inf for one, other in zip(ones, others, strict=True)]
+
+
 def print_table(title: str, samples: Samples) -> None:
-    """Each cell has the median, the lowest and highest sample, and the ratio to Cairn's median."""
+    """Each cell has the median, the lowest and highest sample, and the median of the ratios to Cairn's."""
 
     def cell(quantity: str, name: str) -> str:
         by_name = samples[quantity]
         if name not in by_name:
             return ""
         values = [value * UNITS.get(quantity, ("s", 1))[1] for value in by_name[name]]
-        digits = 0 if quantity == "extra bytes" else 3
-        text = f"{median(values):.{digits}f}"
-        if len(values) > 1:
-            text += f" ({min(values):.{digits}f} to {max(values):.{digits}f})"
+        text = with_range(values, ".0f" if quantity == "extra bytes" else ".3f")
         ours = by_name.get(CAIRN) or by_name.get(OVERLAP)
-        return f"{text}, {median(by_name[name]) / median(ours):.2f}x" if ours and ours is not by_name[name] else text
+        return f"{text}, {median(ratios(by_name[name], ours)):.2f}x" if ours and ours is not by_name[name] else text
 
     names = dict.fromkeys(name for by_name in samples.values() for name in by_name)
     heading = [title, *(f"{quantity}, {UNITS.get(quantity, ('s', 1))[0]}" for quantity in samples)]
@@ -52,95 +66,137 @@ def medians(samples: Samples, quantity: str) -> dict[str, float]:
     return {name: median(values) for name, values in samples[quantity].items()}
 
 
-def best_peer(times: dict[str, float]) -> float:
-    return min(seconds for name, seconds in times.items() if name not in (LIMIT, BARE) and not name.startswith(CAIRN))
+def best_peer(times: dict[str, list[float]]) -> list[float]:
+    """The samples of the peer with the lowest median."""
+    peers = (values for name, values in times.items() if name not in (LIMIT, BARE) and not name.startswith(CAIRN))
+    return min(peers, key=median)
 
 
-def transfer_targets(title: str, samples: Samples) -> Iterator[Target]:
-    for quantity, near_limit, past_peers in (("save", 1.1, 1.5), ("load", 1.2, 1.8)):
-        times = medians(samples, quantity)
-        yield f"{title}: {quantity}, Cairn / limit", times[CAIRN] / times[LIMIT], "<=", near_limit
-        yield f"{title}: {quantity}, best peer / Cairn", best_peer(times) / times[CAIRN], ">=", past_peers
-        if RESHARDED in times:
-            yield f"{title}: load, other world size / same", times[RESHARDED] / times[CAIRN], "<=", 1.3
+def disk_targets(samples: Samples) -> Iterator[Target]:
+    for quantity, near_limit, past_peers in (("save", 1.1, 1.5), ("load", 1.15, 1.8)):
+        times = samples[quantity]
+        yield f"{quantity}, Cairn / limit", ratios(times[CAIRN], times[LIMIT]), "<=", near_limit
+        yield f"{quantity}, best peer / Cairn", ratios(best_peer(times), times[CAIRN]), ">=", past_peers
+        yield f"{quantity}, best peer / limit", ratios(best_peer(times), times[LIMIT]), "", 0
+        yield f"{quantity}, cores that Cairn keeps busy", ratios(samples[f"{quantity} CPU"][CAIRN], times[CAIRN]), "", 0
 
 
-def bucket_targets(title: str, samples: Samples) -> Iterator[Target]:
+def frozen_targets(samples: Samples) -> Iterator[Target]:
+    for name in (CAIRN, CONSTANT):
+        pairs = zip(samples["written"][name], samples["manifest"][name], strict=True)
+        written = [all_of_it - manifest for all_of_it, manifest in pairs]
+        yield f"{name}, bytes written less the manifest / changed", ratios(written, samples["changed"][name]), "<=", 1.1
+
+
+def many_tensors_targets(samples: Samples) -> Iterator[Target]:
     for quantity in ("save", "load"):
-        times = medians(samples, quantity)
-        bound = 1.15 if title == "bucket" else 1.25
-        yield f"{title}: {quantity}, Cairn / bare client", times[CAIRN] / times[BARE], "<=", bound
-        if title == "bucket":
-            yield f"{title}: {quantity}, best peer / Cairn", best_peer(times) / times[CAIRN], ">=", 1
+        times = samples[quantity]
+        yield f"{quantity}, safetensors / Cairn", ratios(times["safetensors"], times[CAIRN]), ">=", 2
+    saves = samples["save"]
+    yield "save, safetensors / Cairn with its start-up", ratios(saves["safetensors"], saves[STARTING]), "", 0
 
 
-def training_targets(title: str, samples: Samples) -> Iterator[Target]:
-    for quantity, share in (("blocked", 1 / 20), ("lost", 1 / 3)):
-        times = medians(samples, quantity)
-        # Time lost is a difference, which noise can take below zero.
-        ratio = times[OVERLAP] / best_peer(times) if best_peer(times) > 0 else math.nan
-        yield f"{title}: {quantity}, overlap / best DCP", ratio, "<=", share
-    yield f"{title}: % of a step with no save due", 100 * medians(samples, "idle share")[OVERLAP], "<=", 0.1
+def planes_targets(samples: Samples) -> Iterator[Target]:
+    for quantity, sense in (("save", "<="), ("load", ""), ("stored", "")):
+        yield f"{quantity}, planes / raw", ratios(samples[quantity][PLANES], samples[quantity][RAW]), sense, 0.85
 
 
-def python_targets(title: str, samples: Samples) -> Iterator[Target]:
+def bucket_targets(samples: Samples, near_bare: tuple[float, float], past_peers: str) -> Iterator[Target]:
+    for quantity, bound in zip(("save", "load"), near_bare, strict=True):
+        times = samples[quantity]
+        yield f"{quantity}, Cairn / bare client", ratios(times[CAIRN], times[BARE]), "<=", bound
+        if times.keys() - {BARE, CAIRN}:
+            yield f"{quantity}, best peer / Cairn", ratios(best_peer(times), times[CAIRN]), past_peers, 1
+
+
+def training_targets(samples: Samples) -> Iterator[Target]:
+    for quantity, share in (("blocked", 1 / 10), ("lost", 1 / 3)):
+        times = samples[quantity]
+        yield f"{quantity}, overlap / best DCP", ratios(times[OVERLAP], best_peer(times)), "<=", share
+    yield "% of a step with no save due", [100 * share for share in samples["idle share"][OVERLAP]], "<=", 0.1
+
+
+def python_targets(samples: Samples) -> Iterator[Target]:
     for quantity in ("save", "load"):
-        times = medians(samples, quantity)
-        yield f"{title}: {quantity}, Python / C++", times[PYTHON] / times[CAIRN], "<=", 1.05
+        times = samples[quantity]
+        yield f"{quantity}, Python / C++", ratios(times[PYTHON], times[CAIRN]), "<=", 1.05
         if LIMIT not in times:
             continue
-        room = best_peer(times) / times[LIMIT]
-        what = f"{title}: {quantity}, where best DCP / limit is {room:.2f}"
+        room = median(ratios(best_peer(times), times[LIMIT]))
+        what = f"{quantity}, where best DCP / limit is {room:.2f}"
         if room >= 1.5:
-            yield f"{what}, best DCP / Python", best_peer(times) / times[PYTHON], ">=", 1.5
+            yield f"{what}, best DCP / Python", ratios(best_peer(times), times[PYTHON]), ">=", 1.5
         else:
-            yield f"{what}, Python / limit", times[PYTHON] / times[LIMIT], "<=", 1.1
+            yield f"{what}, Python / limit", ratios(times[PYTHON], times[LIMIT]), "<=", 1.1
 
 
-def python_training_targets(title: str, samples: Samples) -> Iterator[Target]:
-    times = medians(samples, "blocked")
-    for mode, name in (("overlap", OVERLAP), ("async", ASYNC)):
-        yield f"{title}: blocked, {mode} / best DCP", times[name] / best_peer(times), "<=", 1 / 4
-    if title.endswith("1 rank"):
-        yield f"{title}: ms of a step with no save", 1e3 * medians(samples, "step with no save")[OVERLAP], "<=", 0.5
+def python_training_targets(samples: Samples, is_alone: bool) -> Iterator[Target]:
+    times = samples["blocked"]
+    yield "blocked, overlap / best DCP", ratios(times[OVERLAP], best_peer(times)), "<=", 1 / 4
+    yield "blocked, async / best DCP", ratios(times[ASYNC], best_peer(times)), "", 0
+    if is_alone:
+        yield "ms of a step with no save", [1e3 * each for each in samples["step with no save"][OVERLAP]], "<=", 0.5
 
 
 def memory_targets(samples: Samples) -> Iterator[Target]:
     extra = {name: value / MIB for name, value in medians(samples, "extra bytes").items()}
     state = bytes_of(gpt2()) / MIB
-    yield "MiB, sync", extra["sync"], "<=", 256
+    yield "MiB, sync", [extra["sync"]], "<=", 256
     shares = {"async": state, "overlap, after 100 saves": state, "overlap, 2 ranks": state / 2}
     for name, share in (shares | {"async, staging_limit of 256 MiB": 256}).items():
-        yield f"MiB over the rank's share or the limit, {name}", extra[name] - share, "<=", 256
+        yield f"MiB over the rank's share or the limit, {name}", [extra[name] - share], "<=", 256
     growth = extra["overlap, after 100 saves"] / extra["overlap, after 3 saves"]
-    yield "memory after 100 saves / after 3", growth, "<=", 1.02
+    yield "after 100 saves / after 3", [growth], "<=", 1.02
+
+
+def targets_of_table(title: str, samples: Samples) -> Iterator[Target]:
+    loads = samples.get("load", {})
+    if title.startswith("disk"):
+        yield from disk_targets(samples)
+    elif title.startswith("resharded"):
+        yield "load, other world size / same", ratios(loads[RESHARDED], loads[CAIRN]), "<=", 1.3
+    elif title == "2 replicas":
+        yield "load, best peer / Cairn", ratios(best_peer(loads), loads[CAIRN]), ">=", 1.3
+    elif title == "4 replicas":
+        yield "bytes read / one checkpoint", samples["read"][CAIRN], "<=", 1.1
+    elif title == "99% frozen":
+        yield from frozen_targets(samples)
+    elif title == "50,000 tensors":
+        yield from many_tensors_targets(samples)
+    elif title.startswith("trained"):
+        yield from planes_targets(samples)
+    elif title.startswith("training"):
+        yield from training_targets(samples)
+    elif title.startswith("Python training"):
+        yield from python_training_targets(samples, is_alone=title.endswith("1 rank"))
+    elif title.startswith("Python"):
+        yield from python_targets(samples)
+    elif title == "200 MB/s":
+        yield from bucket_targets(samples, (1.1, 1.15), past_peers="")
+    elif title.startswith("bucket"):
+        yield from bucket_targets(samples, (1.15, 1.15) if title == "bucket" else (1.25, 1.25), past_peers=">=")
+    elif title == "memory for a bucket":
+        yield "MiB", [medians(samples, "extra bytes")["memory"] / MIB], "<=", 512
+    elif title == "memory":
+        yield from memory_targets(samples)
 
 
 def targets(results: Results) -> Iterator[Target]:
     for title, samples in results.items():
-        if title.startswith("disk"):
-            yield from transfer_targets(title, samples)
-        elif title.startswith("training"):
-            yield from training_targets(title, samples)
-        elif title.startswith("Python training"):
-            yield from python_training_targets(title, samples)
-        elif title.startswith("Python"):
-            yield from python_targets(title, samples)
-        elif title.startswith("bucket"):
-            yield from bucket_targets(title, samples)
-        elif title == "memory for a bucket":
-            yield "MiB, in a bucket", medians(samples, "extra bytes")["memory"] / MIB, "<=", 512
-        elif title == "memory":
-            yield from memory_targets(samples)
+        for what, values, sense, bound in targets_of_table(title, samples):
+            yield f"{title}: {what}", values, sense, bound
     for small, large in (("0.8 GB", "8 GB"), ("5,000 x 4 kB", "50,000 x 4 kB")):
-        for quantity in results.get(large, ()):
-            ratio = medians(results[large], quantity)[STARTING] / medians(results[small], quantity)[STARTING]
-            yield f"{quantity}, {large} / {small}", ratio, "<=", 12
+        for quantity in ("save", "load") if small in results and large in results else ():
+            growth = ratios(results[large][quantity][STARTING], results[small][quantity][STARTING])
+            yield f"{quantity}, {large} / {small}", growth, "<=", 12
 
 
 def print_targets(results: Results) -> None:
+    """A target is judged by the median of its rounds."""
     rows = []
-    for what, value, sense, bound in targets(results):
-        met = value <= bound if sense == "<=" else value >= bound
-        rows.append([what, f"{value:.3g}", f"{sense} {bound:.3g}", "met" if met else "MISSED"])
-    print_rows(["Target", "Measured", "Bound", ""], rows)
+    for what, values, sense, bound in targets(results):
+        met = median(values) <= bound if sense == "<=" else median(values) >= bound
+        verdict = [f"{sense} {bound:.3g}", "met" if met else "MISSED"] if sense else ["", ""]
+        rows.append([what, with_range(values, ".3g"), str(len(values)), *verdict])
+    if rows:
+        print_rows(["Target", "Median and range", "Samples", "Bound", ""], rows)

@@ -1,4 +1,4 @@
-"""The contenders for a blocking save and a load. Each gives the seconds that one took. A save ends durable."""
+"""The contenders for a blocking save and a load. Each gives what one cost. A save ends durable."""
 
 import ctypes
 import functools
@@ -11,16 +11,16 @@ import torch
 import torch.distributed as dist
 import torch.distributed.checkpoint as dcp
 from bridge import Checkpointer, Model, OpenFrontEnd, call, saving_config
+from costs import Cost, timed
 from folders import sync
-from ranks import timed
 from states import State, bytes_of
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor import DTensor, Shard
 
 
 class Saver(Protocol):
-    def save(self, folder: Path) -> float: ...
-    def load(self, folder: Path) -> float: ...
+    def save(self, folder: Path) -> Cost: ...
+    def load(self, folder: Path) -> Cost: ...
 
 
 class Limit:
@@ -33,33 +33,34 @@ class Limit:
         torch.frombuffer(self.memory, dtype=torch.float32).uniform_()
         self.arguments = (ctypes.byref(ctypes.c_char.from_buffer(self.memory)), len(self.memory), size)
 
-    def save(self, folder: Path) -> float:
+    def save(self, folder: Path) -> Cost:
         return timed(lambda: call("write_raw", folder / str(dist.get_rank()), *self.arguments))
 
-    def load(self, folder: Path) -> float:
+    def load(self, folder: Path) -> Cost:
         return timed(lambda: call("read_raw", folder / str(dist.get_rank()), *self.arguments))
 
 
 class Cairn:
-    """Each save is the first of a new run. Cairn makes its plan when a run starts, which `with_start_up` times too."""
+    """Each save is the first of a new run, so it has no files to share, and comes at the second step. Cairn makes its
+    plan when a run starts, and from Python it checks the state after the first step. `with_start_up` times both."""
 
     def __init__(self, state: State, with_start_up: bool = False, front_end: OpenFrontEnd | None = None) -> None:
         self.state = state
         self.open = front_end or functools.partial(Checkpointer, Model(state))
         self.with_start_up = with_start_up
 
-    def save(self, folder: Path) -> float:
+    def save(self, folder: Path) -> Cost:
         checkpoints = self.open(saving_config(self.state, folder, "sync"), folder)
-        start_up = timed(checkpoints.resume)
-        seconds = timed(lambda: checkpoints.end_step(save=True))
+        start_up = timed(checkpoints.resume) + timed(lambda: checkpoints.end_step(save=False))
+        cost = timed(lambda: checkpoints.end_step(save=True))
         checkpoints.close()
-        return seconds + start_up if self.with_start_up else seconds
+        return cost + start_up if self.with_start_up else cost
 
-    def load(self, folder: Path) -> float:
+    def load(self, folder: Path) -> Cost:
         checkpoints = self.open(f"resume.from = '{folder}/saves/latest'", folder)
-        seconds = timed(checkpoints.resume)
+        cost = timed(checkpoints.resume)
         checkpoints.close()
-        return seconds
+        return cost
 
 
 class OwnFile:
@@ -70,7 +71,7 @@ class OwnFile:
         self.tensors = state.flat()
         self.name = str(dist.get_rank() if state.sharded else 0)
 
-    def save(self, folder: Path) -> float:
+    def save(self, folder: Path) -> Cost:
         def work() -> None:
             if self.name == str(dist.get_rank()):
                 self.write(folder / self.name)
@@ -78,7 +79,7 @@ class OwnFile:
 
         return timed(work)
 
-    def load(self, folder: Path) -> float:
+    def load(self, folder: Path) -> Cost:
         return timed(lambda: self.read(folder / self.name))
 
     def write(self, path: Path) -> None:
@@ -119,11 +120,11 @@ class LibTorch(OwnFile):
     def read(self, path: Path) -> None:
         call("torch_load", self.model.handle, path, path.with_suffix(".optimizer"))
 
-    def load(self, folder: Path) -> float:
-        seconds = super().load(folder)
+    def load(self, folder: Path) -> Cost:
+        cost = super().load(folder)
         self.model.copy_back()
         self.model = Model(self.state)
-        return seconds
+        return cost
 
 
 def dcp_state(state: State) -> dict[str, Any]:
@@ -142,9 +143,9 @@ class Dcp:
         self.threads = threads
         self.planner = dcp.DefaultSavePlanner(enable_plan_caching=True)
 
-    def save(self, folder: Path) -> float:
+    def save(self, folder: Path) -> Cost:
         writer = dcp.FileSystemWriter(folder, thread_count=self.threads, sync_files=True)
         return timed(lambda: dcp.save(self.tensors, storage_writer=writer, planner=self.planner))
 
-    def load(self, folder: Path) -> float:
+    def load(self, folder: Path) -> Cost:
         return timed(lambda: dcp.load(self.tensors, checkpoint_id=folder))

@@ -36,7 +36,9 @@ def bytes_of(shapes: Shapes) -> int:
 @dataclass
 class State:
     shapes: Shapes  # of the whole weights
-    tensors: dict[str, tuple[torch.Tensor, ...]]  # this rank's rows of each weight and its moments
+    tensors: dict[
+        str, tuple[torch.Tensor, ...]
+    ]  # this rank's rows of each weight, and of its moments unless it is frozen
     sharded: bool = False
 
     @staticmethod
@@ -53,7 +55,7 @@ class State:
     def items(self) -> Iterator[tuple[str, tuple[int, ...], torch.Tensor]]:
         """Each tensor's key, whole shape and rows."""
         for name, tensors in self.tensors.items():
-            for slot, tensor in zip(SLOTS, tensors, strict=True):
+            for slot, tensor in zip(SLOTS, tensors, strict=False):
                 yield f"{slot}.{name}", self.shapes[name], tensor
 
     def flat(self) -> dict[str, torch.Tensor]:

@@ -4,8 +4,7 @@ import functools
 import os
 import statistics
 import time
-from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +13,18 @@ import torch.distributed as dist
 from background import BackgroundSaver, CairnInBackground, DcpInBackground
 from folders import make_empty
 from ranks import over_ranks
+from rounds import Samples, in_turns, record
 from states import SLOTS, State
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
-from transfers import Samples
 
-TOKENS = 128  # a step, on each rank
+TOKENS = 64  # a step, on each rank
+STEPS_BEFORE_A_SAVE = 3
 OVERLAP, ASYNC = "Cairn, overlap", "Cairn, async"
+DCP_PLAIN, DCP_STAGED = "DCP async", "DCP async, staged by a thread"
 DCP_CONTENDERS: dict[str, Callable[[State | dict[str, Any], Path], BackgroundSaver]] = {
-    "DCP async": functools.partial(DcpInBackground, overlap=False, process=False, threads=4),
-    "DCP async, staged by a thread": functools.partial(DcpInBackground, overlap=True, process=False),
+    DCP_PLAIN: functools.partial(DcpInBackground, overlap=False, process=False, threads=4),
+    DCP_STAGED: functools.partial(DcpInBackground, overlap=True, process=False),
     "DCP async, written by a process": functools.partial(DcpInBackground, overlap=True, process=True),
 }
 CONTENDERS: dict[str, Callable[[State, Path], BackgroundSaver]] = {
@@ -115,26 +116,54 @@ def save_and_train(loop: Loop, saver: BackgroundSaver, one_step: bool = False) -
     return over_ranks(blocked.seconds, "MAX"), seconds, steps
 
 
-def measure_training(folder: Path, repeats: int, contenders: tuple[str, ...] = tuple(CONTENDERS)) -> Samples:
-    """Each contender's first save, which sets up its memory and its plan, is kept apart."""
-    loop = Loop()
+def train_without_saving(loop: Loop, savers: Collection[BackgroundSaver]) -> None:
+    """As a real job does before its first save. Cairn prepares its memory meanwhile."""
+    for _ in range(STEPS_BEFORE_A_SAVE):
+        for saver in savers:
+            saver.before_update()
+        loop.step()
+        for saver in savers:
+            saver.end_step(False)
+
+
+def first_saves(loop: Loop, savers: dict[str, BackgroundSaver]) -> Samples:
+    """Each contender's first save, which may have to set up its memory and its plan, is kept apart."""
+    train_without_saving(loop, savers.values())
+    return {"first blocked": {name: [save_and_train(loop, saver, one_step=True)[0]] for name, saver in savers.items()}}
+
+
+def measure_training(folder: Path, repeats: int, peers: tuple[str, ...], tiny: bool) -> Samples:
+    """Every step changes every tensor, so Cairn has no file to share."""
+    loop = Loop(tiny=tiny)
     savers = {}
-    for number, name in enumerate(contenders):
+    for number, name in enumerate((ASYNC, OVERLAP, *peers)):
         make_empty(folder / str(number))
         savers[name] = CONTENDERS[name](loop.state(), folder / str(number))
-    samples: Samples = defaultdict(lambda: defaultdict(list))
-    for name, saver in savers.items():
-        samples["first blocked"][name].append(save_and_train(loop, saver)[0])
+    samples = first_saves(loop, savers)
 
     before, _ = undisturbed(loop, savers[OVERLAP])
-    for _ in range(repeats):
-        for name, saver in savers.items():
-            blocked, seconds, steps = save_and_train(loop, saver)
-            after, in_calls = undisturbed(loop, savers[OVERLAP])
-            samples["blocked"][name].append(blocked)
-            samples["lost"][name].append(seconds - steps * (before + after) / 2)
-            samples["until committed"][name].append(seconds)
-            samples["step"][OVERLAP].append(after)
-            samples["idle share"][OVERLAP].append(in_calls / after)
-            before = after
-    return {quantity: dict(by_name) for quantity, by_name in samples.items()}
+    for name in in_turns(savers, repeats):
+        blocked, seconds, steps = save_and_train(loop, savers[name])
+        after, in_calls = undisturbed(loop, savers[OVERLAP])
+        record(samples, "blocked", name, blocked)
+        record(samples, "lost", name, seconds - steps * (before + after) / 2)
+        record(samples, "until committed", name, seconds)
+        record(samples, "step", OVERLAP, after)
+        record(samples, "idle share", OVERLAP, in_calls / after)
+        before = after
+    return samples
+
+
+def measure_first_save(folder: Path, repeats: int, tiny: bool) -> Samples:
+    """Each turn is a new job in `async` mode."""
+    loop = Loop(tiny=tiny)
+    at_once, later = "Cairn, at the first step", f"Cairn, after {STEPS_BEFORE_A_SAVE} steps"
+    samples: Samples = {}
+    for name in in_turns((at_once, later), repeats):
+        make_empty(folder)
+        saver = CairnInBackground(loop.state(), folder, "async")
+        if name == later:
+            train_without_saving(loop, [saver])
+        record(samples, "first blocked", name, save_and_train(loop, saver, one_step=True)[0])
+        saver.checkpoints.close()
+    return samples
