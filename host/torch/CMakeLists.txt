@@ -1,5 +1,6 @@
 add_library(cairn SHARED
   adapter/describer.cpp
+  adapter/outliner.cpp
   adapter/sparse_slot.cpp
   adapter/tensor_memory.cpp
   checkpointer.cpp

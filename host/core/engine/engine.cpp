@@ -201,6 +201,11 @@ StepResult Engine::end_step(const Step& step) {
     log::info("got {}: stopping after step {}", signal_name(ballot.signal), progress().step);
   }
   stopped_ ? scheduler_.save_to_stop() : scheduler_.begin_due_saves(ballot.failed);
+  ++steps_of_this_job_;
+  // An optimizer's state appears with its first update, and mixed precision may skip the first few.
+  if (!stopped_ && (steps_of_this_job_ == 1 || steps_of_this_job_ == 10)) {
+    for (StreamSaver& saver : savers_) saver.prepare_staging();
+  }
   report_commits();
   return {stopped_, ballot.signal};
 }

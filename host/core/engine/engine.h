@@ -86,6 +86,7 @@ class Engine {
   Scheduler scheduler_{context_};
   std::function<void(const SaveStats&)> on_saved_;
 
+  int64_t steps_of_this_job_ = 0;
   bool started_ = false;
   bool continued_ = false;  ///< from one of the run's own checkpoints
   bool origin_checked_ = false;

@@ -145,6 +145,7 @@ void Scheduler::save_to_finish(bool stopped) {
 void Scheduler::save_before_load(bool mid_step) {
   for (Entry& entry : entries_) entry.scheduled = entry.scheduled && !mid_step;
   save_now();
+  for (Entry& entry : entries_) entry.saver.forget_staged_weights();
 }
 
 void Scheduler::forget_saves() {

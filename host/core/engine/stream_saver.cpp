@@ -45,24 +45,61 @@ bool StreamSaver::covers_tracked() const {
 
 LocalState StreamSaver::capture() {
   LocalState state;
-  run_briefly_on_all_ranks(context_.step_group, [&] { state = context_.tracked.capture(stream_.models); });
-  if (!resumable()) {
-    std::vector<TensorInfo*> infos(state.tensors.size());
-    std::ranges::transform(state.tensors, infos.begin(), [](LocalTensor& tensor) { return &tensor.info; });
-    use_export_names(infos);
-  }
-  const bool same = plan_ && std::ranges::equal(plan_->declarations, state.tensors, std::equal_to<Declaration>());
-  if (any_rank(context_.step_group, !same)) {
-    plan_.reset();
-    Plan plan = make_plan(context_.step_group, context_.mesh, *plugin_, {state.tensors.begin(), state.tensors.end()});
-    check_size_limits(context_.step_group, plan, state, resumable(), attachments());
-    plan_ = std::move(plan);
-    if (streams_while_training_waits() && stream_.mode != SaveMode::sync && context_.step_group.leads()) {
-      log::info("{} saves while training waits, since one rank writes all of it. A smaller max_shard_size avoids that.",
-                stream_.id);
-    }
-  }
+  run_briefly_on_all_ranks(context_.step_group, [&] { state = capture_on_this_rank(); });
+  update_plan(state);
   return state;
+}
+
+LocalState StreamSaver::capture_on_this_rank() {
+  LocalState state = context_.tracked.capture(stream_.models);
+  if (resumable()) return state;
+  std::vector<TensorInfo*> infos(state.tensors.size());
+  std::ranges::transform(state.tensors, infos.begin(), [](LocalTensor& tensor) { return &tensor.info; });
+  use_export_names(infos);
+  return state;
+}
+
+bool StreamSaver::is_planned(const LocalState& state) const {
+  return plan_ && std::ranges::equal(plan_->declarations, state.tensors, std::equal_to<Declaration>());
+}
+
+void StreamSaver::update_plan(const LocalState& state) {
+  Group& group = context_.step_group;
+  if (!any_rank(group, !is_planned(state))) return;
+  plan_.reset();
+  forget_staged_weights();
+  Plan plan = make_plan(group, context_.mesh, *plugin_, {state.tensors.begin(), state.tensors.end()});
+  check_size_limits(group, plan, state, resumable(), attachments());
+  plan_ = std::move(plan);
+  if (streams_while_training_waits() && stream_.mode != SaveMode::sync && group.leads()) {
+    log::info("{} saves while training waits, since one rank writes all of it. A smaller max_shard_size avoids that.",
+              stream_.id);
+  }
+}
+
+void StreamSaver::prepare_staging() {
+  const auto& [steps, epochs, episodes, seconds, overhead] = stream_.every;
+  const bool has_schedule = steps > 0 || epochs > 0 || episodes > 0 || seconds > 0 || overhead > 0;
+  // Only rank 0's schedule counts.
+  if (context_.dry_run || saves_begun_ > 0 || stream_.mode == SaveMode::sync ||
+      !any_rank(context_.step_group, context_.step_group.leads() && has_schedule)) {
+    return;
+  }
+  // Whatever fails here fails again in the save, where `on_error` applies.
+  const std::optional<Error> failure = failure_of([&] {
+    const LocalState state = capture();
+    const LiveTensors tensors(*plan_, state.tensors, staging_area_.bounce);
+    const Snapshot::Terms terms = terms_for(stream_.mode);
+    staging_area_.prepare(lay_out_staging(*plan_, tensors, terms.mode, terms.staging_limit).size, tensors.devices());
+  });
+  if (failure) log::debug("{} cannot prepare its first save: {}", stream_.id, failure->what());
+}
+
+Snapshot::Terms StreamSaver::terms_for(SaveMode mode) const {
+  return {.mode = streams_while_training_waits() ? SaveMode::sync : mode,
+          .staging_limit = static_cast<uint64_t>(stream_.staging_limit),
+          .read_again = base_choice().kind != BaseChoice::Kind::none,
+          .frozen_is_constant = stream_.frozen_is_constant};
 }
 
 void StreamSaver::check_base() { check_base_folder(context_, plugin_->base_choice(), *plan_.value().stored); }
@@ -107,18 +144,38 @@ void StreamSaver::wait_for_last_save() {
             context_.clock() - start, step);
 }
 
+/// Captures the state. If the plan still fits on every rank, as it nearly always does, this takes one collective.
+std::unique_ptr<Snapshot> StreamSaver::set_up_snapshot(SaveMode mode, LocalState& state) {
+  Group& group = context_.step_group;
+  std::unique_ptr<Snapshot> snapshot;
+  const auto set_up = [&] {
+    snapshot = std::make_unique<Snapshot>(group, *plan_, state.tensors, terms_for(mode), staging_area_);
+  };
+  const std::optional<Error> failure = failure_of([&] {
+    state = capture_on_this_rank();
+    if (is_planned(state)) set_up();
+  });
+  if (!any_rank(group, snapshot == nullptr)) return snapshot;
+  snapshot.reset();
+  run_briefly_on_all_ranks(group, [&] {
+    if (failure) throw Error(*failure);
+  });
+  update_plan(state);
+  run_briefly_on_all_ranks(group, set_up);
+  return snapshot;
+}
+
 std::unique_ptr<StreamSaver::Save> StreamSaver::take_snapshot(const SaveRequest& request) {
   const double began = context_.clock();
   const std::string token = fmt::format("{}-{}", context_.token, ++saves_begun_);
-  LocalState state = capture();
-  const std::vector<LocalTensor> tensors = std::exchange(state.tensors, {});
+  LocalState state;
+  std::unique_ptr<Snapshot> snapshot = set_up_snapshot(request.mode, state);
+  state.tensors.clear();
   auto save = std::make_unique<Save>(
       Save{.order = {stream_, *plugin_, *plan_, complete_, request, token, std::move(state)}, .began = began});
   SaveOrder& order = save->order;
-  const Snapshot::Terms terms{streams_while_training_waits() ? SaveMode::sync : request.mode,
-                              static_cast<uint64_t>(stream_.staging_limit),
-                              base_choice().kind != BaseChoice::Kind::none};
-  order.snapshot = std::make_unique<Snapshot>(context_.step_group, *plan_, tensors, terms, staging_area_);
+  order.snapshot = std::move(snapshot);
+  order.snapshot->take();
   order.verdict = save->verdict.get_future();
   if (context_.step_group.leads()) order.attachments = attachments();
   return save;

@@ -26,6 +26,8 @@ class StreamSaver {
   void prepare();
   /// Captures the state and has a plan for it, so that what cannot be saved shows now. Collective.
   LocalState capture();
+  /// Has the memory for the first snapshot made ready in the background, if that is still to come. Collective.
+  void prepare_staging();
 
   const BaseChoice& base_choice() const { return plugin_->base_choice(); }
   /// Checks the base of a stream of deltas. Collective.
@@ -61,6 +63,8 @@ class StreamSaver {
   /// The step of the last save that has succeeded or still may.
   std::optional<int64_t> saved_step() const { return saved_step_; }
   void forget_saved_step() { saved_step_.reset(); }
+  /// Makes the next snapshot copy constant weights too.
+  void forget_staged_weights() { staging_area_.leftovers = {}; }
 
  private:
   struct Save {
@@ -78,6 +82,11 @@ class StreamSaver {
   bool selects(const std::string& name) const;
   bool streams_while_training_waits() const { return plan_ && plan_->too_large_to_stage && stream_.staging_limit == 0; }
   std::vector<Attachment> attachments() const;
+  LocalState capture_on_this_rank();
+  bool is_planned(const LocalState& state) const;
+  void update_plan(const LocalState& state);
+  Snapshot::Terms terms_for(SaveMode mode) const;
+  std::unique_ptr<Snapshot> set_up_snapshot(SaveMode mode, LocalState& state);
   void wait_for_last_save();
   std::unique_ptr<Save> take_snapshot(const SaveRequest& request);
   void in_background(Save& save);

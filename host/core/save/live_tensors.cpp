@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/checksum.h"
 #include "save/torn_check.h"
 #include "state/cast.h"
 
@@ -19,11 +20,10 @@ LiveTensors::LiveTensors(const Plan& plan, const std::vector<LocalTensor>& tenso
 void LiveTensors::add(const LocalTensor& tensor, size_t local) {
   Source& source = sources_[local];
   if (source.memory) return;
-  const Slice held = tensor.rule.slice_of(tensor.info.shape, plan_.view->catalog().mesh(), plan_.view->rank());
   source = {.memory = tensor.memory,
             .device = tensor.memory->device(),
             .in_place = tensor.memory->in_place() ? tensor.memory->read() : nullptr,
-            .size = held.count() * element_size(tensor.info.dtype)};
+            .size = plan_.held_bytes[local]};
   // A tensor that cannot be read in place is staged at once, since its fingerprint would take a whole copy anyway.
   source.constant_until_update = tensor.constant_until_update && source.in_place;
   if (source.device && std::ranges::count(devices_, source.device) == 0) devices_.push_back(source.device);
@@ -79,6 +79,13 @@ void LiveTensors::start_packing(const Plan::Move& move, std::byte* pinned) {
 
 uint64_t LiveTensors::fingerprint(const Source& source) {
   return tensor_fingerprint(source.memory->version(), {source.in_place.get(), source.device ? 0 : source.size});
+}
+
+std::optional<uint64_t> LiveTensors::fingerprint_in_place(size_t local) const {
+  const Source& source = sources_[local];
+  if (!source.in_place) return std::nullopt;
+  const auto address = reinterpret_cast<uintptr_t>(source.in_place.get());
+  return checksum(&address, sizeof address, fingerprint(source));
 }
 
 void LiveTensors::watch_for_changes() {

@@ -31,6 +31,8 @@ class LiveTensors {
   /// The same for pinned memory, where a copy from a device may still be queued when this returns.
   void start_packing(const Plan::Move& move, std::byte* pinned);
 
+  /// Changes with most writes to the tensor, and with its address. Nothing for one that cannot be read in place.
+  std::optional<uint64_t> fingerprint_in_place(size_t local) const;
   /// Takes a fingerprint of each tensor that is constant until the update, and releases the others.
   void watch_for_changes();
   /// Releases all tensors. If the fingerprint of one has changed, the snapshot is torn, and this gives its title.

@@ -55,6 +55,8 @@ bool one_rank_gathers_all(Group& group, const Plan& plan) {
 
 Plan make_plan(Group& group, const Mesh& mesh, Plugin& plugin, std::vector<Declaration> declarations) {
   Plan plan{std::move(declarations)};
+  for (const auto& [info, rule] : plan.declarations)
+    plan.held_bytes.push_back(rule.slice_of(info.shape, mesh, group.rank()).count() * element_size(info.dtype));
   plan.view = std::make_unique<CatalogView>(agree_on_catalog(group, mesh, plan.declarations), group.rank());
   Coverage coverage(plan.view->catalog());
   run_briefly_on_all_ranks(group, [&] {
@@ -64,7 +66,7 @@ Plan make_plan(Group& group, const Mesh& mesh, Plugin& plugin, std::vector<Decla
   group.sum(coverage.words());
   plan.stored = std::make_shared<Catalog>(coverage.stored(plugin.library()));
   route(group, plan);
-  plan.too_large_to_stage = one_rank_gathers_all(group, plan) && plan.stored->bytes() > kSyncStagingLimit;
+  plan.too_large_to_stage = plan.stored->bytes() > kSyncStagingLimit && one_rank_gathers_all(group, plan);
   return plan;
 }
 

@@ -28,6 +28,7 @@ struct Plan {
   };
 
   std::vector<Declaration> declarations;
+  std::vector<uint64_t> held_bytes;  ///< for each of those, the size of this rank's part
   std::unique_ptr<CatalogView> view;
   std::shared_ptr<const Catalog> stored;
   std::vector<Item> items;

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <utility>
 
 #include "base/fail.h"
+#include "base/log.h"
 #include "base/thread_pool.h"
-#include "group/all_ranks.h"
 #include "state/cast.h"
 
 namespace cairn {
@@ -41,23 +42,26 @@ void await(const std::shared_future<void>& future) {
 
 Snapshot::Snapshot(Group& group, const Plan& plan, const std::vector<LocalTensor>& tensors, const Terms& terms,
                    StagingArea& area)
-    : group_(group), plan_(plan), area_(area) {
-  run_briefly_on_all_ranks(group, [&] {
-    tensors_.emplace(plan, tensors, area.bounce);
-    layout_ = lay_out_staging(plan, *tensors_, terms.mode, terms.staging_limit);
-    area.pages.reserve(layout_.size, tensors_->devices());
-  });
-  agree_on_live_reads(terms);
-  gather_items(group, plan, layout_.staged, pack_that_keeps_failure(),
+    : group_(group), plan_(plan), terms_(terms), area_(area) {
+  tensors_.emplace(plan, tensors, area.bounce);
+  layout_ = lay_out_staging(plan, *tensors_, terms.mode, terms.staging_limit);
+  area.stop_preparing();
+  if (area.leftovers.places != layout_.places) area.leftovers = {};
+  area.pages.reserve(layout_.size, tensors_->devices());
+}
+
+void Snapshot::take() {
+  agree_on_live_reads();
+  gather_items(group_, plan_, layout_.staged, pack_that_keeps_failure(),
                [&](size_t /*range*/, const Plan::Move& move) { return staged(move.item, move.to); });
 
-  std::vector<Plan::Move> now;
-  std::vector<Plan::Move> later;
-  const bool overlaps = terms.mode == SaveMode::overlap && !holds_training_;
-  for (const Plan::Move& move : moves_within(plan.copies, layout_.staged))
-    (overlaps && tensors_->constant_until_update(move.local) ? later : now).push_back(move);
+  const bool overlaps = terms_.mode == SaveMode::overlap && !holds_training_;
   // The ranks learn of a failure here from finish(), which spares every save a collective.
   run_and_keep_failure([&] {
+    std::vector<Plan::Move> now;
+    std::vector<Plan::Move> later;
+    for (const Plan::Move& move : moves_to_stage())
+      (overlaps && tensors_->constant_until_update(move.local) ? later : now).push_back(move);
     stage(now);
     if (!overlaps) return;
     hold_devices();
@@ -67,19 +71,39 @@ Snapshot::Snapshot(Group& group, const Plan& plan, const std::vector<LocalTensor
   all_staged_ = std::async(std::launch::deferred, [this] { wait_until_staged(); });
 }
 
-Snapshot::~Snapshot() { all_staged_.wait(); }
+Snapshot::~Snapshot() {
+  if (all_staged_.valid()) all_staged_.wait();
+}
 
-void Snapshot::agree_on_live_reads(const Terms& terms) {
+std::vector<Plan::Move> Snapshot::moves_to_stage() {
+  std::vector<Plan::Move> moves = moves_within(plan_.copies, layout_.staged);
+  // The area has leftovers again only once this snapshot has succeeded.
+  const ConstantWeights earlier = std::exchange(area_.leftovers, {}).weights;
+  if (!terms_.frozen_is_constant || terms_.mode == SaveMode::sync) return moves;
+  constant_weights_ = ConstantWeights(plan_, *tensors_);
+  const auto changed = constant_weights_.changed_since(earlier);
+  if (!changed) {
+    std::erase_if(moves, [&](const Plan::Move& move) { return constant_weights_.is_as_in(earlier, move.local); });
+  } else if (!std::exchange(area_.has_warned_of_change, true)) {
+    log::warning(
+        "{} is frozen, but has been written to or replaced, so this save copies all frozen weights again. Not every "
+        "change is noticed, so remove frozen_is_constant unless this was the only one.",
+        plan_.declarations[*changed].info.title());
+  }
+  return moves;
+}
+
+void Snapshot::agree_on_live_reads() {
   const bool reads_live = layout_.live_bytes > 0;
-  const bool waits_for_all = terms.mode == SaveMode::sync || terms.read_again;
+  const bool waits_for_all = terms_.mode == SaveMode::sync || terms_.read_again;
   live_reader_.emplace(plan_, *tensors_, reads_live && waits_for_all ? UINT64_MAX : layout_.live_bytes);
   std::array<uint64_t, 3> counts{reads_live, layout_.live_gathered, layout_.live_changing};
-  if (terms.mode == SaveMode::sync || terms.staging_limit > 0) group_.sum(counts);
+  if (terms_.mode == SaveMode::sync || terms_.staging_limit > 0) group_.sum(counts);
   const auto [reading, gathering, changes_in_step] = counts;
   reads_live_ = reading > 0;
   gathers_live_ = gathering > 0;
   holds_training_ =
-      terms.mode == SaveMode::overlap ? gathering + changes_in_step > 0 : reads_live_ || terms.mode == SaveMode::sync;
+      terms_.mode == SaveMode::overlap ? gathering + changes_in_step > 0 : reads_live_ || terms_.mode == SaveMode::sync;
 }
 
 void Snapshot::run_and_keep_failure(const std::function<void()>& work) {
@@ -149,6 +173,7 @@ void Snapshot::finish() {
          "state, or use mode = \"async\".",
          *changed);
   }
+  if (terms_.frozen_is_constant) area_.leftovers = {layout_.places, std::move(constant_weights_)};
 }
 
 std::shared_ptr<const std::byte> Snapshot::acquire(size_t item, uint64_t offset, uint64_t count) {

@@ -17,16 +17,18 @@ class Snapshot final : public ItemSource {
     SaveMode mode = SaveMode::sync;
     uint64_t staging_limit = 0;
     bool read_again = false;  ///< the plugin may be run a second time
+    bool frozen_is_constant = false;
   };
 
-  /// In `overlap` mode, another thread stages the tensors that are constant until the update. The plan and the area
-  /// must outlive this. Collective.
+  /// Makes room for the snapshot, and copies nothing. The plan and the area must outlive this.
   Snapshot(Group& group, const Plan& plan, const std::vector<LocalTensor>& tensors, const Terms& terms,
            StagingArea& area);
   ~Snapshot() override;
 
   // For the training thread.
 
+  /// Comes first. In `overlap` mode, another thread stages the tensors that are constant until the update. Collective.
+  void take();
   /// Whether finish() must be called before the next step starts. It is the same on every rank.
   bool holds_training() const { return holds_training_; }
   /// Whether finish() needs the plugin to run. It is the same on every rank.
@@ -44,7 +46,8 @@ class Snapshot final : public ItemSource {
   void close() { live_reader_->close(); }
 
  private:
-  void agree_on_live_reads(const Terms& terms);
+  void agree_on_live_reads();
+  std::vector<Plan::Move> moves_to_stage();
   void stage(const std::vector<Plan::Move>& moves);
   void stage_during_next_step(const std::vector<Plan::Move>& moves);
   void wait_until_staged() const;
@@ -55,9 +58,11 @@ class Snapshot final : public ItemSource {
 
   Group& group_;
   const Plan& plan_;
+  Terms terms_;
   StagingArea& area_;
   std::optional<LiveTensors> tensors_;
   StagingLayout layout_;
+  ConstantWeights constant_weights_;
   std::optional<LiveReader> live_reader_;
   // Each of these three is true on all ranks if it is on any.
   bool reads_live_ = false;

@@ -1,6 +1,7 @@
 #include "save/staging.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "state/cast.h"
 
@@ -27,6 +28,21 @@ std::vector<ItemOrigin> origins_of_items(const Plan& plan, const LiveTensors& te
 }
 
 }  // namespace
+
+void StagingArea::prepare(uint64_t size, std::vector<std::shared_ptr<Device>> devices) {
+  stop_preparing();
+  is_preparing = true;
+  prepared = overlap.submit([this, size, devices = std::move(devices)] {
+    constexpr uint64_t kPageSize = 4096;
+    pages.reserve(size, devices);
+    for (uint64_t offset = 0; offset < size && is_preparing; offset += kPageSize) pages.data()[offset] = std::byte{0};
+  });
+}
+
+void StagingArea::stop_preparing() {
+  is_preparing = false;
+  if (prepared.valid()) std::exchange(prepared, {}).wait();
+}
 
 StagingLayout lay_out_staging(const Plan& plan, const LiveTensors& tensors, SaveMode mode, uint64_t limit) {
   const std::vector<Item>& items = plan.items;

@@ -1,8 +1,8 @@
 // This folder turns what a user tracks into the state that is saved or loaded, for every front end.
 //
-// Each save and each load describes the tracked objects afresh. A front end (host/torch or host/python) knows its
-// framework's modules, optimizers and so on, and names their tensors and values to an ObjectDescriber. So a new kind of
-// tracked state is added there. What does not depend on the framework is decided here.
+// Saves and loads describe the tracked objects. A front end (host/torch or host/python) knows its framework's modules,
+// optimizers and so on, and names their tensors and values to an ObjectDescriber. So a new kind of tracked state is
+// added there. What does not depend on the framework is decided here.
 #pragma once
 
 #include "state/tracked.h"

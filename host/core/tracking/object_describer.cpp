@@ -212,6 +212,13 @@ void ObjectDescriber::finish(const ExportName& export_name) {
   }
 }
 
+std::vector<const void*> ObjectDescriber::ids() const {
+  std::vector<const void*> ids;
+  ids.reserve(tensors_.size());
+  for (const DescribedTensor& tensor : tensors_) ids.push_back(tensor.handle->view().id);
+  return ids;
+}
+
 void ObjectDescriber::take_stored_shape(DescribedTensor& tensor) const {
   const Lookup& lookup = description_.stored->tensors;
   const auto found = lookup.find(tensor.info, tensor.info.slot);

@@ -98,6 +98,8 @@ class ObjectDescriber {
 
   /// Call this last. It checks the tensors and adds them to the description. `export_name` may be empty.
   void finish(const ExportName& export_name);
+  /// The TensorView::id of each tensor that finish() adds.
+  std::vector<const void*> ids() const;
 
  private:
   DescribedTensor& add(const std::string& name, const std::string& slot, Role role,

@@ -30,7 +30,8 @@ OptimizerGroups::OptimizerGroups(ObjectDescriber& model) : model_(model), prefix
 
 Values OptimizerGroups::describe(std::vector<std::string> parameters,
                                  const std::vector<Hyperparameter>& hyperparameters) {
-  std::ranges::sort(parameters);
+  // A front end that keeps the names from save to save keeps them sorted.
+  if (!std::ranges::is_sorted(parameters)) std::ranges::sort(parameters);
   Values& values = model_.description().state.values;
   const std::string group = prefix_ + parameters.at(0);
   values[group + kGroupMembers] = join(parameters, "\n");

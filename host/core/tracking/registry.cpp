@@ -8,6 +8,18 @@
 #include "plugin/reader.h"
 
 namespace cairn {
+namespace {
+
+bool is_selected(const TrackedObject& object, const std::vector<std::string>& names) {
+  return names.empty() || std::ranges::count(names, object.name) > 0;
+}
+
+void describe_object(const TrackedObject& object, ObjectDescriber& describer) {
+  for (const TrackedObject::Part& part : object.parts) part(describer);
+  describer.finish(object.export_name);
+}
+
+}  // namespace
 
 void TrackedObject::add_named_optimizer(const std::string& optimizer_name, Part optimizer) {
   if (!is_plain_name(optimizer_name))
@@ -15,6 +27,7 @@ void TrackedObject::add_named_optimizer(const std::string& optimizer_name, Part 
   if (std::ranges::count(optimizer_names, optimizer_name) > 0)
     fail(Kind::usage, "'{}' has an optimizer '{}' already", name, optimizer_name);
   optimizer_names.push_back(optimizer_name);
+  make_outline = nullptr;
   parts.emplace_back([optimizer_name](ObjectDescriber& model) { model.values().set_optimizer_name(optimizer_name); });
   parts.push_back(std::move(optimizer));
   parts.emplace_back([](ObjectDescriber& model) { model.values().set_optimizer_name(""); });
@@ -56,6 +69,7 @@ TrackedObject& Registry::model(const std::string& name) {
   const auto found = std::ranges::find(objects_, name, &TrackedObject::name);
   if (found == objects_.end() || !found->is_model())
     fail(Kind::usage, "no model '{}' is tracked. {}", name, suggestion(name, models()));
+  kept_.erase(name);
   return *found;
 }
 
@@ -88,16 +102,38 @@ std::vector<std::string> Registry::models() const {
 Description Registry::describe(const std::vector<std::string>& names, std::shared_ptr<const Stored> stored) const {
   Description description{mesh_, rank_, std::move(stored)};
   for (const TrackedObject& object : objects_) {
-    if (!names.empty() && std::ranges::count(names, object.name) == 0) continue;
+    if (!is_selected(object, names)) continue;
     ObjectDescriber describer(description, object.name);
-    for (const TrackedObject::Part& part : object.parts) part(describer);
-    describer.finish(object.export_name);
+    describe_object(object, describer);
   }
   return description;
 }
 
+void Registry::describe_for_save(const TrackedObject& object, Description& description) {
+  // It is taken out meanwhile, since after a failure the last outline would no longer be the one that it belongs to.
+  if (auto kept = kept_.extract(object.name); kept && kept.mapped().repeat(object.make_outline, description)) {
+    kept_.insert(std::move(kept));
+    return;
+  }
+  Description own{mesh_, rank_};
+  ObjectDescriber describer(own, object.name);
+  describe_object(object, describer);
+  if (object.make_outline) {
+    if (auto kept = KeptDescription::of(object.name, object.make_outline, own, describer.ids()))
+      kept_.emplace(object.name, std::move(*kept));
+  }
+  LocalState& state = description.state;
+  state.tensors.insert(state.tensors.end(), std::move_iterator(own.state.tensors.begin()),
+                       std::move_iterator(own.state.tensors.end()));
+  state.values.merge(own.state.values);
+  state.rank_values.merge(own.state.rank_values);
+}
+
 LocalState Registry::capture(const std::vector<std::string>& names) {
-  Description description = describe(names, nullptr);
+  Description description{mesh_, rank_};
+  for (const TrackedObject& object : objects_) {
+    if (is_selected(object, names)) describe_for_save(object, description);
+  }
   describe_random_state(description, find_generators_(description.state.tensors), seed_);
   return std::move(description.state);
 }

@@ -2,7 +2,7 @@
 
 #include <any>
 
-#include "tracking/object_describer.h"
+#include "tracking/kept_description.h"
 #include "tracking/random_state.h"
 
 namespace cairn {
@@ -17,6 +17,7 @@ struct TrackedObject {
   ExportName export_name;
   std::vector<std::string> optimizer_names;  ///< of a model's further optimizers
   std::function<void()> on_step;             ///< called at the end of each step, before its saves
+  MakeOutline make_outline;                  ///< optional, and for all of the parts
 
   bool is_model() const { return module.has_value(); }
   /// Adds a further optimizer, all of whose slots and values get its name as a prefix.
@@ -37,7 +38,7 @@ class Registry final : public Tracked {
   void add(TrackedObject object);
   /// The same for a changed model, which takes the place of the one with its name.
   void replace(TrackedObject changed);
-  /// Throws a usage error if there is no such model.
+  /// Gives a model, to change it. Throws a usage error if there is none of that name.
   TrackedObject& model(const std::string& name);
   /// With `nested`, its name may have folders, as that of a file which comes with a model may.
   void attach(Attachment attachment, bool nested = false);
@@ -51,12 +52,14 @@ class Registry final : public Tracked {
 
  private:
   Description describe(const std::vector<std::string>& names, std::shared_ptr<const Stored> stored) const;
+  void describe_for_save(const TrackedObject& object, Description& description);
 
   Mesh mesh_;
   int rank_;
   int64_t seed_;
   FindGenerators find_generators_;
   std::vector<TrackedObject> objects_;
+  std::map<std::string, KeptDescription> kept_;  ///< by the object's name
   std::vector<Attachment> attachments_;
 };
 

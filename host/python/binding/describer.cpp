@@ -168,6 +168,13 @@ TrackedObject::Part part_of(nb::callable describe, const Interrupt& interrupt) {
   };
 }
 
+MakeOutline outline_from(nb::callable outliner, const Interrupt& interrupt) {
+  return [outliner = std::make_shared<Ref>(std::move(outliner)), &interrupt](ObjectDescriber& object) {
+    const nb::object outline = outliner->get()(Describer(object, interrupt));
+    return outline.is_none() ? std::nullopt : outline_of(outline);
+  };
+}
+
 Registry::FindGenerators generators_from(nb::callable find) {
   return [find = std::make_shared<Ref>(std::move(find))](const std::vector<LocalTensor>& tensors) {
     std::set<int> gpus;

@@ -11,8 +11,43 @@
 namespace cairn::python {
 namespace {
 
+class PlacedMemory : public Memory {
+ public:
+  virtual std::optional<int> gpu() const = 0;
+};
+
+/// A tensor's own memory, for a save.
+class OutlinedMemory final : public PlacedMemory {
+ public:
+  /// The outline keeps the tensor and its memory alive.
+  OutlinedMemory(std::shared_ptr<Ref> outline, nb::handle tensor, const std::byte* address, int gpu,
+                 std::shared_ptr<Device> device)
+      : outline_(std::move(outline)), tensor_(tensor), address_(address), gpu_(gpu), device_(std::move(device)) {}
+
+  std::optional<int> gpu() const override { return gpu_ >= 0 ? std::optional(gpu_) : std::nullopt; }
+  std::shared_ptr<Device> device() const override { return device_; }
+  std::shared_ptr<const std::byte> read() const override { return {outline_, address_}; }
+
+  uint64_t version() const override {
+    return call_python([&] {
+      static const nb::handle name = nb::str("_version").release();
+      return nb::cast<uint64_t>(tensor_.attr(name));
+    });
+  }
+
+  std::byte* begin_write(Dtype /*dtype*/) override { fail(Kind::failed, "an outline cannot be loaded"); }
+  void end_write() override {}
+
+ private:
+  std::shared_ptr<Ref> outline_;
+  nb::handle tensor_;
+  const std::byte* address_;
+  int gpu_;
+  std::shared_ptr<Device> device_;
+};
+
 /// Uses the tensor's own memory where it can, and otherwise has Python copy to and from host memory.
-class PythonMemory final : public Memory {
+class PythonMemory final : public PlacedMemory {
  public:
   PythonMemory(std::shared_ptr<Ref> tensor, Dtype dtype, const Interrupt& interrupt)
       : tensor_(std::move(tensor)),
@@ -26,7 +61,7 @@ class PythonMemory final : public Memory {
     direct_ = device_ != nullptr;
   }
 
-  std::optional<int> gpu() const { return gpu_; }
+  std::optional<int> gpu() const override { return gpu_; }
 
   std::shared_ptr<Device> device() const override { return device_; }
 
@@ -124,7 +159,24 @@ Placement placement_of(nb::handle tensor) {
   return placement;
 }
 
-std::optional<int> gpu_of(const Memory& memory) { return static_cast<const PythonMemory&>(memory).gpu(); }
+std::optional<Outline> outline_of(nb::handle outline) {
+  const auto owner = std::make_shared<Ref>(nb::borrow(outline));
+  const auto tensors = nb::cast<nb::list>(outline.attr("tensors"));
+  const auto addresses = nb::cast<nb::list>(outline.attr("addresses"));
+  const auto gpus = nb::cast<std::vector<int>>(outline.attr("gpus"));
+  Outline result{.unchanged = nb::cast<bool>(outline.attr("unchanged"))};
+  for (size_t index = 0; index < gpus.size(); ++index) {
+    const nb::object tensor = tensors[index];
+    std::shared_ptr<Device> device = gpus[index] >= 0 ? copy_queue_of(gpus[index]) : nullptr;
+    if (gpus[index] >= 0 && !device) return std::nullopt;
+    result.ids.push_back(tensor.ptr());
+    result.memory.push_back(
+        std::make_shared<OutlinedMemory>(owner, tensor, to_address(addresses[index]), gpus[index], std::move(device)));
+  }
+  return result;
+}
+
+std::optional<int> gpu_of(const Memory& memory) { return static_cast<const PlacedMemory&>(memory).gpu(); }
 
 std::byte* to_address(nb::handle number) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): that is how tensors cross, with no LibTorch to link

@@ -47,12 +47,18 @@ class Session {
 
   // These take little time, and keep the GIL.
 
-  void track(const std::string& name, bool is_model, nb::callable describe) {
+  void track(const std::string& name, nb::callable describe) {
     require_unstarted(name);
-    TrackedObject object{.name = name, .parts = {part_of(std::move(describe), *interrupt_)}};
+    parts_->registry.add({.name = name, .parts = {part_of(std::move(describe), *interrupt_)}});
+  }
+
+  void track_model(const std::string& name, nb::callable describe, nb::callable outline) {
+    require_unstarted(name);
     // Python's own functions hold the module.
-    if (is_model) object.module = true;
-    parts_->registry.add(std::move(object));
+    parts_->registry.add({.name = name,
+                          .module = true,
+                          .parts = {part_of(std::move(describe), *interrupt_)},
+                          .make_outline = outline_from(std::move(outline), *interrupt_)});
   }
 
   void track_optimizer(const std::string& model, const std::string& name, nb::callable describe) {
@@ -206,6 +212,7 @@ void bind_session(nb::module_& module) {
       .def_prop_ro("exports_own_tokenizer", &Session::exports_own_tokenizer)
       .def("interrupt", &Session::interrupt)
       .def("track", &Session::track)
+      .def("track_model", &Session::track_model)
       .def("track_optimizer", &Session::track_optimizer)
       .def("attach", &Session::attach, nb::arg(), nb::arg(), nb::arg(), nb::arg("nested"))
       .def("inherit", &Session::inherit)

@@ -15,6 +15,7 @@ from cairn._model_files import ModelFiles
 from cairn._modules import Model, unwrapped
 from cairn._objects import stateful
 from cairn._optimizers import Optimizers, can_be_tracked_by_name
+from cairn._outline import Outliner
 from cairn._progress import Progress, SaveStats, Start, StepResult
 from cairn._random import default_generators
 from cairn._ranks import Ranks
@@ -133,7 +134,7 @@ class Checkpointer:
         elif optimizer is not None or tokenizer is not None:
             raise UsageError(f"'{name}' is no nn.Module, so it takes neither an optimizer nor a tokenizer")
         else:
-            self._session.track(name, False, stateful(source, name, replicated).describe)
+            self._session.track(name, stateful(source, name, replicated).describe)
 
     def track_optimizer(self, model: str, name: str, optimizer: object) -> None:
         """Tracks a further optimizer of a tracked model, under a name of its own. It may share parameters."""
@@ -257,7 +258,7 @@ class Checkpointer:
             if optimizers is not None:
                 optimizers.describe(describer)
 
-        self._session.track(name, True, describe)
+        self._session.track_model(name, describe, Outliner(model.modules, optimizers))
         self._models[name] = model
         if optimizers is not None:
             self._watch(optimizers)

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import torch
 
+from cairn._outline import Outline
 from cairn._random import Generator
 from cairn._ranks import Channel
 from cairn._tensors import LocalTensor
@@ -116,7 +117,10 @@ class Session:
     def interrupt(self) -> None:
         """Makes every call end soon, and commit nothing. Any thread may call this."""
 
-    def track(self, name: str, is_model: bool, describe: Callable[[Describer], None], /) -> None: ...
+    def track(self, name: str, describe: Callable[[Describer], None], /) -> None: ...
+    def track_model(
+        self, name: str, describe: Callable[[Describer], None], outline: Callable[[Describer], Outline | None], /
+    ) -> None: ...
     def track_optimizer(self, model: str, name: str, describe: Callable[[Describer], None], /) -> None: ...
     def attach(self, model: str, name: str, contents: bytes, /, nested: bool) -> None: ...
     def inherit(self, model: str, name: str, contents: bytes, /) -> None:

@@ -29,7 +29,8 @@ class Hyperparameters:
 
     def describe(self, describer: Describer, names: list[list[str]]) -> None:
         self._note_new_groups()
-        for index, (parameters, configured) in enumerate(zip(names, self._configured, strict=False)):
+        known = zip(names[: len(self._outer.param_groups)], self._configured, strict=False)
+        for index, (parameters, configured) in enumerate(known):
             if not parameters:
                 continue
             current = self._values_of(index)

@@ -14,7 +14,7 @@ ParameterStates = dict[torch.Tensor, dict[Any, Any]]
 def read_state(optimizer: Any) -> tuple[ParameterStates, dict[str, Any]]:
     """Each parameter's state, and all the rest as parts of a `state_dict`. No tensor is copied."""
     state, rest = optimizer.state, {}
-    if _has_own_state_dict(optimizer):
+    if has_own_state_dict(optimizer):
         rest = dict(optimizer.state_dict())
         if parameters := _parameters_by_key(optimizer, rest):
             state = {parameters.get(key, key): entry for key, entry in rest.pop("state").items()}
@@ -28,7 +28,7 @@ def read_state(optimizer: Any) -> tuple[ParameterStates, dict[str, Any]]:
 
 def write_state(optimizer: Any, states: ParameterStates, rest: dict[str, Any]) -> None:
     states = {parameter: state for parameter, state in states.items() if state}
-    if not _has_own_state_dict(optimizer):
+    if not has_own_state_dict(optimizer):
         optimizer.state.clear()
         optimizer.state.update(states | rest.get("state", {}))
         return
@@ -45,7 +45,7 @@ def write_state(optimizer: Any, states: ParameterStates, rest: dict[str, Any]) -
             state.update(states[parameters[key]])
 
 
-def _has_own_state_dict(optimizer: Any) -> bool:
+def has_own_state_dict(optimizer: Any) -> bool:
     kind, base = type(optimizer), torch.optim.Optimizer
     overrides = kind.state_dict is not base.state_dict or kind.load_state_dict is not base.load_state_dict
     return overrides or bool(getattr(optimizer, "_optimizer_state_dict_post_hooks", None))

@@ -47,29 +47,37 @@ class Optimizer:
             )
         if _is_zero(self.outer) and not can_be_tracked_by_name(getattr(self.outer, "optim", None)):
             raise UsageError(f"the optimizer of '{model}' hides its state. Set overlap_with_ddp=False.")
-        self._inner = self.outer.optim if _is_zero(self.outer) else self.outer
+        self.inner = self.outer.optim if _is_zero(self.outer) else self.outer
+        """The one that has the state."""
         self._title = f"the optimizer of '{model}'"
-        stock = [kind for kind in type(self._inner).__mro__[:-2] if kind.__module__.startswith("torch.optim.")]
-        self.kind: str = (stock[0] if stock else type(self._inner)).__name__
-        self.is_stock: bool = type(self._inner).step.__module__.startswith("torch.optim.")
+        stock = [kind for kind in type(self.inner).__mro__[:-2] if kind.__module__.startswith("torch.optim.")]
+        self.kind: str = (stock[0] if stock else type(self.inner)).__name__
+        self.is_stock: bool = type(self.inner).step.__module__.startswith("torch.optim.")
         """Whether its update is one of PyTorch's own."""
-        self._hyperparameters = Hyperparameters(self.outer, self._inner, self._title)
+        self._hyperparameters = Hyperparameters(self.outer, self.inner, self._title)
+        self._names: list[list[str]] = []
+
+    def store_settings(self, describer: Describer) -> None:
+        """For a save whose groups have the parameters that they had when they were last described for one."""
+        self._hyperparameters.describe(describer, self._names)
 
     def states(self) -> ParameterStates:
-        return read_state(self._inner)[0]
+        return read_state(self.inner)[0]
 
     def describe(self, describer: Describer) -> None:
         groups = self.outer.param_groups
         names = [[describer.note_update(parameter) for parameter in group["params"]] for group in groups]
         if describer.weights_only:
             return
+        if not describer.loading:
+            self._names = [sorted(group_names) for group_names in names]
         # To replay a CUDA graph with the update in it calls no hook, so such tensors cannot be copied during a step.
         for parameter in (parameter for group in groups if group.get("capturable") for parameter in group["params"]):
             describer.note_change_in_forward(parameter)
         self._hyperparameters.describe(describer, names)
-        states, rest = read_state(self._inner)
+        states, rest = read_state(self.inner)
         # Under ZeRO, a rank has the state of only some parameters.
-        owned = {id(parameter) for group in self._inner.param_groups for parameter in group["params"]}
+        owned = {id(parameter) for group in self.inner.param_groups for parameter in group["params"]}
         slots = Slots(describer, self.is_stock)
         for group, group_names in zip(groups, names, strict=True):
             for parameter, name in zip(group["params"], group_names, strict=True):
@@ -85,7 +93,7 @@ class Optimizer:
             describe_state(describer, name, rest, rest.update, title=self._title, prefix=f"{name}.")
         if describer.loading:
             describer.on_loaded(slots.finish)
-            describer.on_loaded(lambda: write_state(self._inner, states, rest))
+            describer.on_loaded(lambda: write_state(self.inner, states, rest))
 
 
 class Optimizers:
@@ -106,6 +114,11 @@ class Optimizers:
                 part.describe(describer)
         elif stored is not None:
             describer.add_problem(f"the optimizer of {self._model} is {self._kind}, but is stored as {stored}")
+
+    def store_settings(self, describer: Describer) -> None:
+        describer.note_optimizer(self._kind)
+        for part in self.parts:
+            part.store_settings(describer)
 
     def _stored_kind(self, describer: Describer) -> object:
         if not describer.loading or describer.weights_only:

@@ -12,7 +12,7 @@ from cairn._sharding import Box, is_dtensor, sharding_of
 
 # PyTorch copies a strided tensor by way of a contiguous one, for which a GPU may have no room.
 _PIECE_ELEMENTS = 1 << 20
-_PLAIN_TYPES = (torch.Tensor, torch.nn.Parameter)
+PLAIN_TYPES = frozenset({torch.Tensor, torch.nn.Parameter})
 _DTYPE_NAMES = {getattr(torch, name): name for name in _core.DTYPES}
 
 # By the index of each GPU that has held a tracked tensor, the stream that training last computed on.
@@ -46,9 +46,9 @@ def _note_training_stream(gpu: int) -> None:
 def elements_of(tensor: torch.Tensor, name: str) -> torch.Tensor:
     """The plain tensor that has this rank's elements. Raises for a tensor that Cairn cannot store."""
     plain: Any = tensor
-    if type(plain) not in _PLAIN_TYPES and is_dtensor(plain):
+    if type(plain) not in PLAIN_TYPES and is_dtensor(plain):
         plain = plain._local_tensor
-    if type(plain) not in _PLAIN_TYPES:
+    if type(plain) not in PLAIN_TYPES:
         plain = _unwrapped(plain, name)
     if plain.is_meta:
         raise UsageError(f"{name} is on the meta device. Give it memory first, as with module.to_empty(device=...).")
@@ -63,7 +63,7 @@ def _unwrapped(tensor: Any, name: str) -> Any:
     if torch.nn.parameter.is_lazy(tensor):
         raise UsageError(f"{name} has no shape yet. Run its lazy module once before track().")
     if type(tensor).__torch_dispatch__ is torch.Tensor.__torch_dispatch__:
-        return tensor if type(tensor) in _PLAIN_TYPES else tensor.as_subclass(torch.Tensor)
+        return tensor if type(tensor) in PLAIN_TYPES else tensor.as_subclass(torch.Tensor)
     # A subclass that only changes how one inner tensor computes, as for training in float8.
     names = tensor.__tensor_flatten__()[0] if hasattr(tensor, "__tensor_flatten__") else []
     inner = getattr(tensor, names[0]) if len(names) == 1 else None

@@ -5,6 +5,7 @@
 #include <c10/core/StreamGuard.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 
+#include "base/fail.h"
 #include "gpu/copy_queues.h"
 
 namespace cairn {
@@ -45,7 +46,41 @@ bool same_bits(const at::Tensor& first, const at::Tensor& second) {
   return first.contiguous().view(-1).view(at::kByte).equal(second.contiguous().view(-1).view(at::kByte));
 }
 
-class TensorMemory final : public Memory {
+class TorchMemory : public Memory {
+ public:
+  virtual c10::Device torch_device() const = 0;
+};
+
+class CountMemory final : public TorchMemory, public std::enable_shared_from_this<CountMemory> {
+ public:
+  explicit CountMemory(int64_t count) : count_(count) {}
+
+  c10::Device torch_device() const override { return at::kCPU; }
+  std::shared_ptr<const std::byte> read() const override {
+    return {shared_from_this(), reinterpret_cast<const std::byte*>(&count_)};
+  }
+  uint64_t version() const override { return 0; }
+  std::byte* begin_write(Dtype /*dtype*/) override { fail(Kind::failed, "a copy of a count cannot be loaded"); }
+  void end_write() override {}
+
+ private:
+  int64_t count_;
+};
+
+class CountHandle final : public TensorHandle {
+ public:
+  explicit CountHandle(const int64_t& count) : count_(count) {}
+
+  TensorView view() const override { return {.id = &count_, .dtype = dtype_of(at::kLong)}; }
+  std::string type_name() const override { return "count"; }
+  std::shared_ptr<Memory> memory() const override { return memory_of_count(count_); }
+  void resize_for_load(const Shape& /*shape*/) override { fail(Kind::failed, "a count cannot be resized"); }
+
+ private:
+  const int64_t& count_;
+};
+
+class TensorMemory final : public TorchMemory, public std::enable_shared_from_this<TensorMemory> {
  public:
   TensorMemory(at::Tensor tensor, at::Tensor replaced)
       : owner_(std::move(tensor)), tensor_(owner_.tensor_data()), replaced_(std::move(replaced)) {
@@ -57,13 +92,14 @@ class TensorMemory final : public Memory {
     direct_ = device_ || (plain && tensor_.is_cpu());
   }
 
-  c10::Device torch_device() const { return tensor_.device(); }
+  c10::Device torch_device() const override { return tensor_.device(); }
 
   std::shared_ptr<Device> device() const override { return device_; }
 
   std::shared_ptr<const std::byte> read() const override {
-    const auto plain = std::make_shared<at::Tensor>(direct_ ? tensor_ : host_tensor_of(tensor_.scalar_type()));
-    if (!direct_) copy(*plain, tensor_);
+    if (direct_) return {shared_from_this(), static_cast<const std::byte*>(tensor_.const_data_ptr())};
+    const auto plain = std::make_shared<at::Tensor>(host_tensor_of(tensor_.scalar_type()));
+    copy(*plain, tensor_);
     return {plain, static_cast<const std::byte*>(plain->const_data_ptr())};
   }
 
@@ -166,8 +202,16 @@ std::unique_ptr<TensorHandle> handle_of(const at::Tensor& tensor) {
   return tensor.defined() ? std::make_unique<TorchHandle>(tensor) : nullptr;
 }
 
+std::shared_ptr<Memory> memory_of(const at::Tensor& tensor) {
+  return std::make_shared<TensorMemory>(tensor, at::Tensor());
+}
+
+std::unique_ptr<TensorHandle> handle_of_count(const int64_t& count) { return std::make_unique<CountHandle>(count); }
+
+std::shared_ptr<Memory> memory_of_count(int64_t count) { return std::make_shared<CountMemory>(count); }
+
 const at::Tensor& tensor_of(const TensorHandle& handle) { return static_cast<const TorchHandle&>(handle).tensor(); }
 
-c10::Device device_of(const Memory& memory) { return static_cast<const TensorMemory&>(memory).torch_device(); }
+c10::Device device_of(const Memory& memory) { return static_cast<const TorchMemory&>(memory).torch_device(); }
 
 }  // namespace cairn

@@ -41,8 +41,9 @@ Describe describe_stateful(Stateful* object) {
 }
 
 /// `optimizer` and `stateful` are one object, and either is null if the object is not of that type.
-TrackedObject::Part optimizer_part(const TrackedObject& model, torch::optim::Optimizer* optimizer, Stateful* stateful) {
-  Describe stock = optimizer != nullptr ? describe_stock_optimizer(*optimizer) : Describe();
+std::pair<TrackedObject::Part, OutlinePart> optimizer_part(const TrackedObject& model,
+                                                           torch::optim::Optimizer* optimizer, Stateful* stateful) {
+  auto [stock, outline] = optimizer != nullptr ? stock_optimizer(*optimizer) : OptimizerFunctions();
   if (!stock && stateful == nullptr && optimizer != nullptr) {
     fail(Kind::usage,
          "Cairn knows the state of SGD, Adam, AdamW, RMSprop, Adagrad and LBFGS, but not of {}. Describe it in a "
@@ -52,7 +53,15 @@ TrackedObject::Part optimizer_part(const TrackedObject& model, torch::optim::Opt
   if (!stock) stock = [](Describer& describer) { describer.values().optimizer("custom"); };
   // A module that is its own optimizer is described already, as the model.
   const bool is_module = stateful == dynamic_cast<Stateful*>(std::any_cast<const ModuleRef&>(model.module).get());
-  return part_of({std::move(stock), describe_stateful(is_module ? nullptr : stateful)});
+  return {part_of({std::move(stock), describe_stateful(is_module ? nullptr : stateful)}),
+          stateful == nullptr ? std::move(outline) : OutlinePart()};
+}
+
+TrackedObject with_first_optimizer(TrackedObject model, torch::optim::Optimizer* optimizer, Stateful* stateful) {
+  auto [part, outline] = optimizer_part(model, optimizer, stateful);
+  model.parts.push_back(std::move(part));
+  model.make_outline = outline_of({outline_module(std::any_cast<const ModuleRef&>(model.module)), std::move(outline)});
+  return model;
 }
 
 }  // namespace
@@ -63,30 +72,29 @@ TrackedObject model_object(const std::string& name, const ModuleRef& module, Lay
       name, {describe_module(module, std::move(layout)), describe_stateful(dynamic_cast<Stateful*>(module.get())),
              script != nullptr ? script->describe_attributes() : Describe()});
   model.module.emplace<ModuleRef>(module);
+  model.make_outline = outline_of({outline_module(module)});
   return model;
 }
 
 TrackedObject model_object(const std::string& name, const ModuleRef& module, torch::optim::Optimizer& optimizer,
                            Layout layout) {
-  TrackedObject model = model_object(name, module, std::move(layout));
-  model.parts.push_back(optimizer_part(model, &optimizer, dynamic_cast<Stateful*>(&optimizer)));
-  return model;
+  return with_first_optimizer(model_object(name, module, std::move(layout)), &optimizer,
+                              dynamic_cast<Stateful*>(&optimizer));
 }
 
 TrackedObject model_object(const std::string& name, const ModuleRef& module, Stateful& optimizer, Layout layout) {
-  TrackedObject model = model_object(name, module, std::move(layout));
-  model.parts.push_back(optimizer_part(model, dynamic_cast<torch::optim::Optimizer*>(&optimizer), &optimizer));
-  return model;
+  return with_first_optimizer(model_object(name, module, std::move(layout)),
+                              dynamic_cast<torch::optim::Optimizer*>(&optimizer), &optimizer);
 }
 
 TrackedObject with_optimizer(TrackedObject model, const std::string& name, torch::optim::Optimizer& optimizer) {
-  model.add_named_optimizer(name, optimizer_part(model, &optimizer, dynamic_cast<Stateful*>(&optimizer)));
+  model.add_named_optimizer(name, optimizer_part(model, &optimizer, dynamic_cast<Stateful*>(&optimizer)).first);
   return model;
 }
 
 TrackedObject with_optimizer(TrackedObject model, const std::string& name, Stateful& optimizer) {
-  model.add_named_optimizer(name,
-                            optimizer_part(model, dynamic_cast<torch::optim::Optimizer*>(&optimizer), &optimizer));
+  model.add_named_optimizer(
+      name, optimizer_part(model, dynamic_cast<torch::optim::Optimizer*>(&optimizer), &optimizer).first);
   return model;
 }
 

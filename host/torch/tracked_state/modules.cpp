@@ -26,10 +26,28 @@ std::vector<ModuleTensor> tensors_of_module(const torch::nn::Module& module) {
 
 /// With max_norm, an embedding's forward pass rescales the rows that it looks up, in place.
 template <typename Embedding>
-void note_max_norm(ObjectDescriber& model, const torch::nn::Module& module) {
+const void* rescaled_weight(const torch::nn::Module& module) {
   const auto* embedding = module.as<Embedding>();
-  if (embedding != nullptr && embedding->options.max_norm())
-    model.note_change_in_forward(embedding->weight.unsafeGetTensorImpl());
+  return embedding != nullptr && embedding->options.max_norm() ? embedding->weight.unsafeGetTensorImpl() : nullptr;
+}
+
+/// The id of the parameter that the module's forward pass changes, or null.
+const void* changed_in_forward(const torch::nn::Module& module) {
+  const void* const weight = rescaled_weight<torch::nn::Embedding>(module);
+  return weight != nullptr ? weight : rescaled_weight<torch::nn::EmbeddingBag>(module);
+}
+
+void outline_own_tensors(Outliner& outliner, const std::string& path, const torch::nn::Module& module) {
+  outliner.note(path);
+  for (const auto& named : {module.named_parameters(/*recurse=*/false), module.named_buffers(/*recurse=*/false)}) {
+    outliner.note(std::ssize(named));
+    for (const auto& item : named) {
+      outliner.note(item.key());
+      outliner.note(int64_t{item.value().requires_grad()});
+      outliner.add(item.value());
+    }
+  }
+  outliner.note_reference(changed_in_forward(module));
 }
 
 }  // namespace
@@ -40,8 +58,17 @@ Describe describe_module(const ModuleRef& module, Layout layout) {
     if (module.get() == nullptr) fail(Kind::usage, "the module '{}' is null", model.name());
     model.add_module(tensors_of_module(*module.get()), layout);
     std::as_const(*module.get()).apply([&](const torch::nn::Module& part) {
-      note_max_norm<torch::nn::Embedding>(model, part);
-      note_max_norm<torch::nn::EmbeddingBag>(model, part);
+      model.note_change_in_forward(changed_in_forward(part));
+    });
+  };
+}
+
+OutlinePart outline_module(const ModuleRef& module) {
+  if (dynamic_cast<const ScriptModule*>(module.get()) != nullptr) return {};
+  if (dynamic_cast<const Stateful*>(module.get()) != nullptr) return {};
+  return [module](Outliner& outliner) {
+    std::as_const(*module.get()).apply([&](const std::string& path, const torch::nn::Module& part) {
+      outline_own_tensors(outliner, path, part);
     });
   };
 }

@@ -20,12 +20,9 @@ T number_as(const Value& value) {
 template <typename Traits>
 class StockOptimizer {
  public:
-  explicit StockOptimizer(optim::Optimizer& optimizer)
-      : optimizer_(&optimizer), configured_(std::make_shared<std::vector<Options>>()) {
-    note_new_groups();
-  }
+  explicit StockOptimizer(optim::Optimizer& optimizer) : optimizer_(&optimizer) { note_new_groups(); }
 
-  void operator()(Describer& describer) const {
+  void describe(Describer& describer) {
     note_new_groups();
     describer.values().optimizer(Traits::kName);
     OptimizerGroups groups(describer.object());
@@ -37,9 +34,11 @@ class StockOptimizer {
         ObjectDescriber::note_update(weight);
         names.push_back(weight.info.name);
       }
+      std::ranges::sort(names);
+      if (!describer.description().loading()) groups_[index].names = names;
       if (names.empty() || describer.description().weights_only()) continue;
       const Values restored =
-          groups.describe(std::move(names), hyperparameters(options_of(group), (*configured_)[index]));
+          groups.describe(std::move(names), hyperparameters(options_of(group), groups_[index].configured));
       restore_options(describer.description(), restored, options_of(group));
       if constexpr (std::is_same_v<Traits, stock::Lbfgs>) {
         describe_lbfgs_history(describer, *optimizer_);
@@ -49,10 +48,28 @@ class StockOptimizer {
     }
   }
 
+  void outline(Outliner& outliner) {
+    note_new_groups();
+    outliner.object().values().optimizer(Traits::kName);
+    OptimizerGroups groups(outliner.object());
+    for (size_t index = 0; index < optimizer_->param_groups().size(); ++index) {
+      optim::OptimizerParamGroup& group = optimizer_->param_groups()[index];
+      outliner.note(std::ssize(group.params()));
+      if (auto& [configured, names] = groups_[index]; !names.empty())
+        groups.describe(names, hyperparameters(options_of(group), configured));
+      for (const at::Tensor& parameter : group.params()) outline_state(outliner, parameter, options_of(group));
+    }
+  }
+
  private:
   using Options = typename Traits::Options;
   using ParamState = typename Traits::ParamState;
   static constexpr bool kCountsSteps = !std::is_same_v<Traits, stock::Sgd>;
+
+  struct KnownGroup {
+    Options configured;
+    std::vector<std::string> names;  ///< of its parameters, as they were last described for a save
+  };
 
   /// A copy of a parameter's state. The optimizer gets it only once a load has succeeded.
   struct Draft {
@@ -62,9 +79,25 @@ class StockOptimizer {
 
   static Options& options_of(optim::OptimizerParamGroup& group) { return static_cast<Options&>(group.options()); }
 
-  void note_new_groups() const {
+  void note_new_groups() {
     auto& groups = optimizer_->param_groups();
-    while (configured_->size() < groups.size()) configured_->push_back(options_of(groups[configured_->size()]));
+    while (groups_.size() < groups.size()) groups_.push_back({options_of(groups[groups_.size()])});
+  }
+
+  /// Null if it has none.
+  ParamState* state_of(const at::Tensor& parameter) const {
+    const auto found = optimizer_->state().find(parameter.unsafeGetTensorImpl());
+    return found != optimizer_->state().end() ? static_cast<ParamState*>(found->second.get()) : nullptr;
+  }
+
+  void outline_state(Outliner& outliner, const at::Tensor& parameter, const Options& options) const {
+    outliner.note_reference(parameter.unsafeGetTensorImpl());
+    ParamState* const state = state_of(parameter);
+    outliner.note(int64_t{state != nullptr});
+    if (state == nullptr) return;
+    Traits::slots(*state, options,
+                  [&](const char* /*name*/, const at::Tensor& tensor, bool /*needed*/) { outliner.add(tensor); });
+    if constexpr (kCountsSteps) outliner.add_count(state->step());
   }
 
   static std::vector<Hyperparameter> hyperparameters(Options& current, Options& configured) {
@@ -84,21 +117,27 @@ class StockOptimizer {
 
   void describe_state(Describer& describer, const at::Tensor& parameter, const Options& options) const {
     const auto draft = std::make_shared<Draft>();
-    const auto existing = optimizer_->state().find(parameter.unsafeGetTensorImpl());
-    if (existing != optimizer_->state().end() && existing->second) {
-      draft->state = static_cast<ParamState&>(*existing->second);
-      if constexpr (kCountsSteps) draft->step = at::scalar_tensor(draft->state.step(), at::kLong);
-    }
-    // PyTorch in Python counts steps in a float.
-    if (const TensorInfo* stored = describer.object().stored_slot(describer.described(parameter), "step"))
-      draft->step = at::zeros({}, scalar_type_of(stored->dtype));
+    ParamState* const existing = state_of(parameter);
+    if (existing != nullptr) draft->state = *existing;
     Traits::slots(draft->state, options, [&](const std::string& name, at::Tensor& tensor, bool /*needed*/) {
       describer.slot(parameter, name, tensor, std::nullopt);
     });
-    if (kCountsSteps)
-      describer.slot(parameter, "step", draft->step,
-                     Placement{.per_rank = describer.described(parameter).placement.per_rank});
-    if (!describer.description().loading()) return;
+    const DescribedTensor& weight = describer.described(parameter);
+    const Placement of_count{.per_rank = weight.placement.per_rank};
+    if (!describer.description().loading()) {
+      if constexpr (kCountsSteps) {
+        if (existing) describer.object().add_slot(weight, "step", handle_of_count(existing->step()), of_count);
+      }
+      return;
+    }
+    // PyTorch in Python counts steps in a float.
+    if (const TensorInfo* stored = describer.object().stored_slot(weight, "step"))
+      draft->step = at::zeros({}, scalar_type_of(stored->dtype));
+    if constexpr (kCountsSteps) {
+      // A partial load leaves the count of a weight that does not fit.
+      if (existing && !draft->step.defined()) draft->step = at::scalar_tensor(existing->step(), at::kLong);
+      describer.slot(parameter, "step", draft->step, of_count);
+    }
     describer.description().restorers.emplace_back(
         [optimizer = optimizer_, parameter, draft, &options] { install(*optimizer, parameter, *draft, options); });
   }
@@ -124,22 +163,31 @@ class StockOptimizer {
   }
 
   optim::Optimizer* optimizer_;
-  std::shared_ptr<std::vector<Options>> configured_;
+  std::vector<KnownGroup> groups_;
 };
+
+template <typename Traits>
+OptimizerFunctions functions_of(optim::Optimizer& optimizer) {
+  const auto known = std::make_shared<StockOptimizer<Traits>>(optimizer);
+  OptimizerFunctions functions{[known](Describer& describer) { known->describe(describer); }};
+  if constexpr (!std::is_same_v<Traits, stock::Lbfgs>)
+    functions.outline = [known](Outliner& outliner) { known->outline(outliner); };
+  return functions;
+}
 
 }  // namespace
 
-Describe describe_stock_optimizer(optim::Optimizer& optimizer) {
-  if (dynamic_cast<optim::SGD*>(&optimizer) != nullptr) return StockOptimizer<stock::Sgd>(optimizer);
+OptimizerFunctions stock_optimizer(optim::Optimizer& optimizer) {
+  if (dynamic_cast<optim::SGD*>(&optimizer) != nullptr) return functions_of<stock::Sgd>(optimizer);
   if (dynamic_cast<optim::Adam*>(&optimizer) != nullptr) {
-    return StockOptimizer<stock::AdamFamily<optim::AdamOptions, optim::AdamParamState>>(optimizer);
+    return functions_of<stock::AdamFamily<optim::AdamOptions, optim::AdamParamState>>(optimizer);
   }
   if (dynamic_cast<optim::AdamW*>(&optimizer) != nullptr) {
-    return StockOptimizer<stock::AdamFamily<optim::AdamWOptions, optim::AdamWParamState>>(optimizer);
+    return functions_of<stock::AdamFamily<optim::AdamWOptions, optim::AdamWParamState>>(optimizer);
   }
-  if (dynamic_cast<optim::RMSprop*>(&optimizer) != nullptr) return StockOptimizer<stock::Rmsprop>(optimizer);
-  if (dynamic_cast<optim::Adagrad*>(&optimizer) != nullptr) return StockOptimizer<stock::Adagrad>(optimizer);
-  if (dynamic_cast<optim::LBFGS*>(&optimizer) != nullptr) return StockOptimizer<stock::Lbfgs>(optimizer);
+  if (dynamic_cast<optim::RMSprop*>(&optimizer) != nullptr) return functions_of<stock::Rmsprop>(optimizer);
+  if (dynamic_cast<optim::Adagrad*>(&optimizer) != nullptr) return functions_of<stock::Adagrad>(optimizer);
+  if (dynamic_cast<optim::LBFGS*>(&optimizer) != nullptr) return functions_of<stock::Lbfgs>(optimizer);
   return {};
 }
 

@@ -2,10 +2,16 @@
 #pragma once
 
 #include "adapter/describer.h"
+#include "adapter/outliner.h"
 
 namespace cairn {
 
-/// Takes the optimizer's present hyperparameters as the configured ones. The result is empty for an unknown kind.
-Describe describe_stock_optimizer(torch::optim::Optimizer& optimizer);
+struct OptimizerFunctions {
+  Describe describe;    ///< empty for an unknown kind
+  OutlinePart outline;  ///< comes after the module's
+};
+
+/// Takes the optimizer's present hyperparameters as the configured ones.
+OptimizerFunctions stock_optimizer(torch::optim::Optimizer& optimizer);
 
 }  // namespace cairn
