@@ -29,7 +29,8 @@ REPEAT_FAILURES = { grep -aE -A2 '^(E  |FAILED)|: Failure$$' build/Testing/Tempo
 
 .PHONY: build demo install package test test-hub test-faults test-bucket-faults test-servers test-operator \
   test-fetch-content wheel test-wheel \
-  build-cuda test-gpu gpu-kit test-cluster soak sanitize fuzz bench bench-scale bench-compression lint format toolchain configure clean
+  build-cuda test-gpu gpu-kit test-cluster soak sanitize sanitize-quick fuzz \
+  bench bench-scale bench-compression lint format toolchain configure clean
 
 build: configure
 	cmake --build build -j $(JOBS) --target $(or $(TARGET),cairn_cli)
@@ -118,9 +119,10 @@ soak: configure
 	cmake --build build -j $(JOBS) --target cluster_test
 	$(CLUSTER_TESTS) --gtest_filter='*KillTest*'
 
-sanitize: toolchain
-	for preset in $(SANITIZERS); do \
-	  cmake --preset $$preset --log-level=ERROR >/dev/null && \
+sanitize sanitize-quick: toolchain
+	for sanitizer in $(SANITIZERS); do \
+	  preset=$$sanitizer$(@:sanitize%=%) && \
+	  cmake --preset $$sanitizer --log-level=ERROR >/dev/null && \
 	  cmake --build --preset $$preset -j $(JOBS) && \
 	  ctest --preset $$preset -j $(JOBS) -E "$$(grep -v '^#' tests/not_sanitized.txt | paste -sd'|')" || exit; \
 	done
@@ -161,7 +163,8 @@ format: toolchain
 	ruff format
 
 # The tools that these need come only from conda-forge.
-test-bucket-faults test-servers test-wheel sanitize fuzz bench lint format: ENVIRONMENT = packaging/environment.yml
+test-bucket-faults test-servers test-wheel sanitize sanitize-quick fuzz bench lint format: \
+  ENVIRONMENT = packaging/environment.yml
 
 toolchain:
 	@packaging/bootstrap.sh "$(TOOLCHAIN)" $(ENVIRONMENT)
