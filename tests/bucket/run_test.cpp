@@ -1,4 +1,6 @@
 // What is particular to a run in a bucket. tests/repository has what holds for every kind.
+#include "base/activity.h"
+#include "base/eventually.h"
 #include "bucket/fixture.h"
 #include "core/thread_group.h"
 #include "engine/transfer_log.h"
@@ -47,6 +49,40 @@ TEST_F(BucketRunTest, ResumesPrunesAndLeavesARunWhoseNameItStartsAlone) {
   EXPECT_THAT(names_in(saves_), ElementsAre("latest", "step-10", "step-11"));
   EXPECT_EQ(resolve_checkpoint(store(), saves_ / "latest"), saves_ / "step-11");
   EXPECT_EQ(bucket_.contents(bucket_ / "run-2"), neighbour);
+}
+
+TEST_F(BucketRunTest, TheServerCopiesAFileThatHasNotChanged) {
+  const std::string file = "reference/model-00001-of-00001.safetensors";
+  Names copies;
+  std::atomic<int> uploads = 0;
+  WatchedBucket watched(bucket_.bucket(), [&](std::string_view operation, const Path& path) {
+    if (operation == "upload") ++uploads;
+    if (operation != "copy") return;
+    copies.push_back(path.lexically_relative(saves_));
+    // A slow copy must not look like a job that is stuck.
+    EXPECT_TRUE(eventually(60, [seen = activity().load()] { return activity() > seen; }));
+  });
+  PlainJob job(config_, through(watched));
+  std::vector<std::byte>& reference = job.state.add({.model = "reference", .name = "w", .shape = {3 << 20}}).bytes;
+  job.engine.resume();
+  const auto save_and_verify = [&](int step) {
+    job.engine.end_step({});
+    const Path saved = saves_ / ("step-" + std::to_string(step));
+    EXPECT_THAT(find_damage(store(), saved, read_manifest(store(), saved)), ElementsAre());
+  };
+  for (int step = 1; step <= 4; ++step) save_and_verify(step);
+  EXPECT_THAT(copies, ElementsAre("step-3/" + file, "step-4/" + file));
+  EXPECT_EQ(uploads, 2);
+
+  // Someone replaces one copy, and then the end of the weights changes.
+  std::string other = read_text(store(), saves_ / "step-3" / file, UINT64_MAX);
+  other[other.size() / 2] ^= 1;
+  store().put(saves_ / "step-3" / file, other);
+  save_and_verify(5);
+  reference[reference.size() - 4] = std::byte{1};
+  save_and_verify(6);
+  EXPECT_EQ(copies.size(), 2);
+  EXPECT_EQ(uploads, 4);
 }
 
 TEST_F(BucketRunTest, AKilledSaveLeavesATombstoneAndItsNameLeadsToTheNextTry) {

@@ -128,7 +128,7 @@ TEST_F(ListingCacheTest, TheLastFiniteCheckpointStaysWhenItsSuccessorRots) {
     using FaultyFileSystem::FaultyFileSystem;
     Status status(const Path& path, Links links) override {
       Status status = FaultyFileSystem::status(path, links);
-      status.changed_at = 0;
+      status.changed_at = status.modified_at = 0;
       return status;
     }
   } disk([](std::string_view /*operation*/, const Path& /*path*/) {});

@@ -71,7 +71,9 @@ Path Disk::resolve(const Path& path) const {
 Store::Status Disk::status(const Path& path, Links links) const {
   const std::optional<Id> id = find(path, links);
   if (!id) return {};
-  return {nodes_[*id].type, nodes_[*id].type == Type::file ? contents(*id).size() : 0};
+  const Node& node = nodes_[*id];
+  if (node.type != Type::file) return {node.type};
+  return {.type = Type::file, .size = node.contents->size(), .inode = *id, .modified_at = node.modified_at};
 }
 
 std::vector<std::string> Disk::list(const Path& folder) const {
@@ -86,6 +88,11 @@ Disk::Id Disk::add(const Path& path, Type type, std::string contents) {
   nodes_.push_back({type, text, text});
   change(path.parent_path(), {nodes_.size() - 1, path.filename()});
   return nodes_.size() - 1;
+}
+
+void Disk::link(const Path& from, const Path& to) {
+  if (from.parent_path() == to.parent_path()) throw std::logic_error("two names in one folder are not modelled");
+  change(to.parent_path(), {at(from), to.filename()});
 }
 
 void Disk::rename(const Path& from, const Path& to) {
@@ -104,6 +111,7 @@ void Disk::remove(const Path& path) {
 
 void Disk::set_contents(Id file, std::string contents) {
   nodes_[file].contents = std::make_shared<const std::string>(std::move(contents));
+  ++nodes_[file].modified_at;
 }
 
 void Disk::sync(Id id) {
@@ -159,11 +167,13 @@ uint64_t Disk::fingerprint(Id id, uint64_t hash) const {
 Disk Disk::cut(std::mt19937* random) const {
   Disk left;
   left.nodes_.clear();
-  copy_survivor(0, random, left);
+  std::map<Id, Id> copies;
+  copy_survivor(0, random, left, copies);
   return left;
 }
 
-Disk::Id Disk::copy_survivor(Id id, std::mt19937* random, Disk& to) const {
+Disk::Id Disk::copy_survivor(Id id, std::mt19937* random, Disk& to, std::map<Id, Id>& copies) const {
+  if (const auto [copied, is_new] = copies.try_emplace(id, to.nodes_.size()); !is_new) return copied->second;
   const Node& node = nodes_[id];
   Contents contents = node.synced_contents;
   if (random != nullptr && contents != node.contents) {
@@ -176,7 +186,7 @@ Disk::Id Disk::copy_survivor(Id id, std::mt19937* random, Disk& to) const {
   for (const Change& change : node.unsynced) {
     if (random != nullptr && (*random)() % 2 == 0) apply(change, entries);
   }
-  for (auto& [name, child] : entries) child = copy_survivor(child, random, to);
+  for (auto& [name, child] : entries) child = copy_survivor(child, random, to, copies);
   to.nodes_[copy].entries = to.nodes_[copy].synced_entries = entries;
   return copy;
 }

@@ -26,6 +26,8 @@ class Disk {
 
   /// A link's contents are its target.
   Id add(const Path& path, Store::Type type, std::string contents = {});
+  /// Gives a file a name in another folder too.
+  void link(const Path& from, const Path& to);
   /// Only within one folder.
   void rename(const Path& from, const Path& to);
   void remove(const Path& path);
@@ -61,6 +63,7 @@ class Disk {
     Contents contents;
     Contents synced_contents;
     bool doomed = false;
+    int64_t modified_at = 1;
     Entries entries;
     Entries synced_entries;
     std::vector<Change> unsynced;
@@ -70,7 +73,7 @@ class Disk {
   void change(const Path& folder, const Change& change);
   uint64_t fingerprint(Id id, uint64_t hash) const;
   Disk cut(std::mt19937* random) const;
-  Id copy_survivor(Id id, std::mt19937* random, Disk& to) const;
+  Id copy_survivor(Id id, std::mt19937* random, Disk& to, std::map<Id, Id>& copies) const;
 
   std::vector<Node> nodes_{1};
 };

@@ -27,11 +27,23 @@ Stamp stamp_if_whole(FileSystem& storage, const Listed& one) {
   return load_stamp(storage, one.path);
 }
 
+void require_separate_files(FileSystem& storage, const Path& one, const Path& other) {
+  if (!is_folder(storage, one)) return;
+  for (const std::string& name : storage.list(one)) {
+    const uint64_t inode = storage.status(one / name, Store::Links::keep).inode;
+    if (inode == 0 || inode != storage.status(other / name, Store::Links::keep).inode) continue;
+    fail(Kind::failed, "{} is the same copy as its fallback's", (one / name).string());
+  }
+}
+
 }  // namespace
 
 std::vector<Stamp> Shelf::stamps(FileSystem& storage) const {
   std::vector<Listed> listed = list(storage, folder);
   std::erase_if(listed, [&](const Listed& one) { return one.summary && one.summary->content == damaged; });
+  if (const size_t count = listed.size(); count >= 2) {
+    require_separate_files(storage, listed[count - 1].path / kReferenceModel, listed[count - 2].path / kReferenceModel);
+  }
   uint64_t hash = 0;
   for (const Listed& one : listed) hash = digest(storage, one.path, hash);
   if (!loaded_before.contains(hash)) {

@@ -45,7 +45,7 @@ struct Shelf {
   /// By a hash of every byte of every checkpoint, since most faults leave those as they were.
   mutable std::map<uint64_t, std::vector<Stamp>> loaded_before;
 
-  /// Of the checkpoints that a reader sees. Throws unless each is whole.
+  /// Of the checkpoints that a reader sees. Throws unless each is whole, and the newest two have no file in common.
   std::vector<Stamp> stamps(FileSystem& storage) const;
 
   /// Throws unless each that was promised is among those, or has been replaced, or has `keep` newer ones.

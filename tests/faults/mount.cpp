@@ -96,10 +96,15 @@ class Mount::View final : public FileSystem {
   void require_writable(const Path& folder) override {
     ask("require_writable", folder, [&] { return disk_.at(folder); });
   }
-  /// A file on this disk has one name, so the second is a copy that is as durable as a finished file.
+  uint64_t sharing_threshold() const override { return kSharingThreshold; }
+  /// A file on this disk has one name in a folder, so a second there is a copy that is as durable as a finished file.
   bool share(const Path& from, const Path& to) override {
     return ask("share", to, [&] {
       if (disk_.find(to, Links::keep)) return false;
+      if (from.parent_path() != to.parent_path()) {
+        disk_.link(from, to);
+        return true;
+      }
       const std::string contents = disk_.contents(disk_.at(from));
       const Disk::Id copy = disk_.add(to, Type::file);
       disk_.set_contents(copy, contents);

@@ -32,6 +32,9 @@ enum class Fate : uint8_t {
 /// What the message of every failure that a Fate brings about has in it.
 inline constexpr std::string_view kInjected = "injected fault";
 
+/// Far below a real disk's, so that the sweeps can share files and still be quick.
+inline constexpr uint64_t kSharingThreshold = 4000;
+
 class Mount {
  public:
   /// Called for one call at a time, before the call, and may look at disk().

@@ -49,7 +49,7 @@ Shelf Scene::shelf() const {
 Errors Scene::train(const StorageOfRank& storage, const Config& config, const Stint& stint, Ledger& ledger) const {
   const std::vector<Stamp> committed = ledger.read().committed;
   return run_ranks(ranks, [&](Group& steps, Group& commits) {
-    StampedState state(steps.rank(), ranks);
+    StampedState state(steps.rank(), ranks, with_reference);
     Engine engine(config, state.mesh, steps, commits, state.tracked,
                   {.store = storage(steps.rank()), .open_repository = repository.open});
     engine.on_saved([&](const SaveStats& saved) { ledger.note({stint.job, static_cast<int>(saved.step)}); });
@@ -72,7 +72,7 @@ Errors Scene::train(const StorageOfRank& storage, const Config& config, const St
 Errors Scene::load(const StorageOfRank& storage, const Path& checkpoint, Stamp expected) const {
   const LoadMode mode = resumable() ? LoadMode::train : LoadMode::weights;
   return run_ranks(ranks, [&](Group& steps, Group& commits) {
-    StampedState state(steps.rank(), ranks);
+    StampedState state(steps.rank(), ranks, with_reference);
     const Config config{.resume = {.from = checkpoint, .mode = mode}};
     Engine(config, state.mesh, steps, commits, state.tracked, {storage(steps.rank())}).resume();
     if (state.get(mode) != expected) fail(Kind::failed, "loaded {}", state.get(mode).text());

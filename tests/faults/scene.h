@@ -25,6 +25,7 @@ struct Scene {
   int ranks = 1;
   Path root = "/simulated";
   RepositoryKind repository = folder_kind();
+  bool with_reference = false;  ///< a second model, which never changes
 
   /// "zero_sharded_on_3"
   std::string name() const { return format + "_on_" + std::to_string(ranks); }

@@ -17,10 +17,13 @@ struct Stamp {
   std::string text() const;
 };
 
-/// Two weights, and optimizer state that is sharded among the ranks.
+inline constexpr const char* kReferenceModel = "reference";
+
+/// Two weights, and optimizer state that is sharded among the ranks. It may also have a model that never changes,
+/// whose files are large enough to be shared.
 class StampedState {
  public:
-  explicit StampedState(int rank = 0, int world_size = 1);
+  explicit StampedState(int rank = 0, int world_size = 1, bool with_reference = false);
 
   void set(Stamp stamp);
   /// Of all that a load in this mode fills. Throws unless every element has the same.

@@ -76,6 +76,26 @@ Story going_on(const Scene& scene) {
   return story;
 }
 
+Story sharing(const Scene& scene) {
+  Scene with_reference = scene;
+  with_reference.with_reference = true;
+  Config config = scene.config();
+  config.streams[0].on_error = OnError::go_on;
+  const Story story = run_of(with_reference, config, {.steps = 3}, {.ranks = scene.ranks, .shelf = scene.shelf()});
+
+  std::set<Path> sharers;
+  Mount mount(story.disk, [&](const Call& call) {
+    if (call.operation == "share" && call.path.parent_path().filename() == kReferenceModel) {
+      sharers.insert(call.path.parent_path());
+    }
+    return Fate::done;
+  });
+  Ledger ledger;
+  require_success(story.act(mount, ledger));
+  if (sharers.size() != 2) throw std::logic_error("the last two saves have not both shared a file");
+  return story;
+}
+
 Story little_staging(const Scene& scene) {
   Config config = scene.config();
   config.streams[0].staging_limit = 64;

@@ -28,6 +28,9 @@ Story first_run(const Scene& scene);
 Story second_run(const Scene& scene);
 /// Trains for three steps with on_error = "continue".
 Story going_on(const Scene& scene);
+/// Saves steps 0 to 3 with a model that never changes, so that the last two share its files with those that they
+/// supersede. It goes on after a failed save, as going_on() does.
+Story sharing(const Scene& scene);
 /// Saves with too little room for a snapshot, so that training waits while the rest is written.
 Story little_staging(const Scene& scene);
 /// Starts from step 0 by name, so that step 1 is abandoned and has to make way.

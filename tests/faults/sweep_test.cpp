@@ -33,6 +33,7 @@ std::vector<SweepCase> every_story() {
   add_for_each_kind("first_run", first_run, scenes({1, 2}, {"zero_sharded"}));
   add_for_each_kind("second_run", second_run, scenes({1, 2}));
   add_for_each_kind("going_on", going_on, scenes({1, 2}, {"ddp_full", "delta_of_last_full"}));
+  add_for_each_kind("sharing", sharing, {{"ddp_full", 1}, {"zero_sharded", 2}});
   add_for_each_kind("little_staging", little_staging, scenes({2}, {"ddp_full", "export_plain"}));
   add_for_each_kind("rollback", rollback, scenes({1}, {"ddp_full"}));
   add_for_each_kind("fallback", fallback, scenes({1, 2}, {"zero_sharded"}));

@@ -15,6 +15,13 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kKilled = "killed";
 
+/// Shares files of any size, and so the critic's, which never change.
+class EagerlySharingDisk final : public FaultyFileSystem {
+ public:
+  using FaultyFileSystem::FaultyFileSystem;
+  uint64_t sharing_threshold() const override { return 0; }
+};
+
 /// The rest of the line that `start` is in, or nothing.
 std::string line_from(const std::string& message, const std::string& start) {
   const size_t at = message.find(start);
@@ -111,18 +118,21 @@ void Operator::run_job(const Run& run, const Stint& stint) {
   const bool is_named = stint.resume.from != "auto";
   const Scan before = scan(run.path);
   std::atomic<int64_t> calls_left = INT64_MAX;
-  const auto count_call = [&](std::string_view /*operation*/, const Path& path) {
+  std::atomic<int> shares = 0;
+  const auto count_call = [&](std::string_view operation, const Path& path) {
     // A lease is renewed by the clock, which must not move the kill.
     const int64_t left = path.filename() == ".cairn-lease" ? calls_left.load() : --calls_left;
     if (left < 0) fail(Kind::io, "{}", kKilled);
+    if ((operation == "share" || operation == "copy") && path.extension() == ".safetensors") ++shares;
   };
-  FaultyFileSystem storage(count_call);
+  EagerlySharingDisk storage(count_call);
   EngineServices services{storage};
   Config jobs_config = config;
   std::optional<WatchedBucket> bucket;
   if (mirror_) {
     mirror_->upload(run.path);
     bucket.emplace(mirror_->bucket(), count_call);
+    bucket->shares_above = 0;
     services.open_repository = [&](Store& /*store*/, const RunAddress& it) { return open_repository(*bucket, it); };
     jobs_config.dir = mirror_->url_of(run.path);
     jobs_config.plugin_dirs = {kStoragePlugins};
@@ -153,6 +163,7 @@ void Operator::run_job(const Run& run, const Stint& stint) {
     }
     diary_ += fmt::format("  job {} ends at step {}\n", number, job.engine.progress().step);
   }
+  counts_[std::string(kFilesShared)] += shares;
   if (mirror_) mirror_->download(run.path);
   after_job(run.path);
   const Scan after = scan(run.path);

@@ -9,6 +9,9 @@
 
 namespace cairn::test {
 
+/// What Operator::counts() calls the files that its jobs have shared between checkpoints.
+inline constexpr std::string_view kFilesShared = "files shared";
+
 /// Someone who trains, and does to run folders what people do. After each job, the model judges the outcome.
 class Operator {
  public:

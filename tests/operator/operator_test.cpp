@@ -43,6 +43,10 @@ class OperatorTest : public testing::Test {
       for (const auto& [action, times] : someone.counts()) counts[action] += times;
     }
     for (const auto& [action, times] : counts) std::cout << "[  COUNT   ] " << times << " " << action << "\n";
+    // One sequence alone may never save three times in a row.
+    if (count >= 5) {
+      EXPECT_GT(counts[std::string(kFilesShared)], 0);
+    }
   }
 };
 

@@ -57,8 +57,10 @@ class WatchedBucket final : public Bucket {
   void copy(const Path& from, const Path& to) override { after("copy", to).copy(from, to); }
   void remove(const Path& path) override { after("remove", path).remove(path); }
   void abort_uploads(const Path& folder) override { after("abort", folder).abort_uploads(folder); }
+  uint64_t sharing_threshold() const override { return shares_above; }
 
   bool ignores_conditions = false;
+  uint64_t shares_above = Bucket::sharing_threshold();
 
  private:
   Bucket& after(std::string_view operation, const Path& path) {

@@ -43,8 +43,6 @@ struct SharingOffer {
 }  // namespace
 
 std::string FileSharing::make_offer(Store& store, int64_t step) {
-  // A job that has set its step back replaces checkpoints in the middle of the stream.
-  if (!saved_.empty() && saved_.back().summary->progress.step > step) start_over();
   const SharingChoice choice = choose_sharing(saved_, stream_.keep, step);
   SharingOffer offer;
   for (const size_t fallback : choice.fallbacks) offer.fallbacks.push_back(commits_[fallback].token);
