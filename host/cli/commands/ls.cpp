@@ -16,19 +16,6 @@ namespace {
 
 using Bytes = std::optional<uint64_t>;
 
-/// Nothing for one whose manifest is damaged, or that a running job has just pruned.
-std::vector<Bytes> tensor_bytes_of(Store& store, const Path& folder, const std::vector<Listed>& listed) {
-  std::vector<Bytes> bytes(listed.size());
-  for_each_request(store, folder, listed.size(), [&](size_t i) {
-    try {
-      bytes[i] = read_manifest(store, listed[i].path).catalog->bytes();
-    } catch (const Error& error) {
-      log::debug("{}", error.what());
-    }
-  });
-  return bytes;
-}
-
 nlohmann::json to_json(const Listed& listed, const CheckpointStatus& status, Bytes tensor_bytes) {
   nlohmann::json json = listed.summary ? summary_to_json(*listed.summary)
                                        : nlohmann::json{{"step", nullptr}, {"plugin", nullptr}, {"bytes", nullptr}};
@@ -90,9 +77,8 @@ int ls(const ListArguments& arguments) {
   if (is_alias || is_checkpoint(store, folder)) {
     fail(Kind::usage, "{} is one checkpoint. Use `cairn inspect`, or list the folder above it.", folder.string());
   }
-  const std::vector<Listed> listed = list_run(store, folder);
+  const auto [listed, tensor_bytes] = list_run_with_sizes(store, folder);
   const std::vector<CheckpointStatus> statuses = statuses_in(store, folder, listed);
-  const std::vector<Bytes> tensor_bytes = tensor_bytes_of(store, folder, listed);
 
   if (arguments.json) {
     nlohmann::json json = nlohmann::json::array();

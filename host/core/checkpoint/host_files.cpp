@@ -34,6 +34,10 @@ std::optional<Values> read_rank_values(const FolderReader& folder, int rank) {
   return values;
 }
 
+bool is_other_ranks_file(const std::string& name, int rank) {
+  return Path(name).parent_path() == Path(rank_file(rank)).parent_path() && name != rank_file(rank);
+}
+
 std::string attachment_file(const Attachment& attachment) {
   return fmt::format("{}/attachments/{}/{}", kHostFolder, attachment.model, attachment.name);
 }

@@ -13,6 +13,8 @@ namespace cairn {
 void write_rank_values(FolderWriter& folder, int rank, const Values& values);
 /// Nothing for a rank that the checkpoint's run did not have.
 std::optional<Values> read_rank_values(const FolderReader& folder, int rank);
+/// Whether the file has the values of a rank other than this one.
+bool is_other_ranks_file(const std::string& name, int rank);
 
 /// Within the checkpoint.
 std::string attachment_file(const Attachment& attachment);

@@ -84,7 +84,7 @@ std::vector<SideFile> side_files_of(const Checkpoint& source) {
   return files;
 }
 
-std::vector<Attachment> read_side_files(const Checkpoint& source) {
+std::vector<Attachment> read_side_files(const Checkpoint& source, const std::optional<std::set<std::string>>& models) {
   require_recorded_weights(source);
   std::vector<Attachment> attachments = source.reader().embedded_attachments();
   const std::vector<Attachment> embedded = attachments;
@@ -100,6 +100,7 @@ std::vector<Attachment> read_side_files(const Checkpoint& source) {
       log::warning("{} is not carried over, since the tensor files give an attachment of that name",
                    (source.path() / file.file).string());
     } else if (source.manifest() && !file.is_added) {
+      if (models && !models->contains(file.model)) continue;
       // Cairn stores no attachment so large, but `unpack` copies files of any size.
       if (is_host_file(file.file)) check_whole_file(source.folder(), file.file);
       if (source.folder().size(file.file) > kMaxWholeFileSize) continue;

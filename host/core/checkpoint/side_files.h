@@ -20,8 +20,9 @@ std::vector<SideFile> side_files_of(const Checkpoint& source);
 std::vector<std::string> added_files(const Checkpoint& source);
 
 /// What the next checkpoint gets. A file with no checksum is left out if it cannot or may not be read, or is past the
-/// limits, and `omissions_of` then has it.
-std::vector<Attachment> read_side_files(const Checkpoint& source);
+/// limits, and `omissions_of` then has it. With `models`, the recorded files of other models are not read.
+std::vector<Attachment> read_side_files(const Checkpoint& source,
+                                        const std::optional<std::set<std::string>>& models = std::nullopt);
 
 /// Verifies the side files that the manifest lists. Throws Kind::damaged, with the way to accept an edit.
 void require_unchanged_side_files(const Checkpoint& source);

@@ -12,6 +12,7 @@
 #include "group/all_ranks.h"
 #include "load/filler.h"
 #include "load/match.h"
+#include "load/relay.h"
 
 namespace cairn {
 namespace {
@@ -37,8 +38,10 @@ class Load {
 
   void open() {
     checkpoint_.emplace(loader_.store, loader_.plugins, path_);
-    checkpoint_->folder().prefetch();
-    if (group_.leads()) stored_attachments_ = read_side_files(*checkpoint_);
+    // Only the plugin knows which files a rank's slices, or a model's weights, are in.
+    if (group_.size() == 1 && (mode_ == LoadMode::train || has_only_one_models_weights())) {
+      checkpoint_->folder().prefetch([](const std::string& name) { return !is_other_ranks_file(name, 0); });
+    }
     if (mode_ == LoadMode::weights) return;
     if (!checkpoint_->resumable()) {
       fail(Kind::usage,
@@ -54,8 +57,8 @@ class Load {
   /// Reads nothing, since no timeout covers it.
   void prepare(const std::string& model, bool any_name_will_do) {
     const std::vector<std::string> names = model.empty() ? std::vector<std::string>() : std::vector{model};
-    const std::vector<std::string> models = model.empty() ? loader_.tracked.models() : names;
-    lookup_.emplace(checkpoint_->catalog(), any_name_will_do ? models : std::vector<std::string>());
+    models_ = model.empty() ? loader_.tracked.models() : names;
+    lookup_.emplace(checkpoint_->catalog(), any_name_will_do ? models_ : std::vector<std::string>());
     const Manifest none;
     const Manifest& manifest = mode_ == LoadMode::train ? *checkpoint_->manifest() : none;
     restore_ = loader_.tracked.prepare(
@@ -66,12 +69,24 @@ class Load {
     for (const Match::Read& read : match_.reads) devices.insert(restore_.tensors[read.local].memory->device());
     devices.erase(nullptr);
     for (const std::shared_ptr<Device>& device : devices) device->follow_training();
-    for (const Attachment& attachment : stored_attachments_) {
-      for (const std::string& ours : models) {
+  }
+
+  void read_attachments() {
+    std::set<std::string> stored_models;
+    for (const std::string& ours : models_) stored_models.insert(lookup_->stored_model(ours));
+    for (const Attachment& attachment : read_side_files(*checkpoint_, stored_models)) {
+      for (const std::string& ours : models_) {
         if (lookup_->stored_model(ours) == attachment.model)
           attachments_.push_back({ours, attachment.name, attachment.contents});
       }
     }
+  }
+
+  /// Whether no lower rank has the same tensors to compare. Rank 0 hears of every rank's problems. Collective.
+  bool is_first_with_its_copies() const {
+    std::string pairs;
+    for (const auto& [first, second] : match_.copies) pairs += fmt::format("{}={} ", first, second);
+    return first_with(group_, pairs);
   }
 
   void compare_copies() {
@@ -94,14 +109,13 @@ class Load {
     run_on_rank_zero(group_, loader_.timeout, [&] { judge(all); });
   }
 
-  void read(const Cancelled& cancelled) {
-    Filler filler(checkpoint_->reader(), [&] {
-      if (cancelled) fail(Kind::cancelled, "the load failed on another rank");
-    });
-    for (const auto& [local, stored, slice] : match_.reads)
-      filler.add(stored, slice, checkpoint_->catalog()[stored].dtype, restore_.tensors[local]);
-    filler.finish();
-    if (group_.leads() && mode_ == LoadMode::weights) warn_of_omissions(path_, omissions_of(*checkpoint_));
+  /// Collective.
+  void read() {
+    const Division division =
+        divide_reads(group_, checkpoint_->catalog(), restore_.tensors, match_.reads, loader_.relay);
+    relay_reads(group_, loader_.timeout, *checkpoint_, restore_.tensors, division, loader_.relay);
+    run_on_all_ranks(group_, loader_.timeout,
+                     [&](const Cancelled& cancelled) { read_alone(division.alone, cancelled); });
   }
 
   void apply() const { restore_.apply(); }
@@ -124,6 +138,20 @@ class Load {
   Loaded result() { return {checkpoint_->manifest(), std::move(attachments_), in_part_}; }
 
  private:
+  bool has_only_one_models_weights() const {
+    return !checkpoint_->resumable() && models_with_weights(checkpoint_->catalog()).size() == 1;
+  }
+
+  void read_alone(const std::vector<Match::Read>& reads, const Cancelled& cancelled) {
+    Filler filler(checkpoint_->reader(), [&] {
+      if (cancelled) fail(Kind::cancelled, "the load failed on another rank");
+    });
+    for (const auto& [local, stored, slice] : reads)
+      filler.add(stored, slice, checkpoint_->catalog()[stored].dtype, restore_.tensors[local]);
+    filler.finish();
+    if (group_.leads() && mode_ == LoadMode::weights) warn_of_omissions(path_, omissions_of(*checkpoint_));
+  }
+
   void judge(const std::vector<std::string>& by_rank) {
     std::set<std::string> problems;
     for (const std::string& text : by_rank) {
@@ -167,8 +195,8 @@ class Load {
   bool in_part_ = false;
   Restore restore_;
   Match match_;
-  std::vector<Attachment> stored_attachments_;  ///< on rank 0
-  std::vector<Attachment> attachments_;         ///< those of the models that are loaded, under their names here
+  std::vector<std::string> models_;      ///< those that are loaded
+  std::vector<Attachment> attachments_;  ///< on rank 0: those models', under their names here
 };
 
 }  // namespace
@@ -181,9 +209,13 @@ Loaded Loader::load(const Path& path, LoadMode mode, const std::string& model) c
     run_on_all_ranks(group, timeout, [&](const Cancelled& /*cancelled*/) { load.open(); });
     run_briefly_on_all_ranks(
         group, [&] { load.prepare(model, mode == LoadMode::weights && (same_models || !model.empty())); });
-    run_on_all_ranks(group, timeout, [&](const Cancelled& /*cancelled*/) { load.compare_copies(); });
+    const bool compares = load.is_first_with_its_copies();
+    run_on_all_ranks(group, timeout, [&](const Cancelled& /*cancelled*/) {
+      if (group.leads()) load.read_attachments();
+      if (compares) load.compare_copies();
+    });
     load.check_fit();
-    run_on_all_ranks(group, timeout, [&](const Cancelled& cancelled) { load.read(cancelled); });
+    load.read();
     run_briefly_on_all_ranks(group, [&] { load.apply(); });
   } catch (const Error& error) {
     if (error.kind() != Kind::damaged) throw;

@@ -3,6 +3,7 @@
 #include "cairn/error.h"
 #include "checkpoint/checkpoint.h"
 #include "group/group.h"
+#include "load/replicas.h"
 #include "state/tracked.h"
 
 namespace cairn {
@@ -35,6 +36,7 @@ struct Loader {
   Tracked& tracked;
   double timeout = 0;
   bool partial = false;
+  RelaySettings relay{};
 
   /// Into one model, or into everything. Every mismatch is listed in one error before any tensor is changed.
   /// Collective.

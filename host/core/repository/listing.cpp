@@ -1,6 +1,8 @@
 #include "repository/listing.h"
 
 #include <algorithm>
+#include <map>
+#include <mutex>
 #include <ranges>
 
 #include "base/fail.h"
@@ -22,8 +24,8 @@ bool is_hidden(Store& store, const Path& folder, const std::string& name) {
 
 class Lister {
  public:
-  Lister(Store& store, const OnUnreadable& on_unreadable, const NamesIn& names_in)
-      : store_(store), on_unreadable_(on_unreadable), names_in_(names_in) {}
+  Lister(Store& store, const OnUnreadable& on_unreadable, const NamesIn& names_in, const ReadSummary& read)
+      : store_(store), on_unreadable_(on_unreadable), names_in_(names_in), read_(read) {}
 
   std::vector<Listed> list(const Path& folder, bool with_subfolders) && {
     add_checkpoints(folder, with_subfolders, false);
@@ -59,7 +61,7 @@ class Lister {
   void add_checkpoint(Listed one) {
     // A stream may be a link to another disk, whereas a link to a checkpoint is only another name for it.
     if (store_.status(one.path, Store::Links::keep).type == Store::Type::link) return;
-    read_listed(store_, one);
+    read_listed(store_, one, read_);
     // A running job may have pruned it just now.
     if (one.summary || exists(store_, one.path)) listed_.push_back(std::move(one));
   }
@@ -67,12 +69,13 @@ class Lister {
   Store& store_;
   const OnUnreadable& on_unreadable_;
   const NamesIn& names_in_;
+  const ReadSummary& read_;
   std::vector<Listed> listed_;
 };
 
 std::vector<Listed> list_prefix(Bucket& bucket, const Path& folder, bool with_subfolders,
-                                const OnUnreadable& on_unreadable) {
-  BucketListing listing(bucket, folder, with_subfolders);
+                                const OnUnreadable& on_unreadable, const ReadSummary& read) {
+  BucketListing listing(bucket, folder, with_subfolders, read);
   listing.refresh(on_unreadable);
   return listing.all();
 }
@@ -106,14 +109,39 @@ void require_numbered(const Path& entry, const Error& error) {
 }
 
 std::vector<Listed> list_stream(Store& store, const Path& folder, const OnUnreadable& on_unreadable) {
-  if (Bucket* const bucket = bucket_at(store, folder)) return list_prefix(*bucket, folder, false, on_unreadable);
-  return Lister(store, on_unreadable, {}).list(folder, false);
+  if (Bucket* const bucket = bucket_at(store, folder))
+    return list_prefix(*bucket, folder, false, on_unreadable, read_summary);
+  return Lister(store, on_unreadable, {}, read_summary).list(folder, false);
 }
 
 std::vector<Listed> list_run(Store& store, const Path& folder, const OnUnreadable& on_unreadable,
-                             const NamesIn& names_in) {
-  if (Bucket* const bucket = bucket_at(store, folder)) return list_prefix(*bucket, folder, true, on_unreadable);
-  return Lister(store, on_unreadable, names_in).list(folder, true);
+                             const NamesIn& names_in, const ReadSummary& read) {
+  if (Bucket* const bucket = bucket_at(store, folder)) return list_prefix(*bucket, folder, true, on_unreadable, read);
+  return Lister(store, on_unreadable, names_in, read).list(folder, true);
+}
+
+SizedListing list_run_with_sizes(Store& store, const Path& folder) {
+  std::mutex mutex;
+  std::map<Path, uint64_t> sizes;
+  const auto read_and_measure = [&](Store& its_store, const Path& checkpoint) -> Summary {
+    try {
+      const Manifest manifest = read_manifest(its_store, checkpoint);
+      const std::scoped_lock lock(mutex);
+      sizes[checkpoint] = manifest.catalog->bytes();
+      return static_cast<const Summary&>(manifest);
+    } catch (const Error& error) {
+      if (error.kind() == Kind::io) throw;
+      log::debug("{}", error.what());
+    }
+    // A job would list it if its summary alone is sound.
+    return read_summary(its_store, checkpoint);
+  };
+  SizedListing listing{.listed = list_run(store, folder, warn_of_unreadable, {}, read_and_measure)};
+  for (const Listed& one : listing.listed) {
+    const auto size = sizes.find(one.path);
+    listing.tensor_bytes.push_back(size != sizes.end() ? std::optional(size->second) : std::nullopt);
+  }
+  return listing;
 }
 
 std::vector<Listed> list_neighbours(Store& store, const Path& checkpoint) {
@@ -122,14 +150,14 @@ std::vector<Listed> list_neighbours(Store& store, const Path& checkpoint) {
                                              : list_stream(store, checkpoint.parent_path(), warn_of_unreadable);
 }
 
-void read_listed(Store& store, Listed& listed) {
-  read_listed_summary(store, listed);
+void read_listed(Store& store, Listed& listed, const ReadSummary& read) {
+  read_listed_summary(store, listed, read);
   listed.mark = read_mark(store, listed.path);
 }
 
-void read_listed_summary(Store& store, Listed& listed) {
+void read_listed_summary(Store& store, Listed& listed, const ReadSummary& read) {
   try {
-    read_twice_if_damaged([&] { listed.summary = std::make_shared<Summary>(read_summary(store, listed.path)); });
+    read_twice_if_damaged([&] { listed.summary = std::make_shared<Summary>(read(store, listed.path)); });
   } catch (const Error& error) {
     if (error.kind() != Kind::damaged) throw;
     listed.damage = error.what();

@@ -6,6 +6,8 @@
 #include "base/copy.h"
 #include "base/fail.h"
 #include "base/thread_pool.h"
+#include "store/kept_blocks.h"
+#include "store/prefix_view.h"
 #include "store/read_ahead.h"
 
 namespace cairn {
@@ -61,6 +63,13 @@ void deliver(const std::byte* bytes, const Chunk& chunk, const FileRecord* recor
   }
 }
 
+void keep_last_block(KeptBlocks& kept, const std::string& name, const std::byte* bytes, const Chunk& chunk) {
+  const uint64_t offset = (chunk.end - 1) / kBlockSize * kBlockSize;
+  uint64_t used = 0;
+  for (const cairn_range& piece : chunk.pieces) used += piece.offset >= offset ? piece.count : 0;
+  kept.keep(name, offset, {bytes + (offset - chunk.begin), chunk.end - offset}, used);
+}
+
 }  // namespace
 
 FolderReader::FolderReader(Store& store, Path folder, const std::vector<FileRecord>& records)
@@ -79,9 +88,13 @@ std::unique_ptr<FirstBlocks> FolderReader::first_blocks_if_remote() const {
   return bucket != nullptr ? std::make_unique<FirstBlocks>(*bucket, folder_) : nullptr;
 }
 
-void FolderReader::prefetch() const {
+std::shared_ptr<KeptBlocks> FolderReader::no_kept_blocks() { return std::make_shared<KeptBlocks>(); }
+
+void FolderReader::prefetch(const std::function<bool(const std::string& name)>& will_be_read) const {
   if (!is_remote() || !records_ || records_->size() > FirstBlocks::kMostKept) return;
-  for (const auto& [name, record] : *records_) first_blocks_->prefetch(name);
+  for (const auto& [name, record] : *records_) {
+    if (will_be_read(name)) first_blocks_->prefetch(name);
+  }
 }
 
 std::vector<std::string> FolderReader::names() const {
@@ -93,6 +106,12 @@ std::vector<std::string> FolderReader::names() const {
 
 Survey FolderReader::survey() const {
   const std::scoped_lock lock(mutex_);
+  if (!survey_ && is_remote() && is_known_) {
+    // Nearly all of its files are known, so one listing does. Another prefix may have been named by mistake, and be
+    // vast.
+    PrefixView view(*bucket_at(store_, folder_), folder_);
+    survey_ = survey_folder(view, folder_, links_, is_known_);
+  }
   if (!survey_) survey_ = survey_folder(store_, folder_, links_, is_known_);
   Survey survey{.files = survey_->files};
   for (const Omission& omission : survey_->omissions) {
@@ -187,21 +206,29 @@ void FolderReader::read_ranges(const std::string& name, std::span<const cairn_ra
       fail(Kind::damaged, "{} is cut short: it ends after {} bytes", path.string(), file_size);
     }
   }
-  const std::vector<cairn_range> pieces = cut_at_blocks(ranges);
+  std::vector<cairn_range> pieces = cut_at_blocks(ranges);
+  if (!pieces.empty()) {
+    kept_blocks_->serve(name, pieces);
+    if (pieces.empty()) return;
+  }
   const std::vector<Chunk> chunks = group_in_chunks(pieces, file_size, read_unit_);
   const FileRecord* record = records_ ? records_->at(name) : nullptr;
+  const auto use_chunk = [&](size_t i, const std::byte* bytes) {
+    deliver(bytes, chunks[i], record, path);
+    const bool may_go_on = i + 1 == chunks.size() && read_unit_ == kBlockSize && pieces.back().destination != nullptr;
+    if (may_go_on) keep_last_block(*kept_blocks_, name, bytes, chunks[i]);
+  };
   if (is_remote() && chunks.size() == 1 && chunks[0].end <= kBlockSize) {
     const std::shared_ptr<const FirstBlocks::Block> block = first_blocks_->get(name);
     if (block->bytes.size() < chunks[0].end) fail(Kind::io, "{} became shorter while it was being read", path.string());
-    deliver(reinterpret_cast<const std::byte*>(block->bytes.data()) + chunks[0].begin, chunks[0], record, path);
+    use_chunk(0, reinterpret_cast<const std::byte*>(block->bytes.data()) + chunks[0].begin);
   } else {
     // Small reads tend to be repeated, so they are worth caching. A large file's header is not: the kernel would take
     // it for the start of a long read, and fetch much more.
     const bool is_header = file_size > kChunkSize && !chunks.empty() && chunks[0].begin == 0;
     const auto file = store_.open(path, chunks.size() > 1 || is_header ? Access::direct : Access::buffered);
     ReadAhead ahead(*file, path, {chunks.begin(), chunks.end()}, is_remote());
-    ThreadPool::compute().for_each(chunks.size(),
-                                   [&](size_t i) { deliver(ahead.take(i)->data(), chunks[i], record, path); });
+    ThreadPool::compute().for_each(chunks.size(), [&](size_t i) { use_chunk(i, ahead.take(i)->data()); });
   }
   const std::scoped_lock lock(mutex_);
   read_from_.insert(name);

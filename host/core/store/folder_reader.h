@@ -12,6 +12,8 @@
 
 namespace cairn {
 
+class KeptBlocks;
+
 /// Reads the files of a folder. Thread-safe. A file that is not as recorded throws Kind::damaged.
 class FolderReader {
  public:
@@ -51,10 +53,11 @@ class FolderReader {
   void check_readable(const std::string& name) const { store_.open(folder_ / name, Access::buffered); }
   /// Whether each read costs a request to a server.
   bool is_remote() const { return first_blocks_ != nullptr; }
-  /// For one that is about to be loaded: if it is remote and has few files, it starts to fetch the start of each.
-  void prefetch() const;
+  /// If it is remote and has few files, it starts to fetch the start of each that is sure to be read.
+  void prefetch(const std::function<bool(const std::string& name)>& will_be_read) const;
 
-  /// Reads just the blocks that the ranges touch, in parallel. A null destination verifies alone.
+  /// Reads just the blocks that the ranges touch, in parallel. A null destination verifies alone, and always goes
+  /// to the storage. Other ranges may be served from a block that an earlier read has fetched.
   void read(const std::string& name, std::span<const cairn_range> ranges) const;
   std::string read_all(const std::string& name) const;
   /// The last file that read() found damaged, or else "".
@@ -66,6 +69,7 @@ class FolderReader {
   void noting_damage(const std::string& name, const std::function<void()>& work) const;
   void read_ranges(const std::string& name, std::span<const cairn_range> ranges) const;
   std::unique_ptr<FirstBlocks> first_blocks_if_remote() const;
+  static std::shared_ptr<KeptBlocks> no_kept_blocks();
   Store::Status status_of(const std::string& name) const;
   uint64_t checked_size(const std::string& name) const;
   bool trusts_links() const { return records_ || links_ == OutsideLinks::all; }
@@ -73,6 +77,7 @@ class FolderReader {
   Store& store_;
   Path folder_;
   std::unique_ptr<FirstBlocks> first_blocks_ = first_blocks_if_remote();
+  std::shared_ptr<KeptBlocks> kept_blocks_ = no_kept_blocks();
   uint64_t read_unit_ = kBlockSize;
   std::optional<std::map<std::string, const FileRecord*>> records_;
   OutsideLinks links_ = OutsideLinks::model_files;

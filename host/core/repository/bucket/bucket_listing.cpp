@@ -23,8 +23,8 @@ bool is_same_listing(const std::optional<Listed>& a, const std::optional<Listed>
 
 }  // namespace
 
-BucketListing::BucketListing(Bucket& bucket, const Path& root, bool with_subfolders)
-    : bucket_(bucket), root_(normal_path(root)), with_subfolders_(with_subfolders) {}
+BucketListing::BucketListing(Bucket& bucket, const Path& root, bool with_subfolders, ReadSummary read)
+    : bucket_(bucket), root_(normal_path(root)), with_subfolders_(with_subfolders), read_(std::move(read)) {}
 
 BucketListing::Glance BucketListing::glance_at(const Path& folder) const {
   Glance glance;
@@ -45,7 +45,7 @@ std::optional<Listed> BucketListing::read_checkpoint(const Path& folder, bool in
                                       : !glance.has_claim && glance.has_host_folder && is_checkpoint(bucket_, folder);
   if (!is_one) return std::nullopt;
   Listed listed{folder, folder, in_subfolder};
-  read_listed_summary(bucket_, listed);
+  read_listed_summary(bucket_, listed, read_);
   if (glance.mark) listed.mark = read_mark(bucket_, folder);
   return listed;
 }

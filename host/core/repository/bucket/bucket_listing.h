@@ -13,7 +13,7 @@ namespace cairn {
 /// that may change under their name, which are conversions and folders that are no checkpoints yet.
 class BucketListing {
  public:
-  BucketListing(Bucket& bucket, const Path& root, bool with_subfolders);
+  BucketListing(Bucket& bucket, const Path& root, bool with_subfolders, ReadSummary read = read_summary);
 
   /// Oldest first.
   const std::vector<Listed>& all() const { return all_; }
@@ -71,6 +71,7 @@ class BucketListing {
   Bucket& bucket_;
   Path root_;
   bool with_subfolders_;
+  ReadSummary read_;
   std::map<std::string, Known> known_;  ///< by URL
   std::vector<Listed> all_;
   std::vector<Path> hidden_;
