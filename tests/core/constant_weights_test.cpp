@@ -20,7 +20,7 @@ class ConstantWeightsTest : public OneStreamTest<1>, public testing::WithParamIn
     stream().frozen_is_constant = true;
   }
 
-  static std::vector<std::byte>& add_frozen(PlainJob& job, const std::string& name = "base") {
+  static std::vector<std::byte>& add_frozen(PlainJob& job, const char* name = "base") {
     return job.state.add({.model = "default", .name = name, .shape = {30'000}, .frozen = true}).bytes;
   }
 
