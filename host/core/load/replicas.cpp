@@ -12,7 +12,7 @@ namespace {
 /// Reads, shares and parts all start at multiples of this, which every element's size divides.
 constexpr uint64_t kLineAlignment = 64;
 /// A member takes in about this many whole parts in a round, however large its team is.
-constexpr uint64_t kPartsPerRound = 4;
+constexpr uint64_t kPartsPerRound = 2;
 /// Each rank looks for replicas of only its largest bundles.
 constexpr size_t kMostBundles = 8;
 

@@ -9,7 +9,7 @@ namespace cairn {
 /// How replicas divide a load. Only tests change these, and all ranks need the same sizes.
 struct RelaySettings {
   uint64_t least_bytes = uint64_t{8} << 20;   ///< fewer common bytes than this are not worth dividing
-  uint64_t part_bytes = uint64_t{8} << 20;    ///< the most that a rank passes on to one team in one round
+  uint64_t part_bytes = uint64_t{16} << 20;   ///< the most that a rank passes on to one team in one round
   uint64_t batch_bytes = uint64_t{64} << 20;  ///< about how much it asks of the plugin at a time
   bool shares_memory = true;
 };
