@@ -12,7 +12,9 @@ PlainJob::PlainJob(const Config& config, const EngineServices& services)
 
 void PlainJob::update() {
   const auto value = static_cast<float>(engine.progress().step + 1);
-  for (PlainState::Tensor& tensor : state.tensors) std::memcpy(tensor.bytes.data(), &value, sizeof value);
+  for (PlainState::Tensor& tensor : state.tensors) {
+    if (!tensor.declaration.info.frozen) std::memcpy(tensor.bytes.data(), &value, sizeof value);
+  }
 }
 
 void PlainJob::train_to(int64_t step, const std::function<Step(int64_t)>& describe) {

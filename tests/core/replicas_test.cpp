@@ -223,6 +223,18 @@ TEST_F(Replicas, FourOfThemReadLittleMoreThanOneCheckpoint) {
   EXPECT_LT(disk.bytes(), read_summary(disk, saved_).bytes * 11 / 10);
 }
 
+TEST_F(Replicas, EachReadsAllIfTheyAreToldNotToDivide) {
+  constexpr int kMebibytes = 16;
+  save({}, [](PlainState& state) { declare_mebibytes(state, kMebibytes); });
+  config_.resume.divide = false;
+  ReadCounter disk;
+  run_job({.data = 2}, disk, [](PlainState& state, Engine& engine) {
+    declare_mebibytes(state, kMebibytes);
+    engine.resume();
+  });
+  EXPECT_GE(disk.bytes(), uint64_t{2 * kMebibytes} << 20);
+}
+
 TEST_F(Replicas, OnlyWhatCannotBeReadInSharedMemoryCrossesTheGroup) {
   save_small();
   for (const std::set<int>& apart : {std::set<int>{}, {2}, {0, 1, 2, 3}}) {

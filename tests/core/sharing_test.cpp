@@ -393,17 +393,25 @@ TEST_F(SharingTest, IfItCannotStartAgainItFailsAndTheNextSaveSucceeds) {
 
 TEST_F(SharingTest, ASharedFileThatDoesNotLoadIsNeverCommitted) {
   before_share_ = [&] { rot(file_of(1), 8); };
-  EXPECT_THAT([&] { start_job().train_to(3); }, Fails(Kind::io, "shares with an earlier checkpoint"));
-  EXPECT_FALSE(exists(checkpoint(3)));
+  const auto train = [&](SaveMode mode) {
+    remove_all(run_);
+    warnings_.clear();
+    stream().mode = mode;
+    JobWithReference job = start_job();
+    job.train_to(3);
+    job.engine.end_step({});
+    job.engine.finish();
+  };
+  for (const SaveMode mode : {SaveMode::sync, SaveMode::async}) {
+    train(mode);
+    EXPECT_TRUE(is_sound(checkpoint(3)));
+    EXPECT_THAT(warnings_, testing::ElementsAre(testing::HasSubstr("saves step 3 afresh")));
+  }
 
-  // A snapshot that was staged whole can still be written again.
-  remove_all(run_);
-  stream().mode = SaveMode::async;
-  JobWithReference job = start_job();
-  job.train_to(3);
-  job.engine.finish();
-  EXPECT_TRUE(is_sound(checkpoint(3)));
-  EXPECT_THAT(warnings_, testing::ElementsAre(testing::HasSubstr("saves step 3 afresh")));
+  // Here training has gone on, so the save cannot be written again.
+  stream().staging_limit = 4096;
+  EXPECT_THAT([&] { train(SaveMode::async); }, Fails(Kind::io, "shares with an earlier checkpoint"));
+  EXPECT_FALSE(exists(checkpoint(3)));
 }
 
 TEST_F(SharingTest, WithoutHardLinksEverySaveSucceedsAfterOneWarning) {

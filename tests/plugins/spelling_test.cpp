@@ -56,10 +56,15 @@ TEST(CatalogText, MeansTheSameToTheShortcutAsToTheParser) {
   }
 }
 
-TEST(HeaderAndIndexText, IsRefusedWhereItIsNoJson) {
+TEST(HeaderAndIndexText, MeansTheSameToTheShortcutAsToTheParser) {
   const State state = state_of({}, {{{.name = "a", .shape = {10}}}, {{.name = "b\"", .shape = {2, 3}}}});
   const Saved saved(plugin_of("ddp_full"), state);
   for (const auto& [name, text] : saved.files()) {
+    const auto read_from = [&](const std::string& changed) {
+      write_file(saved / name, changed);
+      std::string bytes;
+      return failure_of([&] { bytes = Opened(saved).read_whole("a"); }).empty() ? bytes : "refused";
+    };
     const bool is_index = name.ends_with(".json");
     const size_t begin = is_index ? 0 : sizeof(uint64_t);
     const size_t end = is_index ? text.size() : text.find("  ");
@@ -69,11 +74,12 @@ TEST(HeaderAndIndexText, IsRefusedWhereItIsNoJson) {
       std::string& changed = texts[i];
       // A header keeps its length.
       if (!is_index && changed.size() < text.size()) changed.insert(end, " ");
-      if (Json::accept(changed.substr(begin, end - begin + 1))) continue;
-      write_file(saved / name, changed);
-      ASSERT_THAT(failure_of([&] { Opened(saved).read_whole("a"); }), testing::HasSubstr(name)) << changed;
+      // No shortcut takes text that starts with a space.
+      std::string respelled = std::string(changed).insert(begin, " ");
+      if (!is_index) respelled.erase(end + 1, 1);
+      ASSERT_EQ(read_from(changed), read_from(respelled)) << changed;
     }
-    write_file(saved / name, text);
+    EXPECT_NE(read_from(text), "refused");
   }
 }
 

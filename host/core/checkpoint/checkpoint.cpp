@@ -67,8 +67,9 @@ Checkpoint::Checkpoint(Store& store, PluginPath& plugins, const Path& folder, Ou
     : manifest_(read_manifest_if_any(store, folder)),
       folder_(manifest_ ? FolderReader(store, folder, manifest_->files)
                         : FolderReader(store, folder, links, passed_over)),
-      unverified_(store, folder, links,
-                  [this](const std::string& name) { return name == kManifestName || folder_.is_recorded(name); }),
+      unverified_(FolderReader::for_added_files(
+          store, folder, links,
+          [this](const std::string& name) { return name == kManifestName || folder_.is_recorded(name); })),
       base_(manifest_ && manifest_->base ? Base::of(store, plugins, folder, *manifest_) : nullptr),
       reader_(manifest_ ? plugins.load(manifest_->plugin) : plugin_that_recognizes(plugins, folder_), folder_,
               manifest_ ? whole_catalog(store, plugins, folder, *manifest_) : nullptr, base_.get()) {}

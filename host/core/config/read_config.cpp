@@ -63,11 +63,12 @@ Stream read_stream(const std::string& id, const Table& table, SaveMode default_m
 }
 
 Resume read_resume(const Table& table) {
-  table.allow({"from", "mode", "partial", "branch"});
+  table.allow({"from", "mode", "partial", "branch", "divide"});
   return {.from = table.place("from").value_or("auto").string(),
           .mode = read_enum(table, "mode", {"train", "weights"}, LoadMode::train),
           .partial = table.flag("partial").value_or(false),
-          .branch = table.flag("branch").value_or(false)};
+          .branch = table.flag("branch").value_or(false),
+          .divide = table.flag("divide").value_or(true)};
 }
 
 /// A caller's own table may have a name close to one of Cairn's, as [rnn] is to [run]. So a table counts as mistyped

@@ -30,39 +30,21 @@ class BackgroundSave {
         order_(order),
         sharing_(context.sharing.try_emplace(order.stream.id, order.stream).first->second) {}
 
-  Report write() {
+  /// Gives the manifest on rank 0, once the snapshot has been found whole and the files have been shown to load.
+  Manifest write_and_check() {
     // However the writing ends, the training thread must not go on waiting for it.
-    const std::unique_ptr<Snapshot, void (*)(Snapshot*)> closer(order_.snapshot.get(),
-                                                                [](Snapshot* it) { it->close(); });
-    // An overlapped save of the last step is dropped and made again. In a bucket, a draft would use up its name.
-    if (is_in_bucket() && !order_.snapshot->reads_live()) await_verdict();
-    begin_draft();
-    agree_on_sharing();
-    DeltaBase delta =
-        open_base(context_, order_.stream, order_.plugin.base_choice(), *order_.plan.stored, step(), *draft_);
-    try {
-      reference_ = std::move(delta.reference);
-      base_ = std::move(delta.base);
-      return write_or_share();
-    } catch (const Error& error) {
-      // The base is all that is left for a save to read, and its damage need not cost this save too.
-      if (error.kind() != Kind::damaged || !base_) throw;
-      reference_.reset();
-      base_.reset();
-      return write_again("in full", error);
+    std::unique_ptr<Snapshot, void (*)(Snapshot*)> closer(order_.snapshot.get(), [](Snapshot* it) { it->close(); });
+    const Report report = write();
+    // A save that training waits for may be the job's last. It keeps the tensors, in case a shared file does not load.
+    const bool keeps_tensors = order_.request.mode == SaveMode::sync && shared_bytes_ > 0;
+    if (!keeps_tensors) {
+      closer.reset();
+      await_verdict();
     }
-  }
-
-  /// Gives the manifest on rank 0, once the files have been shown to load.
-  Manifest complete(const Report& report) {
-    try {
-      return assemble_and_check(report);
-    } catch (const Error& error) {
-      if (error.kind() != Kind::damaged || shared_bytes_ == 0) throw;
-      // Training may have gone on to change what was not staged.
-      if (order_.snapshot->reads_live()) fail_for_earlier_file(error);
-      return assemble_and_check(write_again("afresh", error));
-    }
+    Manifest manifest = complete(report, keeps_tensors || !order_.snapshot->reads_live());
+    closer.reset();
+    await_verdict();
+    return manifest;
   }
 
   /// These three are for rank 0.
@@ -84,6 +66,37 @@ class BackgroundSave {
     if (draft_) context_.repository->abandon(*draft_);
   }
 
+ private:
+  Report write() {
+    // An overlapped save of the last step is dropped and made again. In a bucket, a draft would use up its name.
+    if (is_in_bucket() && !order_.snapshot->reads_live()) await_verdict();
+    begin_draft();
+    agree_on_sharing();
+    DeltaBase delta =
+        open_base(context_, order_.stream, order_.plugin.base_choice(), *order_.plan.stored, step(), *draft_);
+    try {
+      reference_ = std::move(delta.reference);
+      base_ = std::move(delta.base);
+      return write_or_share();
+    } catch (const Error& error) {
+      // The base is all that is left for a save to read, and its damage need not cost this save too.
+      if (error.kind() != Kind::damaged || !base_) throw;
+      reference_.reset();
+      base_.reset();
+      return write_again("in full", error);
+    }
+  }
+
+  Manifest complete(const Report& report, bool can_read_again) {
+    try {
+      return assemble_and_check(report);
+    } catch (const Error& error) {
+      if (error.kind() != Kind::damaged || shared_bytes_ == 0) throw;
+      if (!can_read_again) fail_for_earlier_file(error);
+      return assemble_and_check(write_again("afresh", error));
+    }
+  }
+
   void await_verdict() {
     if (!order_.verdict.valid()) return;  // it has been awaited already
     // A rank that is unwinding must not wait here for others, whose training may be waiting for it.
@@ -95,7 +108,6 @@ class BackgroundSave {
     });
   }
 
- private:
   Manifest assemble_and_check(const Report& report) {
     const std::vector<std::string> reports = gather(group_, encode_report(report));
     Manifest manifest;
@@ -238,9 +250,7 @@ void write_and_commit(SaveContext& context, SaveOrder& order, const std::functio
   Group& group = context.commit_group;
   BackgroundSave save(context, order);
   try {
-    const Report report = save.write();
-    save.await_verdict();
-    Manifest manifest = save.complete(report);
+    Manifest manifest = save.write_and_check();
     run_on_rank_zero(group, context.timeout, [&] { on_commit(save.commit(manifest)); });
   } catch (const Error& error) {
     if (group.leads()) {

@@ -66,6 +66,7 @@ std::vector<NamedSetting> settings_for_all_ranks(const Config& config, const Mes
                                                             mesh.data, mesh.tensor, mesh.pipeline, mesh.sharding)},
                                    {"run.dir", kind_of_place(config.dir)},
                                    {"resume.partial", as_written(config.resume.partial)},
+                                   {"resume.divide", as_written(config.resume.divide)},
                                    {"the list of [checkpoint.NAME] tables, by priority,", as_list(streams)}});
   for (const Stream& stream : config.streams) add_stream_settings(stream, *plugins.load(stream.plugin), settings);
   return settings;

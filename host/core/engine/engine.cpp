@@ -66,8 +66,10 @@ void Engine::add_stream(Stream& stream) {
 }
 
 Loader Engine::loader() {
-  return {context_.store,   plugins_,        context_.step_group,   context_.mesh,
-          context_.tracked, config_.timeout, config_.resume.partial};
+  Loader loader{context_.store,   plugins_,        context_.step_group,   context_.mesh,
+                context_.tracked, config_.timeout, config_.resume.partial};
+  if (!config_.resume.divide) loader.relay.least_bytes = UINT64_MAX;
+  return loader;
 }
 
 bool Engine::resumable() const {

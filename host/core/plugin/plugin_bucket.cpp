@@ -139,6 +139,11 @@ class PluginBucket final : public Bucket {
     return std::make_unique<PluginUpload>(table_, upload, path, on_transfer_);
   }
 
+  /// Without a copy on the server, sharing would move the bytes twice.
+  uint64_t sharing_threshold() const override {
+    return table_.copy != nullptr ? Bucket::sharing_threshold() : UINT64_MAX;
+  }
+
   void copy(const Path& from, const Path& to) override {
     if (table_.copy == nullptr) return copy_through_this_process(from, to);
     const std::string source = key_of(from);

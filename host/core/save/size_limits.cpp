@@ -1,7 +1,6 @@
 #include "save/size_limits.h"
 
 #include <algorithm>
-#include <nlohmann/json.hpp>
 #include <set>
 
 #include "base/checksum.h"
@@ -47,7 +46,7 @@ uint64_t count_boxes(const Catalog& catalog) {
 
 void check_manifest_size(const Catalog& stored, const Values& values, uint64_t files) {
   if (files > kMaxEntries) refuse_so_many_files(files);
-  const std::string catalog_text = catalog_to_json(stored).dump();
+  const std::string catalog_text = encode_catalog(stored);
   const std::string values_text = encode_values(values);
   const std::string files_text = join(std::vector(files, std::string(kUsualFileEntry)), ",");
   const uint64_t checksum_bytes = stored.bytes() / kBlockSize * kHexDigits;

@@ -23,19 +23,26 @@ std::string bare_name(const std::string& name) {
 
 }  // namespace
 
-Lookup::Lookup(const Catalog& stored, const std::vector<std::string>& models) : stored_(stored) {
+Lookup::Lookup(const Catalog& stored, const std::vector<std::string>& models)
+    : stored_(stored),
+      bare_names_(std::async(std::launch::deferred, bare_names_in, std::cref(stored))),
+      has_export_names_(!std::ranges::all_of(stored.entries(), &std::string::empty, &TensorInfo::export_name)) {
   const std::vector<std::string> stored_models = models_with_weights(stored);
   if (models.size() == 1 && stored_models.size() == 1) renamed_models_[models[0]] = stored_models[0];
+}
+
+Lookup::BareNames Lookup::bare_names_in(const Catalog& stored) {
+  BareNames names;
   for (const Catalog::Entry& entry : stored.entries()) {
     if (!is_model_state(entry.role)) continue;
-    const auto [known, is_new] = bare_names_.try_emplace({entry.model, bare_name(entry.name)}, entry.name);
+    const auto [known, is_new] = names.try_emplace({entry.model, bare_name(entry.name)}, entry.name);
     if (!is_new) known->second.reset();
   }
   for (const Catalog::Entry& entry : stored.entries()) {
-    if (entry.export_name.empty()) continue;
-    has_export_names_ = true;
-    if (is_model_state(entry.role)) bare_names_.try_emplace({entry.model, bare_name(entry.export_name)}, entry.name);
+    if (is_model_state(entry.role) && !entry.export_name.empty())
+      names.try_emplace({entry.model, bare_name(entry.export_name)}, entry.name);
   }
+  return names;
 }
 
 const std::string& Lookup::stored_model(const std::string& model) const {
@@ -53,8 +60,10 @@ std::optional<size_t> Lookup::find(const std::string& model, const std::string& 
   const std::string& stored_model = this->stored_model(model);
   auto tensor = stored_.find(stored_model, name);
   if (!tensor) {
-    const auto bare = bare_names_.find({stored_model, bare_name(name)});
-    if (bare == bare_names_.end() || !bare->second) return std::nullopt;
+    // Several threads may wait at once, each through a copy of its own.
+    const std::shared_future<BareNames> names = bare_names_;
+    const auto bare = names.get().find({stored_model, bare_name(name)});
+    if (bare == names.get().end() || !bare->second) return std::nullopt;
     tensor = stored_.find(stored_model, *bare->second);
   }
   const size_t untied = stored_.untied(tensor.value());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <future>
 #include <map>
 
 #include "state/catalog.h"
@@ -23,10 +24,14 @@ class Lookup {
   const std::string& stored_model(const std::string& model) const;
 
  private:
+  /// (model, name without prefixes) -> stored name, or nothing if several have it.
+  using BareNames = std::map<std::pair<std::string, std::string>, std::optional<std::string>>;
+
+  static BareNames bare_names_in(const Catalog& stored);
+
   const Catalog& stored_;
   std::map<std::string, std::string> renamed_models_;
-  /// (model, name without prefixes) -> stored name, or nothing if several have it.
-  std::map<std::pair<std::string, std::string>, std::optional<std::string>> bare_names_;
+  std::shared_future<BareNames> bare_names_;  ///< made when a name is first missing, which it seldom is
   /// If the catalog records export names, then its tensors are stored under their training names.
   bool has_export_names_ = false;
 };

@@ -28,6 +28,7 @@ std::vector<Integer> list_from_json(const Json& json, int64_t most) {
 
 Shape shape_from_json(const Json& json) { return list_from_json<int64_t>(json, INT64_MAX); }
 
+/// A manifest has these same fields, but append_tensor and WrittenTensors spell them out for speed.
 Json info_to_json(const TensorInfo& info) {
   Json json{{"model", info.model},
             {"name", info.name},

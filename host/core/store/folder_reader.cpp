@@ -81,7 +81,14 @@ FolderReader::FolderReader(Store& store, Path folder, uint64_t read_unit)
     : store_(store), folder_(std::move(folder)), read_unit_(read_unit) {}
 
 FolderReader::FolderReader(Store& store, Path folder, OutsideLinks links, IsKnown is_known)
-    : store_(store), folder_(std::move(folder)), links_(links), is_known_(std::move(is_known)) {}
+    : FolderReader(store, std::move(folder), links, std::move(is_known), false) {}
+
+FolderReader::FolderReader(Store& store, Path folder, OutsideLinks links, IsKnown is_known, bool is_checkpoint)
+    : store_(store),
+      folder_(std::move(folder)),
+      links_(links),
+      is_known_(std::move(is_known)),
+      is_checkpoint_(is_checkpoint) {}
 
 std::unique_ptr<FirstBlocks> FolderReader::first_blocks_if_remote() const {
   Bucket* const bucket = bucket_at(store_, folder_);
@@ -106,9 +113,8 @@ std::vector<std::string> FolderReader::names() const {
 
 Survey FolderReader::survey() const {
   const std::scoped_lock lock(mutex_);
-  if (!survey_ && is_remote() && is_known_) {
-    // Nearly all of its files are known, so one listing does. Another prefix may have been named by mistake, and be
-    // vast.
+  if (!survey_ && is_remote() && is_checkpoint_) {
+    // Any other prefix may have been named by mistake, and be vast.
     PrefixView view(*bucket_at(store_, folder_), folder_);
     survey_ = survey_folder(view, folder_, links_, is_known_);
   }

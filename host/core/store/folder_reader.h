@@ -23,6 +23,11 @@ class FolderReader {
   FolderReader(Store& store, Path folder) : FolderReader(store, std::move(folder), kBlockSize) {}
   /// The same. Its survey passes over the files that are known.
   FolderReader(Store& store, Path folder, OutsideLinks links, IsKnown is_known = {});
+  /// For the files that users have added to a checkpoint. All others are known, and few, so that in a bucket its survey
+  /// can list the whole prefix at once.
+  static FolderReader for_added_files(Store& store, Path folder, OutsideLinks links, IsKnown is_known) {
+    return {store, std::move(folder), links, std::move(is_known), true};
+  }
   /// Verifies nothing either, and fetches only the pages that are asked for, not whole blocks.
   static FolderReader for_small_reads(Store& store, Path folder) {
     return {store, std::move(folder), kDirectAlignment};
@@ -65,6 +70,7 @@ class FolderReader {
 
  private:
   FolderReader(Store& store, Path folder, uint64_t read_unit);
+  FolderReader(Store& store, Path folder, OutsideLinks links, IsKnown is_known, bool is_checkpoint);
 
   void noting_damage(const std::string& name, const std::function<void()>& work) const;
   void read_ranges(const std::string& name, std::span<const cairn_range> ranges) const;
@@ -82,6 +88,7 @@ class FolderReader {
   std::optional<std::map<std::string, const FileRecord*>> records_;
   OutsideLinks links_ = OutsideLinks::model_files;
   IsKnown is_known_;
+  bool is_checkpoint_ = false;
   mutable std::mutex mutex_;
   mutable std::optional<Survey> survey_;
   mutable std::set<std::string> read_from_;

@@ -157,22 +157,38 @@ const TensorInfo* ObjectDescriber::find_stored(const std::string& name, const st
   return found ? &lookup.catalog()[*found] : nullptr;
 }
 
+const ObjectDescriber::StoredParameter& ObjectDescriber::stored_parameter(const DescribedTensor& parameter) const {
+  if (stored_parameter_.described == &parameter) return stored_parameter_;
+  stored_parameter_ = {&parameter, stored_tensor(parameter.info.name)};
+  if (const TensorInfo* weight = stored_parameter_.weight) {
+    const Catalog& catalog = description_.stored->tensors.catalog();
+    stored_parameter_.candidates = catalog.starting_with(weight->model, weight->name + ":");
+  }
+  return stored_parameter_;
+}
+
 bool ObjectDescriber::fits_stored(const DescribedTensor& parameter) const {
-  const TensorInfo* stored = stored_tensor(parameter.info.name);
-  return stored != nullptr && stored->shape == parameter.whole_shape();
+  const TensorInfo* stored = stored_parameter(parameter).weight;
+  if (stored == nullptr) return false;
+  const std::optional<Shape>& whole = parameter.placement.shape;
+  return whole ? stored->shape == *whole : std::ranges::equal(stored->shape, parameter.handle->view().shape);
 }
 
 const TensorInfo* ObjectDescriber::stored_slot(const DescribedTensor& parameter, const std::string& slot) const {
-  return fits_stored(parameter) ? find_stored(parameter.info.name, values_.qualified(slot)) : nullptr;
+  const auto& [described, weight, candidates] = stored_parameter(parameter);
+  const std::string qualified = values_.qualified(slot);
+  for (const Catalog::Entry& entry : candidates) {
+    if (entry.slot == qualified && entry.name == weight->name) return fits_stored(parameter) ? &entry : nullptr;
+  }
+  return nullptr;
 }
 
 std::vector<const Catalog::Entry*> ObjectDescriber::stored_slots(const DescribedTensor& parameter) const {
   std::vector<const Catalog::Entry*> slots;
   if (!fits_stored(parameter)) return slots;
-  const TensorInfo& weight = *stored_tensor(parameter.info.name);
-  for (const Catalog::Entry& entry :
-       description_.stored->tensors.catalog().starting_with(weight.model, weight.name + ":")) {
-    if (entry.role == Role::slot && entry.name == weight.name) slots.push_back(&entry);
+  const auto& [described, weight, candidates] = stored_parameter(parameter);
+  for (const Catalog::Entry& entry : candidates) {
+    if (entry.role == Role::slot && entry.name == weight->name) slots.push_back(&entry);
   }
   return slots;
 }

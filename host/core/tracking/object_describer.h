@@ -102,11 +102,18 @@ class ObjectDescriber {
   std::vector<const void*> ids() const;
 
  private:
+  struct StoredParameter {
+    const DescribedTensor* described = nullptr;
+    const TensorInfo* weight = nullptr;
+    std::span<const Catalog::Entry> candidates;  ///< its slots are among these
+  };
+
   DescribedTensor& add(const std::string& name, const std::string& slot, Role role,
                        std::unique_ptr<TensorHandle> tensor, Placement placement);
   void check_layout(const Layout& layout, std::vector<std::string> names) const;
   Rule rule_of(const DescribedTensor& tensor) const;
   const TensorInfo* find_stored(const std::string& name, const std::string& slot) const;
+  const StoredParameter& stored_parameter(const DescribedTensor& parameter) const;
   void take_stored_shape(DescribedTensor& tensor) const;
   LocalTensor declare(const DescribedTensor& tensor) const;
 
@@ -115,6 +122,8 @@ class ObjectDescriber {
   ValueDescriber values_;
   std::deque<DescribedTensor> tensors_;
   std::unordered_map<const void*, DescribedTensor*> parameters_;
+  /// The last that was looked up, since an optimizer asks a dozen things about each parameter in turn.
+  mutable StoredParameter stored_parameter_;
 };
 
 }  // namespace cairn

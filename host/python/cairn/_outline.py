@@ -80,7 +80,7 @@ class Outliner:
         places = self._places
         if (ids, addresses) != (places.ids, places.addresses):
             places = self._places = _Places(ids, addresses, plain)
-        signature += (types, list(map(_SHAPE_AND_DTYPE, plain)), places.pattern)
+        signature += (types, list(map(_SHAPE_AND_DTYPE, plain)), places.pattern, places.gpus)
 
         unchanged = signature == self._signature
         if not unchanged:

@@ -11,6 +11,7 @@ using cairn::test::machine;
 namespace {
 
 thread_local int current_device = 0;
+thread_local cudaStreamCaptureMode capture_mode = cudaStreamCaptureModeGlobal;
 thread_local cudaError_t last_error = cudaSuccess;
 
 using Lock = std::unique_lock<std::mutex>;
@@ -111,10 +112,16 @@ cudaError_t cudaFreeHost(void* ptr) {
   return call(body, Releases::yes);
 }
 
+cudaError_t cudaThreadExchangeStreamCaptureMode(cudaStreamCaptureMode* mode) {
+  std::swap(*mode, capture_mode);
+  return cudaSuccess;
+}
+
 cudaError_t cudaHostRegister(void* ptr, size_t size, unsigned flags) {
   const cudaError_t result = call([&](Machine& m, Lock&) {
     device_in_use();
     if (size == 0 || flags != cudaHostRegisterPortable) return misuse("pinned nothing, or for one device only");
+    if (capture_mode != cudaStreamCaptureModeRelaxed) return misuse("pinned memory in a way that spoils a capture");
     const auto* const begin = static_cast<std::byte*>(ptr);
     for (const auto& [other, span] : m.pinned) {
       if (other < begin + size && begin < other + span.size) return misuse("pinned memory twice");

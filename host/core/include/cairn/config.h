@@ -59,7 +59,7 @@ struct Stream {
   OnError on_error = OnError::stop;
   std::string dir{};  ///< if set, takes the place of Config::dir for this stream
   bool share = true;  ///< a file that has not changed is shared with an earlier checkpoint, and not written again
-  /// Promises that a weight does not change while it is frozen, so that it is copied for the first snapshot only.
+  /// Promises that a weight which is frozen at two saves in a row has not changed, so that it is copied only once.
   bool frozen_is_constant = false;
 };
 
@@ -70,6 +70,7 @@ struct Resume {
   LoadMode mode = LoadMode::train;
   bool partial = false;  ///< load the tensors that fit, and leave the others as they are
   bool branch = false;   ///< start from `from` again, even if this run has already done so
+  bool divide = true;    ///< replicas divide the reading of any load, and pass it on to each other
 };
 
 struct Config {
