@@ -78,6 +78,10 @@ bool Engine::resumable() const {
   });
 }
 
+bool Engine::update_may_wait() const {
+  return !origin_checked_ || std::ranges::any_of(savers_, &StreamSaver::validation_may_wait);
+}
+
 bool Engine::is_overlapping() const { return std::ranges::any_of(savers_, &StreamSaver::awaits_validation); }
 
 std::vector<std::string> Engine::saving() const {

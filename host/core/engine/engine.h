@@ -56,7 +56,7 @@ class Engine {
   const Path& dir() const { return context_.dir; }
   bool resumable() const;
   /// Whether before_update() may have to wait, for a snapshot or for the other ranks.
-  bool update_may_wait() const { return !origin_checked_ || is_overlapping(); }
+  bool update_may_wait() const;
   /// Whether a snapshot awaits before_update().
   bool is_overlapping() const;
   std::vector<std::string> saving() const;

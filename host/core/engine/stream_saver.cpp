@@ -182,6 +182,7 @@ std::unique_ptr<StreamSaver::Save> StreamSaver::take_snapshot(const SaveRequest&
 }
 
 void StreamSaver::in_background(Save& save) {
+  save.order.snapshot->let_training_go_first();
   try {
     write_and_commit(context_, save.order, [&](SaveStats saved) { record_commit(save, std::move(saved)); });
     save.committed = true;

@@ -44,6 +44,7 @@ class StreamSaver {
   bool validates_with_others() const {
     return awaits_validation() && save_->order.snapshot->reads_live() && context_.step_group.size() > 1;
   }
+  bool validation_may_wait() const { return awaits_validation() && !save_->order.snapshot->can_finish_at_once(); }
   void validate();
   void reject(const Error& reason);
 

@@ -144,7 +144,20 @@ void Snapshot::stage_during_next_step(const std::vector<Plan::Move>& moves) {
     }
   }
   for (auto& [device, copies] : by_device) paced_.emplace_back(device, std::move(copies));
-  overlapped_ = area_.overlap.submit([this, by_host = std::move(by_host)] { stage(by_host); });
+  // A small state is copied in less time than that, and the next update may be that close too.
+  constexpr uint64_t kSmallState = uint64_t{16} << 20;
+  if (layout_.size > kSmallState) head_start_ends_ = std::chrono::steady_clock::now() + std::chrono::milliseconds(2);
+  overlapped_ = area_.overlap.submit([this, by_host = std::move(by_host)] {
+    let_training_go_first();
+    stage(by_host);
+  });
+}
+
+void Snapshot::let_training_go_first() const { std::this_thread::sleep_until(head_start_ends_); }
+
+bool Snapshot::can_finish_at_once() const {
+  return !reads_live_ && tensors_->devices().empty() &&
+         (!overlapped_.valid() || overlapped_.wait_for(std::chrono::seconds(0)) == std::future_status::ready);
 }
 
 void Snapshot::wait_until_staged() const {

@@ -38,9 +38,14 @@ class Snapshot final : public ItemSource {
   void finish();
   /// Stops the writing of a snapshot that will not be committed. From now on, acquire() throws `reason`.
   void drop(const Error& reason) { live_reader_->revoke(reason); }
+  /// Whether finish() would wait for nothing, and touch no device.
+  bool can_finish_at_once() const;
 
   // For the threads that write.
 
+  /// In `overlap` mode, waits for a moment. Work that starts at once takes the core of the training thread, before that
+  /// has left Cairn and woken the threads of its next step.
+  void let_training_go_first() const;
   std::shared_ptr<const std::byte> acquire(size_t item, uint64_t offset, uint64_t count) override;
   /// Says that writing has finished on every rank, or has failed.
   void close() { live_reader_->close(); }
@@ -69,6 +74,7 @@ class Snapshot final : public ItemSource {
   bool gathers_live_ = false;
   bool holds_training_ = false;
   std::exception_ptr failure_;
+  std::chrono::steady_clock::time_point head_start_ends_;
   std::list<PacedCopies> paced_;         ///< the copies that devices make during the next step
   std::shared_future<void> overlapped_;  ///< ready once the host has made its copies during that step
   std::shared_future<void> all_staged_;  ///< ready once all staged bytes can be read

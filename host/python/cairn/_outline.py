@@ -16,7 +16,7 @@ from cairn._optimizers import Optimizers
 from cairn._sharding import is_dtensor
 from cairn._tensors import PLAIN_TYPES
 
-_SHAPE_AND_DTYPE = attrgetter("shape", "dtype")
+_SHAPE, _DTYPE = attrgetter("shape"), attrgetter("dtype")
 _SHARDING = attrgetter("_spec.mesh", "_spec.placements", "_spec.tensor_meta")
 _STATE_DICT_METHODS = ("state_dict", "_save_to_state_dict", "get_extra_state")
 
@@ -80,7 +80,7 @@ class Outliner:
         places = self._places
         if (ids, addresses) != (places.ids, places.addresses):
             places = self._places = _Places(ids, addresses, plain)
-        signature += (types, list(map(_SHAPE_AND_DTYPE, plain)), places.pattern, places.gpus)
+        signature += (types, list(map(_SHAPE, plain)), list(map(_DTYPE, plain)), places.pattern, places.gpus)
 
         unchanged = signature == self._signature
         if not unchanged:
@@ -108,15 +108,15 @@ def _walk(roots: Sequence[nn.Module], signature: list[Any]) -> tuple[list[nn.Mod
     tensors: list[Any] = []
     for module in modules:
         if module is None:
-            signature.append(None)
+            signature.append(type(None))
             continue
         own = module.__dict__
         children, parameters, buffers = own["_modules"], own["_parameters"], own["_buffers"]
         if buffers:
             buffers = {name: one for name, one in buffers.items() if name not in own["_non_persistent_buffers_set"]}
-        hooks = *own["_state_dict_hooks"], *own["_state_dict_pre_hooks"]
-        traits = type(module), own.get("max_norm") is None, "state_dict" in own
-        signature.append((traits, hooks, tuple(children), tuple(parameters), tuple(buffers)))
+        # One flat list gives the garbage collector the least to do. None keeps the lists of names apart.
+        signature += (type(module), own.get("max_norm") is None, "state_dict" in own, *own["_state_dict_hooks"])
+        signature += (*own["_state_dict_pre_hooks"], None, *children, None, *parameters, None, *buffers)
         modules += children.values()
         tensors += parameters.values()
         tensors += buffers.values()

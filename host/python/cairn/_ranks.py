@@ -3,7 +3,9 @@
 import contextlib
 import itertools
 import time
+from collections.abc import Callable
 from datetime import timedelta
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -12,10 +14,17 @@ from cairn._errors import Error
 
 _DATA_TAG = 0
 _UNUSED_TAG = 1
+_END_TAG = 2
+_RECEIPT_TAG = 3
+_LONG_BYTES = 1 << 16
 _LEAVING_SECONDS = 3
 _checkpointers = itertools.count()
 
 Transfers = list[tuple[int, memoryview]]
+
+
+def _marks_for(transfers: Transfers) -> Transfers:
+    return [(peer, memoryview(bytearray(1))) for peer, data in transfers if len(data) > _LONG_BYTES]
 
 
 class Channel:
@@ -30,13 +39,29 @@ class Channel:
         if self._failure is not None:
             raise Error(self._failure)
         peer = -1
-        try:
-            pending = []
-            for start, transfers in ((group.recv, receives), (group.send, sends)):
-                for peer, data in transfers:
-                    pending.append((peer, start([torch.frombuffer(data, dtype=torch.uint8)], peer, _DATA_TAG)))
-            for peer, work in pending:  # noqa: B007 (the message names the peer)
+
+        def start(call: Callable[..., Any], transfers: Transfers, tag: int) -> list[tuple[int, Any]]:
+            nonlocal peer
+            started = []
+            for peer, data in transfers:
+                started.append((peer, call([torch.frombuffer(data, dtype=torch.uint8)], peer, tag)))
+            return started
+
+        def wait(started: list[tuple[int, Any]]) -> None:
+            nonlocal peer
+            for peer, work in started:  # noqa: B007 (the message names the peer)
                 work.wait()
+
+        try:
+            # Gloo does not end the wait for a message that is half sent when its peer goes, but only for one that has
+            # not begun. So a long message is followed by an end mark and a receipt, which are waited for first.
+            rest = start(group.recv, receives, _DATA_TAG)
+            ends = start(group.recv, _marks_for(receives), _END_TAG)
+            receipts = start(group.recv, _marks_for(sends), _RECEIPT_TAG)
+            rest += start(group.send, sends, _DATA_TAG) + start(group.send, _marks_for(sends), _END_TAG)
+            wait(ends)
+            rest += start(group.send, _marks_for(receives), _RECEIPT_TAG)
+            wait(receipts + rest)
         except RuntimeError as error:
             reason = str(error).splitlines()[0]
             self.hang_up(

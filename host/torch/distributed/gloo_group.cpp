@@ -1,5 +1,7 @@
 #include "distributed/gloo_group.h"
 
+#include <ATen/ops/zeros.h>
+
 #include <torch/csrc/distributed/c10d/Backend.hpp>
 
 #include "cairn/rank_watch.h"
@@ -45,17 +47,36 @@ class GlooGroup final : public Group {
   }
 
  private:
+  using Works = std::vector<c10::intrusive_ptr<c10d::Work>>;
+  using Call = c10::intrusive_ptr<c10d::Work> (c10d::Backend::*)(std::vector<at::Tensor>&, int, int);
+  enum Tag : uint8_t { data, end, receipt };
+
+  /// Gloo does not end the wait for a message that is half sent when its peer goes, but only for one that has not
+  /// begun. So a long message is followed by an end mark and a receipt, which are waited for first.
   void transfer(std::span<const Transfer> sends, std::span<const Transfer> receives) {
-    std::vector<c10::intrusive_ptr<c10d::Work>> works;
-    for (const auto& [peer, bytes] : receives) {
-      std::vector<at::Tensor> tensors = tensor_over(bytes, at::kByte);
-      works.push_back(backend_->recv(tensors, peer, 0));
+    Works ends;
+    Works receipts;
+    Works rest;
+    start(&c10d::Backend::recv, receives, Tag::data, rest);
+    start(&c10d::Backend::recv, receives, Tag::end, ends);
+    start(&c10d::Backend::recv, sends, Tag::receipt, receipts);
+    start(&c10d::Backend::send, sends, Tag::data, rest);
+    start(&c10d::Backend::send, sends, Tag::end, rest);
+    for (const auto& work : ends) work->wait();
+    start(&c10d::Backend::send, receives, Tag::receipt, rest);
+    for (const auto& work : receipts) work->wait();
+    for (const auto& work : rest) work->wait();
+  }
+
+  /// Starts the transfers, or a mark for each that is long.
+  void start(Call call, std::span<const Transfer> transfers, Tag tag, Works& works) {
+    constexpr size_t kLongBytes = size_t{1} << 16;
+    for (const auto& [peer, bytes] : transfers) {
+      if (tag != Tag::data && bytes.size() <= kLongBytes) continue;
+      std::vector<at::Tensor> tensors =
+          tag == Tag::data ? tensor_over(bytes, at::kByte) : std::vector{at::zeros({1}, at::kByte)};
+      works.push_back(std::invoke(call, *backend_, tensors, peer, tag));
     }
-    for (const auto& [peer, bytes] : sends) {
-      std::vector<at::Tensor> tensors = tensor_over(bytes, at::kByte);
-      works.push_back(backend_->send(tensors, peer, 0));
-    }
-    for (const auto& work : works) work->wait();
   }
 
   void communicate(const std::function<void()>& operation) {
