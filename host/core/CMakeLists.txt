@@ -9,6 +9,7 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   base/pages.cpp
   base/path.cpp
   base/quantity.cpp
+  base/shared_memory.cpp
   base/text.cpp
   base/thread_pool.cpp
   base/unicode.cpp
@@ -34,6 +35,7 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   engine/delta_base.cpp
   engine/dry_run.cpp
   engine/engine.cpp
+  engine/file_sharing.cpp
   engine/kept_files.cpp
   engine/scheduler.cpp
   engine/signals.cpp
@@ -50,6 +52,8 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   load/filler.cpp
   load/load.cpp
   load/match.cpp
+  load/relay.cpp
+  load/replicas.cpp
   manifest/history.cpp
   manifest/manifest.cpp
   manifest/markers.cpp
@@ -76,6 +80,7 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   policy/name_clash.cpp
   policy/retention.cpp
   policy/schedule.cpp
+  policy/sharing.cpp
   policy/start.cpp
   repository/bucket/bucket_lease.cpp
   repository/bucket/bucket_listing.cpp
@@ -102,6 +107,7 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   repository/split_repository.cpp
   repository/users_files.cpp
   save/assemble.cpp
+  save/constant_weights.cpp
   save/coverage.cpp
   save/export_dtypes.cpp
   save/gather.cpp
@@ -131,6 +137,7 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   state/tiling.cpp
   store/blocks.cpp
   store/bucket.cpp
+  store/earlier_file.cpp
   store/file_system.cpp
   store/first_blocks.cpp
   store/folder_reader.cpp
@@ -143,20 +150,13 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   store/read_ahead.cpp
   store/store.cpp
   store/survey.cpp
+  tracking/kept_description.cpp
   tracking/object_describer.cpp
   tracking/optimizer_groups.cpp
   tracking/random_state.cpp
   tracking/registry.cpp
   tracking/ties.cpp
-  tracking/value_describer.cpp
-  engine/file_sharing.cpp
-  policy/sharing.cpp
-  store/earlier_file.cpp
-  save/constant_weights.cpp
-  tracking/kept_description.cpp
-  base/shared_memory.cpp
-  load/relay.cpp
-  load/replicas.cpp)
+  tracking/value_describer.cpp)
 # Highway includes this file in itself, once for each instruction set.
 set_source_files_properties(state/float16.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_target_properties(cairn_core PROPERTIES

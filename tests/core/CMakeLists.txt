@@ -6,6 +6,7 @@ cairn_add_test(cairn_core_test
   cast_test.cpp
   chunks_test.cpp
   config_test.cpp
+  constant_weights_test.cpp
   copies_test.cpp
   coverage_test.cpp
   delta_test.cpp
@@ -15,9 +16,11 @@ cairn_add_test(cairn_core_test
   first_release_test.cpp
   foreign_files_test.cpp
   fork_test.cpp
-  listing_cache_test.cpp
+  frozen_test.cpp
+  kept_description_test.cpp
   lineage_test.cpp
   linked_stream_test.cpp
+  listing_cache_test.cpp
   load_check_test.cpp
   load_weights_test.cpp
   log_test.cpp
@@ -25,21 +28,18 @@ cairn_add_test(cairn_core_test
   on_error_test.cpp
   pace_test.cpp
   rank_settings_test.cpp
+  read_count_test.cpp
+  replicas_test.cpp
   restart_test.cpp
   retention_test.cpp
   run_folder_test.cpp
   run_test.cpp
   schedule_test.cpp
+  sharing_test.cpp
   size_limits_test.cpp
   staging_test.cpp
   storage_test.cpp
   torn_snapshot_test.cpp
-  tracking_test.cpp
-  frozen_test.cpp
-  read_count_test.cpp
-  replicas_test.cpp
-  sharing_test.cpp
-  constant_weights_test.cpp
-  kept_description_test.cpp)
+  tracking_test.cpp)
 target_link_libraries(cairn_core_test PRIVATE cairn_plain_state nlohmann_json::nlohmann_json)
 add_dependencies(cairn_core_test cairn_broken_plugins cairn_template)

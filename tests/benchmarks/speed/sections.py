@@ -91,7 +91,10 @@ def resharded(setting: Setting) -> Tables:
 def replicated(setting: Setting) -> Tables:
     case = dataclasses.replace(setting.case(setting.folder), saving=setting.choose(()), sharded=False)
     yield "2 replicas", on_ranks(2, measure_transfers, case)
-    case = Case(setting.small(), setting.folder, setting.repeats, (), (CAIRN,), sharded=False)
+
+
+def four_replicas(setting: Setting) -> Tables:
+    case = Case(setting.large(), setting.folder, setting.repeats, (), (CAIRN,), sharded=False)
     yield "4 replicas", on_ranks(4, measure_transfers, case)
 
 
@@ -184,6 +187,7 @@ SECTIONS: dict[str, Callable[[Setting], Tables]] = {
     "machine": machine,
     "frozen": frozen,
     "replicas": replicated,
+    "four-replicas": four_replicas,
     "disk": on_disk,
     "slow-store": on_slow_store,
     "tensors": many_tensors,
