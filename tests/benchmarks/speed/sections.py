@@ -10,8 +10,8 @@ from pathlib import Path
 from buckets import FASTEST_PEER, PEERS, Place, measure_bucket, measure_bucket_memory
 from from_python import measure_python_training, measure_python_transfers
 from frozen import measure_frozen
-from machine import measure_machine
 from memory import measure_memory
+from memory_rates import measure_machine
 from planes import measure_planes
 from ranks import on_ranks
 from rounds import Samples
