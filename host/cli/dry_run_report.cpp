@@ -38,7 +38,7 @@ void print_summary(const trainer::Job& job, const trainer::Forecast& forecast, c
        {"start", describe_start(job.config, forecast.start)},
        {"steps", forecast.end_step < first ? "none are left" : fmt::format("{} to {}", first, forecast.end_step)},
        {is_in_bucket ? "bucket" : "disk", Cell(space, needed > free ? Style::red : Style::plain)}});
-  // Not an error, since compression may make it fit, and a stream may lie elsewhere.
+  // Not an error, since compression or sharing may make it fit, and a stream may lie elsewhere.
   if (needed > free) log::warning("the disk of {} may be too small for this run", forecast.dir.string());
 }
 
@@ -60,7 +60,7 @@ void add_row(std::vector<Row>& rows, const Stream& stream, const char* action,
 
 void print_notes(const std::vector<Stream>& streams, const PredictedFolder& predicted) {
   print_line();
-  print_line("New sizes are those of the tensors, before any compression.");
+  print_line("New sizes are those of the tensors, before any compression or sharing of files.");
   if (!predicted.replaced.empty()) print_line("The log says which of those replaced are kept under another name.");
   for (const Stream& stream : streams) {
     if (stream.every.seconds > 0 || stream.every.overhead > 0) {

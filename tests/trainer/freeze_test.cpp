@@ -124,6 +124,14 @@ TEST(Freeze, RefusesAPatternThatMatchesNothingAndSuggestsOneThatDoes) {
   EXPECT_THAT(error_of_freezing("['*embed*']"), HasSubstr("The names are transformer.wte.weight"));
 }
 
+TEST(Freeze, RefusesAPatternThatWouldNotMatchWhatItSeemsTo) {
+  EXPECT_THAT(error_of_freezing("['*.h.[0-11].*']"), HasSubstr("one of single digits"));
+  EXPECT_THAT(error_of_freezing("'[*wte*]'"), HasSubstr("looks like a list"));
+  EXPECT_THAT(error_of_freezing("'*wte*,*wpe*'"), HasSubstr("looks like a list"));
+  EXPECT_EQ(SmallRun({"train.freeze=['*.[0-9].*']"}).frozen_names(),
+            SmallRun({"train.freeze=['transformer.h.*']"}).frozen_names());
+}
+
 TEST(Freeze, RefusesToLeaveNothingToTrain) {
   EXPECT_THAT(error_of_freezing("['*']"), HasSubstr("nothing to train"));
   // The head is frozen along with the embedding.

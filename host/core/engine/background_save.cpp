@@ -54,7 +54,7 @@ class BackgroundSave {
     SaveStats saved = context_.committer->commit(order_.stream, draft, manifest, order_.request.scheduled);
     if (sharing_.is_on()) sharing_.note_commit(order_.token, saved.path, manifest, threshold);
     if (shared_bytes_ > 0) {
-      log::debug("{} shares {} with an earlier checkpoint", saved.path.string(), format_size(shared_bytes_));
+      log::info("{} shares {} with an earlier checkpoint", saved.path.string(), format_size(shared_bytes_));
     }
     return saved;
   }

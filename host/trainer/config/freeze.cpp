@@ -2,6 +2,8 @@
 
 #include <fnmatch.h>
 
+#include <regex>
+
 #include "base/fail.h"
 #include "base/text.h"
 #include "config/check_config.h"
@@ -12,6 +14,17 @@ namespace {
 std::vector<std::string> names_matching(const std::string& pattern, std::vector<std::string> names) {
   std::erase_if(names, [&](const std::string& name) { return fnmatch(pattern.c_str(), name.c_str(), 0) != 0; });
   return names;
+}
+
+/// These are valid globs, but never mean what their writer thinks. Nothing if the pattern is none of them.
+std::optional<std::string> pitfall_in(const std::string& pattern) {
+  if (pattern.find(',') != std::string::npos || (pattern.starts_with('[') && pattern.ends_with(']'))) {
+    return R"(which looks like a list. Write one as ["*embed*", "*norm*"], and in a shell put '' around all of it.)";
+  }
+  if (std::regex_search(pattern, std::regex(R"(\[[^\]]*(\d\d-\d|\d-\d\d))"))) {
+    return R"(but a range in brackets is one of single digits. Layers 0 to 11 are ["*.[0-9].*", "*.1[01].*"].)";
+  }
+  return std::nullopt;
 }
 
 /// The usual mistake is to give a module's name, or a part of a name.
@@ -29,6 +42,10 @@ std::string suggest_pattern(const std::string& pattern, const std::vector<std::s
 std::set<std::string> names_to_freeze(const TrainConfig& config, const std::vector<std::string>& names) {
   std::set<std::string> frozen;
   for (const std::string& pattern : config.train.freeze) {
+    if (const auto pitfall = pitfall_in(pattern)) {
+      fail(Kind::usage, "{} has the pattern '{}', {}", key_title(config.checkpoints, "train.freeze"),
+           printable(pattern), *pitfall);
+    }
     const std::vector<std::string> matched = names_matching(pattern, names);
     if (matched.empty()) {
       fail(Kind::usage, "{} has the pattern '{}', which matches no parameter. {}",
