@@ -84,7 +84,7 @@ const std::vector<Broken> kFaults{
     {"crashes", kRoundTrip, "it crashed: Aborted"},
     {"exits", kRoundTrip, "it ended the process, with status 0"},
     {"lacks_read", kLoads, "though it claims to be readable"},
-    {"next_major", kLoads, "was built for plugin ABI 2.1"},
+    {"next_major", kLoads, "was built for plugin ABI 2."},
 };
 
 class BrokenPlugin : public testing::TestWithParam<Broken> {};

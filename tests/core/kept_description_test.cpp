@@ -1,6 +1,8 @@
 // When a save may use the description of the last one.
 #include <gmock/gmock.h>
 
+#include <ranges>
+
 #include "base/fail.h"
 #include "support/errors.h"
 #include "tracking/registry.h"
@@ -57,9 +59,9 @@ class KeptDescriptionTest : public testing::Test {
   /// It lists the tensors backwards.
   std::optional<Outline> outline(ObjectDescriber& model) {
     Outline outline{.unchanged = std::exchange(outlined_count_, tensors_.size()) == tensors_.size()};
-    for (auto tensor = tensors_.rbegin(); tensor != tensors_.rend(); ++tensor) {
-      outline.ids.push_back(tensor->second.get());
-      outline.memory.push_back(tensor->second);
+    for (const auto& [name, memory] : tensors_ | std::views::reverse) {
+      outline.ids.push_back(memory.get());
+      outline.memory.push_back(memory);
     }
     model.values().store("rate", rate_, ValueScope::global);
     return outline;

@@ -232,7 +232,7 @@ TEST_F(Replicas, EachReadsAllIfTheyAreToldNotToDivide) {
     declare_mebibytes(state, kMebibytes);
     engine.resume();
   });
-  EXPECT_GE(disk.bytes(), uint64_t{2 * kMebibytes} << 20);
+  EXPECT_GE(disk.bytes(), 2 * (uint64_t{kMebibytes} << 20));
 }
 
 TEST_F(Replicas, OnlyWhatCannotBeReadInSharedMemoryCrossesTheGroup) {

@@ -197,6 +197,7 @@ TEST_F(SnapshotTest, StagesAsMuchAsTheLimitAllowsAndNothingForABlockingSave) {
 
 TEST_F(SnapshotTest, BytesAreNotReadLiveOnceTrainingHasGoneOn) {
   Snapshot snapshot(group_, plan_, tensors_, {SaveMode::async, 64}, area_);
+  snapshot.take();
   for (size_t item = 0; item < plan_.items.size(); ++item) {
     if (plan_.items[item].bytes() > 0) snapshot.acquire(item, 0, plan_.items[item].bytes());
   }
@@ -206,6 +207,7 @@ TEST_F(SnapshotTest, BytesAreNotReadLiveOnceTrainingHasGoneOn) {
 
 TEST_F(SnapshotTest, NoMoreIsWrittenOfOneThatWasDropped) {
   Snapshot snapshot(group_, plan_, tensors_, {SaveMode::overlap}, area_);
+  snapshot.take();
   EXPECT_NE(snapshot.acquire(0, 0, 4), nullptr);
   snapshot.drop(Error(Error::Kind::cancelled, "never validated"));
   EXPECT_THAT([&] { snapshot.acquire(0, 4, 4); }, Fails(Error::Kind::cancelled, "never validated"));
@@ -239,6 +241,7 @@ TEST_F(SnapshotTest, TensorsThatMustBeCopiedToBeReadAreCopiedFewAtATime) {
   }
   plan_ = make_plan(group_, {}, plugin_, {tensors_.begin(), tensors_.end()});
   Snapshot snapshot(group_, plan_, tensors_, {SaveMode::sync}, area_);
+  snapshot.take();
   for (size_t item = 0; item < plan_.items.size(); ++item) {
     snapshot.acquire(item, 0, 4);
     EXPECT_THAT(token.use_count() - 1, testing::AnyOf(1, 2));

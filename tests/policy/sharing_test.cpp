@@ -48,7 +48,7 @@ TEST(ChooseSharing, NothingBeforeTheLastMilestoneIsAFallback) {
 }
 
 TEST(ChooseSharing, WhateverComesBeforeACheckpointAfterAnyPruningWasAmongItsFallbacks) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the same cases every time
   const auto below = [&](int64_t limit) { return static_cast<int64_t>(random() % limit); };
   for (int trial = 0; trial < 200; ++trial) {
     const Keep keep{.last = below(4), .best = below(3), .metric = "loss", .every_steps = below(2) * below(7)};

@@ -68,8 +68,9 @@ std::string text_of(const Fields&... fields) {
 std::string effect_of(const Config& it) {
   const Stream& stream = it.streams.at(0);
   return text_of(it.seed, it.overwrite, it.handle_signals, it.timeout, it.resume.from, it.resume.mode,
-                 it.resume.partial, it.resume.branch, it.plugin_dirs.size(), stream.name, stream.mode, stream.priority,
-                 stream.on_error, stream.staging_limit, stream.keep.prefer, stream.share, stream.frozen_is_constant);
+                 it.resume.partial, it.resume.branch, it.resume.divide, it.plugin_dirs.size(), stream.name, stream.mode,
+                 stream.priority, stream.on_error, stream.staging_limit, stream.keep.prefer, stream.share,
+                 stream.frozen_is_constant);
 }
 
 std::string effect_of(const TrainConfig& config) {
