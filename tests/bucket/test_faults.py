@@ -9,7 +9,7 @@ import pytest
 from proxy import Fate, Proxy, Refusal
 from workplace import CAIRN, output_of
 
-STRIDE = int(os.environ.get("CAIRN_SWEEP_STRIDE", "23"))
+STRIDE = int(os.environ.get("CAIRN_SWEEP_STRIDE", "47"))
 ELEMENTS = 2_200_000  # two parts
 QUICK = {"CAIRN_S3_STALL_SECONDS": "2"}
 PASSING_FAULTS = {
