@@ -40,7 +40,8 @@ Library::Library(const Path& file, std::vector<Path> plugin_dirs)
 void Library::check_table() const {
   object_.require(table_.name != nullptr, "`name`, or `size` is not set");
   object_.require(table_.create != nullptr && table_.destroy != nullptr, "`create` or `destroy`");
-  object_.require(table_.plan != nullptr && table_.save != nullptr, "`plan` or `save`");
+  const bool only_reads = readable() && !resumable() && table_.plan == nullptr && table_.save == nullptr;
+  object_.require(only_reads || (table_.plan != nullptr && table_.save != nullptr), "`plan` or `save`");
   object_.require(!readable() || (table_.open != nullptr && table_.read != nullptr && table_.close != nullptr),
                   "`open`, `read` or `close`, though it claims to be readable");
   object_.require(options_.size() == table_.option_count, "`options`");

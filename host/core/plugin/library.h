@@ -29,6 +29,7 @@ class Library {
   const cairn_plugin& table() const { return table_; }
   std::string name() const { return table_.name; }
   bool readable() const { return (table_.capabilities & (CAIRN_READABLE | CAIRN_RESUMABLE)) != 0; }
+  bool writable() const { return table_.save != nullptr; }
   bool resumable() const { return (table_.capabilities & CAIRN_RESUMABLE) != 0; }
   const std::vector<cairn_option>& options() const { return options_; }
 

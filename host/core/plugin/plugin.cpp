@@ -125,6 +125,10 @@ cairn_attachments Plugin::attachments_extension() const {
   return extension_of<cairn_attachments>(*library_, CAIRN_EXTENSION_ATTACHMENTS);
 }
 
+cairn_foreign Plugin::foreign_extension() const {
+  return extension_of<cairn_foreign>(*library_, CAIRN_EXTENSION_FOREIGN);
+}
+
 bool Plugin::accepts(const Attachment& attachment) const {
   return attachment.name.find('/') == std::string::npos || attachments_extension().nested != 0;
 }

@@ -59,6 +59,7 @@ class Plugin {
 
   /// All zero if the plugin does not have that extension.
   cairn_attachments attachments_extension() const;
+  cairn_foreign foreign_extension() const;
   /// For a conversion, before `plan`.
   void preview(const std::vector<Attachment>& attachments);
 

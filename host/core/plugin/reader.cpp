@@ -1,5 +1,8 @@
 #include "plugin/reader.h"
 
+#include <cstring>
+#include <utility>
+
 #include "base/fail.h"
 #include "base/text.h"
 #include "cairn/limits.hpp"
@@ -89,8 +92,43 @@ std::vector<Attachment> Reader::embedded_attachments() const {
   return std::move(gathering.attachments);
 }
 
+std::string_view Reader::foreign_contents() const {
+  const cairn_foreign extension = plugin_.foreign_extension();
+  if (extension.contents == nullptr) return {};
+  cairn_bytes json{};
+  boundary_.call([&](cairn_message* message) { return extension.contents(reader_.get(), &json, message); });
+  return {static_cast<const char*>(json.data), json.count};
+}
+
+void Reader::present_as(std::shared_ptr<const Catalog> catalog, std::vector<TensorSource> sources) {
+  original_ = std::exchange(catalog_, std::move(catalog));
+  sources_ = std::move(sources);
+}
+
+void Reader::with_deferred_checks(const std::function<void()>& work) {
+  const cairn_foreign extension = plugin_.foreign_extension();
+  if (extension.defer_checks == nullptr || extension.finish_checks == nullptr) return work();
+  extension.defer_checks(reader_.get());
+  work();
+  boundary_.call([&](cairn_message* message) { return extension.finish_checks(reader_.get(), message); });
+}
+
+void Reader::ask_for_sources(std::vector<Request>& requests) const {
+  std::vector<Request> stored;
+  for (Request& request : requests) {
+    const auto& [tensor, number] = sources_[request.tensor];
+    if (tensor) {
+      stored.push_back({*tensor, std::move(request.slice), request.destination});
+    } else {
+      std::memcpy(request.destination, &number, sizeof number);
+    }
+  }
+  requests = std::move(stored);
+}
+
 void Reader::read(std::vector<Request> requests) {
   std::erase_if(requests, [](const Request& request) { return request.slice.count() == 0; });
+  if (original_) ask_for_sources(requests);
   if (requests.empty()) return;
   const PointerArray asked(requests, [&](const Request& request) {
     return cairn_request{sizeof(cairn_request), view_ ? request.tensor : plugin_index_[request.tensor],

@@ -12,6 +12,12 @@ struct Request {
   std::byte* destination = nullptr;
 };
 
+/// Where a tensor's elements come from: the tensor with this index in a reader's catalog, or else one number.
+struct TensorSource {
+  std::optional<size_t> tensor;
+  int64_t number = 0;  ///< for a scalar of int64
+};
+
 /// A folder that a plugin has opened. One call at a time.
 class Reader {
  public:
@@ -31,13 +37,22 @@ class Reader {
   /// The attachments that have no file of their own.
   std::vector<Attachment> embedded_attachments() const;
 
+  /// All that another program's checkpoint holds, as a nested value. Empty if it has only weights.
+  std::string_view foreign_contents() const;
+  /// Makes `catalog` the reader's own, with a source in the present one for each tensor. At most once.
+  void present_as(std::shared_ptr<const Catalog> catalog, std::vector<TensorSource> sources);
+
   void read(std::vector<Request> requests);
+  /// Runs `work`, in which a plugin may verify bytes later than read() gives them, and so need not read any twice.
+  /// Rely on nothing that was read until this has returned.
+  void with_deferred_checks(const std::function<void()>& work);
 
  private:
   static cairn_status add_tensor(void* context, const cairn_tensor* tensor, cairn_message* message);
   static cairn_status add_attachment(void* context, const char* model, const char* name, const char* file,
                                      cairn_message* message);
   void adopt_described();
+  void ask_for_sources(std::vector<Request>& requests) const;
 
   Plugin plugin_;
   mutable Boundary boundary_;
@@ -47,6 +62,8 @@ class Reader {
   std::vector<Catalog::Entry> described_;
   /// For a described folder, the plugin's index of each tensor in the catalog.
   std::vector<uint64_t> plugin_index_;
+  std::shared_ptr<const Catalog> original_;  ///< after present_as(), the catalog from before it
+  std::vector<TensorSource> sources_;
   std::vector<AttachmentFile> attachments_;
   std::unique_ptr<void, void (*)(void*)> reader_;
 };

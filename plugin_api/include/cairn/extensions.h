@@ -64,6 +64,21 @@ typedef struct cairn_attachments {
                            void* user, cairn_message* message);
 } cairn_attachments;
 
+/* Since 1.3. For reading another program's checkpoints, which hold more than weights. */
+#define CAIRN_EXTENSION_FOREIGN "cairn.foreign/1"
+typedef struct cairn_foreign {
+  uint32_t size;
+  /* Optional. Lends all that the source holds as one nested value, in the JSON of docs/formats.md, until `close`.
+   * The host finds optimizers, counters and other state in it, so that a run can resume from the source. Tensors
+   * other than the weights are added with CAIRN_ROLE_OTHER. Leave `json` empty if there are only weights. */
+  cairn_status (*contents)(void* reader, cairn_bytes* json, cairn_message* message);
+  /* Optional, as a pair, for a format whose checksums cover more than one request does. After `defer_checks`, `read`
+   * may give bytes that it has not verified yet. The host relies on none of them until `finish_checks` has
+   * succeeded, which verifies them all and ends the deferral. */
+  void (*defer_checks)(void* reader);
+  cairn_status (*finish_checks)(void* reader, cairn_message* message);
+} cairn_foreign;
+
 /* ---- Offered by the host --------------------------------------------------------------------- */
 
 /* For reading the base that CAIRN_EXTENSION_DELTA has asked for. The table is cairn_bases. */

@@ -29,7 +29,7 @@ extern "C" {
 
 /* A host runs every plugin of its own major version, whatever the minor one. */
 #define CAIRN_ABI_MAJOR 1
-#define CAIRN_ABI_MINOR 2
+#define CAIRN_ABI_MINOR 3
 
 /* ---- Errors ---------------------------------------------------------------------------------- */
 
@@ -215,6 +215,11 @@ typedef struct cairn_source {
    * manifest, it leaves out hidden files, nested checkpoints and links that could be to private files. */
   cairn_status (*list)(void* context, cairn_status (*visit)(void* user, const char* name), void* user,
                        cairn_message* message);
+  /* Since 1.3. The file in this folder that the user named, or null if they named the folder. Other files can
+   * still be read by name, but `list` has them only if they are this file's model folder. */
+  const char* file;
+  /* Since 1.3. What the user chose by writing PATH#PART, or null. A plugin that knows no such part fails in `open`. */
+  const char* part;
 } cairn_source;
 
 /* A read-only file that belongs with a model, such as "config.json" or a tokenizer's. */
@@ -364,15 +369,16 @@ typedef struct cairn_plugin {
   void (*destroy)(void* instance);
 
   /* On the training thread: at startup, so that bad settings show at once, and whenever the catalog
-   * changes. The answer must depend on the catalog, the rank and the options alone. */
+   * changes. The answer must depend on the catalog, the rank and the options alone.
+   * Since 1.3, a plugin that only reads leaves both this and `save` null. */
   cairn_status (*plan)(void* instance, const cairn_plan* plan, cairn_message* message);
   /* On a background thread of every rank, even one with no items. It may block. */
   cairn_status (*save)(void* instance, const cairn_save* save, cairn_message* message);
   /* Optional. On a background thread of rank 0, once every rank has saved. */
   cairn_status (*finalize)(void* instance, const cairn_finalize* finalize, cairn_message* message);
 
-  /* Optional. Sets `*recognized` to 1 for a folder with no manifest that `open` can read, or can at
-   * least explain. */
+  /* Optional. Sets `*recognized` to 1 for a source with no manifest that `open` can read, or can at
+   * least explain. Only a plugin of version 1.3 or later is asked about a source with a `file` or a `part`. */
   cairn_status (*probe)(void* instance, const cairn_source* source, uint32_t* recognized, cairn_message* message);
   /* On the loading thread. The files may come from a stranger: check all that you parse. */
   cairn_status (*open)(void* instance, const cairn_open* open, void** reader, cairn_message* message);

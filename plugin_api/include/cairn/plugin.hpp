@@ -6,7 +6,7 @@
 //       static constexpr std::array kOptions{size_option(...)};    // optional
 //       Mine(Host host, const Options& options);                   // optional
 //
-//       void plan(const Plan& plan);
+//       void plan(const Plan& plan);                               // a plugin that only reads has neither
 //       void save(const Save& save);
 //       void finalize(const Finalize& finalize);                   // optional
 //
@@ -20,7 +20,8 @@
 //     };
 //     CAIRN_EXPORT_PLUGIN(Mine)
 //
-// The Reader may also have `std::vector<EmbeddedAttachment> embedded_attachments()`.
+// The Reader may also have `std::vector<EmbeddedAttachment> embedded_attachments()`. For CAIRN_EXTENSION_FOREIGN, it
+// may have `std::string_view foreign_contents()`, and the pair `void defer_checks() noexcept`, `void finish_checks()`.
 //
 // plugin.h says when each is called, and on which thread. To fail, throw Error. Host functions throw
 // it too, and no exception reaches the host.
@@ -71,8 +72,10 @@ class Exported {
     table.options = kOptionPointers.empty() ? nullptr : kOptionPointers.data();
     table.create = create;
     table.destroy = destroy;
-    table.plan = plan;
-    table.save = save;
+    if constexpr (kWrites || !kReadable || Plugin::kInfo.resumable) {
+      table.plan = plan;
+      table.save = save;
+    }
     if constexpr (requires { &Plugin::finalize; }) table.finalize = finalize;
     if constexpr (requires { &Plugin::probe; }) table.probe = probe;
     if constexpr (kReadable) {
@@ -81,16 +84,22 @@ class Exported {
       table.read = read<Reader>;
       table.close = close<Reader>;
     }
-    if constexpr (kUnpacks || kChoosesBase || kHandlesAttachments || kExtends) table.extension = extension;
+    if constexpr (kUnpacks || kChoosesBase || kHandlesAttachments || kForeign || kExtends) table.extension = extension;
     return table;
   }
 
  private:
+  // A plugin with overloads of these has no address to take, so the calls count too.
+  static constexpr bool kWrites = requires { &Plugin::plan; } || requires { &Plugin::save; } ||
+                                  requires(Plugin& plugin, Save call) { plugin.save(call); };
   static constexpr bool kUnpacks = requires { &Plugin::unpack; };
   static constexpr bool kChoosesBase = requires { &Plugin::choose_base; };
   static constexpr bool kPreviews = requires { &Plugin::preview_attachments; };
   static constexpr bool kEmbeds = requires(Plugin& plugin, Open call) { plugin.open(call).embedded_attachments(); };
   static constexpr bool kHandlesAttachments = Plugin::kInfo.nested_attachments || kPreviews || kEmbeds;
+  static constexpr bool kHasContents = requires(Plugin& plugin, Open call) { plugin.open(call).foreign_contents(); };
+  static constexpr bool kDefersChecks = requires(Plugin& plugin, Open call) { plugin.open(call).defer_checks(); };
+  static constexpr bool kForeign = kHasContents || kDefersChecks;
   static constexpr bool kExtends = requires { &Plugin::extension; };
 
   static constexpr std::span<const cairn_option> kOptions = []() -> std::span<const cairn_option> {
@@ -191,7 +200,31 @@ class Exported {
     return table;
   }
 
+  static constexpr cairn_foreign foreign_table() {
+    using Reader = decltype(std::declval<Plugin&>().open(std::declval<Open>()));
+    cairn_foreign table{sizeof(cairn_foreign), nullptr, nullptr, nullptr};
+    if constexpr (kHasContents) {
+      table.contents = [](void* reader, cairn_bytes* json, cairn_message* message) {
+        return guard(message, [&] {
+          const std::string_view text = static_cast<Reader*>(reader)->foreign_contents();
+          *json = {text.data(), text.size()};
+        });
+      };
+    }
+    if constexpr (kDefersChecks) {
+      table.defer_checks = [](void* reader) noexcept { static_cast<Reader*>(reader)->defer_checks(); };
+      table.finish_checks = [](void* reader, cairn_message* message) {
+        return guard(message, [&] { static_cast<Reader*>(reader)->finish_checks(); });
+      };
+    }
+    return table;
+  }
+
   static const void* extension(const char* id) noexcept {
+    if constexpr (kForeign) {
+      static constexpr cairn_foreign kForeignTable = foreign_table();
+      if (std::string_view(id) == CAIRN_EXTENSION_FOREIGN) return &kForeignTable;
+    }
     if constexpr (kUnpacks) {
       static constexpr cairn_unpack kUnpack{sizeof(cairn_unpack), unpack};
       if (std::string_view(id) == CAIRN_EXTENSION_UNPACK) return &kUnpack;

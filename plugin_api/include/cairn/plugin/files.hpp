@@ -1,6 +1,7 @@
 // A checkpoint's files, as the host lends them for writing and for reading.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <exception>
 #include <optional>
@@ -79,6 +80,11 @@ class Source {
   std::string path() const { return source_->path; }
   std::string path(const std::string& name) const { return path() + "/" + name; }
 
+  /// The file that the user named. Empty if they named the folder.
+  std::string file() const { return has_choice() && source_->file != nullptr ? source_->file : ""; }
+  /// What the user chose by writing PATH#PART. Empty if nothing.
+  std::string part() const { return has_choice() && source_->part != nullptr ? source_->part : ""; }
+
   /// Nothing if there is no such file.
   std::optional<uint64_t> find(const std::string& name) const {
     uint64_t size = 0;
@@ -127,6 +133,9 @@ class Source {
   }
 
  private:
+  /// An older host's struct ends before `file`.
+  bool has_choice() const { return source_->size > offsetof(cairn_source, part); }
+
   const cairn_source* source_;
 };
 
