@@ -15,6 +15,8 @@ dependencies:
   - tomlplusplus=3.3.0
   - zstd=1.5.7
   - xxhash=0.8.3
+  - libzip=1.12.1
+  - libdeflate=1.25
   - libhwy=1.4.0
   - cli11=2.7.2
   - fmt=12.1.0
