@@ -18,6 +18,7 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   checkpoint/base.cpp
   checkpoint/checkpoint.cpp
   checkpoint/edits.cpp
+  checkpoint/foreign_source.cpp
   checkpoint/host_files.cpp
   checkpoint/named_weights.cpp
   checkpoint/side_files.cpp
@@ -148,6 +149,7 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   store/object_files.cpp
   store/prefix_view.cpp
   store/read_ahead.cpp
+  store/source_path.cpp
   store/store.cpp
   store/survey.cpp
   tracking/kept_description.cpp

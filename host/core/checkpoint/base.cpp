@@ -31,7 +31,7 @@ Base::Base(Store& store, PluginPath& plugins, const Path& folder, const Catalog&
 
 std::unique_ptr<Base> Base::at(Store& store, PluginPath& plugins, const Path& folder, const Catalog& delta,
                                const std::string& hash) {
-  if (!is_folder(store, folder)) fail(Kind::usage, "it is not there");
+  if (!find_source(store, folder)) fail(Kind::usage, "it is not there");
   const auto open = [&](const IsKnown& passed_over) {
     auto base = std::make_unique<Base>(store, plugins, folder, delta, passed_over);
     if (!base->has_hash(hash)) fail(Kind::usage, "it has other weights");
@@ -40,7 +40,8 @@ std::unique_ptr<Base> Base::at(Store& store, PluginPath& plugins, const Path& fo
   try {
     return open({});
   } catch (const Error& error) {
-    if (error.kind() == Kind::io || is_checkpoint(store, folder) || !may_name_weights({store, folder})) throw;
+    if (error.kind() == Kind::io || is_checkpoint(store, folder)) throw;
+    if (!is_folder(store, folder) || !may_name_weights({store, folder})) throw;
   }
   // 1.0 took the weights of the usual names, whatever the config said.
   return open(is_config_file);

@@ -6,28 +6,12 @@
 #include "base/log.h"
 #include "cairn/model_files.hpp"
 #include "checkpoint/base.h"
+#include "checkpoint/foreign_source.h"
 #include "checkpoint/host_files.h"
 #include "checkpoint/named_weights.h"
 
 namespace cairn {
 namespace {
-
-std::shared_ptr<const Library> plugin_that_recognizes(PluginPath& plugins, const FolderReader& folder) {
-  std::vector<std::string> names = plugins.names();
-  std::ranges::stable_partition(names, [&](const std::string& name) { return plugins.is_loaded(name); });
-  for (const std::string& name : names) {
-    std::optional<Plugin> plugin;
-    try {
-      plugin.emplace(plugins.load(name));
-    } catch (const Error& error) {
-      log::debug("{}", error.what());
-      continue;
-    }
-    if (plugin->recognizes(folder)) return plugins.load(name);
-  }
-  fail(Kind::usage, "{} is no checkpoint: it has no {}, and no plugin recognizes it as a model folder",
-       folder.path().string(), kManifestName);
-}
 
 bool may_be_unpacked_shards(const Manifest& manifest) {
   return manifest.plugin == "hf_export" && manifest.stream.empty() &&
@@ -62,17 +46,18 @@ std::shared_ptr<const Catalog> whole_catalog(Store& store, PluginPath& plugins, 
 
 }  // namespace
 
-Checkpoint::Checkpoint(Store& store, PluginPath& plugins, const Path& folder, OutsideLinks links,
+Checkpoint::Checkpoint(Store& store, PluginPath& plugins, const Path& path, OutsideLinks links,
                        const IsKnown& passed_over)
-    : manifest_(read_manifest_if_any(store, folder)),
-      folder_(manifest_ ? FolderReader(store, folder, manifest_->files)
-                        : FolderReader(store, folder, links, passed_over)),
+    : path_(path),
+      manifest_(read_manifest_if_any(store, path)),
+      folder_(manifest_ ? FolderReader(store, path, manifest_->files)
+                        : open_foreign_source(store, path, links, passed_over)),
       unverified_(FolderReader::for_added_files(
-          store, folder, links,
+          store, folder_.path(), links,
           [this](const std::string& name) { return name == kManifestName || folder_.is_recorded(name); })),
-      base_(manifest_ && manifest_->base ? Base::of(store, plugins, folder, *manifest_) : nullptr),
+      base_(manifest_ && manifest_->base ? Base::of(store, plugins, path, *manifest_) : nullptr),
       reader_(manifest_ ? plugins.load(manifest_->plugin) : plugin_that_recognizes(plugins, folder_), folder_,
-              manifest_ ? whole_catalog(store, plugins, folder, *manifest_) : nullptr, base_.get()) {}
+              manifest_ ? whole_catalog(store, plugins, path, *manifest_) : nullptr, base_.get()) {}
 
 Checkpoint::~Checkpoint() = default;
 

@@ -9,16 +9,18 @@ namespace cairn {
 
 class Base;
 
-/// A checkpoint opened for reading, or a folder from elsewhere that some plugin recognizes.
+/// A checkpoint opened for reading, or a folder or file from elsewhere that some plugin recognizes.
 class Checkpoint {
  public:
-  /// In a folder from elsewhere, the plugin is not shown the files that `passed_over` picks.
-  Checkpoint(Store& store, PluginPath& plugins, const Path& folder, OutsideLinks links = OutsideLinks::model_files,
+  /// `path` is as resolve_checkpoint gives it. In a folder from elsewhere, the plugin is not shown the files that
+  /// `passed_over` picks.
+  Checkpoint(Store& store, PluginPath& plugins, const Path& path, OutsideLinks links = OutsideLinks::model_files,
              const IsKnown& passed_over = {});
   ~Checkpoint();
 
-  const Path& path() const { return folder_.path(); }
-  /// Nothing for a folder from elsewhere.
+  /// As it was named, so it may be a file or end in #PART. folder() has the pieces.
+  const Path& path() const { return path_; }
+  /// Nothing for a folder or file from elsewhere.
   const std::optional<Manifest>& manifest() const { return manifest_; }
   bool resumable() const { return manifest_ && manifest_->resumable; }
   const Catalog& catalog() const { return *reader_.catalog(); }
@@ -34,6 +36,7 @@ class Checkpoint {
   std::vector<Reader::AttachmentFile> attachment_files() const;
 
  private:
+  Path path_;
   std::optional<Manifest> manifest_;
   FolderReader folder_;
   FolderReader unverified_;

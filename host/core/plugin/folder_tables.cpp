@@ -13,6 +13,8 @@ cairn_status close_file(cairn_file* file, cairn_message* message) {
   return file->boundary->serve(message, [&] { file->writer->close(); });
 }
 
+const char* null_if_empty(const std::string& text) { return text.empty() ? nullptr : text.c_str(); }
+
 }  // namespace
 
 bool is_host_file(const std::string& name) {
@@ -38,7 +40,14 @@ SourceTable::SourceTable(const FolderReader& folder, Boundary& boundary, BaseWei
     : folder_(folder),
       boundary_(boundary),
       base_(base, boundary),
-      abi_{sizeof(cairn_source), folder.path().c_str(), this, file_size, read, list} {}
+      abi_{sizeof(cairn_source),
+           folder.path().c_str(),
+           this,
+           file_size,
+           read,
+           list,
+           null_if_empty(folder.source().file),
+           null_if_empty(folder.source().part)} {}
 
 cairn_status SourceTable::file_size(void* context, const char* name, uint64_t* size, cairn_message* message) {
   auto& self = *static_cast<SourceTable*>(context);

@@ -50,6 +50,14 @@ void Library::check_table() const {
   }
 }
 
+void Library::require_writable() const {
+  if (writable()) return;
+  fail(Kind::usage,
+       "the plugin {} only reads. Write with hf_export, ddp_full or zero_sharded, or another that `cairn plugins` "
+       "lists.",
+       name());
+}
+
 StorageLibrary::StorageLibrary(const Path& file) : object_(file) {
   const auto& table = object_.table_from<cairn_storage>(kStorageEntry);
   object_.require_abi("storage", table.abi_major, table.abi_minor, CAIRN_STORAGE_ABI_MAJOR, CAIRN_STORAGE_ABI_MINOR);

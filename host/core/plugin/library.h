@@ -30,6 +30,8 @@ class Library {
   std::string name() const { return table_.name; }
   bool readable() const { return (table_.capabilities & (CAIRN_READABLE | CAIRN_RESUMABLE)) != 0; }
   bool writable() const { return table_.save != nullptr; }
+  /// Throws a usage error for a plugin that only reads.
+  void require_writable() const;
   bool resumable() const { return (table_.capabilities & CAIRN_RESUMABLE) != 0; }
   const std::vector<cairn_option>& options() const { return options_; }
 

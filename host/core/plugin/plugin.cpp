@@ -166,6 +166,7 @@ void Plugin::preview(const std::vector<Attachment>& attachments) {
 }
 
 std::vector<Item> Plugin::plan(const CatalogView& view) {
+  library_->require_writable();
   PlanCall planning{*library_, view.catalog()};
   const cairn_plan call{sizeof(cairn_plan), static_cast<uint32_t>(view.rank()), view.abi(), &planning, add_item};
   planning.boundary.call([&](cairn_message* message) { return library_->table().plan(instance_, &call, message); });
@@ -174,6 +175,7 @@ std::vector<Item> Plugin::plan(const CatalogView& view) {
 
 std::string Plugin::save(const CatalogView& view, const std::vector<Item>& items, ItemSource& source,
                          FolderWriter& folder, BaseWeights* base) {
+  library_->require_writable();
   SaveCall saving{items, source, base, Boundary(library_->name())};
   const SinkTable sink(folder, saving.boundary);
   const PointerArray planned(items, [](const Item& item) {
@@ -216,6 +218,9 @@ void Plugin::finalize(const CatalogView& view, const std::vector<std::string>& r
 
 bool Plugin::recognizes(const FolderReader& folder) {
   if (!library_->readable() || library_->table().probe == nullptr) return false;
+  // An older plugin would answer for the whole folder, and read something else than what the user chose.
+  const bool has_choice = !folder.source().file.empty() || !folder.source().part.empty();
+  if (has_choice && library_->table().abi_minor < 3) return false;
   Boundary boundary(library_->name());
   const SourceTable source(folder, boundary);
   uint32_t recognized = 0;

@@ -2,11 +2,12 @@
 
 #include "base/environment.h"
 #include "repository/listing.h"
+#include "store/source_path.h"
 
 namespace cairn {
 
 BaseReference refer_to_base(Store& store, const Path& base, std::string hash, const Path& draft) {
-  const Path path = store.resolve(base);
+  const Path path = resolve_links(store, split_source(store, base)).joined();
   return {std::move(hash), path, path.lexically_relative(store.resolve(draft.parent_path()))};
 }
 

@@ -12,6 +12,7 @@
 #include "repository/folder/folder_repository.h"
 #include "repository/listing.h"
 #include "repository/split_repository.h"
+#include "store/source_path.h"
 
 namespace cairn {
 namespace {
@@ -49,9 +50,11 @@ std::unique_ptr<Repository> open_repository(Store& store, const RunAddress& addr
 
 Path check_destination(Store& store, const Destination& destination, const std::vector<Path>& sources) {
   Path path = store.resolve(destination.path);
+  const auto overlaps = [&](const Path& from) { return lies_within(path, from) || lies_within(from, path); };
   for (const Path& source : sources) {
-    const Path from = store.resolve(source);
-    if (!lies_within(path, from) && !lies_within(from, path)) continue;
+    // A file that is a link would be lost with the folder that it is in, and with the one that it leads to.
+    const Path named = resolve_links(store, split_source(store, source)).without_part();
+    if (!overlaps(named) && !overlaps(store.resolve(named))) continue;
     fail(Kind::usage, "{} and the source {} overlap. Write to a separate folder.", destination.path.string(),
          source.string());
   }

@@ -6,9 +6,12 @@
 #include "base/environment.h"
 #include "base/fail.h"
 #include "base/log.h"
+#include "base/shell_word.h"
 #include "base/text.h"
 #include "base/url.h"
+#include "cairn/model_files.hpp"
 #include "manifest/markers.h"
+#include "plugin/folder_tables.h"
 #include "repository/bucket/claim.h"
 #include "repository/layout.h"
 
@@ -23,11 +26,15 @@ namespace {
          has_others ? "For the newest checkpoint that is left, name " + parent.string() + " instead."
                     : "Put back what it leads to, or name another checkpoint.");
   }
-  std::vector<std::string> folders = is_folder(store, parent) ? store.list(parent) : std::vector<std::string>();
+  std::vector<std::string> names = is_folder(store, parent) ? store.list(parent) : std::vector<std::string>();
   const std::string name = normal_path(path).filename();
   std::optional<std::string> meant;
   // Advice to try a dangling link would lead nowhere.
-  while ((meant = near_miss(name, folders)) && !is_folder(store, parent / *meant)) std::erase(folders, *meant);
+  const auto can_be_named = [&](const std::string& other) {
+    const Store::Type type = store.status(parent / other, Store::Links::follow).type;
+    return type == Store::Type::folder || (type == Store::Type::file && may_hold_tensors(other));
+  };
+  while ((meant = near_miss(name, names)) && !can_be_named(*meant)) std::erase(names, *meant);
   fail(Kind::usage, "there is no checkpoint at {}.{}", path.string(),
        meant ? " Did you mean " + (parent / *meant).string() + "?" : "");
 }
@@ -93,7 +100,71 @@ Path newest_in_stream(Store& store, const Path& folder) {
   return folder;
 }
 
+/// Whether the file is that checkpoint's own. Without a sound manifest, any may be.
+bool belongs_to(Store& store, const Path& checkpoint, const Path& file) {
+  const std::string name = file.lexically_relative(checkpoint);
+  try {
+    return is_host_file(name) ||
+           std::ranges::count(read_manifest(store, checkpoint).files, name, &FileRecord::name) > 0;
+  } catch (const Error& error) {
+    if (error.kind() == Kind::io) throw;
+    return true;
+  }
+}
+
+void refuse_file_of_checkpoint(Store& store, const SourcePath& source) {
+  // A plugin's files lie near the top, and each level costs requests in a bucket.
+  constexpr int kLevels = 3;
+  const Path file = resolve_links(store, source).without_part();
+  Path folder = file.parent_path();
+  for (int level = 0; level < kLevels; ++level) {
+    bool is_committed = false;
+    bool is_draft = false;
+    try {
+      is_committed = is_checkpoint(store, folder);
+      is_draft = !is_committed && is_unfinished(store, folder);
+    } catch (const Error&) {
+      if (level == 0) throw;
+      return;  // a user may be allowed to read only the file's own folder
+    }
+    if (is_draft || (is_committed && belongs_to(store, folder, file))) {
+      fail(Kind::usage,
+           "{} is a file of the checkpoint {}. Name that folder, so that what is read is verified. To read the file "
+           "with no checks, copy it elsewhere.",
+           source.without_part().string(), folder.string());
+    }
+    if (is_url(folder) && parse_url(folder).value().key.empty()) return;
+    folder = folder.parent_path();
+  }
+}
+
+/// A file, or a path with #PART.
+Path resolve_choice(Store& store, const Path& path, const SourcePath& source) {
+  if (source.file.empty() || read_alias(store, source.without_part())) {
+    const Path folder = resolve_checkpoint(store, source.without_part());
+    if (source.part.empty()) return folder;
+    refuse_piece_of_checkpoint(store, {folder, "", source.part});
+  } else {
+    refuse_piece_of_checkpoint(store, source);
+  }
+  return path;
+}
+
 }  // namespace
+
+void refuse_piece_of_checkpoint(Store& store, const SourcePath& source) {
+  if (!source.file.empty()) return refuse_file_of_checkpoint(store, source);
+  if (source.part.empty() || !is_checkpoint(store, source.folder)) return;
+  fail(Kind::usage,
+       "{} is a Cairn checkpoint, and #PART chooses only in other programs' files and folders. Leave out {}. Of "
+       "several models, `load_weights` takes the one that you name.",
+       source.folder.string(), shell_word("#" + source.part));
+}
+
+Path model_folder_of(Store& store, const Path& resolved) {
+  const auto [folder, file, part] = split_source(store, resolved);
+  return file.empty() && is_inner_name(part) && is_folder(store, folder / part) ? folder / part : folder;
+}
 
 RunView view_run(Store& store, const Path& folder, const std::vector<Listed>& listed) {
   const bool is_run = exists(store, folder / kRunRecordName);
@@ -118,9 +189,13 @@ Path resolve_checkpoint(Store& store, const Path& path) {
     Path aside = replaced_path(normal_path(path));
     if (is_folder(store, aside)) return aside;
     if (const std::optional<Path> again = saved_again_as(store, path)) return *again;
+    if (const std::optional<SourcePath> source = find_source(store, path)) return resolve_choice(store, path, *source);
     fail_missing(store, path);
   }
-  if (type != Store::Type::folder) fail(Kind::usage, "{} is a file. Name the folder that it is in.", path.string());
+  if (type == Store::Type::file) return resolve_choice(store, path, split_source(store, path));
+  if (type != Store::Type::folder) {
+    fail(Kind::usage, "{} is a pipe or a device. Save it as a file, and name that.", path.string());
+  }
   // `latest` may move on while the checkpoint is being read.
   const bool is_link = !is_url(path) && store.status(normal_path(path), Store::Links::keep).type == Store::Type::link;
   if (is_checkpoint(store, path)) {
@@ -160,7 +235,7 @@ std::optional<Path> find_origin(Store& store, const Lineage& branch, const Path&
     places.push_back(normal_path(run_folder / branch.origin_relative));
   }
   for (const Path& origin : places) {
-    if (is_folder(store, origin) || read_alias(store, origin)) return resolve_checkpoint(store, origin);
+    if (find_source(store, origin)) return resolve_checkpoint(store, origin);
   }
   return std::nullopt;
 }

@@ -1,8 +1,9 @@
-// What a folder that a user names stands for, to a reader who has no config.
+// What a path that a user names stands for, to a reader who has no config.
 #pragma once
 
 #include "policy/current_line.h"
 #include "repository/listing.h"
+#include "store/source_path.h"
 
 namespace cairn {
 
@@ -21,8 +22,16 @@ struct RunView {
 RunView view_run(Store& store, const Path& folder, const std::vector<Listed>& listed);
 
 /// The folder that a user means by `path`, with links resolved: itself, or the newest checkpoint in it
-/// if it is a stream's. Throws a usage error if there is nothing there.
+/// if it is a stream's. A file, and a path with #PART, are given as they are. Throws a usage error if there is nothing
+/// there.
 Path resolve_checkpoint(Store& store, const Path& path);
+
+/// Where the config.json of what resolve_checkpoint gave would be: in the folder itself, beside the file, or in the
+/// subfolder that #PART names.
+Path model_folder_of(Store& store, const Path& resolved);
+
+/// Throws a usage error for a file that a manifest lists, and for a #PART of a checkpoint.
+void refuse_piece_of_checkpoint(Store& store, const SourcePath& source);
 
 /// The real path that the alias `best` in a stream's folder leads to, or an empty one.
 Path best_in_stream(Store& store, const Path& stream);

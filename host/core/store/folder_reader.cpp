@@ -83,6 +83,11 @@ FolderReader::FolderReader(Store& store, Path folder, uint64_t read_unit)
 FolderReader::FolderReader(Store& store, Path folder, OutsideLinks links, IsKnown is_known)
     : FolderReader(store, std::move(folder), links, std::move(is_known), false) {}
 
+FolderReader::FolderReader(Store& store, const SourcePath& source, Scope scope, OutsideLinks links, IsKnown is_known)
+    : store_(store), folder_(source.folder), source_(source), links_(links), is_known_(std::move(is_known)) {
+  if (scope == Scope::named_file) survey_ = Survey{.files = {source.file}};
+}
+
 FolderReader::FolderReader(Store& store, Path folder, OutsideLinks links, IsKnown is_known, bool is_checkpoint)
     : store_(store),
       folder_(std::move(folder)),
@@ -121,9 +126,10 @@ Survey FolderReader::survey() const {
   if (!survey_) survey_ = survey_folder(store_, folder_, links_, is_known_);
   Survey survey{.files = survey_->files};
   for (const Omission& omission : survey_->omissions) {
-    if (omission.reason == Omission::Reason::outside_link && read_from_.contains(omission.name)) {
+    const bool is_used = read_from_.contains(omission.name) || omission.name == source_.file;
+    if (omission.reason == Omission::Reason::outside_link && is_used) {
       survey.files.insert(std::ranges::lower_bound(survey.files, omission.name), omission.name);
-    } else {
+    } else if (omission.reason != Omission::Reason::hidden || !is_used) {
       survey.omissions.push_back(omission);
     }
   }
@@ -138,7 +144,7 @@ std::vector<std::string> FolderReader::unread() const {
 }
 
 void FolderReader::check_links(const std::string& name) const {
-  if (!trusts_links()) refuse_link_outside(folder_, name);
+  if (!trusts_links() && name != source_.file) refuse_link_outside(folder_, name);
 }
 
 std::optional<uint64_t> FolderReader::size(const std::string& name) const {

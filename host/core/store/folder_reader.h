@@ -8,6 +8,7 @@
 #include "cairn/plugin.h"
 #include "store/blocks.h"
 #include "store/first_blocks.h"
+#include "store/source_path.h"
 #include "store/survey.h"
 
 namespace cairn {
@@ -17,12 +18,17 @@ class KeptBlocks;
 /// Reads the files of a folder. Thread-safe. A file that is not as recorded throws Kind::damaged.
 class FolderReader {
  public:
+  /// What a survey looks at. Any file can be read by its name.
+  enum class Scope : uint8_t { folder, named_file };
+
   /// Sees only the recorded files, and verifies every byte. The records must outlive this.
   FolderReader(Store& store, Path folder, const std::vector<FileRecord>& records);
   /// For a folder from elsewhere, with nothing to verify against.
   FolderReader(Store& store, Path folder) : FolderReader(store, std::move(folder), kBlockSize) {}
   /// The same. Its survey passes over the files that are known.
   FolderReader(Store& store, Path folder, OutsideLinks links, IsKnown is_known = {});
+  /// The same for what a user has named. A named file is read wherever its links lead.
+  FolderReader(Store& store, const SourcePath& source, Scope scope, OutsideLinks links, IsKnown is_known);
   /// For the files that users have added to a checkpoint. All others are known, and few, so that in a bucket its survey
   /// can list the whole prefix at once.
   static FolderReader for_added_files(Store& store, Path folder, OutsideLinks links, IsKnown is_known) {
@@ -37,11 +43,13 @@ class FolderReader {
   FolderReader as_on_disk() const { return {store_, folder_}; }
 
   const Path& path() const { return folder_; }
+  const SourcePath& source() const { return source_; }
   /// The recorded files, or else those that the survey finds.
   std::vector<std::string> names() const;
   bool is_recorded(const std::string& name) const { return records_ && records_->contains(name); }
   /// What is in the folder, as of the first call. A link that may be private counts among the files once it has
-  /// been read, since only the plugin knows which files are the weights.
+  /// been read, since only the plugin knows which files are the weights. A hidden file that has been read is no
+  /// omission.
   Survey survey() const;
   /// The same for a subfolder that the survey passes over. Names are relative to that.
   Survey survey_below(const std::string& name) const { return survey_folder(store_, folder_ / name, links_); }
@@ -82,6 +90,7 @@ class FolderReader {
 
   Store& store_;
   Path folder_;
+  SourcePath source_{folder_};
   std::unique_ptr<FirstBlocks> first_blocks_ = first_blocks_if_remote();
   std::shared_ptr<KeptBlocks> kept_blocks_ = no_kept_blocks();
   uint64_t read_unit_ = kBlockSize;

@@ -32,6 +32,14 @@ bool has_hidden_part(const Path& inner) {
   return std::ranges::any_of(inner, [](const Path& part) { return part != "." && part.string().starts_with('.'); });
 }
 
+/// "pytorch_model.bin", a shard or a variant of it, or a piece of a PyTorch Distributed Checkpoint.
+bool is_pytorch_weights(const std::string& name) {
+  const std::string file = Path(name).filename();
+  return file.ends_with(".distcp") || file == ".metadata" ||
+         (file.ends_with(".bin") &&
+          starts_with_any(file, {"adapter_model", "diffusion_pytorch_model", "pytorch_model"}));
+}
+
 bool is_model_config(const Path& file) {
   try {
     const Json json = parse_json(read_text(Store::local(), file, kMaxJsonSize));
@@ -62,7 +70,8 @@ bool may_be_private(const Path& folder, const std::string& name) {
 }
 
 void refuse_link_outside(const Path& folder, const std::string& name) {
-  if (is_safetensors(name) || is_weights_index(name) || !may_be_private(folder, name)) return;
+  if (is_safetensors(name) || is_weights_index(name) || is_pytorch_weights(name) || !may_be_private(folder, name))
+    return;
   fail(Kind::usage,
        "{} is a link to {}, which is hidden or outside its folder. If you trust that, use a copy made with `cp -rL`.",
        (folder / name).string(), std::filesystem::weakly_canonical(folder / name).string());
