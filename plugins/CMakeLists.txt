@@ -27,7 +27,7 @@ cairn_add_plugin_library(shards balance.cpp read_batch.cpp shards.cpp)
 target_link_libraries(cairn_shards PUBLIC cairn_safetensors)
 
 # A folder of safetensors files with an index, as Hugging Face lays it out.
-cairn_add_plugin_library(model_folder weight_map.cpp whole_tensors.cpp)
+cairn_add_plugin_library(model_folder folder_contents.cpp weight_map.cpp whole_tensors.cpp)
 target_link_libraries(cairn_model_folder PUBLIC cairn_shards PRIVATE cairn_json)
 
 # Compression in zstd's seekable format.

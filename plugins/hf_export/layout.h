@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "hf_export/casting.h"
+#include "model_folder/folder_contents.h"
 #include "shards/shards.h"
 
 namespace cairn::plugin::hf_export {
@@ -18,9 +19,6 @@ inline constexpr const char* kConfigFile = "config.json";
 bool is_weight_or_buffer(const Tensor& tensor);
 /// Whether an export stores its data.
 bool is_exported(const Tensor& tensor);
-
-/// From each model to what its files' names start with: nothing if it is the only one, else "MODEL/".
-using Folders = std::map<std::string, std::string>;
 
 /// The folders of the models that have anything to export.
 Folders folders_of(const Catalog& catalog);

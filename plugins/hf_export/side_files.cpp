@@ -23,11 +23,6 @@ Component component_of(const std::string& name) {
   return is_tokenizer_file(name) ? Component::tokenizer : Component::other;
 }
 
-bool is_reserved_by_host(const std::string& name) {
-  const std::string first = name.substr(0, name.find('/'));
-  return first == "cairn" || first == "cairn.json";
-}
-
 /// Whether it only adds to a tokenizer or processor, and so would not be loaded in place of another folder's.
 bool is_supplement(const std::string& name) {
   return starts_with_any(name, {"added_tokens.", "additional_chat_templates/", "chat_template.", "normalizer.json",
@@ -205,19 +200,6 @@ void SideFileWriter::write_model(const Finalize& finalize, const ModelLayout& la
       finalize.sink().write(layout.folder + name, name == kConfigFile
                                                       ? corrected_config(host_, finalize.catalog(), layout, contents)
                                                       : contents);
-    }
-  }
-}
-
-void report_side_files(const Open& open, const Folders& folders, const std::set<std::string>& weight_files) {
-  for (const std::string& file : open.source().list()) {
-    if (weight_files.contains(plain_name(file).value_or(file))) continue;
-    for (const auto& [model, folder] : folders) {
-      if (!file.starts_with(folder)) continue;
-      const std::string name = file.substr(folder.size());
-      // With a manifest, every listed file was put there on purpose, whatever its name.
-      const bool belongs = open.catalog() || kind_of_file(name) == FileKind::side_file;
-      if (belongs && !is_reserved_by_host(name)) open.add_attachment(model, name, file);
     }
   }
 }

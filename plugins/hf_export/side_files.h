@@ -40,7 +40,4 @@ class SideFileWriter {
   std::vector<std::string> omissions_;  ///< a warning for each folder that has files that were not taken
 };
 
-/// Tells the host of the side files in these folders. `weight_files` are those that are read, by their plain names.
-void report_side_files(const Open& open, const Folders& folders, const std::set<std::string>& weight_files);
-
 }  // namespace cairn::plugin::hf_export

@@ -25,6 +25,12 @@ inline constexpr auto kSafetensorsDtypes = std::to_array<NamedDtype>({
     {{CAIRN_UINT, 32}, "U32"},
     {{CAIRN_UINT, 64}, "U64"},
     {{CAIRN_BOOL, 8}, "BOOL"},
+    {{CAIRN_FLOAT8_E4M3FNUZ, 8}, "F8_E4M3FNUZ"},
+    {{CAIRN_FLOAT8_E5M2FNUZ, 8}, "F8_E5M2FNUZ"},
+    {{CAIRN_FLOAT8_E8M0FNU, 8}, "F8_E8M0"},
+    {{CAIRN_FLOAT4_E2M1FN, 8}, "F4"},
+    {{CAIRN_FLOAT6_E2M3FN, 8}, "F6_E2M3"},
+    {{CAIRN_FLOAT6_E3M2FN, 8}, "F6_E3M2"},
 });
 
 static_assert(std::ranges::equal(kSafetensorsDtypes, kDtypes, {}, &NamedDtype::dtype, &NamedDtype::dtype),

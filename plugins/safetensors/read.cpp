@@ -3,6 +3,7 @@
 #include <tuple>
 
 #include "cairn/expected_json.hpp"
+#include "cairn/small_floats.hpp"
 #include "encoding/little_endian.h"
 #include "json/json.h"
 #include "safetensors/dtypes.h"
@@ -126,7 +127,23 @@ Dtype parse_dtype(const std::string& path, const UncheckedTensor& tensor) {
     if (known.name == *tensor.dtype) return known.dtype;
   }
   throw Error(CAIRN_INVALID, path + " stores the tensor '" + tensor.key + "' as '" + *tensor.dtype +
-                                 "', a dtype that Cairn cannot read; if the model is quantized, use its original");
+                                 "', a dtype that this Cairn does not know; try a newer one");
+}
+
+/// A header counts the values of a packed dtype, and Cairn its bytes.
+Shape shape_in_elements(const std::string& path, const UncheckedTensor& tensor, Dtype dtype) {
+  Shape shape = *tensor.shape;
+  if (!is_packed(dtype)) return shape;
+  const int64_t bits = value_bits(dtype);
+  if (!shape.empty() && shape.back() > INT64_MAX / bits) refuse_tensor(path, tensor.key, "is impossibly large");
+  if (shape.empty() || shape.back() * bits % 8 != 0) {
+    throw Error(CAIRN_INVALID, path + " stores the tensor '" + tensor.key + "' as " + *tensor.dtype +
+                                   json_array(shape) + ", whose rows of " + std::to_string(bits) +
+                                   "-bit values do not end on a byte; save it with a last dimension that is a " +
+                                   "multiple of " + (bits == 4 ? "2" : "4"));
+  }
+  shape.back() = shape.back() * bits / 8;
+  return shape;
 }
 
 /// The result's offset counts from the start of the data, not of the file.
@@ -137,13 +154,14 @@ StoredTensor check_tensor(const std::string& path, const UncheckedTensor& tensor
     refuse_tensor(path, tensor.key, "needs a dtype, a shape and two data_offsets");
   }
   const Dtype dtype = parse_dtype(path, tensor);
-  const std::optional<int64_t> count = checked_element_count(*tensor.shape);
+  Shape shape = shape_in_elements(path, tensor, dtype);
+  const std::optional<int64_t> count = checked_element_count(shape);
   if (!count) refuse_tensor(path, tensor.key, "is impossibly large");
   const int64_t begin = tensor.offsets->front();
   if (tensor.offsets->back() - begin != *count * static_cast<int64_t>(element_size(dtype))) {
     refuse_tensor(path, tensor.key, "has data_offsets that do not match its dtype and shape");
   }
-  return {dtype, *tensor.shape, static_cast<uint64_t>(begin)};
+  return {dtype, std::move(shape), static_cast<uint64_t>(begin)};
 }
 
 void check_tensors_fill(const Decoder& file, uint64_t data_start, const std::vector<UncheckedTensor>& tensors) {
@@ -194,7 +212,8 @@ const StoredTensor& TensorFile::at(const std::string& key) const {
 
 const StoredTensor& TensorFile::at(const std::string& key, Dtype dtype, const Shape& shape) const {
   const StoredTensor& tensor = at(key);
-  if (tensor.dtype != dtype || tensor.shape != shape) {
+  const Dtype in_header = has_whole_values(dtype, shape) ? dtype : Dtype{CAIRN_UINT, 8};
+  if (tensor.dtype != in_header || tensor.shape != shape) {
     refuse_header(decoder_->path(), "holds the tensor '" + key + "' as " + describe(tensor.dtype, tensor.shape) +
                                         ", but the manifest says " + describe(dtype, shape));
   }

@@ -38,6 +38,10 @@ struct Entry {
 /// Throws CAIRN_INVALID for a tensor that the format cannot hold.
 void check_storable(std::string_view key, Dtype dtype, size_t dimensions);
 
+/// The last dimension of a packed dtype counts bytes in Cairn, and values in a header. This tells whether the bytes
+/// are a whole number of values. If not, the header describes them as U8, and only a catalog can tell their dtype.
+bool has_whole_values(Dtype dtype, const Shape& shape);
+
 /// The bytes that come before the data. They are padded to a multiple of 4 KiB, and the data follows the entries'
 /// order. The metadata has "format": "pt", unless `metadata` names another.
 std::string encode_header(std::span<const Entry> entries, const Metadata& metadata = {});

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "cairn/small_floats.hpp"
 #include "encoding/little_endian.h"
 #include "json/json.h"
 #include "safetensors/dtypes.h"
@@ -44,10 +45,18 @@ std::string opening_with(const Metadata& metadata) {
   return json;
 }
 
+Shape shape_in_values(const Entry& entry) {
+  Shape shape = entry.shape;
+  shape.back() = shape.back() * 8 / value_bits(entry.dtype);
+  return shape;
+}
+
 void append_entry(std::string& json, const Entry& entry, std::string_view begin, std::string_view end) {
   append_json_string(json += ',', entry.key);
-  json.append(R"(:{"dtype":")").append(stored_name(entry.dtype));
-  json.append(R"(","shape":)").append(json_array(entry.shape));
+  const bool is_typed = has_whole_values(entry.dtype, entry.shape);
+  json.append(R"(:{"dtype":")").append(is_typed ? stored_name(entry.dtype) : "U8");
+  json.append(R"(","shape":)");
+  json.append(is_typed && is_packed(entry.dtype) ? json_array(shape_in_values(entry)) : json_array(entry.shape));
   json.append(R"(,"data_offsets":[)").append(begin).append(",").append(end).append("]}");
 }
 
@@ -63,6 +72,11 @@ void check_storable(std::string_view key, Dtype dtype, size_t dimensions) {
   if (stored_name(dtype).empty()) refuse(", as it has no such dtype; convert it");
   if (dimensions > kMaxDimensions)
     refuse(" of more than " + std::to_string(kMaxDimensions) + " dimensions; reshape it");
+}
+
+bool has_whole_values(Dtype dtype, const Shape& shape) {
+  if (!is_packed(dtype)) return true;
+  return !shape.empty() && shape.back() <= INT64_MAX / 8 && shape.back() * 8 % value_bits(dtype) == 0;
 }
 
 std::string encode_header(std::span<const Entry> entries, const Metadata& metadata) {

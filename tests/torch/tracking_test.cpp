@@ -63,8 +63,12 @@ TEST_F(LibraryTest, EveryDtypeRoundTrips) {
   std::vector<std::pair<std::string, at::Tensor>> saved;
   std::vector<std::pair<std::string, at::Tensor>> loaded;
   for (const auto& [dtype, name] : kDtypes) {
-    saved.emplace_back(name, at::arange(6).reshape({2, 3}).to(scalar_type_of(dtype)).t());
-    loaded.emplace_back(name, at::zeros({3, 2}).to(scalar_type_of(dtype)));
+    if (name.starts_with("float6")) continue;  // PyTorch has none
+    // PyTorch converts nothing to 4-bit floats, so those are made from bytes.
+    const at::ScalarType type = scalar_type_of(dtype);
+    const at::ScalarType made_as = type == at::kFloat4_e2m1fn_x2 ? at::kByte : type;
+    saved.emplace_back(name, at::arange(6).reshape({2, 3}).to(made_as).view(type).t());
+    loaded.emplace_back(name, at::zeros({3, 2}).to(made_as).view(type));
     EXPECT_EQ(at::elementSize(scalar_type_of(dtype)), element_size(dtype)) << name;
   }
   run(config_, module_of(saved));

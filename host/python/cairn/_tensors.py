@@ -13,13 +13,17 @@ from cairn._sharding import Box, is_dtensor, sharding_of
 # PyTorch copies a strided tensor by way of a contiguous one, for which a GPU may have no room.
 _PIECE_ELEMENTS = 1 << 20
 PLAIN_TYPES = frozenset({torch.Tensor, torch.nn.Parameter})
-_DTYPE_NAMES = {getattr(torch, name): name for name in _core.DTYPES}
+_DTYPE_NAMES = {getattr(torch, name): name for name in _core.DTYPES if hasattr(torch, name)}
 
 # By the index of each GPU that has held a tracked tensor, the stream that training last computed on.
 _training_streams: dict[int, Any] = {}
 
 
 def dtype_named(name: str) -> torch.dtype:
+    if not hasattr(torch, name):
+        raise UsageError(
+            f"this PyTorch has no dtype for {name}, so such a tensor can be converted and compared, but not loaded"
+        )
     return getattr(torch, name)
 
 
@@ -167,6 +171,9 @@ class LocalTensor:
 
 
 def _copy_in_pieces(target: torch.Tensor, source: torch.Tensor) -> None:
+    # Not every version has kernels that copy this dtype.
+    if _DTYPE_NAMES[target.dtype] == "float4_e2m1fn_x2":
+        target, source = target.view(torch.uint8), source.view(torch.uint8)
     if target.numel() <= _PIECE_ELEMENTS or (target.is_contiguous() and source.is_contiguous()):
         target.copy_(source)
         return

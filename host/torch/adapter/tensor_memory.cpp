@@ -11,15 +11,33 @@
 namespace cairn {
 namespace {
 
-/// In the order of kDtypes.
-constexpr std::array kScalarTypes{at::kFloat,         at::kBFloat16,    at::kHalf,         at::kDouble,
-                                  at::kFloat8_e4m3fn, at::kFloat8_e5m2, at::kComplexFloat, at::kChar,
-                                  at::kShort,         at::kInt,         at::kLong,         at::kByte,
-                                  at::kUInt16,        at::kUInt32,      at::kUInt64,       at::kBool};
-static_assert(kScalarTypes.size() == kDtypes.size(), "kScalarTypes needs an entry for each of kDtypes");
+/// In the order of kDtypes, whose last two PyTorch lacks.
+constexpr std::array kScalarTypes{at::kFloat,
+                                  at::kBFloat16,
+                                  at::kHalf,
+                                  at::kDouble,
+                                  at::kFloat8_e4m3fn,
+                                  at::kFloat8_e5m2,
+                                  at::kComplexFloat,
+                                  at::kChar,
+                                  at::kShort,
+                                  at::kInt,
+                                  at::kLong,
+                                  at::kByte,
+                                  at::kUInt16,
+                                  at::kUInt32,
+                                  at::kUInt64,
+                                  at::kBool,
+                                  at::kFloat8_e4m3fnuz,
+                                  at::kFloat8_e5m2fnuz,
+                                  at::kFloat8_e8m0fnu,
+                                  at::kFloat4_e2m1fn_x2};
+static_assert(kScalarTypes.size() + 2 == kDtypes.size(), "kScalarTypes needs an entry for each of kDtypes");
 
 /// LibTorch copies to or from a strided view by way of a contiguous clone, for which a device may have no room.
 void copy_in_pieces(const at::Tensor& to, const at::Tensor& from) {
+  // Not every version has kernels that copy this dtype.
+  if (to.scalar_type() == at::kFloat4_e2m1fn_x2) return copy_in_pieces(to.view(at::kByte), from.view(at::kByte));
   constexpr int64_t kPieceElements = 1 << 20;
   if (to.numel() <= kPieceElements || (to.is_contiguous() && from.is_contiguous())) {
     to.copy_(from);
@@ -193,7 +211,12 @@ std::optional<Dtype> dtype_of(at::ScalarType type) {
 }
 
 at::ScalarType scalar_type_of(Dtype dtype) {
-  return kScalarTypes.at(std::ranges::find(kDtypes, dtype, &NamedDtype::dtype) - kDtypes.begin());
+  const auto index = static_cast<size_t>(std::ranges::find(kDtypes, dtype, &NamedDtype::dtype) - kDtypes.begin());
+  if (index >= kScalarTypes.size()) {
+    fail(Kind::usage, "PyTorch has no dtype for {}, so such a tensor can be converted and compared, but not loaded",
+         dtype_name(dtype));
+  }
+  return kScalarTypes.at(index);
 }
 
 bool is_storable(const at::Tensor& tensor) { return dtype_of(tensor.scalar_type()) && is_dense(tensor); }

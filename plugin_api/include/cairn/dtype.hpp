@@ -24,8 +24,8 @@ struct NamedDtype {
   std::string_view name;
 };
 
-/// Every dtype that a catalog may hold, under PyTorch's name for it.
-inline constexpr std::array<NamedDtype, 16> kDtypes{{
+/// Every dtype that a catalog may hold, under PyTorch's name for it. PyTorch has no 6-bit floats.
+inline constexpr std::array<NamedDtype, 22> kDtypes{{
     {kFloat32, "float32"},
     {kBfloat16, "bfloat16"},
     {kFloat16, "float16"},
@@ -42,6 +42,12 @@ inline constexpr std::array<NamedDtype, 16> kDtypes{{
     {{CAIRN_UINT, 32}, "uint32"},
     {{CAIRN_UINT, 64}, "uint64"},
     {{CAIRN_BOOL, 8}, "bool"},
+    {{CAIRN_FLOAT8_E4M3FNUZ, 8}, "float8_e4m3fnuz"},
+    {{CAIRN_FLOAT8_E5M2FNUZ, 8}, "float8_e5m2fnuz"},
+    {{CAIRN_FLOAT8_E8M0FNU, 8}, "float8_e8m0fnu"},
+    {{CAIRN_FLOAT4_E2M1FN, 8}, "float4_e2m1fn_x2"},
+    {{CAIRN_FLOAT6_E2M3FN, 8}, "float6_e2m3fn_packed"},
+    {{CAIRN_FLOAT6_E3M2FN, 8}, "float6_e3m2fn_packed"},
 }};
 
 constexpr uint64_t element_size(Dtype dtype) { return dtype.bits / 8U; }

@@ -65,7 +65,15 @@ enum {
   CAIRN_COMPLEX = 5,
   CAIRN_BOOL = 6,
   CAIRN_FLOAT8_E4M3FN = 10,
-  CAIRN_FLOAT8_E5M2 = 12
+  CAIRN_FLOAT8_E5M2 = 12,
+  /* Since 1.3. An older plugin is never given these. */
+  CAIRN_FLOAT8_E4M3FNUZ = 11,
+  CAIRN_FLOAT8_E5M2FNUZ = 13,
+  CAIRN_FLOAT8_E8M0FNU = 14,
+  /* These are packed. An element is one byte, so `bits` is 8 and the last dimension counts bytes. */
+  CAIRN_FLOAT6_E2M3FN = 15,
+  CAIRN_FLOAT6_E3M2FN = 16,
+  CAIRN_FLOAT4_E2M1FN = 17
 };
 
 /* Treat a role that you do not know as CAIRN_ROLE_OTHER. */

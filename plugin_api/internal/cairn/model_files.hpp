@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <initializer_list>
+#include <optional>
 #include <string_view>
 
 namespace cairn {
@@ -32,7 +33,84 @@ inline bool is_safetensors(std::string_view name) {
   return name.ends_with(".safetensors") || is_compressed_safetensors(name);
 }
 
-inline bool is_weights_index(std::string_view name) { return name.ends_with(".index.json"); }
+/// The name that a file has once it is unpacked.
+inline std::string_view without_compression(std::string_view name) {
+  return is_compressed_safetensors(name) ? name.substr(0, name.rfind('.')) : name;
+}
+
+/// One of the names that transformers, diffusers and peft give to a model's weights, taken apart.
+struct UsualName {
+  enum class Kind : uint8_t { single, index, shard };
+
+  std::string_view stem;     ///< "model", "diffusion_pytorch_model" or "adapter_model"; pytorch_model.bin has the first
+  std::string_view variant;  ///< such as "fp16"; empty for the plain weights
+  Kind kind = Kind::single;
+  bool is_pickle = false;  ///< .bin, not .safetensors
+};
+
+/// The names are STEM.VARIANT.safetensors, STEM.VARIANT-00001-of-00002.safetensors and
+/// STEM.safetensors.index.VARIANT.json, with or without the variant, and the same with .bin. Older libraries put the
+/// variant after a shard's number, and before `index`. The result points into `name`.
+inline std::optional<UsualName> parse_usual_name(std::string_view name) {
+  name = without_compression(name);
+  const auto take = [&](std::string_view prefix) {
+    const bool has_it = name.starts_with(prefix);
+    if (has_it) name.remove_prefix(prefix.size());
+    return has_it;
+  };
+  const auto take_last = [&](std::string_view suffix) {
+    const bool has_it = name.ends_with(suffix);
+    if (has_it) name.remove_suffix(suffix.size());
+    return has_it;
+  };
+  const bool must_be_pickle = take("pytorch_");
+  UsualName usual;
+  for (const std::string_view stem : {"model", "diffusion_pytorch_model", "adapter_model"}) {
+    if (usual.stem.empty() && take(stem)) usual.stem = stem;
+  }
+  if (take_last(".json")) {
+    usual.kind = UsualName::Kind::index;
+    usual.is_pickle = take(".bin");
+    if (!(usual.is_pickle || take(".safetensors")) || !(take_last(".index") || take(".index"))) return std::nullopt;
+  } else {
+    usual.is_pickle = take_last(".bin");
+    if (!usual.is_pickle && !take_last(".safetensors")) return std::nullopt;
+    if (const size_t of = name.find("-of-0"); of != std::string_view::npos && name.find("-0") < of) {
+      usual.kind = UsualName::Kind::shard;
+      name = name.starts_with('.') ? name.substr(0, name.rfind('-', of - 1))
+                                   : name.substr(std::min(name.find('.'), name.size()));
+    }
+  }
+  if (!name.empty() && (!take(".") || name.empty() || name.find('/') != std::string_view::npos)) return std::nullopt;
+  if (usual.stem.empty() || must_be_pickle != (usual.is_pickle && usual.stem == "model")) return std::nullopt;
+  usual.variant = name;
+  return usual;
+}
+
+/// Whether a loader would look for a model's weights, or their index, under this name: in any variant, as safetensors
+/// or .bin. One shard is not the weights.
+inline bool is_usual_name_of_weights(std::string_view name) {
+  const std::optional<UsualName> usual = parse_usual_name(name);
+  return usual && usual->kind != UsualName::Kind::shard;
+}
+
+inline bool is_weights_index(std::string_view name) {
+  const std::optional<UsualName> usual = parse_usual_name(name.substr(name.rfind('/') + 1));
+  return name.ends_with(".index.json") || (usual && usual->kind == UsualName::Kind::index);
+}
+
+/// Whether it is a safetensors file or the index of some. Of the files that a user can name, hf_export reads these.
+inline bool is_safetensors_or_index(std::string_view name) {
+  return is_safetensors(name) || (is_weights_index(name) && name.find(".safetensors.") != std::string_view::npos);
+}
+
+/// A diffusers pipeline has this file, and a subfolder for each part.
+inline constexpr const char* kPipelineIndex = "model_index.json";
+/// The files of a pipeline that lie in no part with weights are the attachments of a model of this name, which has no
+/// tensors. No part can be called so, since diffusers keeps names that start with an underscore for itself.
+inline constexpr const char* kPipelineModel = "_pipeline";
+/// An attachment that says under which name a model's weights came. docs/formats.md has the fields.
+inline constexpr const char* kWeightsNameAttachment = "cairn_weights_name.json";
 
 inline bool is_processor_file(std::string_view name) {
   if (name.find('/') != std::string_view::npos) return false;
