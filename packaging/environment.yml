@@ -61,3 +61,7 @@ dependencies:
       - torchdata==0.11.0
       # Adapters that the tests fine-tune.
       - peft==0.22.0
+      # The newest that accepts this safetensors, and what it imports.
+      - diffusers==0.37.1
+      - importlib_metadata==10.2.0
+      - zipp==4.1.2
