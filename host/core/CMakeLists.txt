@@ -18,6 +18,7 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   checkpoint/base.cpp
   checkpoint/checkpoint.cpp
   checkpoint/edits.cpp
+  checkpoint/foreign_contents.cpp
   checkpoint/foreign_source.cpp
   checkpoint/host_files.cpp
   checkpoint/named_weights.cpp
@@ -45,6 +46,15 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   engine/startup_checks.cpp
   engine/stream_saver.cpp
   engine/transfer_log.cpp
+  foreign/contents.cpp
+  foreign/counters.cpp
+  foreign/import.cpp
+  foreign/match_optimizers.cpp
+  foreign/objects.cpp
+  foreign/optimizer_state.cpp
+  foreign/stored_optimizer.cpp
+  foreign/summary.cpp
+  foreign/translation.cpp
   group/agreement.cpp
   group/all_ranks.cpp
   group/doubling.cpp

@@ -32,7 +32,7 @@ CORE_ROWS: list[list[str]] = [
     ["group"],
     ["store"],
     ["plugin"],
-    ["tracking"],
+    ["tracking", "foreign"],
     ["manifest"],
     ["policy"],
     ["repository"],

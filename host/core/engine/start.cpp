@@ -54,8 +54,8 @@ Started start_run(const Loader& loader, Committer* committer, StartSearch* searc
 
   if (!attempt) return {};
   if (attempt->mode == LoadMode::weights) return {.start = {{}, attempt->path}, .attachments = loaded.attachments};
-  const Manifest& manifest = loaded.manifest.value();
-  return {{manifest.progress, attempt->path}, manifest.metrics, manifest.values, true, loaded.attachments};
+  const Manifest manifest = std::move(loaded.manifest).value_or(Manifest());
+  return {{loaded.progress, attempt->path}, manifest.metrics, manifest.values, true, loaded.attachments};
 }
 
 }  // namespace cairn

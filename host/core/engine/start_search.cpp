@@ -136,8 +136,8 @@ void StartSearch::mark_bad_manifests() {
 
 std::optional<JobState> StartSearch::conclude(const std::optional<Attempt>& attempt, const Loaded& loaded) {
   const Summary* const summary = loaded.manifest ? &*loaded.manifest : nullptr;
-  const bool has_resumed = summary != nullptr && attempt && attempt->mode == LoadMode::train;
-  const int64_t step = has_resumed ? summary->progress.step : 0;
+  const bool has_resumed = attempt && attempt->mode == LoadMode::train;
+  const int64_t step = has_resumed ? loaded.progress.step : 0;
   const Path loaded_from = attempt ? attempt->path : Path();
   if (has_resumed) {
     log::info("resumed from {} at step {}", loaded_from.string(), step);
@@ -154,7 +154,7 @@ std::optional<JobState> StartSearch::conclude(const std::optional<Attempt>& atte
   }
   if (!course_.continues) open_branch(summary);
 
-  const Summary* const own = has_resumed && course_.record.owns(*summary) ? summary : nullptr;
+  const Summary* const own = has_resumed && summary != nullptr && course_.record.owns(*summary) ? summary : nullptr;
   const bool is_resumable = facts.non_resumable_streams.size() < config_.streams.size();
   JobState job{.id = unique_token(),
                .record = course_.record,

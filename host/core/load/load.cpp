@@ -9,10 +9,12 @@
 #include "checkpoint/host_files.h"
 #include "checkpoint/side_files.h"
 #include "checkpoint/stored_items.h"
+#include "foreign/import.h"
 #include "group/all_ranks.h"
 #include "load/filler.h"
 #include "load/match.h"
 #include "load/relay.h"
+#include "state/state_json.h"
 
 namespace cairn {
 namespace {
@@ -44,14 +46,38 @@ class Load {
     }
     if (mode_ == LoadMode::weights) return;
     if (!checkpoint_->resumable()) {
+      if (!foreign_contents().empty()) return;
       fail(Kind::usage,
            "{} has only weights, and resuming needs optimizer state and counters too. To start from its weights, "
            "set resume.mode = \"weights\".",
            path_.string());
     }
+    progress_ = checkpoint_->manifest()->progress;
+    values_ = checkpoint_->manifest()->values;
     const auto own = read_rank_values(checkpoint_->folder(), group_.rank());
     new_rank_ = !own;
     rank_values_ = own ? *own : read_rank_values(checkpoint_->folder(), 0).value_or(Values());
+  }
+
+  /// If it is another program's checkpoint, makes it look like one that this run has saved. Collective.
+  void import_if_foreign() {
+    if (mode_ == LoadMode::weights || checkpoint_->resumable()) return;
+    Expected expected;
+    run_briefly_on_all_ranks(group_, [&] { expected = loader_.tracked.expect(); });
+    run_on_all_ranks(group_, loader_.timeout, [&](const Cancelled& /*cancelled*/) {
+      imported_ = import_checkpoint(checkpoint_->reader(), foreign_contents(), expected, group_.rank());
+    });
+    // Ranks speak of stored tensors by their indices.
+    if (!same_everywhere(group_, encode_catalog(checkpoint_->catalog()))) {
+      fail(Kind::mismatch,
+           "{} is another program's checkpoint, and the ranks would take different things from it, so nothing was "
+           "loaded. Resume from it once on ranks that all track the same, and save. That checkpoint loads in any "
+           "layout.",
+           path_.string());
+    }
+    progress_ = imported_.value().counters.progress;
+    values_ = std::move(imported_.value().values);
+    rank_values_ = std::move(imported_.value().rank_values);
   }
 
   /// Reads nothing, since no timeout covers it.
@@ -59,10 +85,8 @@ class Load {
     const std::vector<std::string> names = model.empty() ? std::vector<std::string>() : std::vector{model};
     models_ = model.empty() ? loader_.tracked.models() : names;
     lookup_.emplace(checkpoint_->catalog(), any_name_will_do ? models_ : std::vector<std::string>());
-    const Manifest none;
-    const Manifest& manifest = mode_ == LoadMode::train ? *checkpoint_->manifest() : none;
-    restore_ = loader_.tracked.prepare(
-        names, {mode_, *lookup_, manifest.values, rank_values_, new_rank_, manifest.progress.step});
+    restore_ = loader_.tracked.prepare(names, {mode_, *lookup_, std::move(values_), std::move(rank_values_), new_rank_,
+                                               progress_.step, imported_.has_value()});
     match_ = match_tensors(*lookup_, restore_.tensors, mode_, loader_.mesh, group_.rank());
     for (const size_t tensor : restore_.declined) match_.used[tensor] = 1;
     std::set<std::shared_ptr<Device>> devices;
@@ -103,6 +127,7 @@ class Load {
     group_.sum(match_.used);
     std::vector<std::string> mine = match_.problems;
     mine.insert(mine.end(), restore_.problems.begin(), restore_.problems.end());
+    if (imported_) mine.insert(mine.end(), imported_->problems.begin(), imported_->problems.end());
     // Replicas have the same problems, and thousands of them need not all say so.
     const std::string text = join(mine, "\n");
     const std::vector<std::string> all = gather(group_, first_with(group_, text) ? text : "");
@@ -125,6 +150,7 @@ class Load {
     uint64_t new_ranks = new_rank_ ? 1 : 0;
     group_.sum({&new_ranks, 1});
     if (!group_.leads()) return;
+    if (imported_) log_import(path_, *imported_);
     for (const auto& [dtypes, count] : match_.casts) log::info("cast {} from {}", count_of(count, "tensor"), dtypes);
     if (new_ranks == 0) return;
     log::info(
@@ -135,9 +161,38 @@ class Load {
 
   std::string damaged_file() const { return checkpoint_ ? checkpoint_->folder().damaged_file() : ""; }
 
-  Loaded result() { return {checkpoint_->manifest(), std::move(attachments_), in_part_}; }
+  Loaded result() {
+    return {imported_ ? std::nullopt : checkpoint_->manifest(), progress_, std::move(attachments_), in_part_};
+  }
 
  private:
+  /// Empty unless it is another program's checkpoint with more than weights, or a conversion of one.
+  std::string_view foreign_contents() const {
+    if (!checkpoint_->manifest()) return checkpoint_->reader().foreign_contents();
+    const Values& values = checkpoint_->manifest()->values;
+    const auto kept = values.find(kContentsValue);
+    const auto* text = kept != values.end() ? std::get_if<std::string>(&kept->second) : nullptr;
+    return text != nullptr ? *text : std::string_view();
+  }
+
+  std::string advice_on_mismatch() const {
+    constexpr const char* kPartial = "To load what does fit, set resume.partial = true.";
+    if (mode_ == LoadMode::weights) return kPartial;
+    if (!imported_) {
+      return fmt::format(
+          "{} The run then keeps this checkpoint, but prunes older ones as usual, so give a new model "
+          "another run.dir instead.",
+          kPartial);
+    }
+    const std::string offer =
+        imported_->left_over.empty()
+            ? ""
+            : fmt::format(
+                  "Nothing has taken these keys of it: {}. A tracked model or object takes the key of its own name.\n",
+                  join_some(imported_->left_over, 30));
+    return fmt::format(R"({}{} To start from its weights alone, set resume.mode = "weights".)", offer, kPartial);
+  }
+
   bool has_only_one_models_weights() const {
     return !checkpoint_->resumable() && models_with_weights(checkpoint_->catalog()).size() == 1;
   }
@@ -172,13 +227,7 @@ class Load {
     if (problems.empty()) return;
     const std::string list = "\n  " + join({problems.begin(), problems.end()}, "\n  ");
     if (!loader_.partial) {
-      fail(Kind::mismatch,
-           "{} does not fit, so nothing was loaded:{}\nTo load what does fit, set resume.partial = true.{}",
-           path_.string(), list,
-           mode_ == LoadMode::train
-               ? " The run then keeps this checkpoint, but prunes older ones as usual, so give a new "
-                 "model another run.dir instead."
-               : "");
+      fail(Kind::mismatch, "{} does not fit, so nothing was loaded:{}\n{}", path_.string(), list, advice_on_mismatch());
     }
     in_part_ = true;
     log::warning("loading only part of {}:{}", path_.string(), list);
@@ -190,6 +239,9 @@ class Load {
   LoadMode mode_;
   std::optional<Checkpoint> checkpoint_;
   std::optional<Lookup> lookup_;
+  std::optional<Imported> imported_;
+  Progress progress_;
+  Values values_;
   Values rank_values_;
   bool new_rank_ = false;
   bool in_part_ = false;
@@ -207,6 +259,7 @@ Loaded Loader::load(const Path& path, LoadMode mode, const std::string& model) c
   const bool same_models = same_everywhere(group, join(tracked.models()));
   try {
     run_on_all_ranks(group, timeout, [&](const Cancelled& /*cancelled*/) { load.open(); });
+    load.import_if_foreign();
     run_briefly_on_all_ranks(
         group, [&] { load.prepare(model, mode == LoadMode::weights && (same_models || !model.empty())); });
     const bool compares = load.is_first_with_its_copies();

@@ -9,7 +9,8 @@
 namespace cairn {
 
 struct Loaded {
-  std::optional<Manifest> manifest;     ///< nothing for a folder from elsewhere
+  std::optional<Manifest> manifest;     ///< nothing for another program's checkpoint
+  Progress progress;                    ///< in `train` mode
   std::vector<Attachment> attachments;  ///< on rank 0, for the models that were loaded
   bool in_part = false;                 ///< on rank 0: not all of it fitted
 };

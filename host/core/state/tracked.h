@@ -16,6 +16,7 @@ struct Stored {
   Values rank_values;  ///< the first rank's, if this one is new
   bool new_rank = false;
   int64_t step = 0;
+  bool is_foreign = false;  ///< another program wrote it
 };
 
 /// A load that has been prepared, and has changed nothing yet.
@@ -24,6 +25,23 @@ struct Restore {
   std::vector<std::string> problems;  ///< a line for each value that cannot be restored
   std::function<void()> apply;        ///< restores the values, once the tensors are filled
   std::vector<size_t> declined;       ///< stored per-rank tensors that only other ranks had, which are no mismatch
+};
+
+struct TrackedOptimizer {
+  std::string model;
+  std::string name;  ///< empty for a model's own optimizer
+  std::string kind;
+  std::vector<std::string> parameters;  ///< in its own order
+  std::vector<size_t> groups;           ///< how many parameters each has. A custom optimizer in C++ has no groups.
+  Values settings;                      ///< each as the first group that has it
+};
+
+/// What a rank tracks, as far as it takes to find the same things in another program's checkpoint.
+struct Expected {
+  std::vector<std::string> models;
+  std::vector<std::string> objects;  ///< all that are no models
+  std::vector<TrackedOptimizer> optimizers;
+  Values rank_values;  ///< as a save would store them now
 };
 
 /// All that a rank checkpoints.
@@ -40,6 +58,7 @@ class Tracked {
   virtual LocalState capture(const std::vector<std::string>& names) = 0;
   /// Prepares to load the same objects.
   virtual Restore prepare(const std::vector<std::string>& names, const Stored& stored) = 0;
+  virtual Expected expect() { return {.models = models()}; }
 };
 
 }  // namespace cairn

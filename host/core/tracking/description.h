@@ -19,7 +19,11 @@ struct Description {
   std::vector<std::string> problems;
   std::vector<std::function<void()>> restorers;  ///< run in order, once the tensors have been filled
   std::vector<size_t> declined;                  ///< see Restore::declined
+  /// Gathered only if it is set, since a save has no use for them. The last is the one that is being described.
+  std::optional<std::vector<TrackedOptimizer>> optimizers;
 
+  /// Null if they are not gathered.
+  TrackedOptimizer* optimizer() { return optimizers && !optimizers->empty() ? &optimizers->back() : nullptr; }
   bool loading() const { return stored != nullptr; }
   bool weights_only() const { return loading() && stored->mode == LoadMode::weights; }
 };

@@ -30,6 +30,11 @@ OptimizerGroups::OptimizerGroups(ObjectDescriber& model) : model_(model), prefix
 
 Values OptimizerGroups::describe(std::vector<std::string> parameters,
                                  const std::vector<Hyperparameter>& hyperparameters) {
+  if (TrackedOptimizer* optimizer = model_.description().optimizer()) {
+    optimizer->parameters.insert(optimizer->parameters.end(), parameters.begin(), parameters.end());
+    optimizer->groups.push_back(parameters.size());
+    for (const Hyperparameter& one : hyperparameters) optimizer->settings.emplace(one.name, one.current);
+  }
   // A front end that keeps the names from save to save keeps them sorted.
   if (!std::ranges::is_sorted(parameters)) std::ranges::sort(parameters);
   Values& values = model_.description().state.values;

@@ -16,7 +16,8 @@ class OptimizerGroups {
  public:
   explicit OptimizerGroups(ObjectDescriber& model);
 
-  /// Stores a group with these parameters, of which there is at least one.
+  /// Stores a group with these parameters, of which there is at least one. Give them in the optimizer's order,
+  /// except in an outline.
   ///
   /// During a load, this gives the hyperparameters to restore. One whose configured value differs from the stored run's
   /// is left out and logged, because the user has edited it and means the new value.

@@ -1,6 +1,7 @@
 #include "tracking/registry.h"
 
 #include <algorithm>
+#include <set>
 
 #include "base/fail.h"
 #include "base/text.h"
@@ -136,6 +137,25 @@ LocalState Registry::capture(const std::vector<std::string>& names) {
   }
   describe_random_state(description, find_generators_(description.state.tensors), seed_);
   return std::move(description.state);
+}
+
+Expected Registry::expect() {
+  Description description{.mesh = mesh_, .rank = rank_, .optimizers = std::vector<TrackedOptimizer>()};
+  Expected expected;
+  for (const TrackedObject& object : objects_) {
+    (object.is_model() ? expected.models : expected.objects).push_back(object.name);
+    ObjectDescriber describer(description, object.name);
+    describe_object(object, describer);
+  }
+  expected.optimizers = std::move(description.optimizers).value();
+  for (TrackedOptimizer& optimizer : expected.optimizers) {
+    if (!optimizer.groups.empty()) continue;
+    // It has named each parameter once for each slot.
+    std::set<std::string> seen;
+    std::erase_if(optimizer.parameters, [&](const std::string& name) { return !seen.insert(name).second; });
+  }
+  expected.rank_values = std::move(description.state.rank_values);
+  return expected;
 }
 
 Restore Registry::prepare(const std::vector<std::string>& names, const Stored& stored) {

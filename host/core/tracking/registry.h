@@ -49,6 +49,7 @@ class Registry final : public Tracked {
   std::vector<Attachment> attachments() const override { return attachments_; }
   LocalState capture(const std::vector<std::string>& names) override;
   Restore prepare(const std::vector<std::string>& names, const Stored& stored) override;
+  Expected expect() override;
 
  private:
   Description describe(const std::vector<std::string>& names, std::shared_ptr<const Stored> stored) const;

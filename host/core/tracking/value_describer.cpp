@@ -56,6 +56,7 @@ void ValueDescriber::log_change(const std::string& name, const Value& before, co
 void ValueDescriber::optimizer(const std::string& kind) {
   const std::string name = "cairn.optimizer";
   setting(name, kind);
+  if (description_.optimizers) description_.optimizers->push_back({model_, optimizer_name_, kind});
   if (!is_missing(name)) return;
   description_.problems.push_back(fmt::format("the optimizer{} of {} is missing",
                                               optimizer_name_.empty() ? "" : " '" + optimizer_name_ + "'", model_));

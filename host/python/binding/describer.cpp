@@ -31,6 +31,7 @@ class Describer {
   int rank() const { return description().rank; }
   int world_size() const { return description().mesh.size(); }
   bool new_rank() const { return loading() && description().stored->new_rank; }
+  bool is_foreign() const { return loading() && description().stored->is_foreign; }
 
   void add_problem(const std::string& problem) const { description().problems.push_back(problem); }
 
@@ -197,6 +198,7 @@ void bind_describer(nb::module_& module) {
       .def_prop_ro("rank", &Describer::rank)
       .def_prop_ro("world_size", &Describer::world_size)
       .def_prop_ro("new_rank", &Describer::new_rank)
+      .def_prop_ro("is_foreign", &Describer::is_foreign)
       .def("add_problem", &Describer::add_problem)
       .def("on_loaded", &Describer::on_loaded)
       .def("store", &Describer::store, "name"_a, "value"_a, "per_rank"_a)

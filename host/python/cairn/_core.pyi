@@ -51,6 +51,10 @@ class Describer:
     def new_rank(self) -> bool:
         """The checkpoint has nothing of this rank's, so its per-rank values are the first rank's."""
 
+    @property
+    def is_foreign(self) -> bool:
+        """Training is resumed from a checkpoint that another program wrote."""
+
     def add_problem(self, problem: str, /) -> None:
         """Makes the load fail before it changes anything, unless `resume.partial` is set."""
 

@@ -40,6 +40,8 @@ EPOCH_ARGUMENTS = {
 class TrainLoop(transformers.TrainerCallback):  # type: ignore[misc]
     """One call of `Trainer.train`. While it lasts, this is the first of the Trainer's callbacks."""
 
+    cairn_resume_argument = "resume_from_checkpoint"
+
     def __init__(self, trainer: Any, config: Config) -> None:
         self._trainer, self._config = trainer, config
         self._cleanup = contextlib.ExitStack()

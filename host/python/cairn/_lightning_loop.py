@@ -44,6 +44,8 @@ class _Batches:
 class FitLoop:
     """One call of `Trainer.fit`. Each wrapper takes the method that it wraps as its first argument."""
 
+    cairn_resume_argument = "ckpt_path"
+
     def __init__(self, trainer: Any, open_checkpointer: Callable[[], Checkpointer]) -> None:
         self._trainer, self._open_checkpointer = trainer, open_checkpointer
         fit = self._fit = trainer.fit_loop

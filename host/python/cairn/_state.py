@@ -7,7 +7,7 @@ import torch
 
 from cairn import _nested
 from cairn._core import Describer
-from cairn._errors import MismatchError
+from cairn._errors import MismatchError, UsageError
 from cairn._sharding import is_dtensor
 from cairn._tensors import LocalTensor, dtype_named, empty_in_order
 
@@ -27,6 +27,12 @@ class Stateful:
         self.source.load_state_dict(state)
 
     def describe(self, describer: Describer) -> None:
+        # An adapter's state has the position of its framework's loop, which it cannot take from any other file.
+        if describer.is_foreign and (argument := getattr(self.source, "cairn_resume_argument", None)):
+            raise UsageError(
+                f"resume.from names a checkpoint that Cairn did not write. Remove that key, and give it as {argument} "
+                'instead. To start from its weights alone, set resume.mode = "weights".'
+            )
         if not describer.weights_only:
             describe_state(
                 describer, "state", self.state(), self.restore, title=self._title, replicated=self._replicated

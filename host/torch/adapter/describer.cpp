@@ -26,6 +26,9 @@ void Describer::slot(const at::Tensor& parameter, const std::string& name, at::T
                      const std::optional<Placement>& placement) {
   DescribedTensor& weight = described(parameter);
   ObjectDescriber::note_slot(weight, name);
+  // A custom optimizer has no groups, so its order is that in which it names its parameters.
+  if (TrackedOptimizer* optimizer = description().optimizer(); optimizer != nullptr && optimizer->groups.empty())
+    optimizer->parameters.push_back(weight.info.name);
   if (description().weights_only()) return;
   const bool loading = description().loading();
   const bool sparse = tensor.defined() && tensor.is_sparse();

@@ -34,8 +34,7 @@ class StockOptimizer {
         ObjectDescriber::note_update(weight);
         names.push_back(weight.info.name);
       }
-      std::ranges::sort(names);
-      if (!describer.description().loading()) groups_[index].names = names;
+      if (!describer.description().loading()) std::ranges::sort(groups_[index].names = names);
       if (names.empty() || describer.description().weights_only()) continue;
       const Values restored =
           groups.describe(std::move(names), hyperparameters(options_of(group), groups_[index].configured));

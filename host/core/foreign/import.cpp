@@ -1,0 +1,79 @@
+#include "foreign/import.h"
+
+#include "base/log.h"
+#include "base/text.h"
+#include "foreign/match_optimizers.h"
+#include "foreign/objects.h"
+
+namespace cairn {
+namespace {
+
+/// What torch.get_rng_state() gave, under a key such as "rng_state". Null unless there is just one.
+const Node* find_random_state(const Translation& translation) {
+  constexpr int64_t kStateSize = 5056;
+  std::vector<const Node*> found;
+  translation.contents().top().search([&](const Node& node) {
+    if (node.type != Node::Type::tensor || translation.is_taken(node)) return false;
+    const TensorInfo& info = translation.contents().catalog()[node.tensor];
+    const std::string path = lowercase(node.path);
+    const auto has = [&](const char* word) { return path.find(word) != std::string::npos; };
+    // A generator of the program's own has a state of the same size.
+    const bool is_default = (has("rng") || has("random")) && !has("gen") && !has("data") && !has("sampler");
+    if (is_default && info.dtype == Dtype{CAIRN_UINT, 8} && info.shape == Shape{kStateSize}) found.push_back(&node);
+    return false;
+  });
+  return found.size() == 1 ? found[0] : nullptr;
+}
+
+std::string read_bytes(Reader& reader, size_t tensor) {
+  const TensorInfo& info = (*reader.catalog())[tensor];
+  std::string bytes(info.bytes(), '\0');
+  reader.read({{tensor, Slice::whole(info.shape), reinterpret_cast<std::byte*>(bytes.data())}});
+  return bytes;
+}
+
+}  // namespace
+
+Imported import_checkpoint(Reader& reader, std::string_view text, const Expected& expected, int rank) {
+  const Contents contents(reader, text);
+  Translation translation(contents);
+  Imported imported;
+
+  add_models(translation, expected.models);
+  const std::shared_ptr<const Catalog> weights = translation.catalog();
+  const std::vector<StoredOptimizer> stored = find_optimizers(contents.top());
+  std::vector<const StoredOptimizer*> restored;
+  for (const OptimizerMatch& match :
+       match_optimizers(expected.optimizers, stored, contents, Lookup(*weights, {}), imported.problems)) {
+    add_optimizer(translation, imported.values, *match.stored, match.weights, *match.tracked);
+    restored.push_back(match.stored);
+  }
+  add_objects(translation, expected, imported.rank_values, imported.problems);
+  imported.counters = find_counters(translation, restored);
+
+  if (const Node* random = find_random_state(translation)) {
+    // With the same state, the other ranks would draw the same numbers as the first.
+    if (rank == 0) imported.rank_values["cairn/random/cpu"] = read_bytes(reader, random->tensor);
+    imported.has_random_state = true;
+    translation.take(*random);
+  }
+  for (const Node* node : translation.left_over()) imported.left_over.push_back(node->path);
+  translation.present(reader);
+  return imported;
+}
+
+void log_import(const Path& path, const Imported& imported) {
+  constexpr size_t kMostNamed = 30;
+  const auto& [progress, sources, doubt] = imported.counters;
+  if (!sources.empty()) log::info("{} is another program's checkpoint: took {}", path.string(), sources);
+  if (!doubt.empty()) log::warning("{}: {}", path.string(), doubt);
+  if (!imported.left_over.empty()) {
+    log::warning("these parts of {} are not restored, since nothing that is tracked takes them: {}", path.string(),
+                 join_some(imported.left_over, kMostNamed));
+  }
+  log::info("{} is not restored, so each starts a stream of its own, from run.seed and the step",
+            imported.has_random_state ? "the state of each random generator but the first rank's for the CPU"
+                                      : "the random generators' state");
+}
+
+}  // namespace cairn
