@@ -37,7 +37,7 @@ add_dependencies(cairn_abi_test cairn_abi_pins cairn_abi_plugins)
 
 add_test(NAME Python.TheHeadersDeclareWhatIsFrozenAndPinned COMMAND Python3::Interpreter -B -m pytest -q
   "${CMAKE_CURRENT_SOURCE_DIR}/test_declarations.py")
-foreach(version IN ITEMS 1.0 1.1 1.2 storage-1.0)
+foreach(version IN ITEMS 1.0 1.1 1.2 1.3 storage-1.0)
   add_test(NAME Abi.NoFrozenFileHasChanged/${version} COMMAND sha256sum --check --quiet --strict SHA256SUMS
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/${version}")
 endforeach()

@@ -9,7 +9,7 @@
 
 // NOLINTBEGIN(bugprone-sizeof-expression, misc-redundant-expression)
 NUMBER(CAIRN_ABI_MAJOR, 1);
-NUMBER(CAIRN_ABI_MINOR, 2);
+NUMBER(CAIRN_ABI_MINOR, 3);
 NUMBER(CAIRN_OK, 0);
 NUMBER(CAIRN_FAILED, 1);
 NUMBER(CAIRN_INVALID, 2);
@@ -25,6 +25,12 @@ NUMBER(CAIRN_COMPLEX, 5);
 NUMBER(CAIRN_BOOL, 6);
 NUMBER(CAIRN_FLOAT8_E4M3FN, 10);
 NUMBER(CAIRN_FLOAT8_E5M2, 12);
+NUMBER(CAIRN_FLOAT8_E4M3FNUZ, 11);
+NUMBER(CAIRN_FLOAT8_E5M2FNUZ, 13);
+NUMBER(CAIRN_FLOAT8_E8M0FNU, 14);
+NUMBER(CAIRN_FLOAT6_E2M3FN, 15);
+NUMBER(CAIRN_FLOAT6_E3M2FN, 16);
+NUMBER(CAIRN_FLOAT4_E2M1FN, 17);
 NUMBER(CAIRN_ROLE_WEIGHT, 0);
 NUMBER(CAIRN_ROLE_BUFFER, 1);
 NUMBER(CAIRN_ROLE_MASTER, 2);
@@ -47,6 +53,7 @@ NUMBER(CAIRN_BASE_NONE, 0);
 NUMBER(CAIRN_BASE_FOLDER, 1);
 NUMBER(CAIRN_BASE_LAST_FULL, 2);
 TEXT(CAIRN_EXTENSION_ATTACHMENTS, "cairn.attachments/1");
+TEXT(CAIRN_EXTENSION_FOREIGN, "cairn.foreign/1");
 TEXT(CAIRN_EXTENSION_BASES, "cairn.bases/1");
 TEXT(CAIRN_EXTENSION_FOLDERS, "cairn.folders/1");
 
@@ -129,13 +136,15 @@ FIELD(cairn_range, offset, 0, 8);
 FIELD(cairn_range, count, 8, 8);
 FIELD(cairn_range, destination, 16, 8);
 
-GROWING(cairn_source, 48, list);
+GROWING(cairn_source, 64, part);
 FIELD(cairn_source, size, 0, 4);
 FIELD(cairn_source, path, 8, 8);
 FIELD(cairn_source, context, 16, 8);
 FIELD(cairn_source, file_size, 24, 8);
 FIELD(cairn_source, read, 32, 8);
 FIELD(cairn_source, list, 40, 8);
+FIELD(cairn_source, file, 48, 8);
+FIELD(cairn_source, part, 56, 8);
 
 GROWING(cairn_attachment, 40, count);
 FIELD(cairn_attachment, size, 0, 4);
@@ -252,6 +261,12 @@ FIELD(cairn_attachments, size, 0, 4);
 FIELD(cairn_attachments, nested, 4, 4);
 FIELD(cairn_attachments, preview, 8, 8);
 FIELD(cairn_attachments, embedded, 16, 8);
+
+GROWING(cairn_foreign, 32, finish_checks);
+FIELD(cairn_foreign, size, 0, 4);
+FIELD(cairn_foreign, contents, 8, 8);
+FIELD(cairn_foreign, defer_checks, 16, 8);
+FIELD(cairn_foreign, finish_checks, 24, 8);
 
 GROWING(cairn_base_request, 64, destination);
 FIELD(cairn_base_request, size, 0, 4);
