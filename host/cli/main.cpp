@@ -17,7 +17,8 @@
 namespace cairn::cli {
 namespace {
 
-constexpr const char* kCheckpointHelp = "A checkpoint, or a stream for its newest; may be a URL";
+constexpr const char* kCheckpointHelp =
+    "A checkpoint, a stream for its newest, or a file; may be a URL, and end in #PART";
 
 /// One command's part of the parser, and where its values go.
 template <typename Arguments>

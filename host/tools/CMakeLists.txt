@@ -18,7 +18,9 @@ add_library(cairn_tools STATIC
   conformance/trial.cpp
   convert/convert.cpp
   convert/every_rank.cpp
+  convert/left_out.cpp
   diff/diff.cpp
+  diff/diff_contents.cpp
   diff/diff_files.cpp)
 target_include_directories(cairn_tools PUBLIC .)
 target_link_libraries(cairn_tools

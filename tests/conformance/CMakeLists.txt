@@ -11,7 +11,7 @@ add_dependencies(cairn_broken_plugins cairn_no_entry)
 foreach(name IN ITEMS
     wrong_bytes overruns one_world_size skips_scalars refuses_empty plans_gap plans_overlap ignores_write_error
     ignores_read_error leaves_file_open writes_outside writes_manifest crashes exits lacks_read next_major
-    saves_on_rank_zero drops_long_names refuses_long_names fails_by_option)
+    saves_on_rank_zero drops_long_names refuses_long_names fails_by_option invents_tensors)
   string(TOUPPER ${name} fault)
   cairn_add_plugin(${name} broken.c $<TARGET_OBJECTS:cairn_sound_template>)
   target_compile_definitions(cairn_${name} PRIVATE FAULT=${fault} NAME="${name}")

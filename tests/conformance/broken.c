@@ -26,7 +26,8 @@ enum fault {
   SAVES_ON_RANK_ZERO,
   DROPS_LONG_NAMES,
   REFUSES_LONG_NAMES,
-  FAILS_BY_OPTION
+  FAILS_BY_OPTION,
+  INVENTS_TENSORS
 };
 
 const cairn_plugin* template_entry(void);
@@ -107,6 +108,20 @@ static cairn_status open_reader(void* self, const cairn_open* open, void** opene
   return status;
 }
 
+static cairn_status recognize_all(void* self, const cairn_source* source, uint32_t* recognized,
+                                  cairn_message* message) {
+  (void)self, (void)source, (void)message;
+  *recognized = 1;
+  return CAIRN_OK;
+}
+
+static cairn_status invent_tensor(void* self, const cairn_open* open, void** opened, cairn_message* message) {
+  (void)self;
+  const cairn_tensor tensor = {.size = sizeof tensor, .model = "default", .name = "x", .dtype = {CAIRN_FLOAT, 32}};
+  *opened = NULL;
+  return open->add_tensor(open->context, &tensor, message);
+}
+
 static void close_reader(void* opened) {
   struct reader* reader = opened;
   template_entry()->close(reader->sound);
@@ -156,5 +171,12 @@ const cairn_plugin* cairn_plugin_entry(void) {
   table.read = has(LACKS_READ) ? NULL : read_requests;
   if (has(NEXT_MAJOR)) ++table.abi_major;
   if (has(NEXT_VERSION)) table.version = "99";
+  if (has(INVENTS_TENSORS)) {
+    table.capabilities = CAIRN_READABLE;
+    table.plan = NULL;
+    table.save = NULL;
+    table.probe = recognize_all;
+    table.open = invent_tensor;
+  }
   return &table;
 }

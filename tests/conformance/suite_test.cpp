@@ -20,6 +20,7 @@ constexpr const char* kOddTensors = "odd tensors";
 constexpr const char* kLongNames = "long names";
 constexpr const char* kSavingErrors = "I/O errors while saving";
 constexpr const char* kLoadingErrors = "I/O errors while loading";
+constexpr const char* kNonsense = "only reads, so it is tried only on files that are no checkpoints";
 
 struct Verdict {
   std::vector<std::string> checks;
@@ -85,6 +86,7 @@ const std::vector<Broken> kFaults{
     {"exits", kRoundTrip, "it ended the process, with status 0"},
     {"lacks_read", kLoads, "though it claims to be readable"},
     {"next_major", kLoads, "was built for plugin ABI 2."},
+    {"invents_tensors", kNonsense, "it found tensors in a folder of notes"},
 };
 
 class BrokenPlugin : public testing::TestWithParam<Broken> {};

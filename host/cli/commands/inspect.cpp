@@ -4,9 +4,11 @@
 
 #include "base/log.h"
 #include "base/text.h"
-#include "checkpoint/checkpoint.h"
+#include "checkpoint/foreign_contents.h"
 #include "checkpoint_status.h"
 #include "commands.h"
+#include "foreign/stored_optimizer.h"
+#include "foreign/summary.h"
 #include "plugin_flags.h"
 #include "repository/resolve.h"
 #include "state/state_json.h"
@@ -14,14 +16,41 @@
 namespace cairn::cli {
 namespace {
 
-/// A manifest says all that there is to show, so its plugin need not be installed.
-Manifest describe(Store& store, const Path& path, PluginPath& plugins) {
-  if (is_checkpoint(store, path)) return read_manifest(store, path);
-  Checkpoint folder(store, plugins, path);
+/// What another program's checkpoint holds beside its weights.
+struct Holdings {
+  std::vector<std::pair<std::string, std::string>> rows;
+  bool can_resume = false;
+  bool has_optimizer = false;
+};
+
+struct Described {
   Manifest manifest;
-  manifest.plugin = folder.reader().plugin().library().name();
-  manifest.catalog = folder.reader().catalog();
-  return manifest;
+  Holdings holdings;
+};
+
+Holdings holdings_of(Checkpoint& checkpoint) {
+  const std::string_view text = foreign_contents_of(checkpoint);
+  if (text.empty()) return {};
+  const Contents contents(checkpoint.reader(), text);
+  return {summarize_contents(checkpoint.reader(), text), true, !find_optimizers(contents.top()).empty()};
+}
+
+Described describe(Store& store, const Path& path, PluginPath& plugins) {
+  Manifest manifest;
+  if (is_checkpoint(store, path)) {
+    manifest = read_manifest(store, path);
+    // Such a manifest says all that there is to show, so its plugin need not be installed.
+    if (!manifest.values.contains(kContentsValue)) return {std::move(manifest)};
+  }
+  Checkpoint source(store, plugins, path);
+  manifest.plugin = source.reader().plugin().library().name();
+  manifest.catalog = source.reader().catalog();
+  return {std::move(manifest), holdings_of(source)};
+}
+
+std::string format_resumable(const Described& described) {
+  if (described.manifest.resumable || described.holdings.has_optimizer) return "yes";
+  return described.holdings.can_resume ? "yes, but it has no optimizer" : "no";
 }
 
 bool is_foreign(const Manifest& described) { return described.created.empty(); }
@@ -55,10 +84,15 @@ std::string format_layout(const Catalog& catalog, size_t tensor) {
   return (cuts.empty() ? "whole" : join(cuts)) + " on " + format_ranks(catalog.rank_sets()[catalog.holders(tensor)]);
 }
 
-void print_overview(const Path& path, const Manifest& manifest, const std::optional<CheckpointStatus>& status) {
+void print_overview(const Path& path, const Described& described, const std::optional<CheckpointStatus>& status) {
+  const Manifest& manifest = described.manifest;
   const Catalog& catalog = *manifest.catalog;
   const Mesh& mesh = catalog.mesh();
   const auto& [step, epoch, epoch_step, episode] = manifest.progress;
+  // A conversion of another program's checkpoint has its counters among what it holds.
+  const std::string counters = described.holdings.can_resume ? ""
+                                                             : fmt::format("step {}, epoch {} (+{} steps), episode {}",
+                                                                           step, epoch, epoch_step, episode);
   std::vector<Row> rows{{"path", path.string()},
                         {"status", status ? status->to_cell() : Cell("")},
                         {"plugin", manifest.plugin + " " + manifest.plugin_version}};
@@ -66,7 +100,7 @@ void print_overview(const Path& path, const Manifest& manifest, const std::optio
     rows.insert(
         rows.end(),
         {{"created", format_time(manifest.created)},
-         {"counters", fmt::format("step {}, epoch {} (+{} steps), episode {}", step, epoch, epoch_step, episode)},
+         {"counters", counters},
          {"metrics", format_metrics(manifest)},
          {"run", manifest.run.empty() ? "" : fmt::format("{}, branch {}", manifest.run, manifest.lineage.branch)},
          {"resumed from", manifest.resumed_from},
@@ -76,11 +110,19 @@ void print_overview(const Path& path, const Manifest& manifest, const std::optio
          {"on disk", format_size(manifest.bytes)},
          {"ratio", format_ratio(catalog.bytes(), manifest.bytes)}});
   }
-  rows.insert(rows.end(), {{"resumable", manifest.resumable ? "yes" : "no"},
+  rows.insert(rows.end(), {{"resumable", format_resumable(described)},
                            {"models", join(catalog.models())},
                            {"tensors", fmt::format("{}, {}", catalog.size(), format_size(catalog.bytes()))}});
   std::erase_if(rows, [](const Row& row) { return row[1].text.empty(); });
   print_table(rows);
+}
+
+void print_holdings(const Holdings& holdings) {
+  if (holdings.rows.empty()) return;
+  std::vector<Row> rows{{"KEY", "HOLDS"}};
+  for (const auto& [key, what] : holdings.rows) rows.push_back({key, what});
+  print_line();
+  print_table(with_heading(rows));
 }
 
 void print_contents(const Manifest& manifest) {
@@ -102,7 +144,8 @@ void print_contents(const Manifest& manifest) {
   print_table(with_heading(rows));
 }
 
-Json to_json(const Path& path, const Manifest& manifest, const std::optional<CheckpointStatus>& status) {
+Json to_json(const Path& path, const Described& described, const std::optional<CheckpointStatus>& status) {
+  const Manifest& manifest = described.manifest;
   Json json = is_foreign(manifest) ? Json{{"step", nullptr}, {"plugin", manifest.plugin}, {"bytes", nullptr}}
                                    : summary_to_json(manifest);
   json.update(catalog_to_json(*manifest.catalog));
@@ -111,6 +154,9 @@ Json to_json(const Path& path, const Manifest& manifest, const std::optional<Che
   json["tensor_bytes"] = manifest.catalog->bytes();
   json["models"] = manifest.catalog->models();
   json["values"] = values_to_json(manifest.values);
+  json["resumable"] = manifest.resumable || described.holdings.can_resume;
+  json["contents"] = Json::array();
+  for (const auto& [key, what] : described.holdings.rows) json["contents"].push_back({{"key", key}, {"holds", what}});
   json["files"] = Json::array();
   for (const FileRecord& file : manifest.files) {
     json["files"].push_back({{"name", file.name}, {"size", file.size}, {"rank", file.rank}});
@@ -124,12 +170,13 @@ int inspect(const InspectArguments& arguments) {
   PluginPath plugins = plugin_path(arguments.plugin_folders);
   RoutingStore store(plugins);
   const Path path = resolve_checkpoint(store, arguments.checkpoint);
-  const Manifest manifest = describe(store, path, plugins);
+  const Described described = describe(store, path, plugins);
   if (arguments.json) {
-    print_json(to_json(path, manifest, status_of(store, path)));
+    print_json(to_json(path, described, status_of(store, path)));
   } else {
-    print_overview(path, manifest, status_of(store, path));
-    print_contents(manifest);
+    print_overview(path, described, status_of(store, path));
+    print_holdings(described.holdings);
+    print_contents(described.manifest);
   }
   return 0;
 }

@@ -16,6 +16,7 @@ namespace {
 
 std::string capabilities_of(const Library& library) {
   if (library.resumable()) return "resumable, readable";
+  if (!library.writable()) return "read-only";
   return library.readable() ? "readable" : "write-only";
 }
 

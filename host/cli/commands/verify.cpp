@@ -7,6 +7,9 @@
 #include "base/text.h"
 #include "checkpoint/base.h"
 #include "checkpoint/edits.h"
+#include "checkpoint/foreign_contents.h"
+#include "checkpoint/side_files.h"
+#include "checkpoint/stored_items.h"
 #include "commands.h"
 #include "exit_status.h"
 #include "output.h"
@@ -62,6 +65,67 @@ bool has_sound_base(Store& store, PluginPath& plugins, const Path& path, const M
   return !found.manifest() || is_sound(store, plugins, found.path(), *found.manifest());
 }
 
+[[noreturn]] void fail_without_checksums(const Path& path, const SourcePath& source, const std::string& more = {}) {
+  if (!source.file.empty()) {
+    fail(Kind::damaged, "{} opens, but its format has no checksums to verify.", path.string());
+  }
+  fail(Kind::damaged,
+       "{} is missing, so there are no checksums to verify. A model folder from elsewhere never has it.{}",
+       (source.folder / kManifestName).string(), more);
+}
+
+void read_every_tensor(Checkpoint& checkpoint) {
+  const Catalog& catalog = checkpoint.catalog();
+  std::vector<Item> items;
+  for (size_t tensor = 0; tensor < catalog.size(); ++tensor) {
+    if (!catalog[tensor].tied()) items.push_back({tensor, Slice::whole(catalog[tensor].shape), catalog[tensor].dtype});
+  }
+  Meter meter("verifying");
+  meter.expect(catalog.bytes());
+  checkpoint.reader().with_deferred_checks([&] {
+    StoredItems bytes(checkpoint, items);
+    for (size_t item = 0; item < items.size(); ++item) {
+      for (uint64_t offset = 0; offset < items[item].bytes(); offset += kBlockSize) {
+        const uint64_t count = std::min(kBlockSize, items[item].bytes() - offset);
+        bytes.acquire(item, offset, count);
+        meter.add(count);
+      }
+    }
+  });
+}
+
+void name_what_was_not_read(Checkpoint& checkpoint) {
+  std::vector<std::string> names;
+  if (const std::string_view text = foreign_contents_of(checkpoint); !text.empty()) {
+    const Contents contents(checkpoint.reader(), text);
+    for (const Node* node : unread_in(contents.top())) names.push_back("any tensors within " + node->path);
+  }
+  for (const Omission& omission : omissions_of(checkpoint)) names.push_back(printable(omission.name));
+  if (!names.empty()) log::info("these were not checked: {}", join_some(names, 200));
+}
+
+/// Another program's checkpoint has no manifest, but its format may have checksums, which its plugin checks as it
+/// reads.
+int verify_foreign(Store& store, PluginPath& plugins, const Path& path) {
+  const SourcePath source = split_source(store, path);
+  if (is_checkpoint(store, path)) fail_without_checksums(path, source);
+  std::optional<Checkpoint> checkpoint;
+  try {
+    checkpoint.emplace(store, plugins, path, OutsideLinks::all);
+  } catch (const Error& error) {
+    if (error.kind() != Kind::usage || !source.file.empty() || !source.part.empty()) throw;
+    fail_without_checksums(path, source, std::string("\n") + error.what());
+  }
+  if (checkpoint->reader().plugin().foreign_extension().finish_checks == nullptr) fail_without_checksums(path, source);
+  read_every_tensor(*checkpoint);
+  name_what_was_not_read(*checkpoint);
+  const Catalog& catalog = checkpoint->catalog();
+  print_line(fmt::format("{}: OK ({}, {}, read and checked against any checksums that its writer stored)",
+                         path.string(), count_of(catalog.size(), "tensor"), format_size(catalog.bytes())),
+             Style::green);
+  return 0;
+}
+
 }  // namespace
 
 int verify(const VerifyArguments& arguments) {
@@ -69,9 +133,9 @@ int verify(const VerifyArguments& arguments) {
   RoutingStore store(plugins);
   const Path path = resolve_checkpoint(store, arguments.checkpoint);
   if (!exists(store, path / kManifestName)) {
-    fail(Kind::damaged,
-         "{} is missing, so there are no checksums to verify. A model folder from elsewhere never has it.",
-         (path / kManifestName).string());
+    if (arguments.accepted.empty()) return verify_foreign(store, plugins, path);
+    fail(Kind::damaged, "{} has no {}, so there are no checksums to verify, and --accept has none to change.",
+         path.string(), kManifestName);
   }
   if (!arguments.accepted.empty()) {
     accept_edits(store, Checkpoint(store, plugins, path), arguments.accepted);

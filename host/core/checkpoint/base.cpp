@@ -22,6 +22,21 @@ Path full_folder(Store& store, const Path& folder) {
   return folder;
 }
 
+uint64_t hash_items(Checkpoint& checkpoint, const std::vector<Item>& items) {
+  StoredItems bytes(checkpoint, items);
+  uint64_t hash = 0;
+  for (size_t i = 0; i < items.size(); ++i) {
+    const TensorInfo& info = checkpoint.catalog()[items[i].tensor];
+    const std::string label = info.name + " " + std::string(dtype_name(info.dtype)) + format_shape(info.shape);
+    hash = checksum(label.data(), label.size(), hash);
+    for (uint64_t offset = 0; offset < info.bytes(); offset += kBlockSize) {
+      const uint64_t count = std::min(kBlockSize, info.bytes() - offset);
+      hash = checksum(bytes.acquire(i, offset, count).get(), count, hash);
+    }
+  }
+  return hash;
+}
+
 }  // namespace
 
 Base::Base(Store& store, PluginPath& plugins, const Path& folder, const Catalog& delta, const IsKnown& passed_over)
@@ -85,17 +100,8 @@ std::string Base::hash_of(bool with_buffers) {
     if (counts && !info.tied()) items.push_back({tensor, Slice::whole(info.shape), info.dtype});
   }
   const std::scoped_lock lock(mutex_);
-  StoredItems bytes(checkpoint_, items);
   uint64_t hash = 0;
-  for (size_t i = 0; i < items.size(); ++i) {
-    const TensorInfo& info = catalog[items[i].tensor];
-    const std::string label = info.name + " " + std::string(dtype_name(info.dtype)) + format_shape(info.shape);
-    hash = checksum(label.data(), label.size(), hash);
-    for (uint64_t offset = 0; offset < info.bytes(); offset += kBlockSize) {
-      const uint64_t count = std::min(kBlockSize, info.bytes() - offset);
-      hash = checksum(bytes.acquire(i, offset, count).get(), count, hash);
-    }
-  }
+  checkpoint_.reader().with_deferred_checks([&] { hash = hash_items(checkpoint_, items); });
   return std::string(kWeightsHashPrefix) + to_hex(hash);
 }
 

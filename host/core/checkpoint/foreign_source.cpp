@@ -13,15 +13,8 @@
 namespace cairn {
 namespace {
 
-/// Any variant or index counts, but not one shard of several.
-bool has_usual_name_of_weights(const std::string& file) {
-  const bool is_index = file.ends_with(".json") && file.find(".index.") != std::string::npos;
-  return starts_with_any(file, {"adapter_model.", "diffusion_pytorch_model.", "model.", "pytorch_model."}) &&
-         file.find("-of-") == std::string::npos && (is_index || is_safetensors(file) || file.ends_with(".bin"));
-}
-
 bool stands_for_its_folder(Store& store, const SourcePath& source) {
-  return has_usual_name_of_weights(source.file) &&
+  return is_usual_name_of_weights(source.file) &&
          (exists(store, source.folder / "config.json") || exists(store, source.folder / "adapter_config.json")) &&
          !is_checkpoint(store, source.folder);
 }

@@ -1,6 +1,7 @@
 #include "checkpoint/stored_items.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "state/cast.h"
 
@@ -13,8 +14,27 @@ constexpr size_t kWindowsKept = 3;
 
 }  // namespace
 
+/// Windows are used again, since fresh pages cost more than the copy into them.
+struct StoredItems::SparePages : std::enable_shared_from_this<SparePages> {
+  std::shared_ptr<Pages> borrow() {
+    std::unique_ptr<Pages> pages = take();
+    return {pages.release(), [self = shared_from_this()](Pages* used) {
+              const std::scoped_lock lock(self->mutex);
+              self->idle.reset(used);
+            }};
+  }
+
+  std::unique_ptr<Pages> take() {
+    const std::scoped_lock lock(mutex);
+    return idle ? std::move(idle) : std::make_unique<Pages>();
+  }
+
+  std::mutex mutex;
+  std::unique_ptr<Pages> idle;  ///< one is enough, since one is let go for each that is read
+};
+
 StoredItems::StoredItems(Checkpoint& checkpoint, std::vector<Item> items)
-    : checkpoint_(checkpoint), items_(std::move(items)), starts_{0} {
+    : checkpoint_(checkpoint), items_(std::move(items)), starts_{0}, spare_(std::make_shared<SparePages>()) {
   for (const Item& item : items_) {
     const uint64_t bytes = item.slice.count() * element_size(checkpoint_.catalog()[item.tensor].dtype);
     starts_.push_back(starts_.back() + round_up(bytes, 64));
@@ -42,20 +62,43 @@ std::shared_ptr<const std::byte> StoredItems::acquire(size_t item, uint64_t offs
 
 StoredItems::Window StoredItems::window(uint64_t index) {
   const std::scoped_lock lock(mutex_);
-  const auto found = std::ranges::find(recent_, index, [](const auto& entry) { return entry.first; });
+  const auto find = [&](uint64_t wanted) {
+    return std::ranges::find(recent_, wanted, &std::pair<uint64_t, Window>::first);
+  };
+  const auto found = find(index);
   if (found != recent_.end()) {
     recent_.splice(recent_.begin(), recent_, found);
   } else {
     if (recent_.size() == kWindowsKept) recent_.pop_back();
-    recent_.emplace_front(index, read_window(index));
+    recent_.emplace_front(index, take_window(index));
+    const bool is_in_order = std::exchange(next_, index + 1) == index;
+    if (is_in_order && next_ * kWindowSize < starts_.back() && find(next_) == recent_.end()) read_ahead(next_);
   }
   return recent_.front().second;
+}
+
+StoredItems::Window StoredItems::take_window(uint64_t index) {
+  if (std::future<void> reading = std::move(reading_); reading.valid()) {
+    reading.wait();
+    Window ahead = std::move(ahead_);
+    // If another window is wanted, this one's error comes again when it is read in earnest.
+    if (index == next_) {
+      reading.get();
+      return ahead;
+    }
+  }
+  return read_window(index);
+}
+
+void StoredItems::read_ahead(uint64_t index) {
+  if (!thread_) thread_.emplace(1);
+  reading_ = thread_->submit([this, index] { ahead_ = read_window(index); });
 }
 
 StoredItems::Window StoredItems::read_window(uint64_t index) {
   const uint64_t begin = index * kWindowSize;
   const uint64_t end = std::min(begin + kWindowSize, starts_.back());
-  const auto bytes = std::make_shared<Pages>();
+  const std::shared_ptr<Pages> bytes = spare_->borrow();
   bytes->reserve(end - begin);
   std::vector<Request> requests;
   for (size_t i = std::ranges::upper_bound(starts_, begin) - starts_.begin() - 1; starts_[i] < end; ++i) {

@@ -35,9 +35,7 @@ bool has_hidden_part(const Path& inner) {
 /// "pytorch_model.bin", a shard or a variant of it, or a piece of a PyTorch Distributed Checkpoint.
 bool is_pytorch_weights(const std::string& name) {
   const std::string file = Path(name).filename();
-  return file.ends_with(".distcp") || file == ".metadata" ||
-         (file.ends_with(".bin") &&
-          starts_with_any(file, {"adapter_model", "diffusion_pytorch_model", "pytorch_model"}));
+  return file.ends_with(".distcp") || file == ".metadata" || parse_usual_name(file).has_value();
 }
 
 bool is_model_config(const Path& file) {

@@ -82,10 +82,13 @@ class WeightsReader {
       bytes += catalog[index].bytes();
     }
     const WithoutGil waiting;
-    for (std::vector<Request>& batch : batches) {
-      interrupt_.throw_if_set();
-      source_->checkpoint.reader().read(std::move(batch));
-    }
+    Reader& reader = source_->checkpoint.reader();
+    reader.with_deferred_checks([&] {
+      for (std::vector<Request>& batch : batches) {
+        interrupt_.throw_if_set();
+        reader.read(std::move(batch));
+      }
+    });
   }
 
   nb::dict files() {

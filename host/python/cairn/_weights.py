@@ -15,8 +15,9 @@ def load_weights(source: Place, *, model: str | None = None) -> dict[str, torch.
     """Returns a model's whole weights and buffers, verified, on the CPU and by the names of its `state_dict`.
 
     `source` is the path or URL of a checkpoint, an export or a Hugging Face folder, or of a stream for its newest
-    checkpoint. It may be sharded, compressed or a delta. `model` chooses among several tracked models. Tied weights are
-    one tensor under each name that the source has for it.
+    checkpoint. It may be sharded, compressed or a delta. It may also be a safetensors file, a file of `torch.save` or a
+    PyTorch Distributed Checkpoint, and `PATH#PART` chooses among the weights in those. `model` chooses among several
+    tracked models. Tied weights are one tensor under each name that the source has for it.
     """
     return read_model(source, model, with_files=False)[0]
 

@@ -107,10 +107,38 @@ void check_read_errors(const Subject& subject, const Path& scratch) {
   sweep([&](Store& store, int /*attempt*/) { trial.read_back(store, {}); });
 }
 
+/// A plugin that only reads may claim such a source or not, but it can have no tensors to give.
+void check_nonsense(const Subject& subject, const Path& scratch) {
+  Store& store = Store::local();
+  const Path folder = scratch / "source";
+  make_folders(store, folder);
+  write_text(store, folder / "empty", "");
+  write_text(store, folder / "notes.txt", "These are no weights.\n");
+  for (const std::string file : {"", "empty", "notes.txt"}) {
+    const auto scope = file.empty() ? FolderReader::Scope::folder : FolderReader::Scope::named_file;
+    const FolderReader source(store, {folder, file}, scope, OutsideLinks::model_files, {});
+    if (!subject.create().recognizes(source)) continue;
+    size_t tensors = 0;
+    try {
+      tensors = Reader(subject.library, source, nullptr).catalog()->size();
+    } catch (const Error& error) {
+      if (error.kind() != Kind::usage && error.kind() != Kind::damaged) throw;
+    }
+    if (tensors > 0) fail(Kind::failed, "it found tensors in {}", file.empty() ? "a folder of notes" : file);
+  }
+}
+
+constexpr const char* kLoadingCheck = "loads, and starts with its default options";
+
 }  // namespace
 
+std::vector<Check> checks_for_a_plugin_that_only_reads() {
+  return {{kLoadingCheck, check_loading},
+          {"only reads, so it is tried only on files that are no checkpoints", check_nonsense}};
+}
+
 std::vector<Check> conformance_checks() {
-  return {{"loads, and starts with its default options", check_loading},
+  return {{kLoadingCheck, check_loading},
           {"round trip", check_round_trip},
           {"other world sizes and meshes", check_world_sizes},
           {"odd tensors", check_odd_tensors},

@@ -13,5 +13,7 @@ struct Check {
 };
 
 std::vector<Check> conformance_checks();
+/// The suite has no files in such a plugin's format, so these are few. The first is the same.
+std::vector<Check> checks_for_a_plugin_that_only_reads();
 
 }  // namespace cairn

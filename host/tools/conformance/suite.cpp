@@ -68,8 +68,11 @@ std::string failure_in_scratch_folder(const Task& task) {
 
 int check_conformance(const Path& library, const std::map<std::string, Value>& options, const ReportCheck& report) {
   const auto load = [&] { return Subject{std::make_shared<const Library>(library), options}; };
+  // A library is loaded only in a child, since that may crash. One that does not load fails the first of either list.
+  const bool writes =
+      failure_in_scratch_folder([&](const Path& /*scratch*/) { load().library->require_writable(); }).empty();
   int count = 0;
-  for (const Check& check : conformance_checks()) {
+  for (const Check& check : writes ? conformance_checks() : checks_for_a_plugin_that_only_reads()) {
     const std::string failure = failure_in_scratch_folder([&](const Path& scratch) { check.run(load(), scratch); });
     report(check.name, failure);
     if (++count > 1) continue;

@@ -4,15 +4,16 @@
 #include <numeric>
 
 #include "base/fail.h"
-#include "base/log.h"
-#include "base/text.h"
+#include "base/shell_word.h"
 #include "cairn/model_files.hpp"
 #include "checkpoint/base.h"
+#include "checkpoint/foreign_contents.h"
 #include "checkpoint/host_files.h"
 #include "checkpoint/named_weights.h"
 #include "checkpoint/side_files.h"
 #include "checkpoint/stored_items.h"
 #include "convert/every_rank.h"
+#include "convert/left_out.h"
 #include "repository/resolve.h"
 #include "save/export_dtypes.h"
 #include "save/load_check.h"
@@ -110,12 +111,13 @@ void copy_rank_values(Store& store, const Checkpoint& source, const Path& stagin
   std::ranges::move(folder.finish(), std::back_inserter(manifest.files));
 }
 
-void warn_of_tensors_left_out(const Catalog& source, const Catalog& stored, const std::string& plugin) {
-  std::vector<std::string> titles;
-  for (const TensorInfo& info : source.entries()) {
-    if (!is_optimizer_state(info) && !stored.find(info.model, info.key())) titles.push_back(info.title());
-  }
-  if (!titles.empty()) log::warning("{} leaves out these tensors: {}", plugin, join_some(titles, 200));
+void carry_values(Store& store, const Checkpoint& source, const Library& writer, const Path& staging,
+                  Manifest& manifest) {
+  if (manifest.resumable && writer.resumable()) return copy_rank_values(store, source, staging, manifest);
+  manifest.resumable = manifest.complete = false;
+  manifest.values.clear();
+  const std::string_view contents = foreign_contents_of(source);
+  if (writer.resumable() && !contents.empty()) manifest.values[kContentsValue] = std::string(contents);
 }
 
 /// Copies the side files that were put beside an export's manifest, whatever their size.
@@ -152,22 +154,24 @@ Manifest convert(Store& store, PluginPath& plugins, Checkpoint& source, Plugin& 
     if (base) manifest.base = base->reference_from(staging, base->weights_hash());
     const std::vector<Attachment> attachments = read_side_files(source);
     plugin.preview(attachments);
-    write_as_every_rank(store, staging, plugin, target.catalog, stored_items, attachments, manifest, base.get());
+    source.reader().with_deferred_checks([&] {
+      write_as_every_rank(store, staging, plugin, target.catalog, stored_items, attachments, manifest, base.get());
+    });
     check_all_loads(store, staging, plugin.library(), manifest.catalog, base.get());
     note_cast(*target.catalog, manifest);
-    warn_of_tensors_left_out(*target.catalog, *manifest.catalog, plugin.library().name());
-    if (manifest.resumable && plugin.library().resumable()) return copy_rank_values(store, source, staging, manifest);
-    manifest.resumable = manifest.complete = false;
-    manifest.values.clear();
+    carry_values(store, source, plugin.library(), staging, manifest);
+    warn_of_what_is_left_out(source, *target.catalog, manifest);
   });
-}
-
-uint64_t count_optimizer_tensors(const Catalog& catalog) {
-  return static_cast<uint64_t>(std::ranges::count_if(catalog.entries(), is_optimizer_state));
 }
 
 Manifest unpack(Store& store, Checkpoint& source, const Destination& destination, const OnWritten& on_written) {
   Plugin& plugin = source.reader().plugin();
+  if (!plugin.library().writable() && !plugin.can_unpack()) {
+    fail(Kind::usage,
+         "{} is no export, so there is nothing to unpack. For a plain folder of its weights, run `cairn convert {} {} "
+         "--plugin hf_export --option compression=none`.",
+         source.path().string(), shell_word(source.path().string()), shell_word(destination.path.string()));
+  }
   if (!plugin.can_unpack() || source.resumable()) {
     fail(Kind::usage,
          "{0} is a {1} checkpoint, not an export. `cairn convert` makes an export of it, and with `--plugin {1}` a "

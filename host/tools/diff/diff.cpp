@@ -5,10 +5,12 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <set>
 
 #include "base/text.h"
 #include "checkpoint/named_weights.h"
 #include "checkpoint/stored_items.h"
+#include "diff/diff_contents.h"
 #include "diff/diff_files.h"
 #include "state/cast.h"
 #include "state/lookup.h"
@@ -59,11 +61,46 @@ Distance measure(StoredItems& first, Dtype first_dtype, StoredItems& second, Dty
   return distance;
 }
 
+/// Reports the tensors of one side that the other lacks. An optimizer whose state is stored by position gets one row.
+class Unpaired {
+ public:
+  Unpaired(const ComparedContents& own, const ComparedContents& other, const Catalog& other_catalog, std::string side)
+      : own_(own),
+        other_(other),
+        other_has_state_(other.has_optimizer_by_position() ||
+                         std::ranges::count(other_catalog.entries(), Role::slot, &TensorInfo::role) > 0),
+        side_(std::move(side)) {}
+
+  void add(const TensorInfo& info, Comparison& comparison) {
+    const StoredOptimizer* const optimizer = own_.optimizer_by_position(info);
+    if (optimizer != nullptr && !other_.has_counterpart_of(*optimizer)) {
+      if (!reported_.insert(optimizer).second) return;
+      const char* const why = other_has_state_ ? "only a run can tell whose state is whose" : "the other has none";
+      comparison.not_compared.push_back(
+          {key_of(*optimizer), fmt::format("not compared: the {} has its state by position, and {}", side_, why)});
+      return;
+    }
+    // The other side's row covers these.
+    if (info.role == Role::slot && other_.has_optimizer_by_position() && !own_.has_optimizer_by_position()) return;
+    ++comparison.compared;
+    comparison.differences.push_back({info.title(), "only in the " + side_});
+  }
+
+ private:
+  const ComparedContents& own_;
+  const ComparedContents& other_;
+  bool other_has_state_;
+  std::string side_;
+  std::set<const StoredOptimizer*> reported_;
+};
+
 }  // namespace
 
 Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only, Meter* meter) {
   require_recorded_weights(first);
   require_recorded_weights(second);
+  const ComparedContents a_contents(first);
+  const ComparedContents b_contents(second);
   const Catalog& a = first.catalog();
   const Catalog& b = second.catalog();
   const Lookup in_a(a, models_with_weights(b));
@@ -71,6 +108,8 @@ Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only, Met
   const auto counts = [&](const TensorInfo& tensor) { return !weights_only || is_model_state(tensor.role); };
 
   Comparison comparison;
+  Unpaired only_in_a(a_contents, b_contents, b, "first");
+  Unpaired only_in_b(b_contents, a_contents, a, "second");
   std::vector<size_t> named;
   std::vector<Item> a_items;
   std::vector<Item> b_items;
@@ -79,6 +118,7 @@ Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only, Met
   const auto pair = [&](size_t tensor, size_t other) {
     const TensorInfo& info = a[tensor];
     is_paired[other] = true;
+    ++comparison.compared;
     if (b[other].shape != info.shape) {
       comparison.differences.push_back(
           {info.title(), format_shape(info.shape) + " against " + format_shape(b[other].shape)});
@@ -95,35 +135,37 @@ Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only, Met
     const auto other = in_b.find(info, info.slot);
     if (!counts(info) || (!other && info.tied())) continue;
     if (info.tied() && other == in_b.find(a[a.untied(tensor)], info.slot)) continue;
-    ++comparison.compared;
     if (other) {
       pair(tensor, *other);
     } else {
-      comparison.differences.push_back({info.title(), "only in the first"});
+      only_in_a.add(info, comparison);
     }
   }
   // Names are matched without their prefixes, so several tensors of the second may match one of the first.
   for (size_t other = 0; other < b.size(); ++other) {
     const TensorInfo& info = b[other];
     if (!counts(info) || info.tied() || is_paired[other]) continue;
-    ++comparison.compared;
     if (const auto tensor = in_a.find(info, info.slot)) {
       pair(*tensor, other);
     } else {
-      comparison.differences.push_back({info.title(), "only in the second"});
+      only_in_b.add(info, comparison);
     }
   }
 
   if (meter != nullptr) meter->expect(bytes);
-  StoredItems a_bytes(first, a_items);
-  StoredItems b_bytes(second, b_items);
-  for (size_t i = 0; i < named.size(); ++i) {
-    const Distance distance =
-        measure(a_bytes, a_items[i].dtype, b_bytes, b_items[i].dtype, i, a_items[i].slice.count(), meter);
-    std::string how = describe(a[named[i]], b[b_items[i].tensor], distance);
-    if (!how.empty()) comparison.differences.push_back({a[named[i]].title(), std::move(how)});
-  }
+  const auto compare_bytes = [&] {
+    StoredItems a_bytes(first, a_items);
+    StoredItems b_bytes(second, b_items);
+    for (size_t i = 0; i < named.size(); ++i) {
+      const Distance distance =
+          measure(a_bytes, a_items[i].dtype, b_bytes, b_items[i].dtype, i, a_items[i].slice.count(), meter);
+      std::string how = describe(a[named[i]], b[b_items[i].tensor], distance);
+      if (!how.empty()) comparison.differences.push_back({a[named[i]].title(), std::move(how)});
+    }
+  };
+  first.reader().with_deferred_checks([&] { second.reader().with_deferred_checks(compare_bytes); });
   std::ranges::sort(comparison.differences, {}, &Difference::tensor);
+  if (!weights_only) compare_values(a_contents, b_contents, comparison);
   compare_other_files(first, second, weights_only, comparison);
   return comparison;
 }
