@@ -6,7 +6,8 @@ add_library(cairn_trainer_base STATIC
   config/freeze.cpp
   config/hugging_face.cpp
   config/model_config.cpp
-  config/tied_head.cpp
+  config/pretrained_weights.cpp
+  config/rope_scaling.cpp
   config/train_config.cpp
   data/dataset.cpp
   data/sample_order.cpp
@@ -38,6 +39,7 @@ add_library(cairn_trainer SHARED
   model/gpt2.cpp
   model/llama.cpp
   model/model.cpp
+  model/rotation.cpp
   parallel/adamw.cpp
   parallel/collectives.cpp
   parallel/device.cpp

@@ -18,7 +18,7 @@ Value count_or_unset(const std::optional<int64_t>& count) { return count ? Value
 
 Agreed agreed_model(const ModelConfig& model) {
   return {{"model.from", model.from.empty() ? "not set" : "set"},
-          {"model.architecture", choice_name(model.architecture, {"gpt2", "llama"})},
+          {"model.architecture", name_of(model.architecture)},
           {"model.vocab_size", model.vocab_size},
           {"model.max_positions", model.max_positions},
           {"model.layers", model.layers},
@@ -28,10 +28,13 @@ Agreed agreed_model(const ModelConfig& model) {
           {"model.kv_heads", model.kv_heads},
           {"model.tie_embeddings", model.tie_embeddings},
           {"model.rope_theta", model.rope_theta},
+          {"model.norm_epsilon", model.norm_epsilon},
+          {"model.sliding_window", model.describe_window()},
           {"model.dropout", model.attention_dropout},
           // These have no key of their own, but a config.json can set them.
           {"the model's head size", model.head_size},
-          {"the model's norm epsilon", model.norm_epsilon},
+          {"the model's RoPE scaling", model.rope_scaling.describe()},
+          {"the model's padding token", count_or_unset(model.padding_token)},
           {"the model's embedding dropout", model.embedding_dropout},
           {"the model's residual dropout", model.residual_dropout},
           {"the model's attention bias", model.attention_bias},

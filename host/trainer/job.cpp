@@ -45,13 +45,16 @@ void refuse_weights_of_another_model(const TrainConfig& config, const Table& res
   const std::filesystem::path folder = config.checkpoints.resume.from;
   const PluginPath plugins(config.checkpoints.plugin_dirs);
   RoutingStore store(plugins);
-  if (!has_config_json(store, folder)) return;
+  if (!has_config_json(store, folder) || !has_model_config(folder, store)) return;
   const auto traits = [](const ModelConfig& model) {
-    return std::tuple(model.heads, model.rope_theta, model.norm_epsilon);
+    // A Qwen has all of a Llama's tensors, and a load of weights would pass over the others.
+    return std::tuple(model.heads, model.rope_theta, model.rope_scaling.describe(), model.describe_window(),
+                      model.norm_epsilon, is_qwen(model.architecture) ? name_of(model.architecture) : "");
   };
   if (traits(read_config_json(folder, store)) == traits(config.model)) return;
   resume.reject(
-      "from", "names a model whose heads, RoPE or norms differ from [model]. Name that folder in model.from instead.");
+      "from",
+      "names a model whose attention, RoPE or norms differ from [model]. Name that folder in model.from instead.");
 }
 
 }  // namespace

@@ -48,6 +48,9 @@ void track_training(Checkpointer& checkpoints, const Job& job, Model& model, Ada
     // These change what the model computes, and no tensor's shape.
     state.setting("heads", config.model.heads);
     state.setting("rope_theta", config.model.rope_theta);
+    state.setting("rope_scaling", config.model.rope_scaling.describe());
+    state.setting("sliding_window", config.model.describe_window());
+    state.setting("padding_token", config.model.padding_token.value_or(-1));
     state.setting("norm_epsilon", config.model.norm_epsilon);
     state.setting("micro_batch_size", config.data.micro_batch_size);
   });

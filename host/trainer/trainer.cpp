@@ -12,7 +12,7 @@
 #include "base/text.h"
 #include "base/url.h"
 #include "config/check_config.h"
-#include "config/tied_head.h"
+#include "config/pretrained_weights.h"
 #include "data/seed.h"
 #include "launch/launcher.h"
 #include "launch/resources.h"
@@ -83,7 +83,7 @@ class Trainer {
                             derive_seed(config_.checkpoints.seed, "dropout", collectives_.rank()));
     start_ = checkpoints_.resume();
     if (start_.checkpoint.empty() && !config_.model.from.empty()) {
-      explain_tied_head_errors(config_, [&] { checkpoints_.load_weights(config_.model.from); });
+      load_pretrained_weights(config_, [&] { checkpoints_.load_weights(config_.model.from); });
     }
     unblock_stop_signals();
 

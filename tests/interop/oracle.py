@@ -1,7 +1,7 @@
 """transformers, as the authority on what a model folder means."""
 
 import torch
-from transformers import AutoModelForCausalLM, GPT2Config, LlamaConfig
+from transformers import AutoModelForCausalLM, GPT2Config, LlamaConfig, MistralConfig, Qwen2Config, Qwen3Config
 
 COMMON = {"vocab_size": 256, "bos_token_id": 1, "eos_token_id": 2}
 GPT2 = COMMON | {"n_positions": 32, "n_embd": 32, "n_layer": 2, "n_head": 4}
@@ -22,10 +22,30 @@ CONFIGS = {
 }
 
 
+def scaled(rope_type, **fields):
+    """Heads of 16 with this theta have pairs that are slowed, pairs that are blended, and pairs that are left alone."""
+    rope = {"rope_type": rope_type, "rope_theta": 50.0, "factor": 4.0, **fields}
+    return LLAMA | {"max_position_embeddings": 256, "head_dim": 16, "rope_parameters": rope}
+
+
+ORIGINAL = {"original_max_position_embeddings": 64}
+WINDOW = {"use_sliding_window": True, "sliding_window": 5}
+# The padding token is one that the corpus has.
+VARIATIONS = {
+    "llama3": LlamaConfig(**scaled("llama3", **ORIGINAL, low_freq_factor=1.0, high_freq_factor=4.0)),
+    "mistral": MistralConfig(**scaled("linear"), sliding_window=5),
+    "qwen2": Qwen2Config(**LLAMA, **WINDOW, max_window_layers=1, tie_word_embeddings=True, pad_token_id=ord(",")),
+    "qwen3": Qwen3Config(
+        **scaled("yarn", **ORIGINAL), **WINDOW, layer_types=["sliding_attention", "full_attention"], rms_norm_eps=1e-2
+    ),
+    "qwen3-biased": Qwen3Config(**LLAMA, head_dim=6, attention_bias=True, tie_word_embeddings=True),
+}
+
+
 def build(name):
     """A small model, far from its initial values, at which a swapped norm or a lost bias would not show."""
     torch.manual_seed(0)
-    model = AutoModelForCausalLM.from_config(CONFIGS[name]).eval()
+    model = AutoModelForCausalLM.from_config((CONFIGS | VARIATIONS)[name]).eval()
     with torch.no_grad():
         for parameter in model.parameters():
             parameter.add_(0.2 * torch.randn_like(parameter))

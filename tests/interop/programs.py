@@ -70,6 +70,10 @@ class Cairn:
         output = self._output_of([BUILD_DIR / "tests/bin/print_logits", model_folder, weights, *map(str, tokens)])
         return torch.frombuffer(bytearray(output), dtype=torch.float32).view(len(tokens), -1)
 
+    def parameter_order(self, model_folder):
+        """The names of the parameters, in the order that the trainer's optimizer has them."""
+        return self._output_of([BUILD_DIR / "tests/bin/print_logits", model_folder]).decode().split()
+
     def _output_of(self, command):
         return self._result_of(command, 0).stdout
 

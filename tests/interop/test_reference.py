@@ -56,6 +56,10 @@ def train_both(cairn, name, *settings, ranks):
         ("gpt2-untied", "zero2", 3),
         ("llama", "zero3", 3),
         ("gpt2", "zero3", 2),
+        ("llama3", "ddp", 1),
+        ("qwen2", "zero1", 2),
+        ("mistral", "zero2", 2),
+        ("qwen3", "zero3", 3),
     ],
 )
 def test_metrics_and_exported_weights_agree(cairn, name, strategy, ranks):
@@ -69,9 +73,13 @@ def test_metrics_and_exported_weights_agree(cairn, name, strategy, ranks):
     assert lines[-1]["eval_loss"] == pytest.approx(mean_loss(model, cairn.corpus, [22, 23]).item(), rel=1e-4)
     exported = oracle.load(cairn.folder / f"run/export/step-{STEPS}")
     torch.testing.assert_close(exported.state_dict(), model.state_dict(), rtol=0, atol=1e-4)
+    # With the same weights, only the exported config could make a difference.
+    model.load_state_dict(exported.state_dict())
+    tokens = torch.tensor([list(cairn.corpus[:32])])
+    assert torch.equal(exported(tokens).logits, model(tokens).logits)
 
 
-@pytest.mark.parametrize(("name", "strategy"), [("gpt2", "zero1"), ("llama", "zero3")])
+@pytest.mark.parametrize(("name", "strategy"), [("gpt2", "zero1"), ("llama", "zero3"), ("qwen3", "zero2")])
 def test_bf16_stays_close_to_fp32(cairn, name, strategy):
     _, expected = train_both(cairn, name, f"train.strategy={strategy}", "train.precision=bf16", ranks=2)
     losses = [line["loss"] for line in cairn.metrics()]

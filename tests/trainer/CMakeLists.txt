@@ -8,5 +8,5 @@ cairn_add_test(trainer_test
   untidy_test.cpp)
 target_link_libraries(trainer_test PRIVATE cairn_trainer_base nlohmann_json::nlohmann_json)
 
-cairn_add_test(trainer_step_test freeze_test.cpp step_test.cpp)
+cairn_add_test(trainer_step_test architecture_test.cpp freeze_test.cpp step_test.cpp)
 target_link_libraries(trainer_step_test PRIVATE cairn_trainer cairn::cairn)

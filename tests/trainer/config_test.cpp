@@ -65,6 +65,7 @@ TEST_F(TrainConfigTest, NamesTheKeyThatIsWrong) {
       {{"model.kv_heads=3"}, "model.kv_heads (3) must divide model.heads (4)"},
       {{"model.hidden_size=12"}, "rotary positions need an even size"},
       {{"model.architecture=gpt2", "model.kv_heads=2"}, "GPT-2 has no grouped-query attention"},
+      {{"model.sliding_window=8"}, "model.sliding_window needs model.architecture"},
       {{"model.dropout=1"}, "model.dropout must be less than 1"},
       {{"model.max_positions=32"}, "data.sequence_length (64) is more than the model's 32 positions"},
       {{"model.from=someone/model"}, "someone/model, which is not a folder"},
@@ -91,8 +92,27 @@ TEST_F(TrainConfigTest, ReadsAConfigJsonWithAByteOrderMarkAndNulls) {
 TEST_F(TrainConfigTest, RefusesAModelThatItWouldComputeWrongly) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {R"({"model_type": "bert"})", "\"bert\" is an unsupported architecture"},
-      {R"({"model_type": "llama", "rope_scaling": {"type": "linear"}})", "unsupported RoPE type"},
-      {R"({"model_type": "llama", "rope_parameters": {"rope_type": "yarn"}})", "unsupported RoPE type"},
+      {R"({"model_type": "qwen3_moe"})", "unsupported architecture"},
+      {R"({"model_type": "llama", "rope_scaling": {"type": "dynamic"}})", "unsupported RoPE type"},
+      {R"({"model_type": "qwen2", "rope_parameters": {"rope_type": "longrope"}})", "unsupported RoPE type"},
+      {R"({"model_type": "llama", "rope_scaling": "yarn"})", "must be an object"},
+      {R"({"model_type": "llama", "rope_scaling": {"type": "linear"}})", "factor = null must be a number above 0"},
+      {R"({"model_type": "llama", "rope_scaling": {"type": "llama3", "factor": 8}})", "low_freq_factor = null"},
+      {R"({"model_type": "llama", "rope_scaling": {"type": "llama3", "factor": 8, "low_freq_factor": 4,
+                                                   "high_freq_factor": 4}})",
+       "must be more than low_freq_factor"},
+      {R"({"model_type": "llama", "rope_theta": 1, "rope_scaling": {"type": "yarn", "factor": 2}})", "more than 1"},
+      {R"({"model_type": "llama", "rope_scaling": {"partial_rotary_factor": 0.5}})", "share of rotary dimensions"},
+      {R"({"model_type": "qwen3", "rope_parameters": {"full_attention": {}}})", "one RoPE for all layers"},
+      {R"({"model_type": "qwen3", "is_causal": false})", "is_causal = false is an unsupported kind of attention"},
+      {R"({"model_type": "qwen3", "layer_types": ["full_attention"]})", "one entry for each of the 32 layers"},
+      {R"({"model_type": "qwen3", "num_hidden_layers": 1, "layer_types": ["linear_attention"]})",
+       "unsupported kind of attention"},
+      {R"({"model_type": "qwen2", "num_hidden_layers": 1, "layer_types": ["sliding_attention"]})",
+       "needs use_sliding_window"},
+      {R"({"model_type": "mistral", "layer_types": []})", "Ministral"},
+      {R"({"model_type": "mistral", "sliding_window": 0})", "sliding_window = 0 must be a whole number"},
+      {R"({"model_type": "mistral", "pad_token_id": 32000})", "pad_token_id = 32000 must be"},
       {R"({"model_type": "llama", "hidden_act": "relu"})", "unsupported activation"},
       {R"({"model_type": "gpt2", "activation_function": "gelu"})", "unsupported activation"},
       {R"({"model_type": "gpt2", "scale_attn_by_inverse_layer_idx": true})", "unsupported kind of attention"},
@@ -100,11 +120,28 @@ TEST_F(TrainConfigTest, RefusesAModelThatItWouldComputeWrongly) {
       {R"({"model_type": "llama", "num_key_value_heads": 5})", "must divide num_attention_heads"},
       {R"({"model_type": "gpt2", "n_head": 0})", "n_head = 0 must be a whole number"},
       {R"({"model_type": "gpt2", "n_layer": "six"})", "n_layer = \"six\" must be a whole number"},
-      {R"({"n_layer": 6})", "does not say which architecture"},
+      {R"({"n_layer": 6})", "no config.json that has a model_type"},
       {R"({"model_type": )", "not a valid JSON object"}};
   for (const auto& [config, message] : cases) {
     EXPECT_THAT(usage_error_of([&, &config = config] { read_pretrained(config); }), HasSubstr(message));
   }
+}
+
+TEST_F(TrainConfigTest, AFileOfWeightsHasTheConfigJsonBesideItOrElseTheKeys) {
+  write_file(folder_ / "weights.pt", "");
+  const std::string from = "model.from=" + (folder_ / "weights.pt#model").string();
+  const auto error_of = [&](const std::string& key) { return usage_error_of([&] { read({from, key}); }); };
+  EXPECT_THAT(error_of("model.architecture=gpt2"), HasSubstr("set model.layers, model.heads, model.norm_epsilon, and"));
+  EXPECT_THAT(error_of("model.layers=2"), HasSubstr("model.architecture, model.heads, model.norm_epsilon, model.rope"));
+
+  const std::vector<std::string> keys{from, "model.architecture=gpt2", "model.layers=6", "model.heads=2",
+                                      "model.norm_epsilon=1e-3"};
+  EXPECT_EQ(read(keys).model.norm_epsilon, 1e-3);
+  write_file(folder_ / "config.json", R"({"learning_rate": 0.1})");
+  EXPECT_THAT(config_json(read(keys).model, "float32"), testing::Not(HasSubstr("learning_rate")));
+
+  write_file(folder_ / "config.json", R"({"model_type": "qwen3"})");
+  EXPECT_EQ(read({from}).model.architecture, Architecture::qwen3);
 }
 
 TEST_F(TrainConfigTest, MayRepeatButNotContradictAPretrainedModel) {
@@ -121,6 +158,52 @@ TEST_F(TrainConfigTest, RefusesPretrainedWeightsThatWouldSilentlyComputeSomethin
   };
   EXPECT_THAT(error_of({"model.from=" + base}), HasSubstr("would be read as bytes"));
   EXPECT_THAT(error_of({"resume.from=" + base, "resume.mode=weights"}), HasSubstr("Name that folder in model.from"));
+}
+
+TEST_F(TrainConfigTest, RefusesWeightsWhoseWindowOrRopeOrExtraTensorsTheModelLacks) {
+  const std::string alike = R"({"num_attention_heads": 4, "num_key_value_heads": 4, "rms_norm_eps": 1e-5, )";
+  const auto error_of = [&](const std::string& rest) {
+    read_pretrained(alike + rest);
+    const std::vector<std::string> overrides{"resume.from=" + (folder_ / "base").string(), "resume.mode=weights"};
+    return usage_error_of([&] { Job::load(folder_ / "run.toml", overrides, std::nullopt); });
+  };
+  for (const char* rest : {R"("model_type": "qwen2"})", R"("model_type": "qwen3"})", R"("model_type": "mistral"})",
+                           R"("model_type": "llama", "rope_scaling": {"type": "linear", "factor": 2}})"}) {
+    EXPECT_THAT(error_of(rest), HasSubstr("Name that folder in model.from"));
+  }
+  EXPECT_THAT(error_of(R"("model_type": "mistral", "sliding_window": null})"), HasSubstr("corpus.txt"));
+}
+
+TEST_F(TrainConfigTest, AWindowThatIsLeftOutIsNotOneThatIsNull) {
+  EXPECT_EQ(read_pretrained(R"({"model_type": "mistral"})").describe_window(), "4096");
+  EXPECT_EQ(read_pretrained(R"({"model_type": "mistral", "sliding_window": null})").describe_window(), "none");
+  EXPECT_EQ(read_pretrained(R"({"model_type": "qwen2", "sliding_window": 8})").describe_window(), "none");
+  const ModelConfig qwen = read_pretrained(R"({"model_type": "qwen2", "use_sliding_window": true})");
+  EXPECT_EQ(qwen.window_of(27), 0);
+  EXPECT_EQ(qwen.window_of(28), 4096);
+}
+
+TEST_F(TrainConfigTest, AnExportsConfigHasTheRopeInEachSpellingByItself) {
+  for (
+      const char* rope :
+      {R"("rope_parameters": {"rope_type": "linear", "factor": 2, "rope_theta": 500})",
+       R"("rope_theta": 500, "rope_scaling": {"type": "yarn", "factor": 4, "beta_fast": 8, "truncate": false})",
+       R"("rope_theta": 500, "original_max_position_embeddings": 64, "rope_scaling": {"type": "yarn", "factor": null})",
+       R"("rope_parameters": {"rope_type": "llama3", "rope_theta": 500, "factor": 8, "low_freq_factor": 1,
+                               "high_freq_factor": 4})"}) {
+    const ModelConfig model = read_pretrained(std::string(R"({"model_type": "qwen3", )") + rope + "}");
+    ASSERT_NE(model.rope_scaling.describe(), "none");
+    const json exported = json::parse(config_json(model, "float32"));
+    EXPECT_TRUE(exported["rope_scaling"]["factor"].is_number_float());
+    for (const char* unread : {"rope_parameters", "rope_scaling"}) {
+      json config = exported;
+      config.erase(unread);
+      config.erase("original_max_position_embeddings");
+      const ModelConfig again = read_pretrained(config.dump());
+      EXPECT_EQ(again.rope_scaling.describe(), model.rope_scaling.describe());
+      EXPECT_EQ(again.rope_theta, 500);
+    }
+  }
 }
 
 TEST_F(TrainConfigTest, AnExportsConfigKeepsTheBaseModelsUnknownKeys) {

@@ -77,11 +77,11 @@ std::string effect_of(const TrainConfig& config) {
   const auto& [checkpoints, model, data, train, optimizer, eval] = config;
   return effect_of(checkpoints) +
          text_of(model.architecture, model.layers, model.hidden_size, model.heads, model.vocab_size,
-                 model.tie_embeddings, model.rope_theta, model.attention_dropout, data.format, data.sequence_length,
-                 data.batch_size, data.shuffle, data.log_samples, train.strategy, train.precision, train.device,
-                 train.deterministic, train.log_every, optimizer.lr, optimizer.warmup_steps, optimizer.beta1,
-                 optimizer.beta2, optimizer.epsilon, optimizer.weight_decay, optimizer.max_grad_norm, eval->fraction,
-                 eval->every_steps, eval->every_epochs);
+                 model.tie_embeddings, model.rope_theta, model.norm_epsilon, model.attention_dropout, data.format,
+                 data.sequence_length, data.batch_size, data.shuffle, data.log_samples, train.strategy, train.precision,
+                 train.device, train.deterministic, train.log_every, optimizer.lr, optimizer.warmup_steps,
+                 optimizer.beta1, optimizer.beta2, optimizer.epsilon, optimizer.weight_decay, optimizer.max_grad_norm,
+                 eval->fraction, eval->every_steps, eval->every_epochs);
 }
 
 /// A valid value that is not `value`.

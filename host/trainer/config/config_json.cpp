@@ -8,7 +8,6 @@
 #include "base/text.h"
 #include "cairn/json_limits.hpp"
 #include "checkpoint/host_files.h"
-#include "config/model_config.h"
 #include "manifest/markers.h"
 #include "repository/resolve.h"
 #include "store/links.h"
@@ -53,31 +52,36 @@ Json read_object(Store& store, const fs::path& file) {
 
 }  // namespace
 
-fs::path ConfigJson::file_of(Store& store, const fs::path& folder) {
+fs::path ConfigJson::file_of(Store& store, const fs::path& source) {
   constexpr const char* kName = "config.json";
-  if (exists(store, folder / kName) && !is_unfinished(store, folder)) return folder / kName;
-  const fs::path checkpoint = resolve_checkpoint(store, folder);
+  if (is_folder(store, source) && exists(store, source / kName) && !is_unfinished(store, source)) return source / kName;
+  const fs::path checkpoint = model_folder_of(store, resolve_checkpoint(store, source));
   const std::string attached = attachment_file({kModelName, kName});
   if (!exists(store, checkpoint / attached)) return checkpoint / kName;
   refuse_link_outside(checkpoint, attached);
   return checkpoint / attached;
 }
 
-ConfigJson::ConfigJson(Store& store, const fs::path& folder)
-    : file_(file_of(store, folder)), json_(read_object(store, file_)) {}
+ConfigJson::ConfigJson(Store& store, const fs::path& source)
+    : file_(file_of(store, source)), json_(read_object(store, file_)) {}
+
+bool ConfigJson::is_null(const std::string& key) const {
+  const Json::json_pointer pointer("/" + key);
+  return json_.contains(pointer) && json_[pointer].is_null();
+}
 
 Json ConfigJson::find(const std::string& key, const Json& fallback) const {
   const Json::json_pointer pointer("/" + key);
   return json_.contains(pointer) && !json_[pointer].is_null() ? json_[pointer] : fallback;
 }
 
-int64_t ConfigJson::size(const std::string& key, int64_t fallback) const {
+int64_t ConfigJson::integer(const std::string& key, int64_t fallback, int64_t least, int64_t most) const {
   const Json value = find(key, fallback);
-  const int64_t whole = value.is_number() ? whole_number(value).value_or(0) : 0;
-  if (whole < 1 || whole > kLargestDimension) {
-    reject(key, fmt::format("must be a whole number from 1 to {}", kLargestDimension));
+  const std::optional<int64_t> whole = value.is_number() ? whole_number(value) : std::nullopt;
+  if (!whole || *whole < least || *whole > most) {
+    reject(key, fmt::format("must be a whole number from {} to {}", least, most));
   }
-  return whole;
+  return *whole;
 }
 
 double ConfigJson::number(const std::string& key, double fallback, double most) const {

@@ -45,6 +45,8 @@ class Model : public torch::nn::Module {
   /// What embed() and predict() use. They share a list because they may share a tensor.
   const std::vector<Parameter>& outer_parameters() const { return outer_; }
   const std::vector<std::vector<Parameter>>& block_parameters() const { return blocks_; }
+  /// As transformers' `parameters()` lists them, except that a tied head comes again at the end.
+  virtual std::vector<at::Tensor> parameters_in_transformers_order() const { return parameters(); }
 
  protected:
   /// Registers a parameter under its dotted name, and adds it to `group`.
@@ -60,8 +62,10 @@ class Model : public torch::nn::Module {
 };
 
 /// Causal self-attention over [batch, position, head, dimension]. Keys and values may have fewer heads
-/// than queries. Gives [batch, position, head * dimension].
-at::Tensor causal_attention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value, double dropout);
+/// than queries. A position sees the last `window` positions, its own included, or all if that is 0.
+/// Gives [batch, position, head * dimension].
+at::Tensor causal_attention(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value, double dropout,
+                            int64_t window = 0);
 
 std::shared_ptr<Model> make_gpt2(const ModelConfig& config);
 std::shared_ptr<Model> make_llama(const ModelConfig& config);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
 #include "config/freeze.h"
@@ -176,6 +177,12 @@ std::vector<Piece> ParallelModel::pieces() const {
   for (const auto* blocks : {&trained_, &frozen_}) {
     for (const FlatBlock& block : *blocks) pieces.insert(pieces.end(), block.pieces().begin(), block.pieces().end());
   }
+  std::map<const c10::TensorImpl*, size_t> positions;
+  for (const at::Tensor& parameter : model_->parameters_in_transformers_order()) {
+    positions.emplace(parameter.unsafeGetTensorImpl(), positions.size());
+  }
+  std::ranges::sort(pieces, {},
+                    [&](const Piece& piece) { return positions.at(piece.parameter.unsafeGetTensorImpl()); });
   return pieces;
 }
 

@@ -40,7 +40,8 @@ class ParallelModel {
 
   at::Device device() const { return collectives_.device(); }
   Model& module() const { return *model_; }
-  /// One for each parameter.
+  /// One for each parameter, in transformers' order. The optimizer keeps that order, since the state of a PyTorch
+  /// optimizer knows its parameters only by position.
   std::vector<Piece> pieces() const;
 
  private:
