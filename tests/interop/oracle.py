@@ -1,5 +1,7 @@
 """transformers, as the authority on what a model folder means."""
 
+from copy import deepcopy
+
 import torch
 from transformers import AutoModelForCausalLM, GPT2Config, LlamaConfig, MistralConfig, Qwen2Config, Qwen3Config
 
@@ -45,7 +47,7 @@ VARIATIONS = {
 def build(name):
     """A small model, far from its initial values, at which a swapped norm or a lost bias would not show."""
     torch.manual_seed(0)
-    model = AutoModelForCausalLM.from_config((CONFIGS | VARIATIONS)[name]).eval()
+    model = AutoModelForCausalLM.from_config(deepcopy((CONFIGS | VARIATIONS)[name])).eval()
     with torch.no_grad():
         for parameter in model.parameters():
             parameter.add_(0.2 * torch.randn_like(parameter))
