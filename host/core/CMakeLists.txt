@@ -157,6 +157,7 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   store/local_file_system.cpp
   store/memory_store.cpp
   store/object_files.cpp
+  store/open_source.cpp
   store/prefix_view.cpp
   store/read_ahead.cpp
   store/source_path.cpp

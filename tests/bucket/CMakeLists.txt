@@ -1,6 +1,6 @@
 # These run on the template's storage plugin, or on the bucket that CAIRN_TEST_BUCKET names.
 cairn_add_test(cairn_bucket_test
-  command_test.cpp frozen_job_test.cpp request_count_test.cpp run_test.cpp stream_dir_test.cpp)
+  command_test.cpp frozen_job_test.cpp named_file_test.cpp request_count_test.cpp run_test.cpp stream_dir_test.cpp)
 target_link_libraries(cairn_bucket_test PRIVATE cairn_plain_state cairn_test_bucket)
 
 if(NOT TARGET cairn_s3)

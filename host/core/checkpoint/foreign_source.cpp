@@ -9,15 +9,10 @@
 #include "plugin/folder_tables.h"
 #include "plugin/plugin.h"
 #include "repository/resolve.h"
+#include "store/open_source.h"
 
 namespace cairn {
 namespace {
-
-bool stands_for_its_folder(Store& store, const SourcePath& source) {
-  return is_usual_name_of_weights(source.file) &&
-         (exists(store, source.folder / "config.json") || exists(store, source.folder / "adapter_config.json")) &&
-         !is_checkpoint(store, source.folder);
-}
 
 std::string why_no_plugin_reads(const FolderReader& folder) {
   const std::string& file = folder.source().file;
@@ -42,8 +37,7 @@ std::string why_no_plugin_reads(const FolderReader& folder) {
 FolderReader open_foreign_source(Store& store, const Path& path, OutsideLinks links, const IsKnown& passed_over) {
   const SourcePath source = split_source(store, path);
   refuse_piece_of_checkpoint(store, source);
-  const bool is_alone = !source.file.empty() && !stands_for_its_folder(store, source);
-  return {store, source, is_alone ? FolderReader::Scope::named_file : FolderReader::Scope::folder, links, passed_over};
+  return open_source(store, source, links, passed_over);
 }
 
 std::shared_ptr<const Library> plugin_that_recognizes(PluginPath& plugins, const FolderReader& folder) {

@@ -6,8 +6,7 @@
 
 namespace cairn {
 
-/// A reader that sees a named file alone, unless the file is the weights of the model folder that it lies in. Throws a
-/// usage error for a file or a part of a Cairn checkpoint, which would be read with no checksums.
+/// Throws a usage error for a file or a part of a Cairn checkpoint, which would be read with no checksums.
 FolderReader open_foreign_source(Store& store, const Path& path, OutsideLinks links, const IsKnown& passed_over);
 
 /// Throws a usage error that says why, if there is none.

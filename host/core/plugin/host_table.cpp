@@ -10,6 +10,7 @@
 #include "plugin/folder_tables.h"
 #include "plugin/plugin.h"
 #include "plugin/routing_store.h"
+#include "store/open_source.h"
 
 namespace cairn {
 namespace {
@@ -92,8 +93,12 @@ cairn_status with_folder(const char* path, cairn_status (*visit)(void*, const ca
   const cairn_status opened = boundary.serve(message, [&] {
     const PluginPath plugins(being_created != nullptr ? being_created->plugin_dirs() : std::vector<Path>());
     RoutingStore store(plugins);
-    const FolderReader folder(store, place_path(path));
-    if (!is_folder(store, folder.path())) fail(Kind::usage, "there is no folder {}", path);
+    // A base may be one file, but a tokenizer or a processor is several.
+    const std::optional<SourcePath> source = find_source(store, place_path(path));
+    if (!source || is_tokenizer_file(source->file) || is_processor_file(source->file)) {
+      fail(Kind::usage, "there is no folder {}", path);
+    }
+    const FolderReader folder = open_source(store, enter_part(store, *source));
     visited = visit(user, SourceTable(folder, boundary).abi(), message);
     warn_of_unseen_files(folder);
   });

@@ -14,6 +14,7 @@
 #include "plugin/folder_tables.h"
 #include "repository/bucket/claim.h"
 #include "repository/layout.h"
+#include "store/open_source.h"
 
 namespace cairn {
 namespace {
@@ -162,8 +163,7 @@ void refuse_piece_of_checkpoint(Store& store, const SourcePath& source) {
 }
 
 Path model_folder_of(Store& store, const Path& resolved) {
-  const auto [folder, file, part] = split_source(store, resolved);
-  return file.empty() && is_inner_name(part) && is_folder(store, folder / part) ? folder / part : folder;
+  return enter_part(store, split_source(store, resolved)).folder;
 }
 
 RunView view_run(Store& store, const Path& folder, const std::vector<Listed>& listed) {

@@ -139,7 +139,10 @@ Survey FolderReader::survey() const {
 std::vector<std::string> FolderReader::unread() const {
   std::vector<std::string> unread = names();
   const std::scoped_lock lock(mutex_);
-  std::erase_if(unread, [&](const std::string& name) { return read_from_.contains(name); });
+  std::erase_if(unread, [&](const std::string& name) {
+    // A PyTorch Distributed Checkpoint's metadata says what its shards hold, so one that was not needed hides nothing.
+    return read_from_.contains(name) || (name.ends_with(".distcp") && read_from_.contains(".metadata"));
+  });
   return unread;
 }
 

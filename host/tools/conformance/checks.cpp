@@ -7,6 +7,7 @@
 #include "cairn/limits.hpp"
 #include "conformance/faulty_file_system.h"
 #include "conformance/samples.h"
+#include "store/open_source.h"
 
 namespace cairn {
 namespace {
@@ -115,8 +116,7 @@ void check_nonsense(const Subject& subject, const Path& scratch) {
   write_text(store, folder / "empty", "");
   write_text(store, folder / "notes.txt", "These are no weights.\n");
   for (const std::string file : {"", "empty", "notes.txt"}) {
-    const auto scope = file.empty() ? FolderReader::Scope::folder : FolderReader::Scope::named_file;
-    const FolderReader source(store, {folder, file}, scope, OutsideLinks::model_files, {});
+    const FolderReader source = open_source(store, {folder, file});
     if (!subject.create().recognizes(source)) continue;
     size_t tensors = 0;
     try {
