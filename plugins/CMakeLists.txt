@@ -66,15 +66,45 @@ target_link_libraries(cairn_zero_sharded PRIVATE cairn_json cairn_resumable)
 cairn_add_plugin(hf_export
   hf_export/casting.cpp
   hf_export/config_json.cpp
+  hf_export/find_weights.cpp
   hf_export/header_metadata.cpp
   hf_export/layout.cpp
+  hf_export/model_traits.cpp
   hf_export/plugin.cpp
   hf_export/reader.cpp
   hf_export/side_files.cpp
-  hf_export/unpack.cpp)
+  hf_export/unpack.cpp
+  hf_export/weights_name.cpp)
 target_link_libraries(cairn_hf_export PRIVATE cairn_compression cairn_json cairn_model_folder)
 
-set(plugins cairn_ddp_full cairn_zero_sharded cairn_hf_export)
+# All but its entry is a library, which the fuzzers link too.
+add_library(cairn_torch_reader STATIC
+  torch_files/bin_folders.cpp
+  torch_files/checked_reads.cpp
+  torch_files/contents.cpp
+  torch_files/dcp.cpp
+  torch_files/modules.cpp
+  torch_files/pickle.cpp
+  torch_files/python_types.cpp
+  torch_files/reader.cpp
+  torch_files/roles.cpp
+  torch_files/saved.cpp
+  torch_files/saved_file.cpp
+  torch_files/strided_copy.cpp
+  torch_files/tensor_reads.cpp
+  torch_files/torch_types.cpp
+  torch_files/value.cpp
+  torch_files/weights.cpp
+  torch_files/zip_archive.cpp)
+target_link_libraries(cairn_torch_reader
+  PUBLIC cairn_model_folder
+  PRIVATE cairn_json cairn_external::deflate cairn_external::zip)
+set_target_properties(cairn_torch_reader PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+cairn_add_plugin(torch_files
+  torch_files/plugin.cpp)
+target_link_libraries(cairn_torch_files PRIVATE cairn_torch_reader)
+
+set(plugins cairn_ddp_full cairn_zero_sharded cairn_hf_export cairn_torch_files)
 
 if(TARGET AWS::aws-c-s3)
   cairn_add_storage(s3

@@ -28,9 +28,10 @@ if(CAIRN_WITH_PYTHON)
   find_package(nanobind 3 CONFIG REQUIRED)
 endif()
 
-# These two ship no CMake package on every distribution.
-foreach(name IN ITEMS xxhash zstd)
-  find_path(${name}_INCLUDE_DIR ${name}.h REQUIRED)
+# These ship no working CMake package on every distribution.
+foreach(header IN ITEMS libdeflate xxhash zip zstd)
+  string(REGEX REPLACE "^lib" "" name ${header})
+  find_path(${name}_INCLUDE_DIR ${header}.h REQUIRED)
   find_library(${name}_LIBRARY ${name} REQUIRED)
   add_library(cairn_external::${name} UNKNOWN IMPORTED)
   set_target_properties(cairn_external::${name} PROPERTIES

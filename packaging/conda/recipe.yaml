@@ -1,6 +1,6 @@
 # From the repository's root: rattler-build build --recipe packaging/conda --output-dir build/conda
 context:
-  version: 1.4.0
+  version: 1.5.0
   libtorch: 2.14.1
 
 package:
@@ -39,7 +39,9 @@ requirements:
     - cli11
     - fmt
     - libboost-devel
+    - libdeflate
     - libhwy
+    - libzip
     - nlohmann_json
     - spdlog
     - tomlplusplus
@@ -59,6 +61,7 @@ tests:
       - cairn --version | grep -F ${{ version }}
       - grep -r "Boost Software License" "$PREFIX/share/doc/cairn/licenses"
       - cairn plugins list | grep -F "s3:// URLs"
+      - cairn plugins list | grep -F torch_files
       - cp -r "$PREFIX/share/cairn/configs" .
       - cairn train configs/demo.toml --nproc 2 --stop-after 2
       - cairn verify runs/demo/recovery/latest

@@ -1,5 +1,6 @@
 cairn_add_test(cairn_plugins_test
   compressed_state_test.cpp
+  folder_kinds_test.cpp
   formats_test.cpp
   frozen_test.cpp
   hf_reading_test.cpp
@@ -29,6 +30,7 @@ target_link_libraries(cairn_stable_zstd_test PRIVATE cairn_external::zstd cairn_
 foreach(name IN ITEMS ddp_full hf_export zero_sharded)
   set(${name}_may_need "zstd|xxhash|hwy")
 endforeach()
+set(torch_files_may_need "deflate|zip")
 set(s3_may_need "aws-[a-z0-9-]+|crypto|s2n")
 get_target_property(shipped cairn_plugins MANUALLY_ADDED_DEPENDENCIES)
 list(TRANSFORM shipped REPLACE "^cairn_" "")

@@ -22,7 +22,7 @@ def test_it_starts_without_importing_pytorch(command):
 def test_it_lists_the_wheels_own_plugins(command):
     done = command("plugins")
     assert done.stderr == ""
-    for name in ("ddp_full", "hf_export", "s3", "zero_sharded"):
+    for name in ("ddp_full", "hf_export", "s3", "torch_files", "zero_sharded"):
         assert str(PACKAGE / f"plugins/libcairn_{name}.so") in done.stdout
 
 

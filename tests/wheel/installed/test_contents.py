@@ -68,7 +68,7 @@ def test_it_holds_the_package_with_its_types_and_the_plugins_and_nothing_else(un
     source = repository / "host/python/cairn"
     expected = {file.name for file in source.iterdir() if file.is_file()} | {"py.typed", "_core.pyi"}
     assert {file.name for file in (unpacked / "cairn").iterdir()} == expected | {"_core.abi3.so", "cairn", "plugins"}
-    plugins = {f"libcairn_{name}.so" for name in ("ddp_full", "hf_export", "s3", "zero_sharded")}
+    plugins = {f"libcairn_{name}.so" for name in ("ddp_full", "hf_export", "s3", "torch_files", "zero_sharded")}
     assert {file.name for file in (unpacked / "cairn/plugins").iterdir()} == plugins
     tops = {file.name for file in unpacked.iterdir() if file.suffix != ".dist-info"}
     assert tops == {"_cairn_command.py", "cairn", "cairn_checkpoint.libs"}
