@@ -39,7 +39,7 @@ def test_every_form_unpacks_to_the_logits_of_the_checkpoint(cairn, name):
     assert torch.equal(cairn.logits("base", "run/from-last-sharded", TOKENS), logits)
 
 
-@pytest.mark.parametrize("architecture", ["gpt2", "llama", "qwen2"])
+@pytest.mark.parametrize("architecture", ["gpt2", "llama", "qwen3"])
 def test_a_byte_level_model_generates_text_in_a_pipeline(cairn, architecture):
     cairn.train(f"model={{architecture='{architecture}', layers=1, hidden_size=32, max_positions=32}}")
     export = cairn.folder / "run/export/step-3"
