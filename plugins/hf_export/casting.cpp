@@ -7,6 +7,7 @@
 #include <sstream>
 #include <string_view>
 
+#include "cairn/small_floats.hpp"
 #include "hf_export/layout.h"
 #include "hf_export/warnings.h"
 
@@ -34,6 +35,31 @@ std::vector<std::string> patterns_in(const std::string& option) {
 
 Casting::Casting(const std::string& dtype, const std::string& keep_dtype)
     : target_(parse_dtype(dtype)), keep_(keep_dtype) {}
+
+void Casting::refuse_quantized(const Catalog& catalog, const ExportTraits& traits) const {
+  for (uint64_t i = 0; target_ && i < catalog.size(); ++i) {
+    const Tensor& tensor = catalog[i];
+    if (!is_exported(tensor) || is_castable(tensor.dtype)) continue;
+    const bool is_weight = tensor.role == CAIRN_ROLE_WEIGHT;
+    if (!traits.of(tensor.model).is_quantized && !(is_weight && is_later_dtype(tensor.dtype))) continue;
+    throw Error(CAIRN_INVALID, "the model is quantized (" + describe(tensor) + " is " +
+                                   std::string(dtype_name(tensor.dtype)) + "), so it cannot be cast to " +
+                                   std::string(dtype_name(*target_)) + "; leave out the option `dtype` to store it " +
+                                   "as it is, or use the model's unquantized original");
+  }
+}
+
+std::string Casting::warning_of_small_floats(const Catalog& catalog) const {
+  std::vector<std::string> names;
+  for (uint64_t i = 0; target_ && i < catalog.size(); ++i) {
+    if (is_exported(catalog[i]) && is_small_float(catalog[i].dtype)) {
+      names.push_back(std::string(catalog[i].model) + "/" + catalog[i].key);
+    }
+  }
+  if (names.empty()) return {};
+  return "the option `dtype` leaves these 8-bit floats as they are, but casts any scales that they have: " +
+         list_names(names) + ". If they are quantized weights, leave the option out.";
+}
 
 std::vector<Dtype> Casting::dtypes(const Catalog& catalog) const {
   const std::vector<bool> keeps = kept(catalog);

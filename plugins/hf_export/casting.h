@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cairn/plugin/catalog.hpp"
+#include "hf_export/model_traits.h"
 
 namespace cairn::plugin::hf_export {
 
@@ -13,6 +14,15 @@ class Casting {
  public:
   /// Takes the values of the options `dtype` and `keep_dtype`.
   Casting(const std::string& dtype, const std::string& keep_dtype);
+
+  /// Nothing if the tensors keep their dtypes.
+  std::optional<Dtype> target() const { return target_; }
+
+  /// Throws if there is a cast, and a model is quantized. It would round the scales, and leave the weights as they are.
+  void refuse_quantized(const Catalog& catalog, const ExportTraits& traits) const;
+
+  /// Names the 8-bit floats that a cast leaves as they are, in a model that is not known to be quantized.
+  std::string warning_of_small_floats(const Catalog& catalog) const;
 
   /// The exported dtype of each tensor of the catalog. Throws if a pattern of `keep_dtype` matches no exported tensor.
   std::vector<Dtype> dtypes(const Catalog& catalog) const;

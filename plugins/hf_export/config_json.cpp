@@ -1,6 +1,7 @@
 #include "hf_export/config_json.h"
 
 #include <algorithm>
+#include <set>
 #include <string_view>
 
 #include "cairn/inner_path.hpp"
@@ -11,16 +12,8 @@ namespace {
 
 constexpr std::string_view kWeightsKey = "transformers_weights";
 
-/// The text of a folder's config.json. It is empty if there is none, or if the host does not list it because it is a
-/// link to a private file.
-std::string config_of(const Source& source, const std::string& folder) {
-  const std::string name = folder + kConfigFile;
-  if (!source.find(name) || std::ranges::count(source.list(), name) == 0) return {};
-  return source.contents(name, kMaxJsonSize);
-}
-
-bool mentions(const std::string& config, std::string_view key) {
-  return config.find(json_string(key)) != std::string::npos;
+bool mentions(std::string_view config, std::string_view key) {
+  return config.find(json_string(key)) != std::string_view::npos;
 }
 
 /// The floating-point dtype that most elements have. Norms, for one, are often kept wider than the rest.
@@ -47,10 +40,39 @@ bool has_tied_head(const Catalog& catalog, const std::string& model) {
 
 }  // namespace
 
+ConfigKind kind_of_config(Bytes config) {
+  std::set<std::string> keys;
+  try {
+    walk_json(config, kConfigFile, [&](const JsonPath& at, const JsonValue& value) {
+      if (at.size() == 1 && value.kind != JsonValue::kNull) keys.insert(at[0]);
+    });
+  } catch (const Error&) {
+    // Python reads more than JSON.
+    for (const char* key : {"_class_name", "model_type", "quantization_config"}) {
+      if (mentions(config, key)) keys.insert(key);
+    }
+  }
+  return {.is_of_diffusers = keys.contains("_class_name") && !keys.contains("model_type"),
+          .is_quantized = keys.contains("quantization_config")};
+}
+
+std::string config_of(const Source& source, const std::string& folder) {
+  const std::string name = folder + kConfigFile;
+  if (!source.find(name) || std::ranges::count(source.list(), name) == 0) return {};
+  return source.contents(name, kMaxJsonSize);
+}
+
 std::string corrected_config(Host host, const Catalog& catalog, const ModelLayout& layout, Bytes config) {
+  const ConfigKind kind = kind_of_config(config);
+  // Beside an adapter, a config describes the base model.
+  const bool is_of_other_weights = layout.name.is_usual() && layout.name.stem() != "model";
+  if (kind.is_of_diffusers || is_of_other_weights) return std::string(config);
   JsonMembers members{{kWeightsKey, ""}};
-  // transformers 5 reads the first, and earlier versions the second.
-  if (const auto dtype = main_dtype(layout)) members["dtype"] = members["torch_dtype"] = json_string(*dtype);
+  // A quantized model's dtype is the one that it computes in, which its scales do not show.
+  if (const auto dtype = kind.is_quantized ? std::nullopt : main_dtype(layout)) {
+    // transformers 5 reads the first, and earlier versions the second.
+    members["dtype"] = members["torch_dtype"] = json_string(*dtype);
+  }
   if (has_tied_head(catalog, layout.model)) members["tie_word_embeddings"] = "true";
   try {
     return with_members(config, kConfigFile, members);
@@ -88,24 +110,6 @@ std::optional<std::string> named_weights(const Source& source, const std::string
 
 std::string config_without_named_weights(const Source& source, const std::string& folder) {
   return with_members(config_of(source, folder), source.path(folder + kConfigFile), {{kWeightsKey, ""}});
-}
-
-void refuse_quantized(const Source& source, const std::string& folder) {
-  const std::string name = folder + kConfigFile;
-  const std::string config = config_of(source, folder);
-  bool is_quantized = false;
-  try {
-    walk_json(config, name, [&](const JsonPath& at, const JsonValue& value) {
-      if (at.size() == 1 && at[0] == "quantization_config" && value.kind != JsonValue::kNull) is_quantized = true;
-    });
-  } catch (const Error&) {
-    // The weights can be read without a valid config, and whoever does need it will say what is wrong.
-    is_quantized = mentions(config, "quantization_config");
-  }
-  if (is_quantized) {
-    throw Error(CAIRN_INVALID, source.path(name) + " says that the weights are quantized, and Cairn cannot " +
-                                   "dequantize them; use the model's original weights");
-  }
 }
 
 }  // namespace cairn::plugin::hf_export

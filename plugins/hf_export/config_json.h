@@ -9,7 +9,19 @@
 
 namespace cairn::plugin::hf_export {
 
+struct ConfigKind {
+  bool is_of_diffusers = false;
+  bool is_quantized = false;
+};
+
+ConfigKind kind_of_config(Bytes config);
+
+/// The text of a folder's config.json. It is empty if there is none, or if the host does not list it because it is a
+/// link to a private file.
+std::string config_of(const Source& source, const std::string& folder);
+
 /// Changes `config` to match the exported weights: it sets their dtype and a tied head, and drops their old file name.
+/// These are keys of transformers, so any other library's config stays as it is.
 std::string corrected_config(Host host, const Catalog& catalog, const ModelLayout& layout, Bytes config);
 
 /// The tensor file or index that a folder's config.json names in `transformers_weights`, with the folder before it.
@@ -17,8 +29,5 @@ std::optional<std::string> named_weights(const Source& source, const std::string
 
 /// A folder's config.json, for weights that now have the usual names.
 std::string config_without_named_weights(const Source& source, const std::string& folder);
-
-/// Throws if a folder's config.json says that its weights are quantized.
-void refuse_quantized(const Source& source, const std::string& folder);
 
 }  // namespace cairn::plugin::hf_export

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compression/compression.h"
+#include "hf_export/find_weights.h"
 #include "hf_export/header_metadata.h"
 #include "hf_export/layout.h"
 #include "hf_export/reader.h"
@@ -76,11 +77,24 @@ class HfExport {
     return {base_kind_, base_model_.empty() ? nullptr : base_model_.c_str(), full_every_};
   }
 
-  void preview_attachments(AttachmentList attachments) { metadata_ = metadata_for_headers(attachments); }
+  void preview_attachments(AttachmentList attachments) {
+    metadata_ = metadata_for_headers(attachments);
+    traits_ = ExportTraits(attachments);
+    if (!side_files_.base_has_config()) return;
+    // A bare file that is given a config is meant to become a model that transformers loads.
+    for (auto& [model, traits] : traits_.models) {
+      if (!traits.has_config && traits.stated_name && !traits.stated_name->is_usual()) traits.stated_name.reset();
+    }
+  }
 
   void plan(const Plan& plan) {
-    const std::vector<ModelLayout> layouts = lay_out(plan.catalog(), casting_, max_shard_size_, metadata_);
-    if (plan.rank() == 0) warnings_.warn(casting_.warning(plan.catalog()));
+    casting_.refuse_quantized(plan.catalog(), traits_);
+    const std::vector<ModelLayout> layouts = lay_out(plan.catalog(), casting_, max_shard_size_, metadata_, traits_);
+    if (plan.rank() == 0) {
+      warnings_.warn(casting_.warning(plan.catalog()));
+      warnings_.warn(casting_.warning_of_small_floats(plan.catalog()));
+      warn_of_surprises(plan.catalog(), layouts, max_shard_size_, traits_, warnings_);
+    }
     if (plan.rank() == 0 && layouts.empty()) host_.warn("the export will be empty: none of its models has weights");
 
     std::vector<const Shard*> shards;
@@ -102,13 +116,14 @@ class HfExport {
   }
 
   void finalize(const Finalize& finalize) {
-    const std::vector<ModelLayout> layouts = lay_out(finalize.catalog(), casting_, max_shard_size_, metadata_);
+    const std::vector<ModelLayout> layouts = lay_out(finalize.catalog(), casting_, max_shard_size_, metadata_, traits_);
     for (const ModelLayout& layout : layouts) {
       if (layout.shards.size() > 1) {
-        finalize.sink().write(layout.folder + kIndexFile, encode_weight_map(finalize.catalog(), layout.shards));
+        finalize.sink().write(layout.folder + layout.name.index_file(),
+                              encode_weight_map(finalize.catalog(), layout.shards));
       }
     }
-    side_files_.write(finalize, layouts, metadata_, warnings_);
+    side_files_.write(finalize, layouts, metadata_, traits_.is_pipeline, warnings_);
   }
 
   bool probe(const Source& source) const { return looks_like_model_folder(source); }
@@ -128,6 +143,7 @@ class HfExport {
   SideFileWriter side_files_;
   CreateFile create_;
   MetadataByModel metadata_;
+  ExportTraits traits_;  ///< empty in a run, whose attachments are not known when it plans
 };
 
 }  // namespace

@@ -2,12 +2,13 @@
 
 #include <algorithm>
 #include <optional>
+#include <set>
 #include <utility>
 
 #include "cairn/limits.hpp"
 #include "cairn/model_files.hpp"
-#include "compression/compression.h"
 #include "hf_export/config_json.h"
+#include "hf_export/find_weights.h"
 #include "hf_export/header_metadata.h"
 
 namespace cairn::plugin::hf_export {
@@ -72,6 +73,15 @@ std::vector<std::string> move_conflicting_files(SideFiles& files, const SideFile
   return names;
 }
 
+/// Whether a side file of this name would clash with the weights, or be a stale copy of them.
+bool would_be_taken_for_weights(const std::string& file, const WeightsName& weights) {
+  if (is_name_of_exported_weights(file) || is_compressed_safetensors(file)) return true;
+  if (weights.is_default()) return false;
+  const std::optional<UsualName> usual = parse_usual_name(file);
+  return (usual && usual->stem == weights.stem()) || file == weights.single_file() || file == weights.index_file() ||
+         (is_safetensors(file) && file.starts_with(weights.shard_stem() + "-0"));
+}
+
 /// Reads the files of the component `only` from a folder. Without `only`, it reads all that an export takes from a base
 /// model. It adds a warning to `omissions` for the files that it leaves, but not for those of other components.
 SideFiles side_files_in(Host host, const std::string& folder, std::optional<Component> only,
@@ -98,7 +108,7 @@ SideFiles side_files_in(Host host, const std::string& folder, std::optional<Comp
       const bool may_be_weights =
           name.find('/') == std::string::npos && (is_safetensors(name) || is_weights_index(name));
       // With this file, transformers would look for the adapter's weights, which are not taken.
-      const bool is_of_weights = may_be_weights || name == "adapter_config.json";
+      const bool is_of_weights = may_be_weights || name == kAdapterConfigFile || name == kWeightsNameAttachment;
       if (takes_others && !is_of_weights && size <= kMaxJsonSize && other_bytes + size <= kMaxSideFilesSize) {
         files[name] = source.contents(name, kMaxJsonSize);
         other_bytes += size;
@@ -134,7 +144,8 @@ SideFileWriter::SideFileWriter(Host host, const std::string& base_model, const s
 }
 
 void SideFileWriter::write(const Finalize& finalize, const std::vector<ModelLayout>& layouts,
-                           const MetadataByModel& in_headers, Warnings& warnings) const {
+                           const MetadataByModel& in_headers, bool is_pipeline, Warnings& warnings) const {
+  const ExportTraits traits(finalize.attachments());
   for (const std::string& omission : omissions_) warnings.warn(omission);
   for (const ModelLayout& layout : layouts) {
     SideFiles files;
@@ -142,12 +153,19 @@ void SideFileWriter::write(const Finalize& finalize, const std::vector<ModelLayo
       if (attachment->model == layout.model) files[attachment->name] = contents_of(*attachment);
     }
     if (in_headers.contains(layout.model)) files.erase(kMetadataAttachment);
-    write_model(finalize, layout, std::move(files), warnings);
+    write_model(finalize, layout, traits.of(layout.model), std::move(files), warnings);
   }
   std::vector<std::string> orphans;
   for (const Attachment* attachment : finalize.attachments()) {
     if (std::ranges::count(layouts, attachment->model, &ModelLayout::model) > 0) continue;
-    orphans.push_back(std::string(attachment->model) + "/" + attachment->name);
+    const std::string name = attachment->name;
+    const auto is_its_folder = [&](const ModelLayout& layout) { return (name + "/").starts_with(layout.folder); };
+    const bool is_of_pipeline = is_pipeline && std::string_view(attachment->model) == kPipelineModel;
+    if (is_of_pipeline && std::ranges::none_of(layouts, is_its_folder) && !is_name_of_exported_weights(name)) {
+      finalize.sink().write(name, contents_of(*attachment));
+    } else {
+      orphans.push_back(std::string(attachment->model) + "/" + name);
+    }
   }
   if (!orphans.empty())
     warnings.warn("the export leaves out the files of models with no weights: " + list_names(orphans));
@@ -178,8 +196,8 @@ void SideFileWriter::take_from_base(SideFiles& files, const std::string& model, 
   warn("sets these files aside for those of", moved, remedy);
 }
 
-void SideFileWriter::write_model(const Finalize& finalize, const ModelLayout& layout, SideFiles files,
-                                 Warnings& warnings) const {
+void SideFileWriter::write_model(const Finalize& finalize, const ModelLayout& layout, const ModelTraits& traits,
+                                 SideFiles files, Warnings& warnings) const {
   if (files.contains(kMetadataAttachment)) {
     warnings.warn("the export has the header metadata of the model '" + layout.model + "' in " + kMetadataAttachment +
                   ", and not in its own headers. `cairn convert --plugin hf_export` makes one that has it there.");
@@ -189,18 +207,31 @@ void SideFileWriter::write_model(const Finalize& finalize, const ModelLayout& la
     warnings.warn("the options `tokenizer` and `processor` replace or leave out these files of the model '" +
                   layout.model + "': " + list_names(replaced));
   }
-  if (!files.contains(kConfigFile)) {
+  if (layout.name.stem() == "model" && !files.contains(kConfigFile)) {
     host_.warn("the export of the model '" + layout.model +
                "' has no config.json, which transformers needs; attach one to the model");
   }
+  files.erase(kWeightsNameAttachment);
+  std::vector<std::string> written{layout.weights_file()};
   for (const auto& [name, contents] : files) {
-    if (is_name_of_exported_weights(name) || is_compressed_safetensors(name)) {
+    if (would_be_taken_for_weights(name, layout.name)) {
       warnings.warn("the export leaves out the attachment '" + name + "', which would be taken for weights; rename it");
-    } else {
-      finalize.sink().write(layout.folder + name, name == kConfigFile
-                                                      ? corrected_config(host_, finalize.catalog(), layout, contents)
-                                                      : contents);
+      continue;
     }
+    finalize.sink().write(layout.folder + name, name == kConfigFile
+                                                    ? corrected_config(host_, finalize.catalog(), layout, contents)
+                                                    : contents);
+    written.push_back(name);
+  }
+
+  const WeightsName implied = traits.implied_name(finalize.catalog(), layout.model);
+  const bool is_unexpected = layout.name.is_default() && !implied.is_default();
+  if (is_unexpected && !traits.stated_name) {
+    warnings.warn("the library of the model '" + layout.model + "' looks for " + implied.single_file() +
+                  ", but a run's export has " + kSingleFile +
+                  ". `cairn convert --plugin hf_export` makes one with that name.");
+  } else if (is_unexpected || !is_obvious_choice(layout.weights_file(), written)) {
+    finalize.sink().write(layout.folder + kWeightsNameAttachment, layout.name.encode());
   }
 }
 

@@ -2,12 +2,10 @@
 #pragma once
 
 #include <map>
-#include <set>
 #include <string>
 #include <vector>
 
 #include "cairn/plugin/host.hpp"
-#include "cairn/plugin/loading.hpp"
 #include "cairn/plugin/saving.hpp"
 #include "hf_export/layout.h"
 #include "hf_export/warnings.h"
@@ -26,10 +24,13 @@ class SideFileWriter {
   /// tokenizer, processor or generation config from the options takes the place of the attached one. The base
   /// model's other files are added where the model has none of that name. Warnings name all that this changes.
   void write(const Finalize& finalize, const std::vector<ModelLayout>& layouts, const MetadataByModel& in_headers,
-             Warnings& warnings) const;
+             bool is_pipeline, Warnings& warnings) const;
+
+  bool base_has_config() const { return base_files_.contains(kConfigFile); }
 
  private:
-  void write_model(const Finalize& finalize, const ModelLayout& layout, SideFiles files, Warnings& warnings) const;
+  void write_model(const Finalize& finalize, const ModelLayout& layout, const ModelTraits& traits, SideFiles files,
+                   Warnings& warnings) const;
 
   void take_from_base(SideFiles& files, const std::string& model, Warnings& warnings) const;
 

@@ -22,7 +22,7 @@ if(CAIRN_WITH_TORCH)
   endforeach()
 endif()
 
-foreach(version IN ITEMS 1.0 1.1 1.2 1.3 1.4)
+foreach(version IN ITEMS 1.0 1.1 1.2 1.3 1.4 1.5)
   add_test(NAME Golden.NoFileHasChanged/${version} COMMAND sha256sum --check --quiet --strict SHA256SUMS
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/${version}")
 endforeach()

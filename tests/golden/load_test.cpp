@@ -119,6 +119,33 @@ TEST(GoldenCompressedState, VerifiesLoadsAndConvertsToPlainFiles) {
   }
 }
 
+// make_model_folders.py wrote these.
+TEST(GoldenModelFolders, VerifyLoadAndConvertToTheirOwnNames) {
+  const std::map<std::string, std::vector<std::string>> files{
+      {"small_floats", {"model.safetensors"}},
+      {"small_floats_state", {"style.safetensors"}},
+      {"adapter", {"adapter_model.safetensors", "adapter_config.json"}},
+      {"pipeline",
+       {"unet/diffusion_pytorch_model.ema.safetensors", "model_index.json", "scheduler/scheduler_config.json"}},
+      {"one_shard", {"model-00001-of-00002.safetensors"}}};
+  const Golden golden("1.5");
+  FileSystem& storage = FileSystem::local();
+  PluginPath plugins;
+  for (const auto& [name, expected_files] : files) {
+    const Path path = golden / name;
+    EXPECT_THAT(read_file(path / "cairn.json"), testing::HasSubstr("\"format\": 4,"));
+    EXPECT_THAT(find_damage(storage, path, read_manifest(storage, path)), testing::IsEmpty());
+    EXPECT_EQ(digests_in(path), golden.expected(name));
+
+    Checkpoint stored(storage, plugins, path);
+    Plugin plugin(plugins.load("hf_export"), {{"compression", "none"}});
+    const Path plain = golden / ("plain_" + name);
+    convert(storage, plugins, stored, plugin, 1, {plain});
+    EXPECT_EQ(digests_in(plain), golden.expected(name));
+    for (const std::string& file : expected_files) EXPECT_TRUE(std::filesystem::exists(plain / file)) << file;
+  }
+}
+
 // No file that is small enough to keep here has a second block.
 static_assert(kBlockSize == 1 << 20, "the manifests of format 1 have a checksum for each MiB");
 

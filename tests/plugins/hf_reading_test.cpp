@@ -56,6 +56,9 @@ TEST(HfReading, ExplainsADanglingLink) {
 TEST(HfReading, DoesNotClaimOtherFolders) {
   for (const Texts& files :
        {Texts{}, Texts{{"notes.txt", ""}}, Texts{{"gpt2/model.safetensors", ""}},
+        Texts{{"pytorch_model.bin", ""}, {"config.json", "{}"}, {"value_head.safetensors", ""}},
+        Texts{{"adapter_model.bin", ""}, {"adapter_config.json", "{}"}},
+        Texts{{"last.ckpt", ""}, {"config.json", "{}"}},
         Texts{{"step-1/model.safetensors", ""}, {"step-2/model.safetensors", ""}, {"step-2/cairn.json", ""}}}) {
     EXPECT_FALSE(recognizes(exporter(), Folder(files)));
   }
@@ -76,11 +79,11 @@ TEST(HfReading, EachBadFolderHasItsOwnMessage) {
       {{{"model.safetensors", good.substr(0, good.size() - 1)}}, "damaged", "model.safetensors is truncated"},
       {{index_naming("gone.safetensors")}, "damaged", "/gone.safetensors is missing, though"},
       {{index_naming("a"), {"a", file_with_tensor("other", "ok")}}, "damaged", "should hold the tensor 'w'"},
-      {{{"pytorch_model.bin", ""}}, "usage", "pickle"},
-      {{{"pytorch_model.bin.index.json", ""}}, "usage", "pickle"},
       {{{"config.json", "{}"}}, "usage", "has neither model.safetensors nor"},
-      {{{"model.safetensors", good}, {"config.json", R"({"quantization_config": {}})"}}, "usage", "are quantized"},
-      {{{"model.safetensors", file_with_tensor("w", "ok", "F8_E8M0")}}, "usage", "'F8_E8M0'"},
+      {{{"model-00001-of-00002.safetensors", good}}, "usage", "but not their index"},
+      {{{"model_index.json", "{}"}, {"unet/config.json", "{}"}}, "usage", "no part of the pipeline"},
+      {{{"model.safetensors", file_with_tensor("w", "ok", "F2")}}, "usage", "'F2'"},
+      {{{"model.safetensors", file_with_tensor("w", "ok", "F6_E2M3")}}, "usage", "do not end on a byte"},
       {{index_naming("../a.safetensors")}, "usage", "inside its folder"},
       {{index_naming("a/../../b")}, "usage", "inside its folder"},
       {{index_naming("/a.safetensors")}, "usage", "inside its folder"},

@@ -104,8 +104,8 @@ TEST_F(SideFiles, ThoseAddedToAnExportAreCarriedOrNamed) {
 TEST_F(SideFiles, OfSeveralModelsStayInTheirFoldersAndTheRestAreNamed) {
   write_model("in/actor", {{"1_Pooling/config.json", "{}"}});
   write_model("in/critic");
-  write("in", {{"README.md", "card"}, {"vae/diffusion_pytorch_model.safetensors", file_with_tensor("w")}});
-  EXPECT_THAT(convert("in", "out"), HasSubstr("README.md, vae/diffusion_pytorch_model.safetensors"));
+  write("in", {{"README.md", "card"}, {"vae/encoder.safetensors", file_with_tensor("w")}});
+  EXPECT_THAT(convert("in", "out"), HasSubstr("README.md, vae/encoder.safetensors"));
   EXPECT_EQ(files_of("out").at("actor/1_Pooling/config.json"), "{}");
   EXPECT_FALSE(diff("in", "out", true).identical());
 }

@@ -2,6 +2,7 @@
 
 #include <iostream>
 
+#include "cairn/small_floats.hpp"
 #include "plugin_api/round_trip.h"
 
 namespace cairn::test {
@@ -15,6 +16,7 @@ void write_samples(const Path& folder) {
                               {{.name = "scalar \"\u00e9\"", .shape = {}}},
                               {{.name = "large", .shape = {700, 500}}, kSharded}};
   for (const auto& [dtype, name] : kDtypes) {
+    if (is_later_dtype(dtype)) continue;  // the documented reader stops at format 3
     tensors.push_back({{.name = std::string(name), .role = Role::buffer, .dtype = dtype, .shape = {3}}});
   }
   const State state = state_of({.tensor = 2, .sharding = 2}, tensors);

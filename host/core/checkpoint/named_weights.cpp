@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/shell_word.h"
 #include "cairn/limits.hpp"
+#include "cairn/model_files.hpp"
 #include "checkpoint/side_files.h"
 
 namespace cairn {
@@ -39,9 +40,15 @@ std::string weights_named_by(const FolderReader& folder, const std::string& conf
 /// The file or index that an export's tensors are read from, by its plain name.
 std::string recorded_weights(const FolderReader& folder, const Path& model_folder) {
   const std::string single = model_folder / "model.safetensors";
-  const bool is_single =
-      folder.is_recorded(single) || folder.is_recorded(single + ".zst") || folder.is_recorded(single + ".planes");
-  return is_single ? single : single + ".index.json";
+  const std::string index = single + ".index.json";
+  std::string variant;
+  for (const std::string& name : folder.names()) {
+    const Path plain = without_compression(name);
+    if (plain == single) return plain;
+    const bool is_weights = is_safetensors_or_index(name) && is_usual_name_of_weights(plain.filename().string());
+    if (is_weights && plain.parent_path() == model_folder) variant = plain;
+  }
+  return folder.is_recorded(index) || variant.empty() ? index : variant;
 }
 
 }  // namespace

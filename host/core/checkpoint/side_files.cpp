@@ -15,15 +15,38 @@
 namespace cairn {
 namespace {
 
-/// An export of several models has a folder for each.
-std::optional<SideFile> as_side_file(const std::vector<std::string>& models, const std::string& file) {
+/// A pipeline, or an export of several models, has a folder for each.
+std::optional<SideFile> as_side_file(const std::vector<std::string>& models, bool is_pipeline,
+                                     const std::string& file) {
+  const auto of_model = [&](const std::string& model, const std::string& name) -> std::optional<SideFile> {
+    if (kind_of_file(name) != FileKind::side_file || !is_attachment_path(name)) return std::nullopt;
+    return SideFile{model, name, file, true};
+  };
   for (const std::string& model : models) {
-    const std::string folder = models.size() == 1 ? "" : model + "/";
-    if (!file.starts_with(folder)) continue;
-    const std::string name = file.substr(folder.size());
-    if (kind_of_file(name) == FileKind::side_file && is_attachment_path(name)) return SideFile{model, name, file, true};
+    const std::string folder = models.size() == 1 && !is_pipeline ? "" : model + "/";
+    if (file.starts_with(folder)) return of_model(model, file.substr(folder.size()));
   }
-  return std::nullopt;
+  return is_pipeline ? of_model(kPipelineModel, file) : std::nullopt;
+}
+
+/// Whether a copy of an export that had this added file would leave a reader in doubt about which are its weights.
+/// There is never any about model.safetensors.
+bool could_replace_weights(const Checkpoint& source, const std::string& file) {
+  const std::string folder = file.substr(0, file.find('/') + 1);
+  const std::string name = file.substr(folder.size());
+  if (!is_safetensors_or_index(name) || name.find('/') != std::string::npos) return false;
+  const std::vector<std::string> models = models_with_weights(source.catalog());
+  if (!folder.empty() && std::ranges::count(models, folder.substr(0, folder.size() - 1)) == 0) return false;
+  bool has_usual = false;
+  bool has_any = false;
+  for (const std::string& recorded : source.folder().names()) {
+    if (!recorded.starts_with(folder) || !is_safetensors_or_index(recorded)) continue;
+    const std::string_view own = without_compression(recorded).substr(folder.size());
+    if (own == "model.safetensors" || own == "model.safetensors.index.json") return false;
+    has_usual = has_usual || is_usual_name_of_weights(own);
+    has_any = has_any || own.find('/') == std::string_view::npos;
+  }
+  return has_usual ? is_usual_name_of_weights(name) : has_any;
 }
 
 std::string read_recorded(const Checkpoint& source, const std::string& file) {
@@ -51,6 +74,7 @@ std::optional<std::string> read_unverified(const FolderReader& folder, const std
 Omission::Reason why_left_out(const Checkpoint& source, const std::string& file, bool is_side_file) {
   using Reason = Omission::Reason;
   if (!is_side_file) {
+    if (parse_usual_name(Path(file).filename().string())) return Reason::other_weights;
     const FileKind kind = kind_of_file(file);
     if (kind == FileKind::side_file) return Reason::unused;
     return kind == FileKind::weights ? Reason::other_weights : Reason::trainer_state;
@@ -67,7 +91,10 @@ Omission::Reason why_left_out(const Checkpoint& source, const std::string& file,
 }  // namespace
 
 std::vector<std::string> added_files(const Checkpoint& source) {
-  return source.manifest() ? source.unverified().names() : std::vector<std::string>();
+  if (!source.manifest()) return {};
+  std::vector<std::string> files = source.unverified().names();
+  std::erase_if(files, [&](const std::string& file) { return could_replace_weights(source, file); });
+  return files;
 }
 
 std::vector<SideFile> side_files_of(const Checkpoint& source) {
@@ -77,8 +104,9 @@ std::vector<SideFile> side_files_of(const Checkpoint& source) {
   std::set<std::pair<std::string, std::string>> taken;
   for (const SideFile& file : files) taken.emplace(file.model, file.name);
   const std::vector<std::string> models = models_with_weights(source.catalog());
+  const bool is_pipeline = taken.contains({kPipelineModel, kPipelineIndex});
   for (const std::string& file : added_files(source)) {
-    const std::optional<SideFile> added = as_side_file(models, file);
+    const std::optional<SideFile> added = as_side_file(models, is_pipeline, file);
     if (added && !taken.contains({added->model, added->name})) files.push_back(*added);
   }
   return files;
@@ -110,6 +138,8 @@ std::vector<Attachment> read_side_files(const Checkpoint& source, const std::opt
       attachments.push_back({file.model, file.name, std::move(*contents)});
     }
   }
+  // What is trained from here on is no longer the variant or the file that it was loaded from.
+  if (models) std::erase_if(attachments, [](const Attachment& one) { return one.name == kWeightsNameAttachment; });
   return attachments;
 }
 

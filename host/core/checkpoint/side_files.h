@@ -16,11 +16,12 @@ struct SideFile {
 /// The host's attachments or else the plugin's, and the side files that were added to an export.
 std::vector<SideFile> side_files_of(const Checkpoint& source);
 
-/// The files beside a manifest that it does not list.
+/// The files beside a manifest that it does not list, but for those that could be taken for its weights.
 std::vector<std::string> added_files(const Checkpoint& source);
 
 /// What the next checkpoint gets. A file with no checksum is left out if it cannot or may not be read, or is past the
-/// limits, and `omissions_of` then has it. With `models`, the recorded files of other models are not read.
+/// limits, and `omissions_of` then has it. `models` are those that a run loads: the recorded files of others are not
+/// read, and the name that the weights had is not passed on.
 std::vector<Attachment> read_side_files(const Checkpoint& source,
                                         const std::optional<std::set<std::string>>& models = std::nullopt);
 

@@ -13,9 +13,11 @@
 #include "cairn/expected_json.hpp"
 #include "cairn/limits.hpp"
 #include "cairn/model_files.hpp"
+#include "cairn/small_floats.hpp"
 #include "manifest/markers.h"
 #include "manifest/sealed.h"
 #include "plugin/folder_tables.h"
+#include "state/lookup.h"
 #include "state/state_json.h"
 #include "store/bucket.h"
 
@@ -36,8 +38,25 @@ Summary decode_summary(std::string_view members) {
   return summary_from_json(parse_json(take_member(members, "summary")));
 }
 
+/// An older hf_export looks for weights under one name alone, and drops the files that lie between a pipeline's parts.
+bool has_later_export_layout(const Manifest& manifest) {
+  if (manifest.plugin != "hf_export") return false;
+  std::unordered_set<std::string_view> files;
+  for (const FileRecord& file : manifest.files) files.insert(without_compression(file.name));
+  const std::vector<std::string> models = models_with_weights(*manifest.catalog);
+  if (models.size() > 1 && files.contains(kPipelineIndex)) return true;
+  return std::ranges::any_of(models, [&](const std::string& model) {
+    const std::string weights = (models.size() > 1 ? model + "/" : "") + "model.safetensors";
+    return !files.contains(weights) && !files.contains(weights + ".index.json");
+  });
+}
+
 /// The oldest format that will do, so that an older Cairn reads all that it can.
 int format_of(const Manifest& manifest) {
+  if (std::ranges::any_of(manifest.catalog->entries(), is_later_dtype, &TensorInfo::dtype) ||
+      has_later_export_layout(manifest)) {
+    return 4;
+  }
   // Older versions of these two plugins would look for the plain files, and report the checkpoint as damaged.
   const auto is_compressed = [](const FileRecord& file) {
     return is_compressed_safetensors(file.name) && !is_host_file(file.name);

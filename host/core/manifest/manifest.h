@@ -13,8 +13,9 @@
 
 namespace cairn {
 
-/// The newest format that this Cairn reads. Format 2 added Rule::chunks, and format 3 compressed training state.
-inline constexpr int kManifestFormat = 3;
+/// The newest format that this Cairn reads. Format 2 added Rule::chunks, format 3 compressed training state, and
+/// format 4 more dtypes, and exports of other shapes than a transformers model's.
+inline constexpr int kManifestFormat = 4;
 
 struct Manifest : Summary {
   std::shared_ptr<const Catalog> catalog;

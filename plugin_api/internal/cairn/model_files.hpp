@@ -76,6 +76,7 @@ inline std::optional<UsualName> parse_usual_name(std::string_view name) {
     usual.is_pickle = take_last(".bin");
     if (!usual.is_pickle && !take_last(".safetensors")) return std::nullopt;
     if (const size_t of = name.find("-of-0"); of != std::string_view::npos && name.find("-0") < of) {
+      if (!name.starts_with('.') && !name.starts_with("-0")) return std::nullopt;
       usual.kind = UsualName::Kind::shard;
       name = name.starts_with('.') ? name.substr(0, name.rfind('-', of - 1))
                                    : name.substr(std::min(name.find('.'), name.size()));

@@ -53,3 +53,28 @@ def test_ten_checkpoints_take_little_more_space_than_two_and_each_is_whole():
     later_losses, resumed_state = fine_tune(base, {"resume": {"from": "run/state/step-7"}}, seed=1)
     assert later_losses == losses[7:]
     assert_same(resumed_state, state)
+
+
+def test_the_manual_gets_an_adapter_folder_from_a_run():
+    peft = pytest.importorskip("peft")
+
+    def base():
+        torch.manual_seed(0)
+        settings = transformers.GPT2Config(vocab_size=8, n_embd=8, n_layer=1, n_head=1, bos_token_id=0, eos_token_id=0)
+        return transformers.GPT2LMHeadModel(settings).eval()
+
+    def adapted(seed):
+        model = base()
+        torch.manual_seed(seed)
+        adapters = peft.LoraConfig(r=2, target_modules=["c_attn"], fan_in_fan_out=True, init_lora_weights=False)
+        return peft.get_peft_model(model, adapters).eval()
+
+    trained, model = adapted(1), adapted(2)
+    with cairn.Checkpointer(config(every={"steps": 1})) as checkpoints:
+        checkpoints.track("default", trained)
+        checkpoints.resume()
+        checkpoints.end_step()
+    model.load_state_dict(cairn.load_weights("run/state"))
+    model.save_pretrained("adapter")
+    tokens = torch.tensor([[1, 2, 3]])
+    assert torch.equal(peft.PeftModel.from_pretrained(base(), "adapter")(tokens).logits, trained(tokens).logits)
