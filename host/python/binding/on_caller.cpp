@@ -19,4 +19,10 @@ Restore OnCaller::prepare(const std::vector<std::string>& names, const Stored& s
   return restore;
 }
 
+Expected OnCaller::expect() {
+  Expected expected;
+  run([&] { expected = tracked_.expect(); });
+  return expected;
+}
+
 }  // namespace cairn::python

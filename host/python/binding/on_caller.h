@@ -18,6 +18,7 @@ class OnCaller final : public Tracked {
   std::vector<Attachment> attachments() const override { return tracked_.attachments(); }
   LocalState capture(const std::vector<std::string>& names) override;
   Restore prepare(const std::vector<std::string>& names, const Stored& stored) override;
+  Expected expect() override;
 
  private:
   void run(const std::function<void()>& work) const;

@@ -272,6 +272,12 @@ def test_ckpt_path_counts_until_cairn_has_a_checkpoint(caplog):
     assert "and not from ckpt_path" in caplog.text
 
 
+def test_lightnings_own_file_in_resume_from_is_sent_to_ckpt_path():
+    fit(None, ModelCheckpoint("own", "old"), max_epochs=1, enable_checkpointing=True)
+    with pytest.raises(cairn.UsageError, match="give it as ckpt_path"):
+        fit(config() | {"resume": {"from": "own/old.ckpt", "partial": True}})
+
+
 def test_a_fast_dev_run_leaves_the_run_alone():
     fit(config(), fast_dev_run=True)
     assert not Path("run").exists()
