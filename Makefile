@@ -8,7 +8,7 @@ SERVERS ?= $(CURDIR)/.toolchain-servers
 PREFIX ?= /usr/local
 JOBS ?= $(shell nproc)
 SANITIZERS ?= asan tsan
-FUZZERS ?= safetensors index manifest containers text
+FUZZERS ?= safetensors index manifest containers text pickle torch_file
 FUZZ_SECONDS ?= 600
 OPERATOR_SEEDS ?= 2000
 TORCH ?= 2.8.0 2.16.0
@@ -28,7 +28,7 @@ C_FILES = $(shell find $(SOURCE_DIRS) -name '*.c' -o -name '*.cpp' -o -name '*.h
 REPEAT_FAILURES = { grep -aE -A2 '^(E  |FAILED)|: Failure$$' build/Testing/Temporary/LastTest.log | tail -40; false; }
 
 .PHONY: build demo install package test test-hub test-faults test-bucket-faults test-servers test-operator \
-  test-fetch-content wheel test-wheel \
+  test-fetch-content test-large-files wheel test-wheel \
   build-cuda test-gpu gpu-kit test-cluster soak sanitize sanitize-quick fuzz \
   bench bench-scale bench-compression lint format toolchain configure clean
 
@@ -61,6 +61,9 @@ test: configure
 
 test-fetch-content: configure
 	ctest --test-dir build --output-on-failure --no-tests=error --label-regex rebuild
+
+test-large-files: build
+	CAIRN_LARGE_FILES=1 python -B -m pytest tests/interop/test_torch_files_large.py
 
 test-hub: configure
 	cmake --build build -j $(JOBS)

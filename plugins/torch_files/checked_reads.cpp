@@ -66,7 +66,7 @@ void read_ranges(Host host, const Source& source, std::vector<StorageRange> rang
 }
 
 void verify(Host host, const Source& source, const Unverified& storages) {
-  constexpr uint64_t kBufferSize = uint64_t{32} << 20;
+  constexpr uint64_t kBufferSize = uint64_t{16} << 20;
   uint64_t left = 0;
   for (const Storage* storage : storages) left += storage->is_verified() ? 0 : storage->size - storage->summed;
   std::vector<char> buffer(std::min(left, kBufferSize));

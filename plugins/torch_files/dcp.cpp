@@ -14,6 +14,8 @@ namespace {
 
 const Value& fields_of(const Value& object) {
   if (object.expect(Kind::object).state == nullptr) throw Malformed("an object has no fields");
+  // Fields are searched one by one.
+  if (object.state->items.size() > 200) throw Malformed("an object has too many fields");
   return *object.state;
 }
 

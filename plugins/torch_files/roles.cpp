@@ -26,14 +26,15 @@ bool is_dotted(const Member& member) { return member.key.find('.') != std::strin
 bool is_archive_of_module(const Value& archive) {
   const std::vector<Member> members = members_of(archive);
   const auto is_model = [](const Member& member) { return is_usual_key(member.key) && holds_tensors(*member.value); };
-  if (std::ranges::none_of(members, is_model)) {
-    if (!has_optimizer(archive)) return true;
+  if (has_optimizer(archive)) {
     // Whole models have layers in them, while layers have weights.
     const auto is_child = [](const Member& member) { return holds_tensors(*member.value); };
-    const auto is_layer = [](const Member& member) { return member.value->find("weight") != nullptr; };
+    const auto is_layer = [&](const Member& member) {
+      return !is_model(member) && member.value->find("weight") != nullptr;
+    };
     return std::ranges::count_if(members, is_child) > 1 && std::ranges::any_of(members, is_layer);
   }
-  if (has_optimizer(archive)) return false;
+  if (std::ranges::none_of(members, is_model)) return true;
   const auto is_more_of_module = [&](const Member& member) {
     if (is_tensor(*member.value)) return !is_bookkeeping(member);
     return member.value->kind == Kind::dict && !is_model(member) && !is_key_of_training_state(member.key);

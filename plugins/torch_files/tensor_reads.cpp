@@ -12,8 +12,10 @@ namespace {
 
 /// Shorter runs are picked out of a buffer, since each range costs the host more than copying it would.
 constexpr uint64_t kShortestDirectRun = 2048;
-constexpr uint64_t kLargestPart = uint64_t{4} << 20;
-constexpr uint64_t kGatherBufferSize = uint64_t{32} << 20;
+/// Each slice of a transposed tensor spans all its storage, so the same bytes are read many times. The host leaves
+/// reads of this size in the system's cache.
+constexpr uint64_t kGatherBufferSize = uint64_t{4} << 20;
+constexpr uint64_t kLargestPart = kGatherBufferSize / 4;
 
 /// A whole box of a request, and a chunk that holds some of it.
 struct Overlap {
@@ -80,7 +82,7 @@ class Gatherer {
 
   void flush() {
     if (parts_.empty()) return;
-    if (buffer_.size() < used_) buffer_ = std::vector<char>(used_);
+    buffer_.resize(std::max<uint64_t>(buffer_.size(), used_));
     std::vector<StorageRange> ranges;
     ranges.reserve(parts_.size());
     for (const auto& [overlap, copy, place] : parts_) {

@@ -26,7 +26,7 @@ expect_text "/bundled/libzstd" "$needed"
 grep '=>' <<<"$needed" | grep -vE "=> $folder/cairn/|^\s*lib(c|dl|m|pthread|rt|gcc_s|stdc\+\+)\.so\S* => /" &&
   fail "the package lacks those"
 
-expect_success hf_export env -i cairn/bin/cairn plugins list
+for plugin in hf_export torch_files; do expect_success $plugin env -i cairn/bin/cairn plugins list; done
 expect_failure "LibTorch" "${train[@]}"
 ln -s "$elsewhere${libtorch#"$moved"}" cairn/libtorch
 "${train[@]}"

@@ -22,6 +22,8 @@ for file in "$package"/lib/cairn/bundled/*; do
       expect_license "${library:0:6}*" "Version 3, 29 June 2007"
       ;;
     libcrypto) expect_license "*ssl*" "Apache License" ;;
+    libbz2) expect_license "*bz*2*" "Julian R Seward" ;;
+    libz) expect_license "*zlib*" "Jean-loup Gailly" ;;
     libaws-* | libs2n) expect_license "${library#lib}" "Apache License" ;;
     *) expect_license "*${library#lib}*" "copyright" ;;
   esac

@@ -8,7 +8,7 @@ import zipfile
 import pytest
 
 # What every Linux has, and auditwheel therefore leaves out.
-SYSTEM_LIBRARY = r"ld-linux.*|lib(c|dl|m|pthread|rt|gcc_s|stdc\+\+)\.so\.\d"
+SYSTEM_LIBRARY = r"ld-linux.*|lib(c|dl|m|pthread|rt|z|gcc_s|stdc\+\+)\.so\.\d"
 
 
 @pytest.fixture(scope="module")
@@ -126,5 +126,5 @@ def test_it_has_the_licence_of_each_bundled_library(unpacked, info):
     names = [re.match(r"lib(.*)-[0-9a-f]{8}\.so", file.name)[1] for file in unpacked.glob("*.libs/*")]
     assert "aws-c-s3" in names
     for name in names:
-        package = {"crypto": "openssl"}.get(name, name)
-        assert "Copyright" in licence_of(package, info), name
+        package = {"bz2": "bzip2", "crypto": "openssl", "deflate": "libdeflate", "zip": "libzip"}.get(name, name)
+        assert "copyright" in licence_of(package, info).lower(), name
