@@ -184,6 +184,11 @@ def test_damage_is_found_before_anything_is_committed_or_reported(cairn, source)
     assert not [name for name in os.listdir(cairn.folder) if "model" in name]
 
 
+def test_a_file_with_no_weights_is_not_exported(cairn):
+    torch.save(trained()[1].state_dict(), cairn.folder / "optimizer.pt")
+    assert "no weights" in result_of(cairn, "convert", "optimizer.pt", "model", *PLAIN, status=2)
+
+
 def test_verify_does_not_vouch_for_a_format_with_no_checksums(cairn):
     safetensors.torch.save_file({"a": torch.ones(1)}, cairn.folder / "a.safetensors")
     assert "no checksums" in result_of(cairn, "verify", "a.safetensors", status=1)

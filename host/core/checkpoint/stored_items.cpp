@@ -9,7 +9,7 @@ namespace cairn {
 namespace {
 
 constexpr uint64_t kWindowSize = uint64_t{32} << 20;
-/// A plugin's threads ask a little out of order.
+/// A plugin's threads ask a little out of order. The one that is read ahead counts.
 constexpr size_t kWindowsKept = 3;
 
 }  // namespace
@@ -91,6 +91,7 @@ StoredItems::Window StoredItems::take_window(uint64_t index) {
 }
 
 void StoredItems::read_ahead(uint64_t index) {
+  if (recent_.size() == kWindowsKept) recent_.pop_back();
   if (!thread_) thread_.emplace(1);
   reading_ = thread_->submit([this, index] { ahead_ = read_window(index); });
 }

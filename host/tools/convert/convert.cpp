@@ -143,6 +143,9 @@ void copy_added_files(Store& store, const Checkpoint& source, const Path& stagin
 
 Manifest convert(Store& store, PluginPath& plugins, Checkpoint& source, Plugin& plugin, int world_size,
                  const Destination& destination, Meter* meter) {
+  if (!source.manifest() && !plugin.library().resumable() && models_with_weights(source.catalog()).empty()) {
+    fail(Kind::usage, "{} has no weights to export. `cairn inspect` shows what it holds.", source.path().string());
+  }
   const Redistributed target = redistribute(source.catalog(), world_size, !plugin.library().resumable());
   const std::unique_ptr<Base> base = base_for(store, plugins, plugin.base_choice(), source, *target.catalog);
   return derive(store, source, base.get(), destination, [&](const Path& staging, Manifest& manifest) {

@@ -25,7 +25,9 @@ void warn_of_unread(const Contents& contents) {
 
 void warn_of_keys(Checkpoint& source, const Contents& contents, const std::string& plugin) {
   std::set<std::string> optimizers;
-  for (const StoredOptimizer& optimizer : find_optimizers(contents.top())) optimizers.insert(optimizer.node->path);
+  for (const StoredOptimizer& optimizer : find_optimizers(contents.top())) {
+    optimizers.insert(optimizer.node->path.empty() ? "optimizer" : optimizer.node->path);
+  }
   std::vector<std::string> keys;
   for (auto& [key, what] : summarize_contents(source.reader(), foreign_contents_of(source))) {
     if (!optimizers.contains(key)) keys.push_back(std::move(key));

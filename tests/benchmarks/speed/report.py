@@ -138,6 +138,16 @@ def python_training_targets(samples: Samples, is_alone: bool) -> Iterator[Target
         yield "ms of a step with no save", [1e3 * each for each in samples["step with no save"][OVERLAP]], "<=", 0.5
 
 
+def conversion_targets(samples: Samples) -> Iterator[Target]:
+    """Either bound on the time will do, so the second is judged only if the first is missed."""
+    times = samples["convert"]
+    past_peer = ratios(best_peer(times), times[CAIRN])
+    is_past_peer = median(past_peer) >= 1.5
+    yield "PyTorch / Cairn", past_peer, ">=" if is_past_peer else "", 1.5
+    yield "Cairn / limit", ratios(times[CAIRN], times[LIMIT]), "" if is_past_peer else "<=", 1.1
+    yield "MiB, the highest peak", [max(samples["extra bytes"][CAIRN]) / MIB], "<=", 300
+
+
 def memory_targets(samples: Samples) -> Iterator[Target]:
     extra = {name: value / MIB for name, value in medians(samples, "extra bytes").items()}
     state = bytes_of(gpt2()) / MIB
@@ -175,6 +185,8 @@ def targets_of_table(title: str, samples: Samples) -> Iterator[Target]:
         yield from bucket_targets(samples, (1.1, 1.15), past_peers="")
     elif title.startswith("bucket"):
         yield from bucket_targets(samples, (1.15, 1.15) if title == "bucket" else (1.25, 1.25), past_peers=">=")
+    elif title.startswith("converting"):
+        yield from conversion_targets(samples)
     elif title == "memory for a bucket":
         yield "MiB", [medians(samples, "extra bytes")["memory"] / MIB], "<=", 512
     elif title == "memory":

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from buckets import FASTEST_PEER, PEERS, Place, measure_bucket, measure_bucket_memory
+from conversion import leave_dcp_folder, measure_conversions
 from from_python import measure_python_training, measure_python_transfers
 from frozen import measure_frozen
 from memory import measure_memory
@@ -162,6 +163,14 @@ def memory(setting: Setting) -> Tables:
     yield "memory", {"extra bytes": by_name}
 
 
+def conversion(setting: Setting) -> Tables:
+    # GPT-2 large, 3.10 GB without an optimizer. Two ranks can halve each tensor's rows.
+    shapes = TINY if setting.tiny else gpt2(layers=36, width=1280, vocabulary=50304)
+    on_ranks(2, leave_dcp_folder, shapes, setting.folder)
+    for source, samples in on_ranks(1, measure_conversions, shapes, setting.folder, setting.repeats).items():
+        yield f"converting {source}", samples
+
+
 def in_bucket(setting: Setting) -> Tables:
     peers = setting.choose((FASTEST_PEER,), tuple(PEERS))
     # On tmpfs, so that the server's disk is not what is measured.
@@ -202,5 +211,6 @@ SECTIONS: dict[str, Callable[[Setting], Tables]] = {
     "tmpfs": on_tmpfs,
     "growth": growth,
     "memory": memory,
+    "conversion": conversion,
     "bucket": in_bucket,
 }

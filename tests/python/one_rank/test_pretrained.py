@@ -38,6 +38,18 @@ def test_any_checkpoint_opens_as_the_model_with_no_unpacked_copy(settings):
     assert all_files() == files
 
 
+def test_a_named_file_opens_with_the_config_beside_it_and_a_part_chooses_its_weights():
+    model = small_gpt2()
+    model.config.architectures = ["GPT2LMHeadModel"]
+    model.config.save_pretrained("model")
+    torch.save(model.state_dict(), "model/pytorch_model.bin")
+    assert_same(logits(cairn.from_pretrained("model/pytorch_model.bin")), logits(model))
+
+    ema = {"weight": torch.rand(3)}
+    torch.save({"model": model.state_dict(), "ema": ema}, "ckpt.pt")
+    assert_same(cairn.load_weights("ckpt.pt#ema"), ema)
+
+
 def test_a_delta_opens_through_its_base():
     write_model_folder("base")
     model = transformers.AutoModelForCausalLM.from_pretrained("base")
