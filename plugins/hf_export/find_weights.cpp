@@ -91,7 +91,7 @@ class WeightsFinder {
   }
 
   Folders folders_with_weights() {
-    const Folders itself{{kOnlyModel, ""}};
+    Folders itself{{kOnlyModel, ""}};
     if (!source_.file().empty() || has_usual_weights("") || named_weights(source_, "")) return itself;
     const bool is_pipeline = source_.find(kPipelineIndex).has_value();
     Folders folders;
@@ -221,12 +221,15 @@ class WeightsFinder {
     throw Error(CAIRN_INVALID, source.path() + " has shards such as " + *shard + ", but not their index; " +
                                    "download it too, or name one shard to read that alone");
   }
+  // The host does not list such links.
+  const std::string of_links =
+      ". If a variant's files are links to elsewhere, name it, as in " + source.path() + "#fp16";
   if (source.find(kPipelineIndex)) {
-    throw Error(CAIRN_INVALID, "no part of the pipeline " + source.path() + " has safetensors weights; download " +
-                                   "them too. If they are .bin files, name the folder of one part at a time");
+    throw Error(CAIRN_INVALID, "no part of the pipeline " + source.path() + " has safetensors weights; download them " +
+                                   "too, or for .bin files name the folder of one part at a time" + of_links);
   }
   throw Error(CAIRN_INVALID, source.path() + " has neither " + kSingleFile + " nor " + kIndexFile +
-                                 "; download the model's weights too");
+                                 "; download the model's weights too" + of_links);
 }
 
 }  // namespace
