@@ -88,13 +88,14 @@ Value& read_bin_shards(const Source& source, const std::string& index, Values& v
   std::set<std::string> shards;
   for (const auto& [key, file] : listed) shards.insert(file);
 
+  const auto damage = [&](const std::string& shard, const std::string& problem) {
+    return Error(CAIRN_DAMAGED, "the shard " + source.path(shard) + " " + problem + ", though " + index +
+                                    " lists it; download or copy the folder again");
+  };
   Value& merged = *values.add({.kind = Kind::dict, .origin = Origin::module, .text = "dict"});
   std::set<std::string_view> keys;
   for (const std::string& file : shards) {
-    if (!source.find(file)) {
-      throw Error(CAIRN_DAMAGED, "the shard " + source.path(file) + " is missing, though " + index +
-                                     " lists it; download or copy the folder again");
-    }
+    if (!source.find(file)) throw damage(file, "is missing");
     const Value& shard = read_saved_file(source, file, values);
     if (shard.kind != Kind::dict) continue;
     // As in transformers, a tensor that the index does not list is taken too.
@@ -105,13 +106,7 @@ Value& read_bin_shards(const Source& source, const std::string& index, Values& v
     }
   }
   for (const auto& [key, file] : listed) {
-    if (keys.contains(key)) continue;
-    throw Error(CAIRN_DAMAGED, source.path(file)
-                                   .append(" lacks ")
-                                   .append(key)
-                                   .append(", though ")
-                                   .append(index)
-                                   .append(" lists it there; download or copy the folder again"));
+    if (!keys.contains(key)) throw damage(file, "lacks " + key);
   }
   files.merge(shards);
   return merged;

@@ -94,14 +94,15 @@ class Unpickler {
       : rest_(pickle), size_(pickle.size()), values_(values), classes_(classes) {}
 
   Value& run() {
-    for (Opcode opcode{}; (opcode = static_cast<Opcode>(number(1))) != Opcode::stop;) {
+    while (true) {
+      const auto opcode = static_cast<Opcode>(number(1));
+      if (opcode == Opcode::stop) return *pop();
       if (Value* value = read_literal(opcode)) {
         stack_.push_back(value);
       } else {
         operate(opcode);
       }
     }
-    return *pop();
   }
 
  private:

@@ -41,6 +41,11 @@ FileNames saved_files_in(const Source& source) {
 
 bool is_trainer_state(const std::string& file) { return kind_of_file(file) == FileKind::trainer_state; }
 
+bool is_bin_shard(const std::string& file) {
+  const std::optional<UsualName> usual = parse_usual_name(file);
+  return usual && usual->kind == UsualName::Kind::shard;
+}
+
 std::string stem_of(const std::string& file) {
   return file.substr(0, file.ends_with(".pth.tar") ? file.rfind(".pth") : file.rfind('.'));
 }
@@ -93,16 +98,13 @@ class SavedReader {
   Value& read_files() {
     const FileNames files = saved_files_in(source_);
     if (files.empty()) throw Error(CAIRN_INVALID, saved_.path + " has none of PyTorch's files; name the file itself");
+    if (const auto shard = std::ranges::find_if(files, is_bin_shard); shard != files.end()) {
+      throw Error(CAIRN_INVALID, saved_.path + " has shards such as " + *shard + ", but not their index; download " +
+                                     "it too, or name one shard to read that alone");
+    }
     saved_.top = Saved::Top::files;
     Value& root = *values_.dict();
-    for (const std::string& file : files) {
-      const std::optional<UsualName> usual = parse_usual_name(file);
-      if (usual && usual->kind == UsualName::Kind::shard) {
-        throw Error(CAIRN_INVALID, saved_.path + " has shards such as " + file + ", but not their index; download " +
-                                       "it too, or name one shard to read that alone");
-      }
-      add_file(root, file);
-    }
+    for (const std::string& file : files) add_file(root, file);
     return root;
   }
 

@@ -165,11 +165,13 @@ std::string dcp_metadata() {
                                                     text("length") + count(dcp_shard().size()));
   Bytes chunks;
   Bytes items = dcp_object("MetadataIndex", text("fqn") + text("b")) + item;
-  for (const uint64_t column : {0, 3}) {
+  const auto add_chunk = [&](uint64_t column) {
     const Bytes offset = call("torch", "Size", tuple(count(0) + count(column)));
     chunks += dcp_object("Chunk", text("offsets") + offset + text("sizes") + tuple(count(2) + count(3)));
     items += dcp_object("MetadataIndex", text("fqn") + text("w") + text("offset") + offset) + item;
-  }
+  };
+  add_chunk(0);
+  add_chunk(3);
   const Bytes weight =
       dcp_object("Tensor", text("properties") + object("dcp", "Properties", tuple(global("torch", "float32"))) +
                                text("size") + tuple(count(2) + count(6)) + text("chunks") + list(chunks));
