@@ -98,7 +98,7 @@ add_library(cairn_torch_reader STATIC
   torch_files/zip_archive.cpp)
 target_link_libraries(cairn_torch_reader
   PUBLIC cairn_model_folder
-  PRIVATE cairn_json cairn_external::deflate cairn_external::zip)
+  PRIVATE Boost::headers cairn_json cairn_external::deflate cairn_external::zip)
 set_target_properties(cairn_torch_reader PROPERTIES CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 cairn_add_plugin(torch_files
   torch_files/plugin.cpp)

@@ -71,8 +71,11 @@ bool has_pytorch_weights(const Source& source) {
     return start == "PK\x03\x04" || start == "\x80\x02\x8a\x0a";
   };
   const auto is_pytorch_file = [&](const std::string& file) {
-    const bool is_nested = file.find('/') != std::string::npos;
-    if (is_nested || file == "training_args.bin" || kind_of_file(file) == FileKind::trainer_state) return false;
+    if (const size_t slash = file.find('/'); slash != std::string::npos) {
+      const std::optional<UsualName> usual = parse_usual_name(std::string_view(file).substr(slash + 1));
+      return usual && usual->is_pickle && usual->kind != UsualName::Kind::shard && source.find(kPipelineIndex);
+    }
+    if (file == "training_args.bin" || kind_of_file(file) == FileKind::trainer_state) return false;
     return ends_with_any(file, {".ckpt", ".distcp", ".pt", ".pth", ".pth.tar"}) || is_usual_name_of_weights(file) ||
            (ends_with_any(file, {".bin", ".pkl", ".tar"}) && starts_as_pytorch_file(file));
   };
@@ -225,8 +228,8 @@ class WeightsFinder {
   const std::string of_links =
       ". If a variant's files are links to elsewhere, name it, as in " + source.path() + "#fp16";
   if (source.find(kPipelineIndex)) {
-    throw Error(CAIRN_INVALID, "no part of the pipeline " + source.path() + " has safetensors weights; download them " +
-                                   "too, or for .bin files name the folder of one part at a time" + of_links);
+    throw Error(CAIRN_INVALID,
+                "no part of the pipeline " + source.path() + " has safetensors weights; download them too" + of_links);
   }
   throw Error(CAIRN_INVALID, source.path() + " has neither " + kSingleFile + " nor " + kIndexFile +
                                  "; download the model's weights too" + of_links);

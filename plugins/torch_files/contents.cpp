@@ -1,6 +1,8 @@
 #include "torch_files/contents.h"
 
 #include <algorithm>
+#include <boost/archive/iterators/base64_from_binary.hpp>
+#include <boost/archive/iterators/transform_width.hpp>
 #include <charconv>
 #include <cmath>
 #include <set>
@@ -12,14 +14,11 @@ namespace cairn::plugin::torch_files {
 namespace {
 
 void append_base64(std::string& json, std::string_view bytes) {
-  constexpr std::string_view kDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+  namespace iterators = boost::archive::iterators;
+  using Digits = iterators::base64_from_binary<iterators::transform_width<const char*, 6, 8>>;
+  const size_t padding = (3 - (bytes.size() % 3)) % 3;
   json += '"';
-  for (size_t i = 0; i < bytes.size(); i += 3) {
-    const size_t count = std::min<size_t>(bytes.size() - i, 3);
-    uint32_t group = 0;
-    for (size_t n = 0; n < count; ++n) group |= uint32_t{static_cast<uint8_t>(bytes[i + n])} << (16 - (8 * n));
-    for (size_t n = 0; n < 4; ++n) json += n <= count ? kDigits[(group >> (18 - (6 * n))) & 63U] : '=';
-  }
+  json.append(Digits(bytes.data()), Digits(bytes.data() + bytes.size())).append(padding, '=');
   json += '"';
 }
 
@@ -66,8 +65,8 @@ class ContentsWriter {
         json_ += std::to_string(value.integer);
         return;
       case Kind::long_integer:
-        json_ += value.text;
-        return;
+        // Most parsers would round such a number.
+        return write_tagged("long_integer", value);
       case Kind::number:
         return append_number(json_, value.number());
       case Kind::text:

@@ -1,6 +1,7 @@
 #include "torch_files/pickle.h"
 
 #include <algorithm>
+#include <boost/multiprecision/cpp_int.hpp>
 
 #include "cairn/limits.hpp"
 
@@ -69,23 +70,11 @@ uint64_t from_little_endian(std::string_view bytes) {
 
 /// `bytes` is a little-endian number in two's complement.
 std::string decimal_digits(std::string_view bytes) {
-  const bool is_negative = static_cast<int8_t>(bytes.back()) < 0;
-  std::string digits(1, '\0');  // the lowest first
-  const auto multiply_and_add = [&](int factor, int carry) {
-    for (char& digit : digits) {
-      carry += digit * factor;
-      digit = static_cast<char>(carry % 10);
-      carry /= 10;
-    }
-    for (; carry > 0; carry /= 10) digits += static_cast<char>(carry % 10);
-  };
-  for (size_t i = bytes.size(); i-- > 0;)
-    multiply_and_add(256, static_cast<uint8_t>(is_negative ? ~bytes[i] : bytes[i]));
-  if (is_negative) multiply_and_add(1, 1);
-  for (char& digit : digits) digit += '0';
-  if (is_negative) digits += '-';
-  std::ranges::reverse(digits);
-  return digits;
+  const std::vector<uint8_t> digits(bytes.begin(), bytes.end());
+  boost::multiprecision::cpp_int number;
+  import_bits(number, digits.rbegin(), digits.rend());
+  if (static_cast<int8_t>(bytes.back()) < 0) number -= boost::multiprecision::cpp_int(1) << (8 * bytes.size());
+  return number.str();
 }
 
 class Unpickler {

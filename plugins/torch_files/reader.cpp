@@ -62,8 +62,19 @@ void Reader::add_side_files(const Open& open, const Saved& saved, const std::set
 
 void Reader::read(Requests requests) {
   Unverified unverified = read_tensors(host_, source_, tensors_, requests);
+  warn_if_unchecked(requests);
   if (is_deferring_) return deferred_.merge(unverified);
   verify(host_, source_, unverified);
+}
+
+void Reader::warn_if_unchecked(Requests requests) {
+  const auto lacks_crc = [](const Chunk& chunk) { return chunk.view.storage != nullptr && !chunk.view.storage->crc; };
+  for (const Request* request : requests) {
+    const std::vector<Chunk>& chunks = tensors_.at(request->tensor)->chunks;
+    const auto chunk = std::ranges::find_if(chunks, lacks_crc);
+    if (chunk == chunks.end() || std::exchange(has_warned_, true)) continue;
+    host_.warn(source_.path(chunk->view.storage->file) + " was saved without CRCs, so damage to it cannot be noticed");
+  }
 }
 
 void Reader::finish_checks() {

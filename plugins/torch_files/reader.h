@@ -25,6 +25,7 @@ class Reader {
 
  private:
   void add_side_files(const Open& open, const Saved& saved, const std::set<std::string>& models);
+  void warn_if_unchecked(Requests requests);
 
   Host host_;
   Source source_;
@@ -33,6 +34,7 @@ class Reader {
   std::string json_;
   std::vector<EmbeddedAttachment> weights_names_;
   bool is_deferring_ = false;
+  bool has_warned_ = false;
   Unverified deferred_;
 };
 

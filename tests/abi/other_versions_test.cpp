@@ -47,6 +47,17 @@ class OtherVersion : public testing::TestWithParam<std::string> {
 INSTANTIATE_TEST_SUITE_P(Abi, OtherVersion, testing::Values("frozen", "newer"),
                          [](const auto& info) { return info.param; });
 
+TEST(OlderPlugin, IsNotGivenADtypeThatItCannotKnow) {
+  PluginPath plugins({kOtherVersions});
+  const auto catalog = std::make_shared<Catalog>(
+      Mesh{}, std::vector<RankList>{{0}},
+      std::vector<Catalog::Entry>{
+          {{.model = "default", .name = "w", .dtype = {CAIRN_FLOAT4_E2M1FN, 8}, .shape = {2}}, {Catalog::Holding{}}}});
+  Plugin older(plugins.load("frozen_slices"));
+  EXPECT_THAT([&] { older.plan(CatalogView(catalog, 0)); }, Fails(Error::Kind::usage, "too old to know"));
+  EXPECT_EQ(Plugin(plugins.load("newer_slices")).plan(CatalogView(catalog, 0)).size(), 1U);
+}
+
 TEST_P(OtherVersion, SavesOnTwoRanksAndResumesOnThree) {
   Stream stream = stream_of("saves", plugin("slices"));
   stream.options = {{"flag", true}, {"text", "given"}, {"size", "2MB"}};

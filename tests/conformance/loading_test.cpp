@@ -39,7 +39,8 @@ TEST_F(Loading, AMissingPluginGetsTheFoldersSearchedAndTheNearMiss) {
                     HasSubstr("libcairn_zero_shraded.so in: " + (scratch / "gone").string() + " (no such folder), " +
                               scratch.path().string() + ", "),
                     testing::EndsWith("lib/cairn/plugins")));
-  EXPECT_THAT(refusal_to_load("parquet", {}), HasSubstr("Choose from: ddp_full, hf_export, zero_sharded."));
+  EXPECT_THAT(refusal_to_load("parquet", {}),
+              HasSubstr("Choose from: ddp_full, hf_export, torch_files, zero_sharded."));
 }
 
 TEST_F(Loading, AFileThatIsNoLibraryGetsTheLoadersReason) {

@@ -320,6 +320,8 @@ def test_a_file_that_was_written_without_crcs_is_read(cairn, saved):
     finally:
         torch.serialization.set_crc32_options(True)
     assert_same_bits(converted(cairn, file), weights)
+    assert "saved without CRCs" in cairn.log_of("verify", file)
+    assert "without CRCs" not in cairn.log_of("verify", saved(weights))
 
 
 def test_each_kind_of_wrong_file_has_its_own_message_and_remedy(cairn, saved):

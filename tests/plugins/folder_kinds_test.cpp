@@ -182,6 +182,14 @@ TEST_F(FolderKinds, APartThatLacksThePipelinesVariantKeepsItsPlainWeights) {
               HasSubstr("other copies of the weights: unet/diffusion_pytorch_model.safetensors"));
   EXPECT_EQ(bytes_of("out", "unet"), "16");
   EXPECT_EQ(bytes_of("out", "vae"), "va");
+  EXPECT_TRUE(diff("source#fp16", "out", true).identical());
+}
+
+TEST_F(FolderKinds, ADeltaOfThePartsThatOlderReleasesSawOfAPipelineStillOpens) {
+  write("base", {{"text/model.safetensors", weights("te")}, {"checker/model.safetensors", weights("ch")}});
+  convert("base", "delta", {{"delta", "base_model"}, {"base_model", (root_ / "base").string()}});
+  write("base", {{"model_index.json", "{}"}, {"unet/diffusion_pytorch_model.safetensors", weights("un")}});
+  EXPECT_EQ(bytes_of("delta", "text"), "te");
 }
 
 TEST_F(FolderKinds, FilesThatAreAddedToAPipelinesExportStayWhereTheyAre) {

@@ -37,6 +37,26 @@ uint64_t hash_items(Checkpoint& checkpoint, const std::vector<Item>& items) {
   return hash;
 }
 
+/// A delta has the hash of what its release saw in the base. Each of these passes over files that some release did not
+/// go by.
+std::vector<IsKnown> views_of_older_releases(Store& store, const Path& folder) {
+  // Until 1.5, a subfolder was a model only if its weights had transformers' plain names.
+  std::set<std::string> other_parts;
+  for (const std::string& name : store.list(folder)) {
+    const auto has = [&](const char* file) { return exists(store, folder / name / file); };
+    const auto files = {"model.safetensors", "model.safetensors.index.json", "model.safetensors.zst",
+                        "model.safetensors.planes"};
+    if (is_folder(store, folder / name) && std::ranges::none_of(files, has)) other_parts.insert(name);
+  }
+  std::vector<IsKnown> views;
+  if (!other_parts.empty()) views.emplace_back([=](const std::string& name) { return other_parts.contains(name); });
+  // 1.0 took the weights of the usual names, whatever the config said.
+  if (may_name_weights({store, folder})) {
+    views.emplace_back([=](const std::string& name) { return other_parts.contains(name) || is_config_file(name); });
+  }
+  return views;
+}
+
 }  // namespace
 
 Base::Base(Store& store, PluginPath& plugins, const Path& folder, const Catalog& delta, const IsKnown& passed_over)
@@ -55,11 +75,16 @@ std::unique_ptr<Base> Base::at(Store& store, PluginPath& plugins, const Path& fo
   try {
     return open({});
   } catch (const Error& error) {
-    if (error.kind() == Kind::io || is_checkpoint(store, folder)) throw;
-    if (!is_folder(store, folder) || !may_name_weights({store, folder})) throw;
+    if (error.kind() == Kind::io || is_checkpoint(store, folder) || !is_folder(store, folder)) throw;
+    for (const IsKnown& passed_over : views_of_older_releases(store, folder)) {
+      try {
+        return open(passed_over);
+      } catch (const Error& again) {
+        if (again.kind() == Kind::io) throw;
+      }
+    }
+    throw;
   }
-  // 1.0 took the weights of the usual names, whatever the config said.
-  return open(is_config_file);
 }
 
 std::unique_ptr<Base> Base::of(Store& store, PluginPath& plugins, const Path& delta, const Manifest& manifest) {

@@ -126,7 +126,7 @@ std::vector<Attachment> read_side_files(const Checkpoint& source, const std::opt
     const auto has_its_name = [&](const Attachment& one) { return one.model == file.model && one.name == file.name; };
     if (std::ranges::any_of(embedded, has_its_name)) {
       log::warning("{} is not carried over, since the tensor files give an attachment of that name",
-                   (source.path() / file.file).string());
+                   (source.folder().path() / file.file).string());
     } else if (source.manifest() && !file.is_added) {
       if (models && !models->contains(file.model)) continue;
       // Cairn stores no attachment so large, but `unpack` copies files of any size.

@@ -58,7 +58,10 @@ void Engine::add_stream(Stream& stream) {
   // A dry run's steps take no time.
   if (config_.dry_run) stream.every.seconds = stream.every.overhead = 0;
   std::shared_ptr<const Library> library;
-  check_key(config_, stream_key(stream, "plugin"), ": ", [&] { library = plugins_.load(stream.plugin); });
+  check_key(config_, stream_key(stream, "plugin"), ": ", [&] {
+    library = plugins_.load(stream.plugin);
+    library->require_writable();
+  });
   auto plugin = std::make_unique<Plugin>(library, stream.options, [&](const std::string& option) {
     return key_title(config_, stream_key(stream, "options." + option));
   });

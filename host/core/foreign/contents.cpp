@@ -76,7 +76,7 @@ void Contents::fill(Node& node, const Json& json) const {
       add_child(node, pair.at(0).is_string() ? pair[0].get<std::string>() : pair[0].dump(), pair.at(1));
   } else if (tag == "tensor") {
     node.type = Node::Type::tensor;
-    node.tensor = tensor_of(json);
+    node.tensor = tensor_of(json, tag);
   } else if (tag == "opaque") {
     node.type = Node::Type::opaque;
     node.plain = json[tag].get<std::string>();
@@ -96,8 +96,8 @@ void Contents::add_child(Node& parent, std::string key, const Json& json) const 
   fill(child, json);
 }
 
-size_t Contents::tensor_of(const Json& json) const {
-  const auto name = json.at("tensor").get<std::string>();
+size_t Contents::tensor_of(const Json& json, const std::string& tag) const {
+  const auto name = json.at(tag).get<std::string>();
   const std::optional<size_t> found = catalog_->find(json.at("model").get<std::string>(), name);
   if (!found) fail(Kind::damaged, "it lists a tensor {}, which is not there", printable(name));
   return catalog_->untied(*found);
@@ -115,10 +115,12 @@ std::string Contents::encode(const Json& json, const std::function<std::string(s
   }
   if (!json.is_object()) return json.dump();
   const std::string tag = tag_of(json);
-  if (tag == "tensor") return R"({"tensor":)" + Json(rename(tensor_of(json))).dump() + R"(,"device":"cpu"})";
+  if (tag == "tensor") return R"({"tensor":)" + Json(rename(tensor_of(json, tag))).dump() + R"(,"device":"cpu"})";
   for (const auto& member : json.items()) {
-    parts.insert(member.key() == tag ? parts.begin() : parts.end(),
-                 Json(member.key()).dump() + ":" + encode(member.value(), rename));
+    const bool is_tag = member.key() == tag;
+    const std::string text =
+        is_tag && tag == "ndarray" ? Json(rename(tensor_of(json, tag))).dump() : encode(member.value(), rename);
+    parts.insert(is_tag ? parts.begin() : parts.end(), Json(member.key()).dump() + ":" + text);
   }
   return "{" + join(parts, ",") + "}";
 }

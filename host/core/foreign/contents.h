@@ -54,7 +54,7 @@ class Contents {
  private:
   void fill(Node& node, const Json& json) const;
   void add_child(Node& parent, std::string key, const Json& json) const;
-  size_t tensor_of(const Json& json) const;
+  size_t tensor_of(const Json& json, const std::string& tag) const;
   std::string encode(const Json& json, const std::function<std::string(size_t)>& rename) const;
 
   Reader& reader_;

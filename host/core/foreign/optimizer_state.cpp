@@ -93,7 +93,7 @@ class OptimizerWriter {
     constexpr auto kOwn =
         std::to_array<std::string_view>({"capturable", "decoupled_weight_decay", "differentiable", "foreach", "fused"});
     const auto is_unreadable = [](const Node& one) {
-      return one.type == Node::Type::opaque || one.type == Node::Type::tensor;
+      return one.type == Node::Type::opaque || one.type == Node::Type::tensor || one.type == Node::Type::other;
     };
     const Contents& contents = translation_.contents();
     if (std::ranges::count(kOwn, name) > 0) {

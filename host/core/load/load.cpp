@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "checkpoint/foreign_contents.h"
 #include "checkpoint/host_files.h"
 #include "checkpoint/side_files.h"
 #include "checkpoint/stored_items.h"
@@ -46,7 +47,7 @@ class Load {
     }
     if (mode_ == LoadMode::weights) return;
     if (!checkpoint_->resumable()) {
-      if (!foreign_contents().empty()) return;
+      if (!foreign_contents_of(*checkpoint_).empty()) return;
       fail(Kind::usage,
            "{} has only weights, and resuming needs optimizer state and counters too. To start from its weights, "
            "set resume.mode = \"weights\".",
@@ -65,7 +66,7 @@ class Load {
     Expected expected;
     run_briefly_on_all_ranks(group_, [&] { expected = loader_.tracked.expect(); });
     run_on_all_ranks(group_, loader_.timeout, [&](const Cancelled& /*cancelled*/) {
-      imported_ = import_checkpoint(checkpoint_->reader(), foreign_contents(), expected, group_.rank());
+      imported_ = import_checkpoint(checkpoint_->reader(), foreign_contents_of(*checkpoint_), expected, group_.rank());
     });
     // Ranks speak of stored tensors by their indices.
     if (!same_everywhere(group_, encode_catalog(checkpoint_->catalog()))) {
@@ -166,15 +167,6 @@ class Load {
   }
 
  private:
-  /// Empty unless it is another program's checkpoint with more than weights, or a conversion of one.
-  std::string_view foreign_contents() const {
-    if (!checkpoint_->manifest()) return checkpoint_->reader().foreign_contents();
-    const Values& values = checkpoint_->manifest()->values;
-    const auto kept = values.find(kContentsValue);
-    const auto* text = kept != values.end() ? std::get_if<std::string>(&kept->second) : nullptr;
-    return text != nullptr ? *text : std::string_view();
-  }
-
   std::string advice_on_mismatch() const {
     constexpr const char* kPartial = "To load what does fit, set resume.partial = true.";
     if (mode_ == LoadMode::weights) return kPartial;

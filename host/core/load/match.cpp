@@ -43,6 +43,9 @@ class Matcher {
       return match_.problems.push_back(
           fmt::format("{} is {}, but is stored as {}", info.title(), dtype_name(info.dtype), dtype_name(stored.dtype)));
     }
+    if (mode_ == LoadMode::weights && !is_castable(stored.dtype) && stored.role == Role::weight) {
+      quantized_layers_.emplace(stored.model, stored.name.substr(0, stored.name.rfind('.') + 1));
+    }
     if (stored.dtype != info.dtype)
       ++match_.casts[fmt::format("{} to {}", dtype_name(stored.dtype), dtype_name(info.dtype))];
     const auto own = own_copy ? own_row(local, stored, rank) : std::nullopt;
@@ -54,10 +57,25 @@ class Matcher {
     for (size_t tensor = 0; tensor < stored_.size() && !reshaped_.empty(); ++tensor) {
       if (reshaped_.contains({stored_[tensor].model, stored_[tensor].name})) match_.used[tensor] = 1;
     }
+    for (size_t tensor = 0; tensor < stored_.size() && !quantized_layers_.empty(); ++tensor) {
+      if (match_.used[tensor] != 0 || !is_scale_of_quantized_layer(stored_[tensor])) continue;
+      match_.problems.push_back(stored_[tensor].title() +
+                                " scales a quantized weight, but the model has no place for it");
+    }
     return std::move(match_);
   }
 
  private:
+  bool is_scale_of_quantized_layer(const TensorInfo& stored) const {
+    if (!is_model_state(stored.role) || stored.tied()) return false;
+    // bitsandbytes has LAYER.weight.absmax and LAYER.SCB, and the others LAYER.weight_scale and the like.
+    const std::string name = stored.name.substr(0, stored.name.rfind(".absmax"));
+    const size_t leaf = name.rfind('.') + 1;
+    const bool is_scale =
+        name != stored.name || name.find("scale", leaf) != std::string::npos || name.ends_with(".SCB");
+    return is_scale && quantized_layers_.contains({stored.model, name.substr(0, leaf)});
+  }
+
   /// Files that other tools wrote keep just one of the names of tied tensors, and not always the first.
   std::optional<size_t> find(const TensorInfo& info, const std::string& slot) {
     auto found = lookup_.find(info, slot);
@@ -99,7 +117,8 @@ class Matcher {
   const Catalog& stored_;
   LoadMode mode_;
   std::map<std::pair<std::string, std::string>, std::vector<const TensorInfo*>> aliases_;
-  std::set<std::pair<std::string, std::string>> reshaped_;  ///< stored weights, by model and name
+  std::set<std::pair<std::string, std::string>> reshaped_;          ///< stored weights, by model and name
+  std::set<std::pair<std::string, std::string>> quantized_layers_;  ///< by model, and what their names start with
   Match match_;
 };
 

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "cairn/limits.hpp"
+#include "cairn/small_floats.hpp"
 #include "plugin/folder_tables.h"
 #include "plugin/host_table.h"
 #include "plugin/pointer_array.h"
@@ -14,6 +15,16 @@
 
 namespace cairn {
 namespace {
+
+/// A plugin that does not know a dtype might store it as another.
+void require_known_dtypes(const Library& library, const Catalog& catalog) {
+  if (library.table().abi_minor >= 3) return;
+  for (const TensorInfo& tensor : catalog.entries()) {
+    if (!is_later_dtype(tensor.dtype)) continue;
+    fail(Kind::usage, "{} is {}, which the plugin {} is too old to know. Rebuild it with this Cairn, or use another.",
+         tensor.title(), dtype_name(tensor.dtype), library.name());
+  }
+}
 
 /// The host's side of a call to `plan`.
 struct PlanCall {
@@ -167,6 +178,7 @@ void Plugin::preview(const std::vector<Attachment>& attachments) {
 
 std::vector<Item> Plugin::plan(const CatalogView& view) {
   library_->require_writable();
+  require_known_dtypes(*library_, view.catalog());
   PlanCall planning{*library_, view.catalog()};
   const cairn_plan call{sizeof(cairn_plan), static_cast<uint32_t>(view.rank()), view.abi(), &planning, add_item};
   planning.boundary.call([&](cairn_message* message) { return library_->table().plan(instance_, &call, message); });

@@ -101,9 +101,15 @@ bool has_users_file(Store& store, const Path& checkpoint, const std::string& nam
 }
 
 bool clashes(const Path& file, const std::function<bool(const Path&)>& is_taken) {
+  const std::string name = file.filename();
+  std::optional<Path> index;
+  if (const auto usual = parse_usual_name(name); usual && usual->kind == UsualName::Kind::single && !usual->is_pickle) {
+    index = file.parent_path() / fmt::format("{}.safetensors.index.{}{}json", usual->stem, usual->variant,
+                                             usual->variant.empty() ? "" : ".");
+  }
   // Such a file is left by `zstd -d`. Beside the new weights, it would be the one that loaders take.
-  const bool hides_weights = is_taken(file.string() + ".zst") || is_taken(file.string() + ".planes") ||
-                             (file.filename() == "model.safetensors" && is_taken(file.string() + ".index.json"));
+  const bool hides_weights =
+      is_taken(file.string() + ".zst") || is_taken(file.string() + ".planes") || (index && is_taken(*index));
   return is_taken(file) || hides_weights;
 }
 

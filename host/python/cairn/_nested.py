@@ -176,6 +176,8 @@ class _Decoder:
         match tag:
             case "float":
                 return float(content)
+            case "long_integer":
+                return int(content)
             case "complex":
                 return complex(*content)
             case "range":

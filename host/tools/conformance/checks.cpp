@@ -5,6 +5,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "cairn/limits.hpp"
+#include "cairn/small_floats.hpp"
 #include "conformance/faulty_file_system.h"
 #include "conformance/samples.h"
 #include "store/open_source.h"
@@ -47,7 +48,11 @@ void check_world_sizes(const Subject& subject, const Path& scratch) {
 }
 
 void check_odd_tensors(const Subject& subject, const Path& scratch) {
-  check_meshes(subject, scratch, odd_tensors(), {{}, {.tensor = 2, .sharding = 3}});
+  std::vector<TensorInfo> tensors = odd_tensors();
+  if (subject.library->table().abi_minor < 3) {
+    std::erase_if(tensors, [](const TensorInfo& tensor) { return is_later_dtype(tensor.dtype); });
+  }
+  check_meshes(subject, scratch, tensors, {{}, {.tensor = 2, .sharding = 3}});
 }
 
 /// Whether the plugin refuses these tensors when it plans. That is allowed, since a run learns of it at startup.

@@ -33,7 +33,7 @@ OtherFile unread_file(const Checkpoint& source, const Omission& omission) {
           .file = omission.name,
           .holds_tensors = is_closed || may_hold_tensors(omission.name),
           .is_of_the_model = reason != Reason::checkpoint && reason != Reason::hidden && reason != Reason::set_aside &&
-                             kind_of_file(omission.name) == FileKind::side_file};
+                             reason != Reason::other_weights && kind_of_file(omission.name) == FileKind::side_file};
 }
 
 /// Such as .ema/. Version control and caches hold only copies and records of the folder's other files.

@@ -5,6 +5,7 @@ import logging
 import textwrap
 from pathlib import Path
 
+import numpy
 import pytest
 import torch
 from runs import assert_same, config, program, steps_in
@@ -61,6 +62,10 @@ def test_a_loop_that_moves_as_the_manual_says_ends_on_the_bits_of_one_that_never
     torch.save(old.state() | {"step": 10, "rng_state": torch.get_rng_state()}, "old.pt")
     old.run(10, 20)
 
+    # The first job dies before it has saved.
+    with pytest.raises(ZeroDivisionError):
+        first = Loop(2, dropout=0.3)
+        guide["train"](first.model, first.optimizer, first.scheduler, lambda step: 1 / 0, 20)
     for stop in (15, 20):
         moved = Loop(1, dropout=0.3)
         guide["train"](moved.model, moved.optimizer, moved.scheduler, moved.step, stop)
@@ -247,21 +252,24 @@ def test_ties_extra_state_a_second_model_and_objects_with_tensors_are_restored()
     model(torch.ones(3)).sum().backward()
     optimizer.step()
     model[0].calls = 4
-    history = {"losses": [torch.ones(2), 0.5], "best": (1, "a")}
+    history = {"losses": [torch.ones(2), 0.5], "best": (1, "a"), "counts": numpy.arange(3)}
+    generator = numpy.random.default_rng(1)
     wrapped = {f"module.{name}": value for name, value in model.state_dict().items()}
     state = {"state_dict": wrapped, "optimizer_states": [optimizer.state_dict()], "ema": average.state_dict()}
-    torch.save(state | {"history": history}, "old.pt")
+    torch.save(state | {"history": history, "noise": generator.bit_generator.state}, "old.pt")
 
-    moved, moved_history = network(), {}
+    moved, moved_history, moved_generator = network(), {}, numpy.random.default_rng(2)
     with cairn.Checkpointer(config(resume={"from": "old.pt"})) as checkpoints:
         checkpoints.track("default", moved[0], moved[1])
         checkpoints.track("ema", moved[2])
         checkpoints.track("history", moved_history)
+        checkpoints.track("noise", moved_generator)
         checkpoints.resume()
     assert moved[0][0].calls == 8
     assert_same(list(moved[0].parameters()), list(model.parameters()))
     assert_same([one.state_dict() for one in moved[1:]], [optimizer.state_dict(), average.state_dict()])
     assert_same(moved_history, history)
+    assert moved_generator.random() == generator.random()
 
 
 def test_a_flipped_bit_stops_the_resume_and_the_file_stays():

@@ -52,6 +52,7 @@ def train_in_python(settings, steps):
             nn.functional.cross_entropy(model(batch[:, :-1]).logits.transpose(1, 2), batch[:, 1:]).backward()
             optimizer.step()
             checkpoints.end_step()
+    return model, optimizer
 
 
 def assert_close_weights(first, second):
@@ -71,6 +72,16 @@ def test_the_trainer_goes_on_from_python_and_python_from_the_trainer(base):
     program("train", "run.toml", "--nproc=2", "--set=train.strategy=zero3")
     train_in_python(config("from_trainer", resume={"from": "trained/state/step-2"}), 4)
     assert_close_weights("from_trainer/state/step-4", "trained/state/step-4")
+
+
+def test_the_trainer_goes_on_from_torch_save_under_zero(base):
+    train_in_python(config("python"), 4)
+    model, optimizer = train_in_python({}, 2)
+    torch.save({"model": model.state_dict(), "optimizer": optimizer.state_dict()}, "old.pt")
+    log = program("train", "run.toml", "--nproc=2", "--set=train.strategy=zero3", "--set=resume.from=old.pt")
+    assert "resumed from old.pt at step 2" in log
+    assert "nothing that is tracked takes them: optimizer.param_groups.0.lr" in log
+    assert_close_weights("trained/state/step-4", "python/state/step-4")
 
 
 def test_a_run_of_the_cpp_library_resumes_in_python():

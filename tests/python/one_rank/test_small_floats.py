@@ -6,7 +6,9 @@ from pathlib import Path
 
 import pytest
 import torch
+from hub_models import small_gpt2
 from runs import config
+from safetensors.torch import load_file, save_file
 from torch import nn
 
 import cairn
@@ -43,3 +45,23 @@ def test_a_dtype_that_pytorch_lacks_is_named():
     Path("six.safetensors").write_bytes(struct.pack("<Q", len(header)) + header + b"abc")
     with pytest.raises(cairn.UsageError, match="no dtype for float6_e2m3fn_packed"):
         cairn.load_weights("six.safetensors")
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float8_e4m3fn])
+def test_a_model_does_not_take_a_quantized_weight_without_its_scale(dtype):
+    stored = {"0.weight": torch.ones(2, 2).to(torch.float8_e4m3fn), "0.weight_scale": torch.ones(1)}
+    save_file(stored, "quantized.safetensors")
+    with cairn.Checkpointer({}) as checkpoints:
+        checkpoints.track("default", nn.Sequential(nn.Linear(2, 2, bias=False)).to(dtype))
+        with pytest.raises(cairn.MismatchError, match=r"is stored as float8|scales a quantized weight"):
+            checkpoints.load_weights("quantized.safetensors")
+
+
+def test_from_pretrained_refuses_a_quantization_that_transformers_would_pass_over():
+    model = small_gpt2()
+    model.config.quantization_config = {"quant_method": "unheard_of"}
+    model.save_pretrained("base")
+    scale = {"transformer.h.0.mlp.c_fc.weight_scale": torch.ones(1)}
+    save_file(load_file("base/model.safetensors") | scale, "base/model.safetensors")
+    with pytest.raises(cairn.MismatchError, match="is quantized"):
+        cairn.from_pretrained("base")
