@@ -50,6 +50,7 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   foreign/counters.cpp
   foreign/import.cpp
   foreign/match_optimizers.cpp
+  foreign/models.cpp
   foreign/objects.cpp
   foreign/optimizer_state.cpp
   foreign/stored_optimizer.cpp

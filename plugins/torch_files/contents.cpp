@@ -7,6 +7,7 @@
 #include <cmath>
 #include <set>
 
+#include "cairn/limits.hpp"
 #include "json/json.h"
 #include "torch_files/torch_types.h"
 
@@ -45,7 +46,30 @@ class ContentsWriter {
   }
 
  private:
+  /// The host builds a tree of the contents, which must stay within its limits and take little memory.
+  std::optional<std::string_view> too_large(const Value& value) const {
+    constexpr size_t kDeepest = (kMaxJsonDepth / 3) - 2;
+    constexpr size_t kMostPlainItems = 100'000;
+    if (value.kind != Kind::sequence && value.kind != Kind::dict) return std::nullopt;
+    if (place_.size() >= kDeepest) return "list or dict that lies too deep";
+    const auto is_tensor = [](const Value* item) { return item->tensor != nullptr; };
+    const auto has_tensor = [&](const Value* item) {
+      return is_tensor(item) || std::ranges::any_of(item->items, is_tensor);
+    };
+    const size_t count = value.items.size() / (value.kind == Kind::dict ? 2 : 1);
+    if (count > kMostPlainItems && std::ranges::none_of(value.items, has_tensor))
+      return "list or dict that is too long";
+    return std::nullopt;
+  }
+
+  void write_opaque(std::string_view kind) {
+    has_more_than_weights_ = true;
+    opaque_.try_emplace(kind, path());
+    write_tagged("opaque", {.kind = Kind::text, .text = kind});
+  }
+
   void write(const Value& value) {
+    if (const std::optional<std::string_view> kind = too_large(value)) return write_opaque(*kind);
     if (value.kind == Kind::sequence) return write_sequence(value);
     if (value.kind == Kind::dict) return write_dict(value);
     if (value.kind == Kind::tensor || value.kind == Kind::array) return write_tensor(value);
@@ -79,8 +103,7 @@ class ContentsWriter {
         if (const std::optional<Dtype> dtype = dtype_of_global(value)) {
           return write_tagged("dtype", {.kind = Kind::text, .text = dtype_name(*dtype)});
         }
-        opaque_.try_emplace(value.text, path());
-        return write_tagged("opaque", {.kind = Kind::text, .text = value.text});
+        return write_opaque(value.text);
     }
   }
 
@@ -179,7 +202,7 @@ class ContentsWriter {
   std::string warning(const std::string& source) const {
     if (opaque_.empty()) return {};
     constexpr size_t kMostNamed = 10;
-    std::string text = source + " has values that Cairn does not read, since it runs no code from a file: ";
+    std::string text = source + " has values that Cairn does not read: ";
     size_t named = 0;
     for (const auto& [name, place] : opaque_) {
       if (named == kMostNamed) return text + " and " + std::to_string(opaque_.size() - named) + " more kinds";

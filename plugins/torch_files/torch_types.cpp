@@ -66,6 +66,11 @@ Value* make_tensor(const Value& arguments, const Value& type, size_t flags_at, c
   }
   view.storage = storages.find(arguments.at(0).expect(Kind::storage).state->at(2).expect(Kind::text).text);
   check_within_storage(view, tensor.shape, *dtype);
+  // Stored densely, a few expanded bytes could fill any disk.
+  constexpr uint64_t kMostExpanded = uint64_t{1} << 30;
+  if (std::cmp_greater(*count, std::max(view.storage->size, kMostExpanded) / element_size(*dtype))) {
+    return values.unreadable("a tensor that is expanded to more than 1 GiB");
+  }
   tensor.chunks.push_back({Shape(tensor.shape.size(), 0), tensor.shape, std::move(view)});
   return values.tensor(std::move(tensor));
 }

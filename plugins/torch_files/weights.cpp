@@ -1,6 +1,7 @@
 #include "torch_files/weights.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/replace.hpp>
 #include <cctype>
 #include <optional>
 #include <set>
@@ -57,6 +58,7 @@ struct FoundModel {
   Spot spot;
   bool takes_nested = true;  ///< false if only the dict's own tensors are weights
   std::string name = kDefaultModel;
+  std::string prefix;  ///< only keys that start so are weights, and it is no part of their names
 };
 
 using FoundModels = std::vector<FoundModel>;
@@ -66,7 +68,7 @@ class ModelFinder {
   explicit ModelFinder(const Saved& saved) : saved_(saved), root_{{"", saved.root}, {}, {}} {}
 
   FoundModels find() const {
-    if (!saved_.key.empty()) return {{below_usual_keys(chosen_by_user())}};
+    if (!saved_.key.empty()) return {chosen_by_user()};
     if (saved_.top == Saved::Top::value) return search(root_);
     if (saved_.top == Saved::Top::parts) return each_as_model(children_that(root_, [](const Member&) { return true; }));
     const Spots files = children_that(root_, [](const Member& file) {
@@ -74,9 +76,11 @@ class ModelFinder {
              (holds_weights(*file.value) || (is_usual_key(file.key) && holds_tensors(*file.value)));
     });
     if (files.size() > 1) {
-      throw Error(CAIRN_INVALID, saved_.path + " has weights in several files; name one of them, or write " +
-                                     saved_.path + "#" + files[0].path + " to keep the other files' state with it. " +
-                                     "They are: " + list_of_paths(files));
+      throw Error(
+          CAIRN_INVALID,
+          saved_.path +
+              " has weights in several files, so name one file. If they are all parts of one checkpoint, write " +
+              saved_.path + "#" + files[0].path + " instead. They are: " + list_of_paths(files));
     }
     return files.empty() ? FoundModels{} : search(files[0]);
   }
@@ -135,19 +139,28 @@ class ModelFinder {
   }
 
   /// Keys may have dots of their own, so the longest that fits is taken at each step.
-  Spot chosen_by_user() const {
+  FoundModel chosen_by_user() const {
     Spot spot = root_;
     for (std::string_view rest = saved_.key; !rest.empty();) {
       const Spots next = children_that(spot, [&](const Member& member) {
         return rest.starts_with(member.key) && (rest.size() == member.key.size() || rest[member.key.size()] == '.');
       });
-      if (next.empty()) refuse_key(spot);
+      if (next.empty()) return child_module(spot, std::string(rest) + ".");
       const Spot& longest = *std::ranges::max_element(next, {}, [](const Spot& one) { return one.key.size(); });
       rest.remove_prefix(std::min(rest.size(), longest.key.size() + 1));
       if (rest.empty() && !holds_tensors(*longest.value)) refuse_key(spot);
       spot = longest;
     }
-    return spot;
+    return {below_usual_keys(spot)};
+  }
+
+  /// A state dict is flat, so a child of its module is known only by how its keys start.
+  FoundModel child_module(const Spot& spot, std::string prefix) const {
+    const auto is_its = [&](const Member& member) {
+      return is_tensor(*member.value) && member.key.starts_with(prefix);
+    };
+    if (children_that(spot, is_its).empty()) refuse_key(spot);
+    return {.spot = spot, .prefix = std::move(prefix)};
   }
 
   [[noreturn]] void refuse_key(const Spot& nearest) const {
@@ -168,6 +181,18 @@ class ModelFinder {
   Spot root_;
 };
 
+/// torch.compile and DDP put these into a state dict's keys. With them, transformers would load none of the weights.
+void remove_wrappers(std::vector<std::string>& names) {
+  constexpr std::string_view kParallel = "module.";
+  for (std::string& name : names) {
+    if (name.starts_with("_orig_mod.")) name.erase(0, name.find('.') + 1);
+    boost::replace_all(name, "._orig_mod.", ".");
+  }
+  // A module may also have a child of that name among others.
+  if (!std::ranges::all_of(names, [&](const std::string& name) { return name.starts_with(kParallel); })) return;
+  for (std::string& name : names) name.erase(0, kParallel.size());
+}
+
 class WeightNamer {
  public:
   explicit WeightNamer(const std::string& path) : path_(path) {}
@@ -177,12 +202,16 @@ class WeightNamer {
     if (is_tensor(top)) return add_tensor(model.spot.place, {model.name, "tensor"}, top);
     const bool has_more_than_weights = !model.takes_nested || has_optimizer(top);
     const Spots members = children_that(model.spot, [&](const Member& member) {
+      if (!member.key.starts_with(model.prefix)) return false;
       if (is_tensor(*member.value)) return !has_more_than_weights || !is_bookkeeping(member);
       return model.takes_nested && !(has_more_than_weights && is_key_of_training_state(member.key));
     });
-    for (const Spot& member : members) {
-      Place place = member.place;
-      add_below(place, {model.name, member.key}, *member.value);
+    std::vector<std::string> names;
+    for (const Spot& member : members) names.push_back(member.key.substr(model.prefix.size()));
+    remove_wrappers(names);
+    for (size_t i = 0; i < members.size(); ++i) {
+      Place place = members[i].place;
+      add_below(place, {model.name, names[i]}, *members[i].value);
     }
   }
 

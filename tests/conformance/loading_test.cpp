@@ -57,7 +57,7 @@ TEST_F(Loading, ALibraryWithNoEntryIsNoPlugin) {
 
 TEST_F(Loading, AnotherMajorVersionMustBeRebuilt) {
   EXPECT_THAT(refusal_to_load("next_major", {kBroken}),
-              AllOf(HasSubstr("built for plugin ABI 2.2, but this Cairn has ABI 1.2"), HasSubstr("Rebuild")));
+              AllOf(HasSubstr("built for plugin ABI 2.3, but this Cairn has ABI 1.3"), HasSubstr("Rebuild")));
 }
 
 TEST_F(Loading, AFileUnderAnotherNameMustBeRenamed) {

@@ -180,6 +180,18 @@ def test_the_weights_are_found(saved, layout):
     assert ["/".join(name) for name in Opened(saved(value)).weights] == names
 
 
+@pytest.mark.parametrize(
+    ("keys", "names"),
+    [
+        (["module._orig_mod.a.weight", "module.b._orig_mod.weight"], ["a.weight", "b.weight"]),
+        (["_orig_mod.module.weight"], ["weight"]),
+        (["module.weight", "n_averaged"], ["module.weight", "n_averaged"]),
+    ],
+)
+def test_the_prefixes_of_ddp_and_compile_are_no_part_of_the_names(saved, keys, names):
+    assert Opened(saved(dict.fromkeys(keys, torch.ones(1)))).weights == [("default", name) for name in names]
+
+
 def test_the_user_chooses_among_several_usual_keys(cairn, saved):
     first, second, third = (network().state_dict() for _ in range(3))
     saved({"model": first, "state_dict": second, "more": {"ema.0.999": third}})
@@ -197,7 +209,7 @@ def test_a_folder_of_files_is_one_dict(cairn, saved):
     assert_same_bits(converted(cairn, "run"), weights)
     assert b"optimizer" in cairn.run("inspect", "run/optimizer.pt").lower()
     saved({"model": other, "epoch": 1}, "run/best.pth.tar")
-    assert re.search("name one of them.*best, net", refusal(cairn, "run", 2))
+    assert re.search("name one file.*best, net", refusal(cairn, "run", 2))
     assert_same_bits(converted(cairn, "run#best"), other)
 
 
@@ -246,6 +258,7 @@ def test_tensors_beside_an_unknown_model_are_not_taken_for_it(saved):
         (lambda: torch.quantize_per_tensor(torch.ones(2), 0.5, 0, torch.qint8), "quantization"),
         (lambda: torch.ones(2, device="meta"), "the meta device"),
         (lambda: torch.ones(2, dtype=torch.complex128), "ComplexDouble"),
+        (lambda: torch.zeros(1).expand(1 << 20, 1 << 20), "expanded to more than 1 GiB"),
     ],
 )
 def test_a_weight_that_cannot_be_read_is_refused_by_name(saved, make, words):

@@ -1,14 +1,7 @@
 #include "checkpoint/foreign_contents.h"
 
-#include <algorithm>
-#include <nlohmann/json.hpp>
-
 namespace cairn {
 namespace {
-
-bool has_opaque_value(const Json& json) {
-  return json.is_structured() && (json.contains("opaque") || std::ranges::any_of(json, has_opaque_value));
-}
 
 void visit_nodes(const Node& node, const std::function<void(const Node&)>& visit) {
   visit(node);
@@ -23,10 +16,6 @@ std::string_view foreign_contents_of(const Checkpoint& checkpoint) {
   const auto kept = manifest->values.find(kContentsValue);
   const auto* text = kept != manifest->values.end() ? std::get_if<std::string>(&kept->second) : nullptr;
   return text != nullptr ? *text : std::string_view();
-}
-
-bool is_unread(const Node& node) {
-  return node.type == Node::Type::opaque || (node.type == Node::Type::other && has_opaque_value(*node.json));
 }
 
 std::vector<const Node*> unread_in(const Node& top) {

@@ -9,9 +9,7 @@ namespace cairn {
 /// Empty unless it is another program's checkpoint with more than weights, or a conversion of one.
 std::string_view foreign_contents_of(const Checkpoint& checkpoint);
 
-/// Whether the value is an object that the plugin could not read, or a set or the like with one in it.
-bool is_unread(const Node& node);
-/// Those at or below `top`.
+/// The values at or below `top` that the plugin could not read.
 std::vector<const Node*> unread_in(const Node& top);
 /// The tensors at or below `top`, by their indices in Contents::catalog().
 std::vector<size_t> tensors_in(const Node& top);

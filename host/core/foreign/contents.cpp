@@ -24,6 +24,15 @@ std::string tag_of(const Json& object) {
   fail(Kind::damaged, "a value does not say what it is");
 }
 
+const Json* first_opaque_class(const Json& json) {
+  if (!json.is_structured()) return nullptr;
+  if (json.contains("opaque")) return &json["opaque"];
+  for (const Json& item : json) {
+    if (const Json* found = first_opaque_class(item)) return found;
+  }
+  return nullptr;
+}
+
 std::optional<Value> plain_value(const Json& json) {
   if (json.is_boolean()) return json.get<bool>();
   if (json.is_string()) return json.get<std::string>();
@@ -77,9 +86,9 @@ void Contents::fill(Node& node, const Json& json) const {
   } else if (tag == "tensor") {
     node.type = Node::Type::tensor;
     node.tensor = tensor_of(json, tag);
-  } else if (tag == "opaque") {
+  } else if (const Json* kind = first_opaque_class(json)) {
     node.type = Node::Type::opaque;
-    node.plain = json[tag].get<std::string>();
+    node.plain = kind->get<std::string>();
   } else {
     node.type = Node::Type::other;
     node.plain = tag.empty() ? "int" : tag;

@@ -36,6 +36,9 @@ struct Node {
   }
 };
 
+/// Whether it is an object that the plugin could not read, or a set or the like with one in it.
+inline bool is_unread(const Node& node) { return node.type == Node::Type::opaque; }
+
 class Contents {
  public:
   /// Throws Kind::damaged unless `text` is a nested value whose tensors are the reader's.

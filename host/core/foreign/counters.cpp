@@ -9,6 +9,8 @@
 namespace cairn {
 namespace {
 
+constexpr const char* kRemedy = "If that is wrong, save the file again with the finished steps as 'global_step'.";
+
 struct Counter {
   const Node* node = nullptr;
   int64_t count = 0;
@@ -60,28 +62,35 @@ Counters find_counters(Translation& translation, const std::vector<const StoredO
 
   Counters counters;
   int64_t& count = counters.progress.step;
-  // A loop that saves its index after the update is one behind the steps that it has finished.
-  if (updates.size() == 1 && (!step || step->count + 1 == *updates.begin())) {
-    count = *updates.begin();
-    counters.sources = fmt::format("step {} from the optimizer's count of updates", count);
-    if (step)
-      counters.sources += fmt::format(" ('{}' is {}, the index of the last one)", step->node->path, step->count);
+  // A loop that saves its index after the update is one behind the steps that it has finished. But DCP, which stores
+  // names, makes an update of its own if it is asked for the state of a new optimizer.
+  const bool is_index = step && step->node->key != "global_step" && updates == std::set{step->count + 1} &&
+                        std::ranges::all_of(optimizers, &StoredOptimizer::has_positions);
+  if (is_index) {
+    count = step->count + 1;
+    counters.doubt = fmt::format(
+        "its '{}' is {}, but its optimizer has made {} updates, so that is taken for the index of the last finished "
+        "step. {}",
+        step->node->path, step->count, count, kRemedy);
   } else if (step) {
     count = step->count;
-    counters.sources = fmt::format("step {} from '{}'", count, step->node->path);
     if (!updates.empty() && *updates.begin() > count) {
-      counters.doubt = fmt::format(
-          "its '{}' is {}, but its optimizer has made {} updates. If that is not the number of finished steps, save "
-          "the file again with that number as 'global_step'.",
-          step->node->path, count, *updates.begin());
+      counters.doubt = fmt::format("its '{}' is {}, but its optimizer has made {} updates. The run is at step {}. {}",
+                                   step->node->path, count, *updates.begin(), count, kRemedy);
     }
+  } else if (updates.size() == 1) {
+    count = *updates.begin();
   } else {
     counters.doubt = "it does not say how many steps were made, so the run is at step 0. set_progress() changes that.";
-    return counters;
+  }
+  if (step && !is_index) {
+    counters.sources.push_back(fmt::format("step {} from '{}'", count, step->node->path));
+  } else if (updates.size() == 1) {
+    counters.sources.push_back(fmt::format("step {} from the optimizer's count of updates", count));
   }
   if (const std::optional<Counter> epoch = find_counter(translation, {"epoch"})) {
     counters.progress.epoch = epoch->count;
-    counters.sources += fmt::format(", and epoch {} from '{}'", epoch->count, epoch->node->path);
+    counters.sources.push_back(fmt::format("epoch {} from '{}'", epoch->count, epoch->node->path));
   }
   return counters;
 }

@@ -8,8 +8,8 @@ namespace cairn {
 
 struct Counters {
   Progress progress;
-  std::string sources;  ///< for the log: "step 10 from 'global_step', epoch 2 from 'epoch'"
-  std::string doubt;    ///< a sentence, if the user should check the step
+  std::vector<std::string> sources;  ///< for the log: "step 10 from 'global_step'"
+  std::string doubt;                 ///< a sentence, if the user should check the step
 };
 
 /// How far the run had come, by the checkpoint's own counters and by the updates that `optimizers` have counted.

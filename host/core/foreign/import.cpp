@@ -3,6 +3,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "foreign/match_optimizers.h"
+#include "foreign/models.h"
 #include "foreign/objects.h"
 
 namespace cairn {
@@ -39,14 +40,20 @@ Imported import_checkpoint(Reader& reader, std::string_view text, const Expected
   Translation translation(contents);
   Imported imported;
 
-  add_models(translation, expected.models);
+  add_models(translation, expected);
   const std::shared_ptr<const Catalog> weights = translation.catalog();
   const std::vector<StoredOptimizer> stored = find_optimizers(contents.top());
+  const Lookup lookup(*weights, {});
   std::vector<const StoredOptimizer*> restored;
   for (const OptimizerMatch& match :
-       match_optimizers(expected.optimizers, stored, contents, Lookup(*weights, {}), imported.problems)) {
+       match_optimizers(expected.optimizers, stored, contents, lookup, imported.problems)) {
     add_optimizer(translation, imported.values, *match.stored, match.weights, *match.tracked);
     restored.push_back(match.stored);
+    imported.sources.push_back(match.tracked->title() + " from " + match.stored->title());
+    if (const std::vector<std::string> names = parameters_not_stored(match, lookup); !names.empty()) {
+      imported.warnings.push_back(fmt::format("{} did not train these parameters, so they start with no state: {}",
+                                              match.stored->title(), join_some(names)));
+    }
   }
   add_objects(translation, expected, imported.rank_values, imported.problems);
   imported.counters = find_counters(translation, restored);
@@ -64,9 +71,11 @@ Imported import_checkpoint(Reader& reader, std::string_view text, const Expected
 
 void log_import(const Path& path, const Imported& imported) {
   constexpr size_t kMostNamed = 30;
-  const auto& [progress, sources, doubt] = imported.counters;
-  if (!sources.empty()) log::info("{} is another program's checkpoint: took {}", path.string(), sources);
-  if (!doubt.empty()) log::warning("{}: {}", path.string(), doubt);
+  std::vector<std::string> sources = imported.counters.sources;
+  sources.insert(sources.end(), imported.sources.begin(), imported.sources.end());
+  if (!sources.empty()) log::info("{} is another program's checkpoint: took {}", path.string(), join(sources));
+  if (!imported.counters.doubt.empty()) log::warning("{}: {}", path.string(), imported.counters.doubt);
+  for (const std::string& warning : imported.warnings) log::warning("{}: {}", path.string(), warning);
   if (!imported.left_over.empty()) {
     log::warning("these parts of {} are not restored, since nothing that is tracked takes them: {}", path.string(),
                  join_some(imported.left_over, kMostNamed));

@@ -12,6 +12,8 @@ struct Imported {
   Values rank_values;
   std::vector<std::string> problems;   ///< a line for each tracked thing that what is stored does not fit
   std::vector<std::string> left_over;  ///< the keys of what no tracked thing has taken
+  std::vector<std::string> sources;    ///< for the log: "the optimizer of default from 'optimizer'"
+  std::vector<std::string> warnings;
   bool has_random_state = false;
 };
 

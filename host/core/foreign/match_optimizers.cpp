@@ -68,6 +68,12 @@ class Fitter {
   }
 
  private:
+  std::string advice_on_order() const {
+    return tracked_.groups.empty()
+               ? "Resume once in a loop that makes the optimizer as it was made, and save. That checkpoint has names"
+               : "Give the optimizer the same groups, and its parameters in the order that they had";
+  }
+
   const TensorInfo* weight_named(const std::string& name) const {
     const std::optional<size_t> found = weights_.find(tracked_.model, name);
     return found ? &weights_.catalog()[*found] : nullptr;
@@ -93,10 +99,10 @@ class Fitter {
         tracked_.groups.empty() ? stored.parameters().size() == tracked_.parameters.size() : sizes == tracked_.groups;
     if (!same_sizes) {
       return fmt::format(
-          "it knows its parameters only by position, and has {} where the tracked one has {}. Give the optimizer the "
-          "groups that it had, with the same parameters in the same order",
+          "it knows its parameters only by position, and has {} where the tracked one has {}. {}",
           fmt::join(sizes, " + "),
-          fmt::join(tracked_.groups.empty() ? std::vector{tracked_.parameters.size()} : tracked_.groups, " + "));
+          fmt::join(tracked_.groups.empty() ? std::vector{tracked_.parameters.size()} : tracked_.groups, " + "),
+          advice_on_order());
     }
     Weights found;
     for (const std::string& name : tracked_.parameters) {
@@ -113,7 +119,7 @@ class Fitter {
     for (const StoredOptimizer::Parameter* parameter : stored.parameters()) {
       const TensorInfo& weight = **next++;
       for (const auto& [slot, node] : parameter->state) {
-        if (const Node* opaque = node->search([](const Node& one) { return one.type == Node::Type::opaque; }))
+        if (const Node* opaque = node->search(is_unread))
           return fmt::format("its {} is a {}, which Cairn does not read", opaque->path,
                              std::get<std::string>(opaque->plain));
         if (node->type != Node::Type::tensor || !has_its_weights_shape(slot)) continue;
@@ -121,7 +127,7 @@ class Fitter {
         if (shape == weight.shape) continue;
         return fmt::format("its {} has the shape {}, but would go to {}, of the shape {}{}", node->path,
                            format_shape(shape), weight.name, format_shape(weight.shape),
-                           stored.has_names() ? "" : ". Give the optimizer its parameters in the order that they had");
+                           stored.has_names() ? "" : ". " + advice_on_order());
       }
     }
     return std::nullopt;
@@ -139,32 +145,46 @@ bool is_named_for(const StoredOptimizer& stored, const TrackedOptimizer& tracked
     std::ranges::replace(words, '.', '_');
     return words;
   };
-  return as_words(stored.node->path).find(as_words(tracked.name.empty() ? tracked.model : tracked.name)) !=
-         std::string::npos;
+  const std::string key = as_words(stored.node->path);
+  const std::string name = as_words(tracked.name.empty() ? tracked.model : tracked.name);
+  const auto has = [&](const std::string& words) { return key.find(words) != std::string::npos; };
+  // As PyTorch's tutorials pair modelA with optimizerA, and netG with optimizerG.
+  const auto is_paired = [&](std::string_view start) {
+    return name.starts_with(start) && name.size() > start.size() + 1 && has("_optimizer" + name.substr(start.size()));
+  };
+  return has(name) || is_paired("_model") || is_paired("_net");
 }
 
 /// Leaves one of several that fit, if their keys tell which.
 void narrow(std::vector<OptimizerMatch>& fits) {
   const auto is_other = [](const OptimizerMatch& fit) { return !is_named_for(*fit.stored, *fit.tracked); };
   if (!std::ranges::all_of(fits, is_other)) std::erase_if(fits, is_other);
-  // A list of optimizers, as Lightning has, is in the order in which they were made.
-  const auto is_in_list = [](const OptimizerMatch& fit) { return parse_integer(fit.stored->node->key).has_value(); };
-  if (fits.size() > 1 && std::ranges::all_of(fits, is_in_list)) fits.resize(1);
 }
 
 }  // namespace
+
+std::vector<std::string> parameters_not_stored(const OptimizerMatch& match, const Lookup& weights) {
+  const std::set<const TensorInfo*> stored(match.weights.begin(), match.weights.end());
+  std::vector<std::string> names = match.tracked->parameters;
+  std::erase_if(names, [&](const std::string& name) {
+    const std::optional<size_t> weight = weights.find(match.tracked->model, name);
+    return weight && stored.contains(&weights.catalog()[*weight]);
+  });
+  return names;
+}
 
 std::vector<OptimizerMatch> match_optimizers(const std::vector<TrackedOptimizer>& tracked,
                                              const std::vector<StoredOptimizer>& stored, const Contents& contents,
                                              const Lookup& weights, std::vector<std::string>& problems) {
   std::vector<OptimizerMatch> matches;
   for (const TrackedOptimizer& one : tracked) {
-    const std::string title =
-        fmt::format("the optimizer{} of {}", one.name.empty() ? "" : " '" + one.name + "'", one.model);
+    const std::string title = one.title();
     std::vector<OptimizerMatch> fits;
     std::vector<std::string> reasons;
     for (const StoredOptimizer& candidate : stored) {
       if (std::ranges::count(matches, &candidate, &OptimizerMatch::stored) > 0) continue;
+      const auto is_its_owner = [&](const TrackedOptimizer& owner) { return is_named_for(candidate, owner); };
+      if (!is_its_owner(one) && std::ranges::any_of(tracked, is_its_owner)) continue;
       Fit fit = Fitter(one, contents, weights).fit(candidate);
       if (auto* found = std::get_if<Weights>(&fit)) {
         fits.push_back({&one, &candidate, std::move(*found)});
@@ -178,8 +198,10 @@ std::vector<OptimizerMatch> match_optimizers(const std::vector<TrackedOptimizer>
     } else if (fits.empty()) {
       problems.insert(problems.end(), reasons.begin(), reasons.end());
     } else {
-      problems.push_back(fmt::format("{} could be {} or {}. Track it or its model under a name that is in only one key",
-                                     title, fits[0].stored->title(), fits[1].stored->title()));
+      problems.push_back(
+          fmt::format("{} could be {} or {}. Track it or its model under a name that is in only one of those keys, or "
+                      "save the file again with such keys",
+                      title, fits[0].stored->title(), fits[1].stored->title()));
     }
   }
   return matches;

@@ -11,6 +11,9 @@ struct OptimizerMatch {
   Weights weights;
 };
 
+/// The tracked optimizer's parameters that the stored one does not have.
+std::vector<std::string> parameters_not_stored(const OptimizerMatch& match, const Lookup& weights);
+
 /// `weights` has the stored weights under the tracked models' names. A tracked optimizer that no stored one fits, or
 /// that several fit equally well, gets no match and a line in `problems`.
 std::vector<OptimizerMatch> match_optimizers(const std::vector<TrackedOptimizer>& tracked,

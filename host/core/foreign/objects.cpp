@@ -7,32 +7,16 @@
 #include <ranges>
 
 #include "base/text.h"
+#include "foreign/models.h"
 
 namespace cairn {
 namespace {
 
 using Keys = std::set<std::string>;
 
-const Node* node_named(const Node& top, const std::string& name) {
-  const Node* node = top.find(name);
-  return node != nullptr ? node : top.find(name + "_state_dict");
-}
-
-bool is_tensor(const Node& node) { return node.type == Node::Type::tensor; }
-
-void add_stored_model(Translation& translation, const std::string& stored, const std::string& model) {
-  const Catalog& catalog = translation.contents().catalog();
-  for (size_t tensor = 0; tensor < catalog.size(); ++tensor) {
-    const TensorInfo& info = catalog[tensor];
-    // Extra state is no weight, even where it is a tensor.
-    if (info.model == stored && is_model_state(info.role) && !info.name.ends_with("_extra_state"))
-      translation.add_tensor(tensor, {.model = model, .name = info.name, .role = info.role});
-  }
-}
-
-/// Private keys, and "verbose", come and go with PyTorch's versions.
+/// Private keys, and "verbose", come and go with PyTorch's versions. "_schedulers" shows that one is made of others.
 void add_key(Keys& keys, const std::string& key) {
-  if (!key.starts_with('_') && key != "verbose") keys.insert(key);
+  if (key == "_schedulers" || (!key.starts_with('_') && key != "verbose")) keys.insert(key);
 }
 
 Keys keys_of(const Node& dict) {
@@ -67,10 +51,11 @@ const Node* only_dict_with(const Translation& translation, const Keys& keys) {
 
 /// Why the node cannot be the state of an object whose state has these keys.
 std::optional<std::string> objection_to(const Node& node, const std::optional<Keys>& keys) {
-  if (const Node* opaque = node.search([](const Node& one) { return one.type == Node::Type::opaque; }))
+  if (const Node* opaque = node.search(is_unread))
     return fmt::format("'{}' is a {}, which Cairn does not read", opaque->path, std::get<std::string>(opaque->plain));
   if (!keys) return std::nullopt;
   if (node.type != Node::Type::dict) return fmt::format("'{}' is no dict", node.path);
+  if (node.children.empty() && !keys->empty()) return fmt::format("'{}' is empty", node.path);
   const Keys stored = keys_of(node);
   std::vector<std::string> only_stored;
   std::vector<std::string> only_tracked;
@@ -88,57 +73,58 @@ class ObjectFinder {
 
   void add_state(const std::string& object, const std::string& key, const std::string& prefix, const Node& node,
                  const std::optional<Keys>& keys) {
-    if (const std::optional<std::string> objection = objection_to(node, keys)) {
+    // People save a torch.Generator as the tensor of its get_state(). The front end puts that under its kind of device.
+    const bool is_generator = node.type == Node::Type::tensor && (keys == Keys{"cpu"} || keys == Keys{"cuda"});
+    if (const std::optional<std::string> objection = objection_to(node, is_generator ? std::nullopt : keys)) {
       translation_.take(node);
       return problems_.push_back(fmt::format("{}/{} cannot be restored: {}", object, key, *objection));
     }
-    rank_values_[object + "/" + key] = translation_.add_nested(node, prefix, [&](const std::string& name) {
+    const std::string text = add_nested(object, prefix, node);
+    rank_values_[object + "/" + key] =
+        is_generator ? fmt::format(R"({{"dict":[["{}",{}]]}})", *keys.value().begin(), text) : text;
+  }
+
+  /// For a tracked dict whose items were saved at the top, each by itself.
+  void add_from_top(const std::string& object, const Keys& keys) {
+    const Node& top = translation_.contents().top();
+    const auto is_there = [&](const std::string& key) {
+      const Node* node = top.find(key);
+      return node != nullptr && !translation_.is_taken(*node) && node->search(is_unread) == nullptr;
+    };
+    if (keys.empty() || !std::ranges::all_of(keys, is_there)) return;
+    std::vector<std::string> pairs;
+    for (const std::string& key : keys)
+      pairs.push_back("[" + Json(key).dump() + "," + add_nested(object, key + ".", *top.find(key)) + "]");
+    rank_values_[object + "/state"] = R"({"dict":[)" + join(pairs, ",") + "]}";
+  }
+
+  /// It lies in the same dict as the model's weights, under a key that may have a wrapper's prefix.
+  void add_extra_state(const std::string& model, const std::string& name) {
+    const std::optional<size_t> weight = translation_.any_tensor_of(model);
+    const auto is_that_weight = [&](const Node& node) {
+      return node.type == Node::Type::tensor && node.tensor == weight;
+    };
+    const Node* weights = translation_.contents().top().search(
+        [&](const Node& node) { return std::ranges::any_of(node.children, is_that_weight); });
+    for (const char* wrapper : {"", "module.", "_orig_mod."}) {
+      if (const Node* node = weights != nullptr ? weights->find(wrapper + name) : nullptr)
+        return add_state(model, "cairn.extra/" + name, "cairn.extra." + name + ".", *node, std::nullopt);
+    }
+  }
+
+ private:
+  std::string add_nested(const std::string& object, const std::string& prefix, const Node& node) {
+    return translation_.add_nested(node, prefix, [&](const std::string& name) {
       return TensorInfo{.model = object, .name = name, .role = Role::other};
     });
   }
 
-  /// It lies among the model's weights, under a key that may have a wrapper's prefix.
-  void add_extra_state(const std::string& model, const std::string& name) {
-    std::vector<const Node*> found;
-    translation_.contents().top().search([&](const Node& node) {
-      if (node.key == name || node.key == "module." + name || node.key == "_orig_mod." + name) found.push_back(&node);
-      return false;
-    });
-    if (found.size() == 1)
-      add_state(model, "cairn.extra/" + name, "cairn.extra." + name + ".", *found[0], std::nullopt);
-  }
-
- private:
   Translation& translation_;
   Values& rank_values_;
   std::vector<std::string>& problems_;
 };
 
 }  // namespace
-
-void add_models(Translation& translation, const std::vector<std::string>& models) {
-  const Catalog& catalog = translation.contents().catalog();
-  std::vector<std::string> stored = models_with_weights(catalog);
-  std::vector<std::string> unmatched;
-  for (const std::string& model : models) {
-    const Node* node = node_named(translation.contents().top(), model);
-    const Node* tensor = node != nullptr && node->type == Node::Type::dict ? node->search(is_tensor) : nullptr;
-    if (std::erase(stored, model) > 0) {
-      add_stored_model(translation, model, model);
-    } else if (tensor == nullptr) {
-      unmatched.push_back(model);
-    } else if (const TensorInfo& first = catalog[tensor->tensor]; is_model_state(first.role)) {
-      std::erase(stored, first.model);
-      add_stored_model(translation, first.model, model);
-    } else {
-      for (const Node& child : node->children) {
-        if (is_tensor(child) && !child.key.ends_with("_extra_state"))
-          translation.add_tensor(child.tensor, {.model = model, .name = child.key});
-      }
-    }
-  }
-  if (unmatched.size() == 1 && stored.size() == 1) add_stored_model(translation, stored[0], unmatched[0]);
-}
 
 void add_objects(Translation& translation, const Expected& expected, Values& rank_values,
                  std::vector<std::string>& problems) {
@@ -153,16 +139,19 @@ void add_objects(Translation& translation, const Expected& expected, Values& ran
     const auto present = expected.rank_values.find(object + "/state");
     if (present == expected.rank_values.end() || !std::holds_alternative<std::string>(present->second)) continue;
     const std::optional<Keys> keys = keys_of(present->second);
-    if (const Node* node = node_named(translation.contents().top(), object)) {
+    if (const Node* node = node_named(translation.contents(), object)) {
       finder.add_state(object, "state", "", *node, keys);
     } else if (keys) {
       unnamed.emplace(object, *keys);
     }
   }
   for (const auto& [object, keys] : unnamed) {
-    const bool has_twin = std::ranges::count(unnamed | std::views::values, keys) > 1;
-    if (const Node* node = has_twin ? nullptr : only_dict_with(translation, keys))
+    if (std::ranges::count(unnamed | std::views::values, keys) > 1) continue;
+    if (const Node* node = only_dict_with(translation, keys)) {
       finder.add_state(object, "state", "", *node, keys);
+    } else {
+      finder.add_from_top(object, keys);
+    }
   }
 }
 

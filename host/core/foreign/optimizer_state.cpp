@@ -9,6 +9,8 @@
 namespace cairn {
 namespace {
 
+constexpr const char* kDecoupled = "decoupled_weight_decay";
+
 /// The same rule as in Python's front end. A dot sets off a further optimizer's name.
 bool is_slot(const std::string& key, const Node& node) {
   const auto is_word = [](unsigned char one) { return std::isalnum(one) != 0 || one == '_'; };
@@ -61,12 +63,14 @@ class OptimizerWriter {
  private:
   Value& value(const std::string& name) { return values_[tracked_.model + "/" + prefix_ + name]; }
 
+  bool is_adam() const { return tracked_.kind == "Adam" || tracked_.kind == "AdamW"; }
+
   /// A file does not say what its optimizer was, except that newer ones tell Adam from AdamW.
   std::string kind_of(const StoredOptimizer& optimizer) const {
     const StoredOptimizer::Items& settings = optimizer.groups[0].settings;
-    const auto flag = settings.find("decoupled_weight_decay");
+    const auto flag = settings.find(kDecoupled);
     const bool* const decoupled = flag != settings.end() ? flag->second->get<bool>() : nullptr;
-    if (decoupled == nullptr || (tracked_.kind != "Adam" && tracked_.kind != "AdamW")) return tracked_.kind;
+    if (decoupled == nullptr || !is_adam()) return tracked_.kind;
     return *decoupled ? "AdamW" : "Adam";
   }
 
@@ -89,14 +93,13 @@ class OptimizerWriter {
   }
 
   void write_setting(const std::string& group, const std::string& name, const Node& node) {
-    // These choose an implementation or the kind of optimizer, which is each run's own affair.
-    constexpr auto kOwn =
-        std::to_array<std::string_view>({"capturable", "decoupled_weight_decay", "differentiable", "foreach", "fused"});
+    // These choose an implementation, which is each run's own affair.
+    constexpr auto kOwn = std::to_array<std::string_view>({"capturable", "differentiable", "foreach", "fused"});
     const auto is_unreadable = [](const Node& one) {
       return one.type == Node::Type::opaque || one.type == Node::Type::tensor || one.type == Node::Type::other;
     };
     const Contents& contents = translation_.contents();
-    if (std::ranges::count(kOwn, name) > 0) {
+    if (std::ranges::count(kOwn, name) > 0 || (name == kDecoupled && is_adam())) {
       // It stays as the run has it.
     } else if (node.type == Node::Type::plain) {
       value(group + name) = node.plain;

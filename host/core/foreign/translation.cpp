@@ -44,6 +44,11 @@ bool Translation::is_taken(const Node& node) const {
   return taken_.contains(&node) || (node.type == Node::Type::tensor && is_taken(node.tensor));
 }
 
+std::optional<size_t> Translation::any_tensor_of(const std::string& model) const {
+  const auto found = std::ranges::find(entries_, model, &TensorInfo::model);
+  return found != entries_.end() ? sources_[found - entries_.begin()].tensor : std::nullopt;
+}
+
 std::vector<const Node*> Translation::left_over() const {
   std::vector<const Node*> found;
   if (is_taken(contents_.top())) return found;

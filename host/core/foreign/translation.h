@@ -26,6 +26,8 @@ class Translation {
   void take(const Node& node) { taken_.insert(&node); }
   bool is_taken(const Node& node) const;
   bool is_taken(size_t tensor) const { return taken_tensors_.contains(tensor); }
+  /// A stored tensor that has been added to this model.
+  std::optional<size_t> any_tensor_of(const std::string& model) const;
   /// The largest nodes of which nothing has been taken.
   std::vector<const Node*> left_over() const;
 

@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "cairn/model_files.hpp"
 #include "checkpoint/foreign_contents.h"
 #include "checkpoint/host_files.h"
 #include "checkpoint/side_files.h"
@@ -48,10 +49,7 @@ class Load {
     if (mode_ == LoadMode::weights) return;
     if (!checkpoint_->resumable()) {
       if (!foreign_contents_of(*checkpoint_).empty()) return;
-      fail(Kind::usage,
-           "{} has only weights, and resuming needs optimizer state and counters too. To start from its weights, "
-           "set resume.mode = \"weights\".",
-           path_.string());
+      refuse_to_resume();
     }
     progress_ = checkpoint_->manifest()->progress;
     values_ = checkpoint_->manifest()->values;
@@ -76,6 +74,8 @@ class Load {
            "layout.",
            path_.string());
     }
+    // It has one copy of what each rank has for itself.
+    new_rank_ = !group_.leads();
     progress_ = imported_.value().counters.progress;
     values_ = std::move(imported_.value().values);
     rank_values_ = std::move(imported_.value().rank_values);
@@ -153,7 +153,7 @@ class Load {
     if (!group_.leads()) return;
     if (imported_) log_import(path_, *imported_);
     for (const auto& [dtypes, count] : match_.casts) log::info("cast {} from {}", count_of(count, "tensor"), dtypes);
-    if (new_ranks == 0) return;
+    if (new_ranks == 0 || imported_) return;
     log::info(
         "the checkpoint has no random state for the last {}: each starts a stream of its own, from run.seed and the "
         "step",
@@ -167,6 +167,21 @@ class Load {
   }
 
  private:
+  [[noreturn]] void refuse_to_resume() const {
+    constexpr const char* kWeightsOnly = R"(To start from its weights, set resume.mode = "weights".)";
+    std::vector<std::string> files = checkpoint_->folder().names();
+    std::erase_if(files, [](const std::string& file) { return kind_of_file(file) != FileKind::trainer_state; });
+    if (files.empty()) {
+      fail(Kind::usage, "{} has only weights, and resuming needs optimizer state and counters too. {}", path_.string(),
+           kWeightsOnly);
+    }
+    fail(Kind::usage,
+         "{} has another trainer's state ({}), which Cairn does not read beside safetensors weights. Under "
+         "transformers' Trainer, give the folder as resume_from_checkpoint. Otherwise put the weights and that state "
+         "into one file with torch.save, as docs/moving.md shows. {}",
+         path_.string(), join_some(files), kWeightsOnly);
+  }
+
   std::string advice_on_mismatch() const {
     constexpr const char* kPartial = "To load what does fit, set resume.partial = true.";
     if (mode_ == LoadMode::weights) return kPartial;
@@ -218,6 +233,13 @@ class Load {
     }
     if (problems.empty()) return;
     const std::string list = "\n  " + join({problems.begin(), problems.end()}, "\n  ");
+    if ((mode_ == LoadMode::weights || imported_) && !unused.empty() &&
+        std::ranges::count(match_.used, 0) == std::ssize(match_.used)) {
+      fail(Kind::mismatch,
+           "{} does not fit, so nothing was loaded: it has none of the model's names.\n  {}\n  It has {}\nIf its names "
+           "have a prefix, PATH#KEY.PREFIX takes that off in a PyTorch file. Load an adapter with peft, onto its base.",
+           path_.string(), join_some({problems.begin(), problems.end()}, 3), join_some(unused, 3));
+    }
     if (!loader_.partial) {
       fail(Kind::mismatch, "{} does not fit, so nothing was loaded:{}\n{}", path_.string(), list, advice_on_mismatch());
     }

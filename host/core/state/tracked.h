@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <set>
 
 #include "state/local_state.h"
 #include "state/lookup.h"
@@ -34,12 +35,16 @@ struct TrackedOptimizer {
   std::vector<std::string> parameters;  ///< in its own order
   std::vector<size_t> groups;           ///< how many parameters each has. A custom optimizer in C++ has no groups.
   Values settings;                      ///< each as the first group that has it
+
+  /// For messages.
+  std::string title() const { return "the optimizer" + (name.empty() ? "" : " '" + name + "'") + " of " + model; }
 };
 
 /// What a rank tracks, as far as it takes to find the same things in another program's checkpoint.
 struct Expected {
   std::vector<std::string> models;
-  std::vector<std::string> objects;  ///< all that are no models
+  std::vector<std::string> objects;                        ///< all that are no models
+  std::set<std::pair<std::string, std::string>> children;  ///< a model, and how a name of its weights starts
   std::vector<TrackedOptimizer> optimizers;
   Values rank_values;  ///< as a save would store them now
 };

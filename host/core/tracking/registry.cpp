@@ -154,6 +154,8 @@ Expected Registry::expect() {
     std::set<std::string> seen;
     std::erase_if(optimizer.parameters, [&](const std::string& name) { return !seen.insert(name).second; });
   }
+  for (const LocalTensor& tensor : description.state.tensors)
+    expected.children.emplace(tensor.info.model, tensor.info.name.substr(0, tensor.info.name.find('.')));
   expected.rank_values = std::move(description.state.rank_values);
   return expected;
 }

@@ -31,9 +31,9 @@ def from_pretrained(source: Place, *, model: str | None = None, **options: Any) 
     if missing := sorted(report["missing_keys"]):
         raise MismatchError(f"{source} lacks {len(missing)} of the weights of {name}, such as {missing[0]}. {remedy}")
     # transformers passes over a method of quantization that it does not know, and takes the bytes for weights.
-    if settings.get("quantization_config") and getattr(loaded, "hf_quantizer", None) is None:
-        if unused := sorted(report["unexpected_keys"]):
-            raise MismatchError(f"{source} is quantized, and transformers has no place for {unused[0]}. {remedy}")
+    is_passed_over = settings.get("quantization_config") and getattr(loaded, "hf_quantizer", None) is None
+    if is_passed_over and (unused := sorted(report["unexpected_keys"])):
+        raise MismatchError(f"{source} is quantized, and transformers has no place for {unused[0]}. {remedy}")
     if "generation_config.json" in files and loaded.can_generate():
         generation = _parsed(files, "generation_config.json", source)
         loaded.generation_config = transformers.GenerationConfig.from_dict(generation)

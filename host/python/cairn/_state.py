@@ -1,5 +1,7 @@
 """Saves and restores a nested value, such as an object's `state_dict()`."""
 
+import collections
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,6 +10,7 @@ import torch
 from cairn import _nested
 from cairn._core import Describer
 from cairn._errors import MismatchError, UsageError
+from cairn._log import logger
 from cairn._sharding import is_dtensor
 from cairn._tensors import LocalTensor, dtype_named, empty_in_order
 
@@ -26,6 +29,9 @@ class Stateful:
     def restore(self, state: Any) -> None:
         self.source.load_state_dict(state)
 
+    def _may_differ_between_ranks(self) -> bool:
+        return not self._replicated and not isinstance(self.source, torch.optim.lr_scheduler.LRScheduler)
+
     def describe(self, describer: Describer) -> None:
         # An adapter's state has the position of its framework's loop, which it cannot take from any other file.
         if describer.is_foreign and (argument := getattr(self.source, "cairn_resume_argument", None)):
@@ -33,6 +39,9 @@ class Stateful:
                 f"resume.from names a checkpoint that Cairn did not write. Remove that key, and give it as {argument} "
                 'instead. To start from its weights alone, set resume.mode = "weights".'
             )
+        if describer.is_foreign and describer.rank == 1 and self._may_differ_between_ranks():
+            message = "another program's checkpoint has one copy of %s, so every rank gets that one"
+            describer.on_loaded(functools.partial(logger.warning, message, self._title))
         if not describer.weights_only:
             describe_state(
                 describer, "state", self.state(), self.restore, title=self._title, replicated=self._replicated
@@ -92,10 +101,27 @@ def describe_state(
     except MismatchError as error:
         describer.add_problem(f"{title} cannot be restored: {error}")
         return
+    if describer.is_foreign:
+        stored_value = _with_keys_of(value, stored_value)
     for key, tensor in created.items():
         add(key, tensor)
     describer.decline_tensors(prefix)
     describer.on_loaded(lambda: restore(stored_value))
+
+
+def _with_keys_of(present: Any, stored: Any) -> Any:
+    """DCP turns keys into text, and a dict of any kind into a plain one. That would lose MultiStepLR's milestones."""
+    if isinstance(present, list) and isinstance(stored, list):
+        return [*map(_with_keys_of, present, stored), *stored[len(present) :]]
+    if not isinstance(present, dict) or type(stored) is not dict:
+        return stored
+    has_integers = bool(present) and all(type(key) is int for key in present)
+    keys = {str(key): key for key in present}
+    restored: dict[Any, Any] = collections.Counter() if isinstance(present, collections.Counter) else {}
+    for text, item in stored.items():
+        key = int(text) if has_integers and isinstance(text, str) and text.isdecimal() else keys.get(text, text)
+        restored[key] = _with_keys_of(present.get(key), item)
+    return restored
 
 
 def _empty(key: str, dtype: torch.dtype, shape: list[int], like: Any, node: dict[str, Any]) -> torch.Tensor:

@@ -272,6 +272,18 @@ def test_ckpt_path_counts_until_cairn_has_a_checkpoint(caplog):
     assert "and not from ckpt_path" in caplog.text
 
 
+def test_a_plain_loop_goes_on_from_lightnings_own_file():
+    fit(None, ModelCheckpoint("own", "old"), max_epochs=1, enable_checkpointing=True)
+    stored = torch.load("own/old.ckpt", weights_only=False)
+    model = Model()
+    [optimizer], _ = model.configure_optimizers()
+    with cairn.Checkpointer({"resume": {"from": "own/old.ckpt"}}) as checkpoints:
+        checkpoints.track("default", model, optimizer)
+        assert checkpoints.resume().step == stored["global_step"] > 0
+    assert_same(model.state_dict(), stored["state_dict"])
+    assert_same(optimizer.state_dict(), stored["optimizer_states"][0])
+
+
 def test_lightnings_own_file_in_resume_from_is_sent_to_ckpt_path():
     fit(None, ModelCheckpoint("own", "old"), max_epochs=1, enable_checkpointing=True)
     with pytest.raises(cairn.UsageError, match="give it as ckpt_path"):

@@ -1,16 +1,22 @@
 """A run goes on from what torch.save wrote, as docs/moving.md says."""
 
 import argparse
+import collections
+import functools
 import logging
+import re
 import textwrap
 from pathlib import Path
 
 import numpy
 import pytest
 import torch
-from runs import assert_same, config, program, steps_in
+import torch.distributed.checkpoint as dcp
+from runs import SOURCE_DIR, assert_same, config, program, resume, steps_in
+from safetensors.torch import save_file
 from test_manual import code_in
 from torch import nn
+from torch.distributed.checkpoint.state_dict import get_state_dict
 
 import cairn
 
@@ -49,22 +55,28 @@ class Loop:
 
 
 @pytest.fixture
+def guide():
+    names = {}
+    for block in re.findall(r"```python\n(.*?)```", (SOURCE_DIR / "docs/moving.md").read_text(), re.DOTALL):
+        exec(textwrap.dedent(block), names)
+    return names
+
+
+@pytest.fixture
 def log(caplog):
     caplog.set_level(logging.INFO, "cairn")
     return caplog
 
 
-def test_a_loop_that_moves_as_the_manual_says_ends_on_the_bits_of_one_that_never_moved():
+def test_a_loop_that_moves_as_the_manual_says_ends_on_the_bits_of_one_that_never_moved(guide):
     Path("run.toml").write_text(textwrap.dedent(code_in("docs/moving.md", "toml")))
-    guide = {}
-    exec(textwrap.dedent(code_in("docs/moving.md", "python")), guide)
     old = Loop(0, dropout=0.3).run(0, 10)
     torch.save(old.state() | {"step": 10, "rng_state": torch.get_rng_state()}, "old.pt")
     old.run(10, 20)
 
     # The first job dies before it has saved.
+    first = Loop(2, dropout=0.3)
     with pytest.raises(ZeroDivisionError):
-        first = Loop(2, dropout=0.3)
         guide["train"](first.model, first.optimizer, first.scheduler, lambda step: 1 / 0, 20)
     for stop in (15, 20):
         moved = Loop(1, dropout=0.3)
@@ -72,6 +84,46 @@ def test_a_loop_that_moves_as_the_manual_says_ends_on_the_bits_of_one_that_never
         Path("old.pt").unlink(missing_ok=True)
     assert_same(moved.state(), old.state())
     assert steps_in("runs/moved/recovery") == [15, 20]
+
+    torch.save(old.state(), "old.pt")
+    commands = [line.split("#")[0].split()[1:] for line in code_in("docs/moving.md", "sh").splitlines()]
+    assert [program(*command) for command in commands][1].count("identical") == 1
+
+
+def test_safetensors_beside_an_optimizer_resume_once_they_are_joined_as_the_manual_says(guide):
+    old = Loop(0).run(0, 3)
+    Path("old").mkdir()
+    save_file(old.model.state_dict(), "old/model.safetensors")
+    for name in ("optimizer", "scheduler"):
+        torch.save(old.state()[name], f"old/{name}.pt")
+    moved = Loop(1)
+    with pytest.raises(cairn.UsageError, match=r"another trainer's state \(optimizer.pt, scheduler.pt\)"):
+        moved.resume("old")
+    guide["join"]("old")
+    assert moved.resume().step == 3
+    assert_same(moved.state(), old.state())
+
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is disabled")
+def test_dcp_keeps_a_schedulers_milestones_and_its_own_update_is_not_counted_as_a_step(log):
+    old, moved = Loop(0), Loop(1)
+    for loop in (old, moved):
+        loop.scheduler = torch.optim.lr_scheduler.MultiStepLR(loop.optimizer, [5, 8])
+    get_state_dict(old.model, old.optimizer)
+    model, optimizer = get_state_dict(old.run(0, 3).model, old.optimizer)
+    dcp.save({"model": model, "optim": optimizer, "lr": old.scheduler.state_dict(), "step": 3}, checkpoint_id="old")
+    assert moved.resume("old").step == 3
+    assert "has made 4 updates. The run is at step 3" in log.text
+    assert_same(moved.run(3, 10).state(), old.run(3, 10).state())
+
+
+@pytest.mark.filterwarnings("ignore:torch.distributed is disabled")
+def test_parameters_that_the_stored_optimizer_lacks_are_named(log):
+    old = Loop(0)
+    model, optimizer = get_state_dict(old.model, torch.optim.AdamW(old.model[4].parameters()))
+    dcp.save({"model": model, "optim": optimizer}, checkpoint_id="old")
+    Loop(1).resume("old", partial=True)
+    assert "start with no state: 3.weight, 0.weight" in log.text
 
 
 @pytest.mark.parametrize(
@@ -94,10 +146,14 @@ def test_other_optimizers_go_on_exactly(make):
     assert_same(moved.run(3, 6).state(), old.run(3, 6).state())
 
 
-def test_the_files_settings_replace_the_programs():
-    old = Loop(0, lambda groups, lr: torch.optim.AdamW(groups, lr, betas=(0.5, 0.6), weight_decay=0.3)).run(0, 3)
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [(torch.optim.AdamW, {"betas": (0.5, 0.6)}), (torch.optim.RAdam, {"decoupled_weight_decay": True})],
+)
+def test_the_files_settings_replace_the_programs(kind, settings):
+    old = Loop(0, lambda groups, lr: kind(groups, lr, weight_decay=0.3, **settings)).run(0, 3)
     torch.save(old.state(), "old.pt")
-    moved = Loop(1)
+    moved = Loop(1, kind)
     moved.resume()
     assert_same(moved.state(), old.state())
 
@@ -129,7 +185,8 @@ def test_a_folder_of_files_and_a_conversion_serve_as_the_one_file_does():
     ("counters", "progress", "said"),
     [
         ({}, (4, 0), "step 4 from the optimizer's count"),
-        ({"step": 3}, (4, 0), "'step' is 3, the index of the last one"),
+        ({"step": 3}, (4, 0), "taken for the index of the last finished step"),
+        ({"global_step": 3}, (3, 0), "The run is at step 3"),
         ({"step": 1, "global_step": torch.tensor(8), "epoch": 2}, (8, 2), "epoch 2 from 'epoch'"),
         ({"train_state": {"step": 8}}, (8, 0), "from 'train_state.step'"),
         ({"step": 1}, (1, 0), "its optimizer has made 4 updates"),
@@ -143,9 +200,10 @@ def test_the_log_says_where_the_counters_came_from(log, counters, progress, said
     assert said in log.text
 
 
-def test_a_file_that_counts_nothing_starts_at_step_0_and_says_so(log):
-    torch.save(Loop(0, torch.optim.SGD).run(0, 4).state(), "old.pt")
-    assert Loop(1, torch.optim.SGD).resume().step == 0
+def test_a_file_that_counts_no_steps_starts_at_step_0_and_says_so(log):
+    torch.save(Loop(0, torch.optim.SGD).run(0, 4).state() | {"epoch": 30}, "old.pt")
+    start = Loop(1, torch.optim.SGD).resume()
+    assert (start.step, start.epoch) == (0, 30)
     assert "does not say how many steps" in log.text
 
 
@@ -182,6 +240,9 @@ def regrouped(state):
             "(?s)the state of 'schedule' is missing.*Nothing has taken these keys of it: scheduler",
         ),
         (lambda state: state.update(schedule={"last_epoch": 1, "gamma": 2}), "'schedule' is of another kind"),
+        (lambda state: state.update(schedule={"last_epoch": 1, "_schedulers": []}), "has _schedulers in place of"),
+        (lambda state: state.update(schedule={}), "'schedule' is empty"),
+        (lambda state: state["scheduler"].update(T_max=collections.deque([Path.cwd])), "which Cairn does not read"),
     ],
 )
 def test_what_does_not_fit_is_named_and_nothing_is_loaded(change, said):
@@ -219,17 +280,91 @@ def test_names_in_the_groups_win_over_positions():
         assert_same(moved.optimizer.state[ours], old.optimizer.state[theirs])
 
 
-def test_models_and_their_optimizers_are_told_apart_by_their_keys():
-    old = {"actor": Loop(0).run(0, 2), "critic": Loop(1).run(5, 7)}
-    state = {name: loop.model.state_dict() for name, loop in old.items()}
-    torch.save(state | {f"{name}_optimizer": old[name].optimizer.state_dict() for name in reversed(old)}, "old.pt")
-    moved = {name: Loop(2) for name in old}
+def resume_all(loops):
     with cairn.Checkpointer({"resume": {"from": "old.pt"}}) as checkpoints:
-        for name, loop in moved.items():
+        for name, loop in loops.items():
             checkpoints.track(name, loop.model, loop.optimizer)
-        assert checkpoints.resume().step == 2
+        return checkpoints.resume()
+
+
+@pytest.mark.parametrize(
+    ("name", "model_key", "optimizer_key"),
+    [("{}", "{}", "{}_optimizer"), ("model{}", "model{}_state_dict", "optimizer{}_state_dict")],
+)
+def test_models_and_their_optimizers_are_told_apart_by_their_keys(name, model_key, optimizer_key):
+    loops = {"A": Loop(0).run(0, 2), "B": Loop(1).run(5, 7)}
+    state = {model_key.format(letter): loop.model.state_dict() for letter, loop in loops.items()}
+    torch.save(state | {optimizer_key.format(one): loops[one].optimizer.state_dict() for one in "BA"}, "old.pt")
+    old = {name.format(letter): loop for letter, loop in loops.items()}
+    moved = {name: Loop(2) for name in old}
+    assert resume_all(moved).step == 2
     for name, loop in moved.items():
         assert_same(loop.state() | {"scheduler": 0}, old[name].state() | {"scheduler": 0})
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"), [(["critic_optimizer"], "the optimizer of actor is missing"), (["0", "1"], "could be '0' or '1'")]
+)
+def test_an_optimizer_is_not_given_to_a_twin_on_a_guess(keys, said):
+    old = Loop(0).run(0, 1)
+    models = dict.fromkeys(("actor", "critic"), old.model.state_dict())
+    torch.save(models | dict.fromkeys(keys, old.optimizer.state_dict()), "old.pt")
+    with pytest.raises(cairn.MismatchError, match=said):
+        resume_all({name: Loop(1) for name in models})
+
+
+def test_a_module_takes_the_keys_of_its_children():
+    def network():
+        model = nn.ModuleDict({"encoder": nn.Linear(2, 2), "decoder": nn.Linear(2, 2)})
+        return model, torch.optim.Adam(model.parameters())
+
+    model, optimizer = network()
+    model.decoder(model.encoder(torch.ones(2))).sum().backward()
+    optimizer.step()
+    torch.save({name: part.state_dict() for name, part in [*model.items(), ("optimizer", optimizer)]}, "old.pt")
+    moved = network()
+    assert resume(*moved, settings={"resume": {"from": "old.pt"}}).step == 1
+    assert_same([part.state_dict() for part in moved], [model.state_dict(), optimizer.state_dict()])
+
+
+def test_a_chosen_part_wins_over_the_key_of_the_models_name():
+    torch.save({"model": Loop(0).model.state_dict(), "ema": Loop(1).model.state_dict()}, "old.pt")
+    model = Loop(2).model
+    with cairn.Checkpointer({"resume": {"from": "old.pt#ema"}}) as checkpoints:
+        checkpoints.track("model", model)
+        checkpoints.resume()
+    assert_same(model.state_dict(), Loop(1).model.state_dict())
+
+
+def test_timms_keys_give_two_models_and_plain_values():
+    old = {"state_dict": Loop(0).model.state_dict(), "state_dict_ema": Loop(1).model.state_dict(), "metric": 0.75}
+    torch.save(old, "old.pt")
+    model, average, values = Loop(2).model, Loop(2).model, {"metric": 0}
+    with cairn.Checkpointer({"resume": {"from": "old.pt"}}) as checkpoints:
+        for name, tracked in {"model": model, "ema": average, "values": values}.items():
+            checkpoints.track(name, tracked)
+        checkpoints.resume()
+    assert_same({"state_dict": model.state_dict(), "state_dict_ema": average.state_dict(), **values}, old)
+
+
+@pytest.mark.parametrize("mode", ["train", "weights"])
+def test_a_load_that_would_take_nothing_fails_even_if_partial_and_a_part_takes_off_the_prefix(mode):
+    old = Loop(0).run(0, 2)
+    wrapped = nn.ModuleDict({"net": old.model, "teacher": nn.Linear(1, 1)}).state_dict()
+    torch.save(old.state() | {"model": wrapped}, "old.pt")
+    moved = Loop(1)
+    with pytest.raises(cairn.MismatchError, match=r"(?s)none of the model's names.*PATH#KEY\.PREFIX"):
+        moved.resume(mode=mode, partial=True)
+    moved.resume("old.pt#model.net", mode=mode)
+    assert_same(moved.model.state_dict(), old.model.state_dict())
+
+
+def test_a_long_list_or_a_deep_one_is_named_and_stops_nothing(log):
+    deep = functools.reduce(lambda inner, _: {"a": inner}, range(40), 0)
+    torch.save(Loop(0).run(0, 1).state() | {"losses": [0.5] * 100_001, "deep": deep}, "old.pt")
+    assert Loop(1).resume().step == 1
+    assert "too long at losses" in log.text
+    assert "takes them: losses, deep" in log.text
 
 
 class Counting(nn.Linear):
@@ -246,7 +381,7 @@ def test_ties_extra_state_a_second_model_and_objects_with_tensors_are_restored()
     def network():
         model = nn.Sequential(Counting(3, 3), nn.Linear(3, 3))
         model[1].weight = model[0].weight
-        return model, torch.optim.Adam(model.parameters()), nn.Linear(3, 1)
+        return model, torch.optim.Adam(model.parameters()), nn.Sequential(Counting(3, 1))
 
     model, optimizer, average = network()
     model(torch.ones(3)).sum().backward()
@@ -256,6 +391,7 @@ def test_ties_extra_state_a_second_model_and_objects_with_tensors_are_restored()
     generator = numpy.random.default_rng(1)
     wrapped = {f"module.{name}": value for name, value in model.state_dict().items()}
     state = {"state_dict": wrapped, "optimizer_states": [optimizer.state_dict()], "ema": average.state_dict()}
+    state["order"], order = torch.Generator().manual_seed(5).get_state(), torch.Generator()
     torch.save(state | {"history": history, "noise": generator.bit_generator.state}, "old.pt")
 
     moved, moved_history, moved_generator = network(), {}, numpy.random.default_rng(2)
@@ -263,11 +399,13 @@ def test_ties_extra_state_a_second_model_and_objects_with_tensors_are_restored()
         checkpoints.track("default", moved[0], moved[1])
         checkpoints.track("ema", moved[2])
         checkpoints.track("history", moved_history)
+        checkpoints.track("order", order)
         checkpoints.track("noise", moved_generator)
         checkpoints.resume()
     assert moved[0][0].calls == 8
     assert_same(list(moved[0].parameters()), list(model.parameters()))
     assert_same([one.state_dict() for one in moved[1:]], [optimizer.state_dict(), average.state_dict()])
+    assert_same(order.get_state(), state["order"])
     assert_same(moved_history, history)
     assert moved_generator.random() == generator.random()
 

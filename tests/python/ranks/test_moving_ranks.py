@@ -52,7 +52,16 @@ def move_into_every_layout():
     return states
 
 
+def seed_after_moving():
+    generator = torch.Generator().manual_seed(100 + dist.get_rank())
+    with cairn.Checkpointer({"resume": {"from": "old.pt"}}) as checkpoints:
+        checkpoints.track("noise", generator)
+        checkpoints.resume()
+    return generator.initial_seed()
+
+
 def save_and_move():
+    assert seed_after_moving() == [7, 101][dist.get_rank()]
     saved, unmoved = train_and_save_with_dcp()
     assert_same(move("nested", fsdp, stop=20), unmoved)
     return saved, move_into_every_layout()
@@ -62,7 +71,8 @@ def test_fsdp_moves_from_dcp_to_the_bit_and_every_layout_takes_the_files():
     plain = trainee_in(Trainee, seed=0)
     for step in range(10):
         plain.step(step)
-    torch.save({"model": plain.model.state_dict(), "optimizer": plain.optimizer.state_dict()}, "old.pt")
+    state = {"model": plain.model.state_dict(), "optimizer": plain.optimizer.state_dict()}
+    torch.save(state | {"noise": torch.Generator().manual_seed(7).get_state()}, "old.pt")
 
     saved, on_two = zip(*run_ranks(2, save_and_move), strict=True)
     expected = {"nested": saved[0], "flat": saved[0], "old.pt": plain.state()}
