@@ -21,7 +21,8 @@ add_library(cairn_tools STATIC
   convert/left_out.cpp
   diff/diff.cpp
   diff/diff_contents.cpp
-  diff/diff_files.cpp)
+  diff/diff_files.cpp
+  verify/read_through.cpp)
 target_include_directories(cairn_tools PUBLIC .)
 target_link_libraries(cairn_tools
   PUBLIC cairn_core_private cairn_terminal

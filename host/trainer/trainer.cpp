@@ -83,7 +83,8 @@ class Trainer {
                             derive_seed(config_.checkpoints.seed, "dropout", collectives_.rank()));
     start_ = checkpoints_.resume();
     if (start_.checkpoint.empty() && !config_.model.from.empty()) {
-      load_pretrained_weights(config_, [&] { checkpoints_.load_weights(config_.model.from); });
+      load_pretrained_weights(config_, model_.module().named_parameters().keys(),
+                              [&] { checkpoints_.load_weights(config_.model.from); });
     }
     unblock_stop_signals();
 

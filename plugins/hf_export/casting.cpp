@@ -7,6 +7,7 @@
 #include <sstream>
 #include <string_view>
 
+#include "cairn/quantized.hpp"
 #include "cairn/small_floats.hpp"
 #include "hf_export/layout.h"
 #include "hf_export/warnings.h"
@@ -41,7 +42,12 @@ void Casting::refuse_quantized(const Catalog& catalog, const ExportTraits& trait
     const Tensor& tensor = catalog[i];
     if (!is_exported(tensor) || is_castable(tensor.dtype)) continue;
     const bool is_weight = tensor.role == CAIRN_ROLE_WEIGHT;
-    if (!traits.of(tensor.model).is_quantized && !(is_weight && is_later_dtype(tensor.dtype))) continue;
+    const ModelTraits own = traits.of(tensor.model);
+    // Releases up to 1.4 cast what had the default name, or came from a run, so that gets only a warning.
+    const bool has_other_name = own.stated_name && !own.stated_name->is_default();
+    const bool is_undeclared =
+        (is_weight && is_later_dtype(tensor.dtype)) || (has_other_name && looks_quantized(tensor.key, tensor.dtype));
+    if (!own.is_quantized && !is_undeclared) continue;
     throw Error(CAIRN_INVALID, "the model is quantized (" + describe(tensor) + " is " +
                                    std::string(dtype_name(tensor.dtype)) + "), so it cannot be cast to " +
                                    std::string(dtype_name(*target_)) + "; leave out the option `dtype` to store it " +
@@ -49,15 +55,17 @@ void Casting::refuse_quantized(const Catalog& catalog, const ExportTraits& trait
   }
 }
 
-std::string Casting::warning_of_small_floats(const Catalog& catalog) const {
+std::string Casting::warning_of_scales(const Catalog& catalog) const {
   std::vector<std::string> names;
   for (uint64_t i = 0; target_ && i < catalog.size(); ++i) {
-    if (is_exported(catalog[i]) && is_small_float(catalog[i].dtype)) {
-      names.push_back(std::string(catalog[i].model) + "/" + catalog[i].key);
+    const Tensor& tensor = catalog[i];
+    if (is_exported(tensor) && (is_small_float(tensor.dtype) || looks_quantized(tensor.key, tensor.dtype))) {
+      names.push_back(std::string(tensor.model) + "/" + tensor.key);
     }
   }
   if (names.empty()) return {};
-  return "the option `dtype` leaves these 8-bit floats as they are, but casts any scales that they have: " +
+  return "the model seems to be quantized. The option `dtype` leaves these tensors as they are, but ROUNDS any scales "
+         "that they have, which changes what the model computes: " +
          list_names(names) + ". If they are quantized weights, leave the option out.";
 }
 

@@ -21,8 +21,8 @@ class Casting {
   /// Throws if there is a cast, and a model is quantized. It would round the scales, and leave the weights as they are.
   void refuse_quantized(const Catalog& catalog, const ExportTraits& traits) const;
 
-  /// Names the 8-bit floats that a cast leaves as they are, in a model that is not known to be quantized.
-  std::string warning_of_small_floats(const Catalog& catalog) const;
+  /// Names the tensors that may be quantized weights, where refuse_quantized lets the cast go ahead.
+  std::string warning_of_scales(const Catalog& catalog) const;
 
   /// The exported dtype of each tensor of the catalog. Throws if a pattern of `keep_dtype` matches no exported tensor.
   std::vector<Dtype> dtypes(const Catalog& catalog) const;

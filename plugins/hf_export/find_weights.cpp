@@ -1,7 +1,6 @@
 #include "hf_export/find_weights.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <set>
 #include <string_view>
@@ -16,35 +15,22 @@ namespace cairn::plugin::hf_export {
 namespace {
 
 constexpr const char* kOnlyModel = "default";
-/// In the order of preference. An adapter beside a whole model is one of its side files.
-constexpr std::array kStems{"model", "diffusion_pytorch_model", "adapter_model"};
-/// The host does not list these if they are hidden, or links to elsewhere.
-constexpr std::array kPytorchFiles{"pytorch_model.bin", "pytorch_model.bin.index.json", "diffusion_pytorch_model.bin",
-                                   "adapter_model.bin", ".metadata"};
 
 using Names = std::vector<std::string>;
 
 /// One file for each variant of the first stem that has any. The plain one comes first.
 Names usual_weights_among(const Names& files) {
-  for (const std::string_view stem : kStems) {
-    std::map<std::string, std::string> by_variant;
-    for (const std::string& file : files) {
-      const std::optional<UsualName> usual = parse_usual_name(file);
-      if (!usual || usual->stem != stem || usual->is_pickle || usual->kind == UsualName::Kind::shard) continue;
-      // As in transformers, a single file wins over an index.
-      std::string& chosen = by_variant[std::string(usual->variant)];
-      if (chosen.empty() || usual->kind == UsualName::Kind::single) chosen = without_compression(file);
-    }
-    Names weights;
-    for (const auto& [variant, file] : by_variant) weights.push_back(file);
-    if (!weights.empty()) return weights;
-  }
-  return {};
+  Names weights;
+  for (const auto& [variant, file] : weights_by_variant(files, false)) weights.push_back(file);
+  return weights;
 }
 
 Names bare_weights_among(const Names& files) {
+  // Beside a model's shards, a file such as value_head.safetensors is not the model.
+  const bool needs_index = std::ranges::any_of(files, is_usual_shard);
   std::set<std::string> weights;
   for (const std::string& file : files) {
+    if (needs_index && !is_weights_index(file)) continue;
     const bool is_shard = file.find("-of-0") != std::string::npos;
     const bool is_nested = file.find('/') != std::string::npos;
     if (is_safetensors_or_index(file) && !is_shard && !is_nested && kind_of_file(file) != FileKind::trainer_state) {
@@ -79,8 +65,10 @@ bool has_pytorch_weights(const Source& source) {
     return ends_with_any(file, {".ckpt", ".distcp", ".pt", ".pth", ".pth.tar"}) || is_usual_name_of_weights(file) ||
            (ends_with_any(file, {".bin", ".pkl", ".tar"}) && starts_as_pytorch_file(file));
   };
-  const auto is_there = [&](const char* file) { return source.find(file).has_value(); };
-  return std::ranges::any_of(kPytorchFiles, is_there) || std::ranges::any_of(source.list(), is_pytorch_file);
+  // The host lists no files that are hidden, or links to elsewhere.
+  const auto is_there = [&](const UsualName& name) { return name.is_pickle && source.find(name.file()); };
+  return std::ranges::any_of(usual_names(), is_there) || source.find(".metadata") ||
+         std::ranges::any_of(source.list(), is_pytorch_file);
 }
 
 class WeightsFinder {
@@ -95,7 +83,8 @@ class WeightsFinder {
 
   Folders folders_with_weights() {
     Folders itself{{kOnlyModel, ""}};
-    if (!source_.file().empty() || has_usual_weights("") || named_weights(source_, "")) return itself;
+    if (!source_.file().empty() || (has_usual_weights("") && !has_several_models(source_))) return itself;
+    if (named_weights(source_, "")) return itself;
     const bool is_pipeline = source_.find(kPipelineIndex).has_value();
     Folders folders;
     if (is_pipeline || !source_.find(kConfigFile)) {
@@ -143,6 +132,7 @@ class WeightsFinder {
   void require_variant(const std::vector<FoundWeights>& found) {
     const auto has_it = [&](const FoundWeights& weights) { return weights.name.variant() == variant_; };
     if (variant_.empty() || std::ranges::any_of(found, has_it)) return;
+    refuse_subfolder_as_variant(source_);
     const std::string where = source_.file().empty() ? source_.path() : source_.path(source_.file());
     std::set<std::string> variants;
     for (const FoundWeights& weights : found) {
@@ -168,8 +158,8 @@ class WeightsFinder {
   /// Weights that are links to elsewhere are not listed until they have been read, so the likely names are asked for.
   Names files_in(const std::string& folder) {
     Names files = files_[folder];
-    for (const std::string stem : kStems) {
-      if (const auto file = existing(folder, WeightsName(stem + ".safetensors"))) {
+    for (const std::string_view stem : kUsualStems) {
+      if (const auto file = existing(folder, WeightsName(UsualName{stem}.file()))) {
         files.push_back(*file);
         break;
       }
@@ -187,8 +177,8 @@ class WeightsFinder {
       if (WeightsName(file).variant() == variant_) return file;
     }
     if (variant_.find('/') != std::string::npos) return std::nullopt;
-    for (const std::string stem : kStems) {
-      if (auto file = existing(folder, WeightsName(stem + "." + variant_ + ".safetensors"))) return file;
+    for (const std::string_view stem : kUsualStems) {
+      if (auto file = existing(folder, WeightsName(UsualName{stem, variant_}.file()))) return file;
     }
     return std::nullopt;
   }
@@ -256,6 +246,23 @@ std::vector<FoundWeights> find_weights(const Source& source, const std::optional
   if (!catalog && found.empty()) explain_missing_weights(source);
   finder.require_variant(found);
   return found;
+}
+
+std::string warning_of_unread_parts(const Source& source, const std::vector<FoundWeights>& found) {
+  if (found.empty() || found.front().folder.empty() || !source.find(kPipelineIndex)) return {};
+  std::set<std::string> parts;
+  for (const std::string& file : source.list()) {
+    const size_t start = file.find('/') + 1;
+    if (start == 0 || std::ranges::count(found, file.substr(0, start), &FoundWeights::folder) > 0) continue;
+    if (parse_usual_name(std::string_view(file).substr(start))) parts.insert(file.substr(0, start - 1));
+  }
+  if (parts.empty()) return {};
+  return "these parts of " + source.path() +
+         " have only .bin weights, or shards with no index: " + list_names({parts.begin(), parts.end()}) +
+         ". They are not read as models, so they are not listed or cast, " +
+         "and their files are at most copied. To have one read, convert it alone, as in `cairn convert " +
+         source.path(*parts.begin()) + " NEW --plugin hf_export --option compression=none`, and put the safetensors " +
+         "files of NEW, with any index, into the part.";
 }
 
 bool is_obvious_choice(const std::string& weights, const std::vector<std::string>& files) {

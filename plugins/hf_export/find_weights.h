@@ -30,6 +30,9 @@ struct FoundWeights {
 /// or if the user has to choose among several.
 std::vector<FoundWeights> find_weights(const Source& source, const std::optional<Catalog>& catalog);
 
+/// Names the parts of a pipeline that have weights, but are not among those found. It is empty if there are none.
+std::string warning_of_unread_parts(const Source& source, const std::vector<FoundWeights>& found);
+
 /// Whether a reader of a model's folder with these files would take `weights`, with no more said.
 bool is_obvious_choice(const std::string& weights, const std::vector<std::string>& files);
 

@@ -42,7 +42,7 @@ std::vector<ModelLayout> lay_out(const Catalog& catalog, const Casting& casting,
     const ModelTraits own = traits.of(model);
     WeightsName name = own.stated_name ? *own.stated_name : own.implied_name(catalog, model);
     if (const std::optional<Dtype> target = casting.target()) name = name.after_cast_to(*target);
-    const uint64_t limit = name.may_be_sharded() ? max_shard_size : UINT64_MAX;
+    const uint64_t limit = own.may_shard(name) ? max_shard_size : UINT64_MAX;
     const uint64_t taken = metadata.contains(model) ? std::min(max_size_of_metadata(metadata.at(model)), limit) : 0;
     std::vector<Shard> shards = cut_into_shards(std::move(items[model]), describe, limit - taken);
     if (shards.size() == 1) {
@@ -67,7 +67,7 @@ void warn_of_surprises(const Catalog& catalog, const std::vector<ModelLayout>& l
       }
     }
     const std::string file = layout.folder + layout.name.single_file();
-    if (!layout.name.may_be_sharded() && bytes > max_shard_size) {
+    if (!traits.of(layout.model).may_shard(layout.name) && bytes > max_shard_size) {
       warnings.warn(file + " is larger than max_shard_size, but is kept whole, since what loads it knows no shards");
     }
     if (const auto stated = traits.of(layout.model).stated_name; stated && *stated != layout.name) {

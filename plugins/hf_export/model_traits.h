@@ -20,6 +20,10 @@ struct ModelTraits {
 
   /// The name that goes with the side files, for a source that states none.
   WeightsName implied_name(const Catalog& catalog, const std::string& model) const;
+  /// With no config, a name such as model.v2.safetensors is that of a bare file, and no variant.
+  bool may_shard(const WeightsName& name) const {
+    return name.may_be_sharded() && (name.variant().empty() || has_config);
+  }
 };
 
 struct ExportTraits {

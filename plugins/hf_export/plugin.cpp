@@ -83,7 +83,9 @@ class HfExport {
     if (!side_files_.base_has_config()) return;
     // A bare file that is given a config is meant to become a model that transformers loads.
     for (auto& [model, traits] : traits_.models) {
-      if (!traits.has_config && traits.stated_name && !traits.stated_name->is_usual()) traits.stated_name.reset();
+      if (traits.has_config || !traits.stated_name) continue;
+      traits.has_config = traits.stated_name->is_usual();
+      if (!traits.has_config) traits.stated_name.reset();
     }
   }
 
@@ -92,7 +94,7 @@ class HfExport {
     const std::vector<ModelLayout> layouts = lay_out(plan.catalog(), casting_, max_shard_size_, metadata_, traits_);
     if (plan.rank() == 0) {
       warnings_.warn(casting_.warning(plan.catalog()));
-      warnings_.warn(casting_.warning_of_small_floats(plan.catalog()));
+      warnings_.warn(casting_.warning_of_scales(plan.catalog()));
       warn_of_surprises(plan.catalog(), layouts, max_shard_size_, traits_, warnings_);
     }
     if (plan.rank() == 0 && layouts.empty()) host_.warn("the export will be empty: none of its models has weights");

@@ -45,6 +45,7 @@ Reader::Reader(Host host, const Open& open)
     find_unlisted_tensors();
   } else {
     add_tensors(open);
+    Warnings(host).warn(warning_of_unread_parts(source_, found_));
   }
   report_side_files(open, folders, weight_files);
 }

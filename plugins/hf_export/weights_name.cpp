@@ -12,15 +12,13 @@
 namespace cairn::plugin::hf_export {
 namespace {
 
-/// The first for each dtype is the one that Cairn writes.
+/// The first for each dtype is the one that Cairn writes. "f16" is not here, since in kl-f16 it is no dtype.
 constexpr auto kDtypeWords = std::to_array<NamedDtype>({{kFloat16, "fp16"},
                                                         {kFloat16, "float16"},
-                                                        {kFloat16, "f16"},
                                                         {kBfloat16, "bf16"},
                                                         {kBfloat16, "bfloat16"},
                                                         {kFloat32, "fp32"},
-                                                        {kFloat32, "float32"},
-                                                        {kFloat32, "f32"}});
+                                                        {kFloat32, "float32"}});
 
 bool names_another_dtype(std::string word, Dtype dtype) {
   std::ranges::transform(word, word.begin(), [](unsigned char c) { return static_cast<char>(std::tolower(c)); });
@@ -71,9 +69,7 @@ std::string WeightsName::encode() const {
   return json_file({{"weights", json_string(!is_usual_ && may_be_sharded_ ? index_file() : single_file())}});
 }
 
-std::string WeightsName::index_file() const {
-  return stem_ + ".safetensors.index." + (variant_.empty() ? "" : variant_ + ".") + "json";
-}
+std::string WeightsName::index_file() const { return UsualName{stem_, variant_, UsualName::Kind::index}.file(); }
 
 WeightsName WeightsName::after_cast_to(Dtype dtype) const {
   WeightsName name = *this;

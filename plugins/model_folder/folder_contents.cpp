@@ -5,7 +5,9 @@
 #include <string_view>
 #include <vector>
 
+#include "cairn/limits.hpp"
 #include "cairn/model_files.hpp"
+#include "json/json.h"
 
 namespace cairn::plugin {
 namespace {
@@ -30,37 +32,94 @@ bool is_side_file(const std::string& name, const std::set<std::string>& stems_re
   return kind_of_file(name) == FileKind::side_file && !(usual && stems_read.contains(std::string(usual->stem)));
 }
 
+/// The best of the folder's own weights, in any variant unless one is given. The result points into the arguments.
+std::optional<UsualName> best_usual_weights(const Source& source, const std::vector<std::string>& files,
+                                            std::string_view variant = {}) {
+  std::optional<UsualName> best;
+  for (const std::string& file : files) {
+    const std::optional<UsualName> usual = parse_usual_name(file);
+    if (usual && (variant.empty() || usual->variant == variant) && (!best || usual->rank() < best->rank()))
+      best = usual;
+  }
+  // Weights that are links to elsewhere are not listed until they have been read, so better names are asked for.
+  for (const UsualName& name : usual_names(variant)) {
+    if ((!best || name.rank() < best->rank()) && source.find(name.file())) return name;
+  }
+  return best;
+}
+
+bool has_plain_safetensors(const Source& source, const std::string& folder) {
+  return source.find(folder + "model.safetensors") || source.find(folder + "model.safetensors.index.json");
+}
+
+/// Whether config.json has `transformers_weights`, which wins over any name.
+bool config_names_weights(const Source& source, const std::vector<std::string>& files) {
+  constexpr const char* kKey = "transformers_weights";
+  if (std::ranges::count(files, "config.json") == 0 || std::ranges::none_of(files, is_safetensors)) return false;
+  const std::string config = source.contents("config.json", kMaxJsonSize);
+  if (config.find(json_string(kKey)) == std::string::npos) return false;
+  bool names_them = false;
+  try {
+    walk_json(config, "config.json", [&](const JsonPath& at, const JsonValue& value) {
+      if (at.size() == 1 && at[0] == kKey && value.kind != JsonValue::kNull) names_them = true;
+    });
+  } catch (const Error&) {
+    return true;  // hf_export says what is wrong with it
+  }
+  return names_them;
+}
+
+/// For a folder that has no weights of a usual name itself.
+bool has_bare_file_or_parts(const Source& source, const std::vector<std::string>& files) {
+  std::set<std::string_view> parts;
+  for (const std::string_view file : files) {
+    if (!is_safetensors_or_index(file)) continue;
+    const size_t start = file.find('/') + 1;
+    if (start == 0 && kind_of_file(file) != FileKind::trainer_state) return true;
+    if (start > 0 && is_usual_name_of_weights(file.substr(start))) parts.insert(file.substr(0, start));
+  }
+  return parts.size() > 1 || (parts.size() == 1 && source.find(kPipelineIndex));
+}
+
 }  // namespace
 
 bool has_safetensors_weights(const Source& source) {
-  // Weights that are links to elsewhere are not listed until they have been read, so the plain names are asked for.
-  const auto has_any = [&](std::initializer_list<const char*> names) {
-    return std::ranges::any_of(names, [&](const char* name) { return source.find(name).has_value(); });
-  };
-  if (has_any({"model.safetensors", "model.safetensors.index.json"})) return true;
-  bool has_pickle = false;
-  bool has_other = false;
-  std::set<std::string_view> parts;
+  const std::string variant = source.part();
+  if (variant.empty() && has_plain_safetensors(source, "")) return true;
   const std::vector<std::string> files = source.list();
+  if (!variant.empty() && variant.find('/') == std::string::npos) {
+    if (const std::optional<UsualName> chosen = best_usual_weights(source, files, variant)) return !chosen->is_pickle;
+  }
+  const std::optional<UsualName> best = best_usual_weights(source, files);
+  if (best ? !best->is_pickle : has_bare_file_or_parts(source, files)) return true;
+  return config_names_weights(source, files) || has_several_models(source);
+}
+
+bool has_several_models(const Source& source) {
+  if (!source.part().empty() || source.find("config.json")) return false;
+  const auto is_plain_model = [](const std::optional<UsualName>& usual) {
+    return usual && usual->stem == "model" && usual->variant.empty() && usual->kind != UsualName::Kind::shard;
+  };
+  const std::vector<std::string> files = source.list();
+  if (is_plain_model(best_usual_weights(source, files))) return false;
+  std::map<std::string, bool> has_model;  // by subfolder
   for (const std::string_view file : files) {
     const size_t start = file.find('/') + 1;
-    const bool is_usual = is_usual_name_of_weights(file.substr(start));
-    if (!is_safetensors_or_index(file)) {
-      has_pickle = has_pickle || (is_usual && start == 0);
-    } else if (start > 0) {
-      if (is_usual) parts.insert(file.substr(0, start));
-    } else if (is_usual) {
-      return true;
-    } else {
-      has_other = has_other || kind_of_file(file) != FileKind::trainer_state;
-    }
+    if (start == 0) continue;
+    has_model[std::string(file.substr(0, start))] |=
+        is_safetensors(file) && is_plain_model(parse_usual_name(file.substr(start)));
   }
-  if (has_any({"diffusion_pytorch_model.safetensors", "diffusion_pytorch_model.safetensors.index.json",
-               "adapter_model.safetensors"})) {
-    return true;
-  }
-  if (has_pickle || has_any({"pytorch_model.bin", "pytorch_model.bin.index.json"})) return false;
-  return has_other || parts.size() > 1 || (parts.size() == 1 && has_any({kPipelineIndex}));
+  return has_model.size() > 1 && std::ranges::count_if(has_model, [&](const auto& folder) {
+                                   return folder.second || has_plain_safetensors(source, folder.first);
+                                 }) > 1;
+}
+
+void refuse_subfolder_as_variant(const Source& source) {
+  const std::string part = source.part();
+  if (std::ranges::none_of(source.list(), [&](const std::string& file) { return file.starts_with(part + "/"); }))
+    return;
+  throw Error(CAIRN_INVALID, "#" + part + " chooses a variant of the weights, and " + source.path() +
+                                 " has none of that name; for its subfolder, name " + source.path(part));
 }
 
 void report_side_files(const Open& open, const Folders& folders, const std::set<std::string>& weight_files) {

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "cairn/model_files.hpp"
+#include "model_folder/folder_contents.h"
 #include "model_folder/weight_map.h"
 #include "torch_files/saved_file.h"
 
@@ -13,26 +14,17 @@ namespace {
 using Variants = std::map<std::string, std::string>;
 
 Variants variants_in(const Source& source, const std::string& folder, const std::vector<std::string>& listed) {
-  // In the order of preference. An adapter beside a whole model is one of its side files.
-  for (const std::string stem : {"pytorch_model", "diffusion_pytorch_model", "adapter_model"}) {
-    Variants variants;
-    const auto consider = [&](const std::string& name) {
-      const std::optional<UsualName> usual = parse_usual_name(name);
-      if (!name.starts_with(stem) || !usual || !usual->is_pickle || usual->kind == UsualName::Kind::shard) return;
-      // As in transformers, a single file wins over an index.
-      std::string& chosen = variants[std::string(usual->variant)];
-      if (chosen.empty() || usual->kind == UsualName::Kind::single) chosen = name;
-    };
-    for (const std::string& file : listed) {
-      if (file.starts_with(folder)) consider(file.substr(folder.size()));
-    }
-    // Weights that are links to elsewhere are not listed until they have been read, so the plain names are asked for.
-    for (const std::string& name : {stem + ".bin", stem + ".bin.index.json"}) {
-      if (source.find(folder + name)) consider(name);
-    }
-    if (!variants.empty()) return variants;
+  std::vector<std::string> names;
+  for (const std::string& file : listed) {
+    if (file.starts_with(folder)) names.push_back(file.substr(folder.size()));
   }
-  return {};
+  // Weights that are links to elsewhere are not listed until they have been read, so the plain names are asked for.
+  for (const UsualName& name : usual_names()) {
+    if (!name.is_pickle || !source.find(folder + name.file())) continue;
+    names.push_back(name.file());
+    break;
+  }
+  return weights_by_variant(names, true);
 }
 
 std::map<std::string, Variants> variants_by_folder(const Source& source) {
@@ -79,8 +71,9 @@ std::vector<BinWeights> find_bin_weights(const Source& source) {
     }
     found.push_back({folder.empty() ? kDefaultModel : folder.substr(0, folder.size() - 1), folder, chosen->second});
   }
-  if (!has_wanted && !found.empty()) ask_for_variant(source, "has no variant '" + wanted + "'", folders);
-  return found;
+  if (has_wanted || found.empty()) return found;
+  refuse_subfolder_as_variant(source);
+  ask_for_variant(source, "has no variant '" + wanted + "'", folders);
 }
 
 Value& read_bin_shards(const Source& source, const std::string& index, Values& values, std::set<std::string>& files) {

@@ -16,7 +16,7 @@ namespace {
 /// What the same weights are called as safetensors.
 std::string safetensors_name(const std::string& bin_file) {
   const UsualName usual = parse_usual_name(bin_file).value();
-  return std::string(usual.stem).append(usual.variant.empty() ? "" : ".").append(usual.variant).append(".safetensors");
+  return UsualName{usual.stem, usual.variant}.file();
 }
 
 Contents contents_of(const Saved& saved) try {

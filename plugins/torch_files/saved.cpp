@@ -41,11 +41,6 @@ FileNames saved_files_in(const Source& source) {
 
 bool is_trainer_state(const std::string& file) { return kind_of_file(file) == FileKind::trainer_state; }
 
-bool is_bin_shard(const std::string& file) {
-  const std::optional<UsualName> usual = parse_usual_name(file);
-  return usual && usual->kind == UsualName::Kind::shard;
-}
-
 std::string stem_of(const std::string& file) {
   return file.substr(0, file.ends_with(".pth.tar") ? file.rfind(".pth") : file.rfind('.'));
 }
@@ -98,7 +93,7 @@ class SavedReader {
   Value& read_files() {
     const FileNames files = saved_files_in(source_);
     if (files.empty()) throw Error(CAIRN_INVALID, saved_.path + " has none of PyTorch's files; name the file itself");
-    if (const auto shard = std::ranges::find_if(files, is_bin_shard); shard != files.end()) {
+    if (const auto shard = std::ranges::find_if(files, is_usual_shard); shard != files.end()) {
       throw Error(CAIRN_INVALID, saved_.path + " has shards such as " + *shard + ", but not their index; download " +
                                      "it too, or name one shard to read that alone");
     }

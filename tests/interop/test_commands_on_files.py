@@ -194,6 +194,27 @@ def test_verify_does_not_vouch_for_a_format_with_no_checksums(cairn):
     assert "no checksums" in result_of(cairn, "verify", "a.safetensors", status=1)
 
 
+def test_verify_does_not_vouch_for_a_folder_whose_other_files_may_hold_tensors(cairn):
+    save_file(cairn.folder / "ckpt.pt")
+    save_file(cairn.folder / "lost/extra.pt")
+    (cairn.folder / "lost/notes.txt").write_text("words")
+    assert "OK" in result_of(cairn, "verify", "lost")
+    cairn.run("convert", "ckpt.pt", "full", "--plugin=ddp_full")
+    (cairn.folder / "full/default").rename(cairn.folder / "lost/default")
+    told = result_of(cairn, "verify", "lost", status=1)
+    assert "were not checked: default/model" in told
+    assert "OK" not in told
+    assert "OK" in result_of(cairn, "verify", "lost/extra.pt")
+
+
+def test_diff_of_weights_needs_some_and_names_the_keys_that_it_passes_over(cairn):
+    for number in (1, 2):
+        torch.save({"step": torch.tensor(number), "lr": 0.1}, cairn.folder / f"none{number}.pt")
+        save_file(cairn.folder / f"ema{number}.pt", ema=trained(number)[0].state_dict())
+    assert "leave out --weights" in result_of(cairn, "diff", "none1.pt", "none2.pt", "--weights", status=2)
+    assert "do not count: ema, optimizer, step" in result_of(cairn, "diff", "ema1.pt", "ema2.pt", "--weights")
+
+
 def test_inspect_shows_what_a_file_holds_and_whether_a_run_can_resume_from_it(cairn):
     weights = save_file(cairn.folder / "ckpt.pt", args=argparse.Namespace(lr=1))
     rows = [line.split(maxsplit=1) for line in result_of(cairn, "inspect", "ckpt.pt").splitlines()]

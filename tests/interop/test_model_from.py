@@ -56,6 +56,16 @@ def test_weights_that_the_keys_describe(cairn, source):
     assert_starts_from(cairn, model, KEYS, f"model.from={source}")
 
 
+def test_weights_that_the_described_model_lacks_are_refused_unless_the_load_is_partial(cairn):
+    weights = {name: parameter.detach() for name, parameter in oracle.build("llama").named_parameters()}
+    bias, frequencies = "model.layers.0.self_attn.q_proj.bias", "model.layers.0.self_attn.rotary_emb.inv_freq"
+    save_file(weights | {bias: torch.ones(32), frequencies: torch.ones(4)}, cairn.folder / "qwen.safetensors")
+    settings = (KEYS, "model.from=qwen.safetensors", "train.steps=0")
+    error = cairn.log_of("train", "run.toml", *(f"--set={setting}" for setting in settings), status=1)
+    assert f"lacks: {bias}. Check model.architecture" in error
+    cairn.train(*settings, "resume.partial=true")
+
+
 @pytest.mark.parametrize("partial", ["false", "true"])
 def test_fp8_weights_are_refused_though_the_config_does_not_declare_them(cairn, partial):
     oracle.build("qwen3").save_pretrained(cairn.folder / "base")

@@ -135,7 +135,7 @@ TEST_F(FolderKinds, AVariantsShardsAreNamedAsItsLibraryNamesThem) {
 }
 
 TEST_F(FolderKinds, AnAdapterAndABareFileAreNeverSharded) {
-  for (const std::string name : {"adapter_model.safetensors", "style.safetensors"}) {
+  for (const std::string name : {"adapter_model.safetensors", "style.safetensors", "model.v2.safetensors"}) {
     write("of_" + name, {{name, weights()}});
     EXPECT_THAT(convert("of_" + name, "out", {{"max_shard_size", "1"}}), HasSubstr("is kept whole"));
     EXPECT_THAT(names_in("out"), ElementsAre(name + ".zst"));
@@ -242,6 +242,7 @@ TEST_F(FolderKinds, ANameDoesNotLieAfterACast) {
   const Texts cases{{"model.fp16.safetensors", "model.safetensors"},
                     {"model.fp16-ema.safetensors", "model.bf16-ema.safetensors"},
                     {"model.non_ema.safetensors", "model.non_ema.safetensors"},
+                    {"kl-f16.safetensors", "kl-f16.safetensors"},
                     {"style_FP16.safetensors", "style_bf16.safetensors"}};
   for (const auto& [before, after] : cases) {
     write("of_" + before, {{before, halves()}});
@@ -338,7 +339,89 @@ TEST_F(FolderKinds, AQuantizedModelKeepsItsDtypeAndIsNotCast) {
   for (const char* folder : {"gptq", "state", "export", "mx"}) {
     EXPECT_THAT(failure_to_convert(folder, {{"dtype", "bf16"}}), HasSubstr("the model is quantized")) << folder;
   }
-  EXPECT_THAT(convert("unknown", "out", {{"dtype", "bf16"}}), HasSubstr("leaves these 8-bit floats as they are"));
+  EXPECT_THAT(convert("unknown", "out", {{"dtype", "bf16"}}), HasSubstr("ROUNDS any scales"));
+}
+
+TEST_F(FolderKinds, QuantizedWeightsThatNoConfigDeclaresAreNeverCastSilently) {
+  for (const std::string name : {"fc.weight", "fc.qweight", "fc.weight_packed"}) {
+    write("bare", {{"nf4.safetensors", file_with_tensors({{name, "ok"}})}});
+    EXPECT_THAT(failure_to_convert("bare", {{"dtype", "bf16"}}), HasSubstr("the model is quantized"));
+    // 1.4 cast such a folder.
+    write("mlx",
+          {{"model.safetensors", file_with_tensors({{name, "ok"}})}, {"config.json", R"({"quantization": {}})"}});
+    EXPECT_THAT(convert("mlx", "out", {{"dtype", "bf16"}}), AllOf(HasSubstr("ROUNDS any scales"), HasSubstr(name)));
+  }
+  write("mask", {{"mask.safetensors", file_with_tensors({{"attn.bias", "ok"}})}});
+  EXPECT_EQ(convert("mask", "out", {{"dtype", "bf16"}}), "");
+}
+
+TEST_F(FolderKinds, AFileBesideShardsThatLackTheirIndexIsNotTakenForTheModel) {
+  for (const std::string stray : {"value_head.safetensors", "adapter_model.safetensors"}) {
+    write("with_" + stray, {{"model-00001-of-00002.safetensors", weights()}, {stray, weights("no")}});
+    EXPECT_THAT(failure_of([&] { open("with_" + stray); }), HasSubstr("but not their index"));
+  }
+}
+
+TEST_F(FolderKinds, OnlyAFileBesideTheWeightsThatWereReadIsAnotherCopyOfThem) {
+  for (const std::string folder : {"first", "second"}) {
+    write(folder, {{"a/model.safetensors", weights()}, {"b/model.safetensors", weights()}});
+    write(folder, {{"a/pytorch_model.bin", folder}});
+  }
+  EXPECT_TRUE(diff("first", "second", true).identical());
+  for (const std::string folder : {"first", "second"}) write(folder, {{"c/pytorch_model.bin", folder}});
+  EXPECT_TRUE(diff("first", "second", true).differs());
+}
+
+TEST_F(FolderKinds, WeightsRankByStemAndThenByVariantAndOnlyThenByFormat) {
+  const auto is_exporters = [&](const std::string& safetensors, const std::string& bin) {
+    return recognizes(exporter(), Folder({{safetensors, weights()}, {bin, "PK\x03\x04"}}));
+  };
+  EXPECT_FALSE(is_exporters("adapter_model.safetensors", "pytorch_model.bin"));
+  EXPECT_FALSE(is_exporters("adapter_model.safetensors", "pytorch_model.fp16.bin"));
+  EXPECT_FALSE(is_exporters("model.fp16.safetensors", "pytorch_model.bin"));
+  EXPECT_TRUE(is_exporters("model.fp16.safetensors", "adapter_model.bin"));
+  EXPECT_TRUE(is_exporters("model.fp16.safetensors", "pytorch_model.fp16.bin"));
+  EXPECT_TRUE(is_exporters("model.safetensors.index.json", "pytorch_model.bin"));
+}
+
+TEST_F(FolderKinds, SafetensorsThatTheUserOrTheConfigChoosesWinOverAPlainBinFile) {
+  write("source", {{"model.fp16.safetensors", weights("16")}, {"pytorch_model.bin", "PK\x03\x04"}});
+  EXPECT_EQ(bytes_of("source#fp16"), "16");
+  write("source", {{"config.json", R"({"transformers_weights": "own.safetensors"})"}, {"own.safetensors", weights()}});
+  EXPECT_EQ(bytes_of("source"), "ok");
+}
+
+TEST_F(FolderKinds, SeveralModelsStayTheWeightsOfAFolderThatHasAnAdapterOrAVariantToo) {
+  write("base", {{"a/model.safetensors", weights("1s")}, {"b/model.safetensors", weights("2n")}});
+  convert("base", "delta", {{"delta", "base_model"}, {"base_model", (root_ / "base").string()}});
+  for (const char* file : {"adapter_model.safetensors", "diffusion_pytorch_model.bin", "model.fp16.safetensors"}) {
+    write("base", {{file, weights("no")}});
+    for (const char* source : {"base", "delta"}) EXPECT_EQ(bytes_of(source, "b"), "2n") << file;
+  }
+}
+
+TEST_F(FolderKinds, APipelinesPartThatIsNotReadIsNamed) {
+  write("source", {{"model_index.json", "{}"},
+                   {"unet/diffusion_pytorch_model.safetensors", weights()},
+                   {"unet/diffusion_pytorch_model.bin", "copy"},
+                   {"vae/diffusion_pytorch_model.bin", "only"}});
+  EXPECT_THAT(log_of([&] { open("source"); }), HasSubstr("or shards with no index: vae. They are not read"));
+}
+
+TEST_F(FolderKinds, TheAdviceForASubfolderThatIsWrittenAsAVariantWorks) {
+  write("safe", {{"model_index.json", "{}"}, {"unet/diffusion_pytorch_model.safetensors", weights()}});
+  write("bin", {{"model_index.json", "{}"}, {"unet/diffusion_pytorch_model.bin", ""}});
+  for (const std::string folder : {"safe", "bin"}) {
+    EXPECT_THAT(failure_of([&] { open(folder + "#unet"); }), HasSubstr("name " + (root_ / folder / "unet").string()));
+  }
+  EXPECT_EQ(bytes_of("safe/unet"), "ok");
+}
+
+TEST_F(FolderKinds, TheAdviceForSafetensorsOfAnotherSuffixWorks) {
+  write("source", {{"ae.sft", weights()}});
+  EXPECT_THAT(failure_of([&] { open("source/ae.sft"); }), HasSubstr("Rename it to end in .safetensors"));
+  std::filesystem::rename(root_ / "source/ae.sft", root_ / "source/ae.safetensors");
+  EXPECT_EQ(bytes_of("source/ae.safetensors"), "ok");
 }
 
 }  // namespace

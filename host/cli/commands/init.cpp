@@ -17,8 +17,8 @@ constexpr std::string_view kForTheTrainer =
 dir = "runs/first"  # holds the checkpoints and metrics.jsonl; may be "s3://BUCKET/PREFIX"
 seed = 1
 
-[model]
-architecture = "llama"  # or "gpt2"; to fine-tune, give only  from = "a Hugging Face folder"
+[model]  # to fine-tune, give only  from = "a Hugging Face folder"
+architecture = "llama"  # or "gpt2", "mistral", "qwen2" or "qwen3"
 layers = 4
 hidden_size = 128
 heads = 4

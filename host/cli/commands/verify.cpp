@@ -7,15 +7,13 @@
 #include "base/text.h"
 #include "checkpoint/base.h"
 #include "checkpoint/edits.h"
-#include "checkpoint/foreign_contents.h"
-#include "checkpoint/side_files.h"
-#include "checkpoint/stored_items.h"
 #include "commands.h"
 #include "exit_status.h"
 #include "output.h"
 #include "plugin_flags.h"
 #include "repository/resolve.h"
 #include "terminal/meter.h"
+#include "verify/read_through.h"
 
 namespace cairn::cli {
 
@@ -74,36 +72,6 @@ bool has_sound_base(Store& store, PluginPath& plugins, const Path& path, const M
        (source.folder / kManifestName).string(), more);
 }
 
-void read_every_tensor(Checkpoint& checkpoint) {
-  const Catalog& catalog = checkpoint.catalog();
-  std::vector<Item> items;
-  for (size_t tensor = 0; tensor < catalog.size(); ++tensor) {
-    if (!catalog[tensor].tied()) items.push_back({tensor, Slice::whole(catalog[tensor].shape), catalog[tensor].dtype});
-  }
-  Meter meter("verifying");
-  meter.expect(catalog.bytes());
-  checkpoint.reader().with_deferred_checks([&] {
-    StoredItems bytes(checkpoint, items);
-    for (size_t item = 0; item < items.size(); ++item) {
-      for (uint64_t offset = 0; offset < items[item].bytes(); offset += kBlockSize) {
-        const uint64_t count = std::min(kBlockSize, items[item].bytes() - offset);
-        bytes.acquire(item, offset, count);
-        meter.add(count);
-      }
-    }
-  });
-}
-
-void name_what_was_not_read(Checkpoint& checkpoint) {
-  std::vector<std::string> names;
-  if (const std::string_view text = foreign_contents_of(checkpoint); !text.empty()) {
-    const Contents contents(checkpoint.reader(), text);
-    for (const Node* node : unread_in(contents.top())) names.push_back("any tensors within " + node->path);
-  }
-  for (const Omission& omission : omissions_of(checkpoint)) names.push_back(printable(omission.name));
-  if (!names.empty()) log::info("these were not checked: {}", join_some(names, 200));
-}
-
 /// Another program's checkpoint has no manifest, but its format may have checksums, which its plugin checks as it
 /// reads.
 int verify_foreign(Store& store, PluginPath& plugins, const Path& path) {
@@ -117,8 +85,17 @@ int verify_foreign(Store& store, PluginPath& plugins, const Path& path) {
     fail_without_checksums(path, source, std::string("\n") + error.what());
   }
   if (checkpoint->reader().plugin().foreign_extension().finish_checks == nullptr) fail_without_checksums(path, source);
-  read_every_tensor(*checkpoint);
-  name_what_was_not_read(*checkpoint);
+  const Unchecked unchecked = [&] {
+    Meter meter("verifying");
+    return read_through(*checkpoint, meter);
+  }();
+  if (source.file.empty() && !unchecked.tensor_files.empty()) {
+    fail(Kind::damaged,
+         "{} is not verified. What was read of it is sound, but these may hold tensors too, and were not checked: {}. "
+         "If Cairn wrote the folder, it has lost its {}. To verify one of PyTorch's files alone, name that file.",
+         path.string(), join_some(unchecked.tensor_files, 200), kManifestName);
+  }
+  if (!unchecked.names.empty()) log::info("these were not checked: {}", join_some(unchecked.names, 200));
   const Catalog& catalog = checkpoint->catalog();
   print_line(fmt::format("{}: OK ({}, {}, read and checked against any checksums that its writer stored)",
                          path.string(), count_of(catalog.size(), "tensor"), format_size(catalog.bytes())),

@@ -29,10 +29,7 @@ uint64_t hash_items(Checkpoint& checkpoint, const std::vector<Item>& items) {
     const TensorInfo& info = checkpoint.catalog()[items[i].tensor];
     const std::string label = info.name + " " + std::string(dtype_name(info.dtype)) + format_shape(info.shape);
     hash = checksum(label.data(), label.size(), hash);
-    for (uint64_t offset = 0; offset < info.bytes(); offset += kBlockSize) {
-      const uint64_t count = std::min(kBlockSize, info.bytes() - offset);
-      hash = checksum(bytes.acquire(i, offset, count).get(), count, hash);
-    }
+    bytes.for_each_block(i, [&](const std::byte* block, uint64_t count) { hash = checksum(block, count, hash); });
   }
   return hash;
 }
@@ -67,15 +64,18 @@ Base::Base(Store& store, PluginPath& plugins, const Path& folder, const Catalog&
 std::unique_ptr<Base> Base::at(Store& store, PluginPath& plugins, const Path& folder, const Catalog& delta,
                                const std::string& hash) {
   if (!find_source(store, folder)) fail(Kind::usage, "it is not there");
+  bool has_other_weights = false;
   const auto open = [&](const IsKnown& passed_over) {
     auto base = std::make_unique<Base>(store, plugins, folder, delta, passed_over);
-    if (!base->has_hash(hash)) fail(Kind::usage, "it has other weights");
-    return base;
+    if (base->has_hash(hash)) return base;
+    has_other_weights = true;
+    fail(Kind::usage, "it has other weights");
   };
   try {
     return open({});
   } catch (const Error& error) {
     if (error.kind() == Kind::io || is_checkpoint(store, folder) || !is_folder(store, folder)) throw;
+    const bool has_opened = has_other_weights;
     for (const IsKnown& passed_over : views_of_older_releases(store, folder)) {
       try {
         return open(passed_over);
@@ -83,7 +83,8 @@ std::unique_ptr<Base> Base::at(Store& store, PluginPath& plugins, const Path& fo
         if (again.kind() == Kind::io) throw;
       }
     }
-    throw;
+    if (has_opened || !has_other_weights) throw;
+    fail(error.kind(), "{} (read as older releases did, it has other weights)", error.what());
   }
 }
 

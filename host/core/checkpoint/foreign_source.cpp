@@ -24,6 +24,10 @@ std::string why_no_plugin_reads(const FolderReader& folder) {
   if (starts_with_any(lowercase(start), {"<!doctype html", "<html"})) {
     return "it is a web page, as a failed download leaves. Download the file itself.";
   }
+  // Such a file starts with the length of its header, in eight bytes, and the header is a JSON object.
+  if (start.size() > 8 && start[7] == '\0' && start[8] == '{' && !is_safetensors(file)) {
+    return "it looks like safetensors, which Cairn knows by the name. Rename it to end in .safetensors.";
+  }
   if (file == "config.json" || file == "adapter_config.json")
     return "it has no weights. Name the folder that it is in.";
   return fmt::format(

@@ -39,16 +39,12 @@ std::string weights_named_by(const FolderReader& folder, const std::string& conf
 
 /// The file or index that an export's tensors are read from, by its plain name.
 std::string recorded_weights(const FolderReader& folder, const Path& model_folder) {
-  const std::string single = model_folder / "model.safetensors";
-  const std::string index = single + ".index.json";
-  std::string variant;
-  for (const std::string& name : folder.names()) {
-    const Path plain = without_compression(name);
-    if (plain == single) return plain;
-    const bool is_weights = is_safetensors_or_index(name) && is_usual_name_of_weights(plain.filename().string());
-    if (is_weights && plain.parent_path() == model_folder) variant = plain;
+  std::vector<std::string> files;
+  for (const Path name : folder.names()) {
+    if (name.parent_path() == model_folder) files.push_back(name.filename());
   }
-  return folder.is_recorded(index) || variant.empty() ? index : variant;
+  const auto weights = weights_by_variant(files, false);
+  return model_folder / (weights.empty() ? "model.safetensors.index.json" : weights.begin()->second);
 }
 
 }  // namespace

@@ -71,10 +71,31 @@ std::optional<std::string> read_unverified(const FolderReader& folder, const std
   return std::nullopt;
 }
 
-Omission::Reason why_left_out(const Checkpoint& source, const std::string& file, bool is_side_file) {
+/// A folder, and the stem of some weights in it.
+using WeightsPlace = std::pair<Path, std::string_view>;
+
+std::optional<WeightsPlace> place_of_weights(const Path& file) {
+  const std::string name = file.filename();
+  const std::optional<UsualName> usual = parse_usual_name(name);
+  return usual ? std::optional(WeightsPlace(file.parent_path(), usual->stem)) : std::nullopt;
+}
+
+/// Those that the manifest lists, or that have been read.
+std::set<WeightsPlace> weights_in_use(const Checkpoint& source) {
+  const std::vector<std::string> unread = source.manifest() ? std::vector<std::string>() : source.folder().unread();
+  std::set<WeightsPlace> places;
+  for (const std::string& file : source.folder().names()) {
+    const std::optional<WeightsPlace> place = place_of_weights(file);
+    if (place && !std::ranges::binary_search(unread, file)) places.insert(*place);
+  }
+  return places;
+}
+
+Omission::Reason why_left_out(const Checkpoint& source, const std::string& file, bool is_side_file,
+                              const std::set<WeightsPlace>& in_use) {
   using Reason = Omission::Reason;
   if (!is_side_file) {
-    if (parse_usual_name(Path(file).filename().string())) return Reason::other_weights;
+    if (const auto place = place_of_weights(file); place && in_use.contains(*place)) return Reason::other_weights;
     const FileKind kind = kind_of_file(file);
     if (kind == FileKind::side_file) return Reason::unused;
     return kind == FileKind::weights ? Reason::other_weights : Reason::trainer_state;
@@ -160,8 +181,9 @@ std::vector<Omission> omissions_of(const Checkpoint& source) {
 
   std::set<std::string> side_files;
   for (const SideFile& file : side_files_of(source)) side_files.insert(file.file);
+  const std::set<WeightsPlace> in_use = weights_in_use(source);
   for (const std::string& file : source.unverified().unread()) {
-    omissions.push_back({file, why_left_out(source, file, side_files.contains(file))});
+    omissions.push_back({file, why_left_out(source, file, side_files.contains(file), in_use)});
   }
   if (!source.manifest()) return omissions;
   for (const std::string& file : source.folder().unread()) {

@@ -60,6 +60,14 @@ std::shared_ptr<const std::byte> StoredItems::acquire(size_t item, uint64_t offs
   return {copy, copy->data()};
 }
 
+void StoredItems::for_each_block(size_t item, const std::function<void(const std::byte*, uint64_t)>& visit) {
+  const uint64_t size = items_[item].bytes();
+  for (uint64_t offset = 0; offset < size; offset += kBlockSize) {
+    const uint64_t count = std::min(kBlockSize, size - offset);
+    visit(acquire(item, offset, count).get(), count);
+  }
+}
+
 StoredItems::Window StoredItems::window(uint64_t index) {
   const std::scoped_lock lock(mutex_);
   const auto find = [&](uint64_t wanted) {

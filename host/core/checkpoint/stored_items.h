@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <list>
 #include <mutex>
 
@@ -17,6 +18,8 @@ class StoredItems final : public ItemSource {
   StoredItems(Checkpoint& checkpoint, std::vector<Item> items);
 
   std::shared_ptr<const std::byte> acquire(size_t item, uint64_t offset, uint64_t count) override;
+  /// Goes through all the bytes of an item, in order.
+  void for_each_block(size_t item, const std::function<void(const std::byte* bytes, uint64_t count)>& visit);
 
  private:
   using Window = std::shared_ptr<const Pages>;

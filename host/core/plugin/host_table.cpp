@@ -98,7 +98,7 @@ cairn_status with_folder(const char* path, cairn_status (*visit)(void*, const ca
     if (!source || is_tokenizer_file(source->file) || is_processor_file(source->file)) {
       fail(Kind::usage, "there is no folder {}", path);
     }
-    const FolderReader folder = open_source(store, enter_part(store, *source));
+    const FolderReader folder = open_source(store, *source);
     visited = visit(user, SourceTable(folder, boundary).abi(), message);
     warn_of_unseen_files(folder);
   });

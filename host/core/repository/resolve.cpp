@@ -14,7 +14,7 @@
 #include "plugin/folder_tables.h"
 #include "repository/bucket/claim.h"
 #include "repository/layout.h"
-#include "store/open_source.h"
+#include "store/source_path.h"
 
 namespace cairn {
 namespace {
@@ -160,10 +160,6 @@ void refuse_piece_of_checkpoint(Store& store, const SourcePath& source) {
        "{} is a Cairn checkpoint, and #PART chooses only in other programs' files and folders. Leave out {}. Of "
        "several models, `load_weights` takes the one that you name.",
        source.folder.string(), shell_word("#" + source.part));
-}
-
-Path model_folder_of(Store& store, const Path& resolved) {
-  return enter_part(store, split_source(store, resolved)).folder;
 }
 
 RunView view_run(Store& store, const Path& folder, const std::vector<Listed>& listed) {

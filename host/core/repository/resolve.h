@@ -26,10 +26,6 @@ RunView view_run(Store& store, const Path& folder, const std::vector<Listed>& li
 /// there.
 Path resolve_checkpoint(Store& store, const Path& path);
 
-/// Where the config.json of what resolve_checkpoint gave would be: in the folder itself, beside the file, or in the
-/// subfolder that #PART names.
-Path model_folder_of(Store& store, const Path& resolved);
-
 /// Throws a usage error for a file that a manifest lists, and for a #PART of a checkpoint.
 void refuse_piece_of_checkpoint(Store& store, const SourcePath& source);
 

@@ -104,8 +104,7 @@ bool clashes(const Path& file, const std::function<bool(const Path&)>& is_taken)
   const std::string name = file.filename();
   std::optional<Path> index;
   if (const auto usual = parse_usual_name(name); usual && usual->kind == UsualName::Kind::single && !usual->is_pickle) {
-    index = file.parent_path() / fmt::format("{}.safetensors.index.{}{}json", usual->stem, usual->variant,
-                                             usual->variant.empty() ? "" : ".");
+    index = file.parent_path() / UsualName{usual->stem, usual->variant, UsualName::Kind::index}.file();
   }
   // Such a file is left by `zstd -d`. Beside the new weights, it would be the one that loaders take.
   const bool hides_weights =

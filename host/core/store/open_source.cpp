@@ -20,9 +20,4 @@ FolderReader open_source(Store& store, const SourcePath& source, OutsideLinks li
   return {store, source, is_alone ? Scope::named_file : Scope::folder, links, std::move(is_known)};
 }
 
-SourcePath enter_part(Store& store, const SourcePath& source) {
-  const auto& [folder, file, part] = source;
-  return file.empty() && is_inner_name(part) && is_folder(store, folder / part) ? SourcePath{folder / part} : source;
-}
-
 }  // namespace cairn

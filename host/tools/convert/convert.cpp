@@ -21,8 +21,6 @@
 namespace cairn {
 namespace {
 
-bool is_optimizer_state(const TensorInfo& info) { return info.role == Role::master || info.role == Role::slot; }
-
 /// Stages what `write` makes of the source, and commits it with the source's counters and values.
 Manifest derive(Store& store, Checkpoint& source, const Base* new_base, const Destination& destination,
                 const std::function<void(const Path& staging, Manifest&)>& write) {

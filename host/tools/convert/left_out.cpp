@@ -14,8 +14,6 @@ namespace {
 
 constexpr size_t kMostLeftOut = 200;
 
-bool is_slot_or_master(const TensorInfo& info) { return info.role == Role::master || info.role == Role::slot; }
-
 void warn_of_unread(const Contents& contents) {
   std::vector<std::string> keys;
   for (const Node* node : unread_in(contents.top())) keys.push_back(node->path);
@@ -50,14 +48,16 @@ void warn_of_what_is_left_out(Checkpoint& source, const Catalog& planned, const 
   }
   std::vector<std::string> titles;
   for (const TensorInfo& info : planned.entries()) {
-    if (is_slot_or_master(info) || result.catalog->find(info.model, info.key())) continue;
+    if (is_optimizer_state(info) || result.catalog->find(info.model, info.key())) continue;
     if (!named_by_key.contains(info.title())) titles.push_back(info.title());
   }
   if (!titles.empty()) log::warning("{} leaves out these tensors: {}", result.plugin, join_some(titles, kMostLeftOut));
 }
 
 bool lacks_optimizer_state(Checkpoint& source, const Manifest& result) {
-  const auto count = [](const Catalog& catalog) { return std::ranges::count_if(catalog.entries(), is_slot_or_master); };
+  const auto count = [](const Catalog& catalog) {
+    return std::ranges::count_if(catalog.entries(), is_optimizer_state);
+  };
   if (count(*result.catalog) < count(source.catalog())) return true;
   const std::string_view text = foreign_contents_of(source);
   if (text.empty() || result.values.contains(kContentsValue)) return false;

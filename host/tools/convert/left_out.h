@@ -5,6 +5,8 @@
 
 namespace cairn {
 
+inline bool is_optimizer_state(const TensorInfo& info) { return info.role == Role::master || info.role == Role::slot; }
+
 /// Names all but optimizer state, which an export is expected to lack. `planned` is the source's catalog under the
 /// names that the plugin was given.
 void warn_of_what_is_left_out(Checkpoint& source, const Catalog& planned, const Manifest& result);

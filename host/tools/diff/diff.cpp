@@ -7,7 +7,9 @@
 #include <cstring>
 #include <set>
 
+#include "base/fail.h"
 #include "base/text.h"
+#include "checkpoint/foreign_contents.h"
 #include "checkpoint/named_weights.h"
 #include "checkpoint/stored_items.h"
 #include "diff/diff_contents.h"
@@ -94,11 +96,27 @@ class Unpaired {
   std::set<const StoredOptimizer*> reported_;
 };
 
+/// In another program's file, finding no weights may mean that they were not recognized.
+void require_some_weights(const Checkpoint& first, const Checkpoint& second) {
+  const auto has_weights = [](const Checkpoint& side) { return !models_with_weights(side.catalog()).empty(); };
+  const auto is_foreign = [](const Checkpoint& side) { return !side.manifest() || !foreign_contents_of(side).empty(); };
+  if (has_weights(first) || has_weights(second) || (!is_foreign(first) && !is_foreign(second))) return;
+  fail(Kind::usage, "neither {} nor {} has weights. To compare what they hold, leave out --weights.",
+       first.path().string(), second.path().string());
+}
+
+void name_other_keys(const ComparedContents& first, const ComparedContents& second, Comparison& comparison) {
+  std::set<std::string> keys(first.keys().begin(), first.keys().end());
+  keys.insert(second.keys().begin(), second.keys().end());
+  for (const std::string& key : keys) comparison.skipped.push_back(printable(key));
+}
+
 }  // namespace
 
 Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only, Meter* meter) {
   require_recorded_weights(first);
   require_recorded_weights(second);
+  if (weights_only) require_some_weights(first, second);
   const ComparedContents a_contents(first);
   const ComparedContents b_contents(second);
   const Catalog& a = first.catalog();
@@ -165,7 +183,11 @@ Comparison compare(Checkpoint& first, Checkpoint& second, bool weights_only, Met
   };
   first.reader().with_deferred_checks([&] { second.reader().with_deferred_checks(compare_bytes); });
   std::ranges::sort(comparison.differences, {}, &Difference::tensor);
-  if (!weights_only) compare_values(a_contents, b_contents, comparison);
+  if (weights_only) {
+    name_other_keys(a_contents, b_contents, comparison);
+  } else {
+    compare_values(a_contents, b_contents, comparison);
+  }
   compare_other_files(first, second, weights_only, comparison);
   return comparison;
 }

@@ -18,6 +18,8 @@ class ComparedContents {
   bool has_optimizer_by_position() const { return !by_position_.empty(); }
   /// Whether an optimizer under the same key has its state by position here too.
   bool has_counterpart_of(const StoredOptimizer& optimizer) const;
+  /// The keys of all that it holds beside its weights.
+  const std::vector<std::string>& keys() const { return keys_; }
 
   /// Adds the plain values that differ, and names what cannot be compared. Tensors are left to the catalogs.
   friend void compare_values(const ComparedContents& first, const ComparedContents& second, Comparison& comparison);

@@ -11,6 +11,7 @@
 #include "manifest/markers.h"
 #include "repository/resolve.h"
 #include "store/links.h"
+#include "store/source_path.h"
 
 namespace cairn::trainer {
 namespace {
@@ -55,7 +56,7 @@ Json read_object(Store& store, const fs::path& file) {
 fs::path ConfigJson::file_of(Store& store, const fs::path& source) {
   constexpr const char* kName = "config.json";
   if (is_folder(store, source) && exists(store, source / kName) && !is_unfinished(store, source)) return source / kName;
-  const fs::path checkpoint = model_folder_of(store, resolve_checkpoint(store, source));
+  const fs::path checkpoint = split_source(store, resolve_checkpoint(store, source)).folder;
   const std::string attached = attachment_file({kModelName, kName});
   if (!exists(store, checkpoint / attached)) return checkpoint / kName;
   refuse_link_outside(checkpoint, attached);

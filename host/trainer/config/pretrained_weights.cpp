@@ -1,10 +1,13 @@
 #include "config/pretrained_weights.h"
 
+#include <set>
+
 #include "base/fail.h"
+#include "base/text.h"
+#include "cairn/quantized.hpp"
 #include "checkpoint/checkpoint.h"
 #include "plugin/routing_store.h"
 #include "repository/resolve.h"
-#include "state/cast.h"
 #include "state/lookup.h"
 
 namespace cairn::trainer {
@@ -19,10 +22,7 @@ Catalog stored_tensors(const TrainConfig& config) {
 /// For quantized weights that no config.json has declared.
 void refuse_quantized_weights(const TrainConfig& config, const Catalog& stored) {
   for (const TensorInfo& tensor : stored.entries()) {
-    // Packed weights have names such as "qweight" and "weight_packed". A causal mask has integers too, but is no
-    // weight.
-    const bool is_weight = is_model_state(tensor.role) && tensor.name.find("weight") != std::string::npos;
-    if (!is_weight || can_cast(tensor.dtype, kFloat32)) continue;
+    if (!is_model_state(tensor.role) || !looks_quantized(tensor.name, tensor.dtype)) continue;
     fail(Kind::usage,
          "the model in {} is quantized ({} is {}), and cannot be trained. Start from its unquantized original.",
          config.model.from.string(), tensor.title(), dtype_name(tensor.dtype));
@@ -38,9 +38,33 @@ bool stores_its_own_head(const TrainConfig& config, const Catalog& stored) {
   return head && embedding && head != embedding;
 }
 
+/// With no config.json, only these show that [model] has too few layers, or an architecture with fewer parameters.
+void refuse_unloaded_weights(const TrainConfig& config, const Catalog& stored, std::vector<std::string> parameters) {
+  const Lookup lookup(stored, {kModelName});
+  // A stored copy of a tied head has been compared with the embedding.
+  parameters.emplace_back("lm_head.weight");
+  std::set<std::optional<size_t>> loaded;
+  for (const std::string& name : parameters) loaded.insert(lookup.find(kModelName, name));
+  std::vector<std::string> unloaded;
+  for (size_t tensor = 0; tensor < stored.size(); ++tensor) {
+    const TensorInfo& info = stored[tensor];
+    if (!is_model_state(info.role) || info.model != lookup.stored_model(kModelName)) continue;
+    // Old files also have RoPE's frequencies, and GPT-2's causal mask, which is called attn.bias.
+    const bool is_learned =
+        info.name.ends_with(".weight") || (info.name.ends_with(".bias") && !info.name.ends_with(".attn.bias"));
+    if (is_learned && !loaded.contains(stored.untied(tensor))) unloaded.push_back(info.name);
+  }
+  if (unloaded.empty()) return;
+  fail(Kind::mismatch,
+       "{} has weights that the model in [model] lacks: {}. Check model.architecture and model.layers, or put the "
+       "model's config.json beside the weights. To train without them, set resume.partial = true.",
+       config.model.from.string(), join_some(unloaded));
+}
+
 }  // namespace
 
-void load_pretrained_weights(const TrainConfig& config, const std::function<void()>& load) {
+void load_pretrained_weights(const TrainConfig& config, const std::vector<std::string>& parameters,
+                             const std::function<void()>& load) {
   // A partial load would not fail, and would leave the quantized layers random.
   if (config.checkpoints.resume.partial) refuse_quantized_weights(config, stored_tensors(config));
   try {
@@ -56,6 +80,9 @@ void load_pretrained_weights(const TrainConfig& config, const std::function<void
                    "head, set model.tie_embeddings = false."
                  : "The model's head is not tied to its embedding, but the folder stores only one of the two, and "
                    "loading a part would leave the other random. To tie them, set model.tie_embeddings = true.");
+  }
+  if (config.model.config_json.empty() && !config.checkpoints.resume.partial) {
+    refuse_unloaded_weights(config, stored_tensors(config), parameters);
   }
 }
 

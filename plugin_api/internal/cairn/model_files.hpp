@@ -3,10 +3,15 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <initializer_list>
+#include <map>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <tuple>
+#include <vector>
 
 namespace cairn {
 
@@ -38,20 +43,50 @@ inline std::string_view without_compression(std::string_view name) {
   return is_compressed_safetensors(name) ? name.substr(0, name.rfind('.')) : name;
 }
 
+/// In the order of preference. An adapter beside a whole model is one of its side files.
+inline constexpr std::array<std::string_view, 3> kUsualStems{"model", "diffusion_pytorch_model", "adapter_model"};
+
 /// One of the names that transformers, diffusers and peft give to a model's weights, taken apart.
 struct UsualName {
   enum class Kind : uint8_t { single, index, shard };
 
-  std::string_view stem;     ///< "model", "diffusion_pytorch_model" or "adapter_model"; pytorch_model.bin has the first
+  std::string_view stem;     ///< one of kUsualStems; pytorch_model.bin has "model"
   std::string_view variant;  ///< such as "fp16"; empty for the plain weights
   Kind kind = Kind::single;
   bool is_pickle = false;  ///< .bin, not .safetensors
+
+  /// Of several in a folder, the lowest is its weights. Shards count only to show that a stem has lost its index.
+  auto rank() const {
+    return std::tuple(std::ranges::find(kUsualStems, stem) - kUsualStems.begin(), kind == Kind::shard, !variant.empty(),
+                      is_pickle, kind);
+  }
+
+  /// The name of the index, or else of the single file.
+  std::string file() const {
+    const std::string start = (is_pickle && stem == "model" ? "pytorch_" : "") + std::string(stem);
+    const std::string format = is_pickle ? ".bin" : ".safetensors";
+    const std::string dotted = variant.empty() ? "" : "." + std::string(variant);
+    return kind == Kind::index ? start + format + ".index" + dotted + ".json" : start + dotted + format;
+  }
 };
+
+/// Every single file and index that a variant may have, the best first.
+inline std::vector<UsualName> usual_names(std::string_view variant = {}) {
+  std::vector<UsualName> names;
+  for (const std::string_view stem : kUsualStems) {
+    for (const bool is_pickle : {false, true}) {
+      names.push_back({stem, variant, UsualName::Kind::single, is_pickle});
+      names.push_back({stem, variant, UsualName::Kind::index, is_pickle});
+    }
+  }
+  return names;
+}
 
 /// The names are STEM.VARIANT.safetensors, STEM.VARIANT-00001-of-00002.safetensors and
 /// STEM.safetensors.index.VARIANT.json, with or without the variant, and the same with .bin. Older libraries put the
 /// variant after a shard's number, and before `index`. The result points into `name`.
 inline std::optional<UsualName> parse_usual_name(std::string_view name) {
+  if (name.find('/') != std::string_view::npos) return std::nullopt;
   name = without_compression(name);
   const auto take = [&](std::string_view prefix) {
     const bool has_it = name.starts_with(prefix);
@@ -65,7 +100,7 @@ inline std::optional<UsualName> parse_usual_name(std::string_view name) {
   };
   const bool must_be_pickle = take("pytorch_");
   UsualName usual;
-  for (const std::string_view stem : {"model", "diffusion_pytorch_model", "adapter_model"}) {
+  for (const std::string_view stem : kUsualStems) {
     if (usual.stem.empty() && take(stem)) usual.stem = stem;
   }
   if (take_last(".json")) {
@@ -82,10 +117,32 @@ inline std::optional<UsualName> parse_usual_name(std::string_view name) {
                                    : name.substr(std::min(name.find('.'), name.size()));
     }
   }
-  if (!name.empty() && (!take(".") || name.empty() || name.find('/') != std::string_view::npos)) return std::nullopt;
+  if (!name.empty() && (!take(".") || name.empty())) return std::nullopt;
   if (usual.stem.empty() || must_be_pickle != (usual.is_pickle && usual.stem == "model")) return std::nullopt;
   usual.variant = name;
   return usual;
+}
+
+/// From each variant of the best stem in one format to its single file or index, by its plain name. The plain weights
+/// come first. It is empty if that stem has only shards.
+inline std::map<std::string, std::string> weights_by_variant(const std::vector<std::string>& files, bool is_pickle) {
+  std::vector<std::pair<UsualName, std::string_view>> found;
+  for (const std::string& file : files) {
+    const std::optional<UsualName> usual = parse_usual_name(file);
+    if (usual && usual->is_pickle == is_pickle) found.emplace_back(*usual, without_compression(file));
+  }
+  std::ranges::stable_sort(found, {}, [](const auto& one) { return one.first.rank(); });
+  std::map<std::string, std::string> weights;
+  for (const auto& [usual, file] : found) {
+    if (usual.stem != found.front().first.stem || usual.kind == UsualName::Kind::shard) break;
+    weights.try_emplace(std::string(usual.variant), file);
+  }
+  return weights;
+}
+
+inline bool is_usual_shard(std::string_view name) {
+  const std::optional<UsualName> usual = parse_usual_name(name);
+  return usual && usual->kind == UsualName::Kind::shard;
 }
 
 /// Whether a loader would look for a model's weights, or their index, under this name: in any variant, as safetensors
