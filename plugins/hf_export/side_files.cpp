@@ -209,7 +209,8 @@ void SideFileWriter::write_model(const Finalize& finalize, const ModelLayout& la
   }
   if (layout.name.stem() == "model" && !files.contains(kConfigFile)) {
     host_.warn("the export of the model '" + layout.model +
-               "' has no config.json, which transformers needs; attach one to the model");
+               "' has no config.json, which transformers needs; attach one to the model, or name a folder that has one "
+               "in the option base_model");
   }
   files.erase(kWeightsNameAttachment);
   std::vector<std::string> written{layout.weights_file()};
