@@ -8,7 +8,7 @@
 namespace cairn {
 namespace {
 
-constexpr uint64_t kWindowSize = uint64_t{32} << 20;
+constexpr uint64_t kWindowSize = uint64_t{16} << 20;
 /// A plugin's threads ask a little out of order. The one that is read ahead counts.
 constexpr size_t kWindowsKept = 3;
 
