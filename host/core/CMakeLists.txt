@@ -64,6 +64,7 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   load/filler.cpp
   load/load.cpp
   load/match.cpp
+  load/refusals.cpp
   load/relay.cpp
   load/replicas.cpp
   manifest/history.cpp

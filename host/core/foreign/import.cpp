@@ -70,7 +70,6 @@ Imported import_checkpoint(Reader& reader, std::string_view text, const Expected
 }
 
 void log_import(const Path& path, const Imported& imported) {
-  constexpr size_t kMostNamed = 30;
   std::vector<std::string> sources = imported.counters.sources;
   sources.insert(sources.end(), imported.sources.begin(), imported.sources.end());
   if (!sources.empty()) log::info("{} is another program's checkpoint: took {}", path.string(), join(sources));
@@ -78,7 +77,7 @@ void log_import(const Path& path, const Imported& imported) {
   for (const std::string& warning : imported.warnings) log::warning("{}: {}", path.string(), warning);
   if (!imported.left_over.empty()) {
     log::warning("these parts of {} are not restored, since nothing that is tracked takes them: {}", path.string(),
-                 join_some(imported.left_over, kMostNamed));
+                 join_some(imported.left_over, kMostKeysNamed));
   }
   log::info("{} is not restored, so each starts a stream of its own, from run.seed and the step",
             imported.has_random_state ? "the state of each random generator but the first rank's for the CPU"

@@ -5,6 +5,9 @@
 
 namespace cairn {
 
+/// How many keys of a checkpoint a message lists.
+inline constexpr size_t kMostKeysNamed = 30;
+
 /// What another program's checkpoint offers one rank of a run, beside its tensors.
 struct Imported {
   Counters counters;

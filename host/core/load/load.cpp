@@ -6,7 +6,6 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "cairn/model_files.hpp"
 #include "checkpoint/foreign_contents.h"
 #include "checkpoint/host_files.h"
 #include "checkpoint/side_files.h"
@@ -15,6 +14,7 @@
 #include "group/all_ranks.h"
 #include "load/filler.h"
 #include "load/match.h"
+#include "load/refusals.h"
 #include "load/relay.h"
 #include "state/state_json.h"
 
@@ -49,7 +49,7 @@ class Load {
     if (mode_ == LoadMode::weights) return;
     if (!checkpoint_->resumable()) {
       if (!foreign_contents_of(*checkpoint_).empty()) return;
-      refuse_to_resume();
+      refuse_to_resume(*checkpoint_);
     }
     progress_ = checkpoint_->manifest()->progress;
     values_ = checkpoint_->manifest()->values;
@@ -98,10 +98,10 @@ class Load {
 
   void read_attachments() {
     std::set<std::string> stored_models;
-    for (const std::string& ours : models_) stored_models.insert(lookup_->stored_model(ours));
+    for (const std::string& ours : models_) stored_models.insert(stored_model(ours));
     for (const Attachment& attachment : read_side_files(*checkpoint_, stored_models)) {
       for (const std::string& ours : models_) {
-        if (lookup_->stored_model(ours) == attachment.model)
+        if (stored_model(ours) == attachment.model)
           attachments_.push_back({ours, attachment.name, attachment.contents});
       }
     }
@@ -167,37 +167,9 @@ class Load {
   }
 
  private:
-  [[noreturn]] void refuse_to_resume() const {
-    constexpr const char* kWeightsOnly = R"(To start from its weights, set resume.mode = "weights".)";
-    std::vector<std::string> files = checkpoint_->folder().names();
-    std::erase_if(files, [](const std::string& file) { return kind_of_file(file) != FileKind::trainer_state; });
-    if (files.empty()) {
-      fail(Kind::usage, "{} has only weights, and resuming needs optimizer state and counters too. {}", path_.string(),
-           kWeightsOnly);
-    }
-    fail(Kind::usage,
-         "{} has another trainer's state ({}), which Cairn does not read beside safetensors weights. Under "
-         "transformers' Trainer, give the folder as resume_from_checkpoint. Otherwise put the weights and that state "
-         "into one file with torch.save, as docs/moving.md shows. {}",
-         path_.string(), join_some(files), kWeightsOnly);
-  }
-
-  std::string advice_on_mismatch() const {
-    constexpr const char* kPartial = "To load what does fit, set resume.partial = true.";
-    if (mode_ == LoadMode::weights) return kPartial;
-    if (!imported_) {
-      return fmt::format(
-          "{} The run then keeps this checkpoint, but prunes older ones as usual, so give a new model "
-          "another run.dir instead.",
-          kPartial);
-    }
-    const std::string offer =
-        imported_->left_over.empty()
-            ? ""
-            : fmt::format(
-                  "Nothing has taken these keys of it: {}. A tracked model or object takes the key of its own name.\n",
-                  join_some(imported_->left_over, 30));
-    return fmt::format(R"({}{} To start from its weights alone, set resume.mode = "weights".)", offer, kPartial);
+  /// The model whose attachments are those of this tracked one. An import renames only the tensors.
+  std::string stored_model(const std::string& ours) const {
+    return imported_ && models_.size() == 1 ? "default" : lookup_->stored_model(ours);
   }
 
   bool has_only_one_models_weights() const {
@@ -232,19 +204,12 @@ class Load {
       log::info("{} also has tensors that are not loaded: {}", path_.string(), join_some(unused, 3));
     }
     if (problems.empty()) return;
-    const std::string list = "\n  " + join({problems.begin(), problems.end()}, "\n  ");
-    if ((mode_ == LoadMode::weights || imported_) && !unused.empty() &&
-        std::ranges::count(match_.used, 0) == std::ssize(match_.used)) {
-      fail(Kind::mismatch,
-           "{} does not fit, so nothing was loaded: it has none of the model's names.\n  {}\n  It has {}\nIf its names "
-           "have a prefix, PATH#KEY.PREFIX takes that off in a PyTorch file. Load an adapter with peft, onto its base.",
-           path_.string(), join_some({problems.begin(), problems.end()}, 3), join_some(unused, 3));
-    }
-    if (!loader_.partial) {
-      fail(Kind::mismatch, "{} does not fit, so nothing was loaded:{}\n{}", path_.string(), list, advice_on_mismatch());
-    }
+    const std::vector<std::string> list(problems.begin(), problems.end());
+    const bool takes_nothing = !unused.empty() && std::ranges::count(match_.used, 0) == std::ssize(match_.used);
+    if (takes_nothing && (mode_ == LoadMode::weights || imported_)) refuse_other_names(path_, list, unused);
+    if (!loader_.partial) refuse_mismatch(path_, list, mode_, imported_);
     in_part_ = true;
-    log::warning("loading only part of {}:{}", path_.string(), list);
+    log::warning("loading only part of {}:\n  {}", path_.string(), join(list, "\n  "));
   }
 
   const Loader& loader_;

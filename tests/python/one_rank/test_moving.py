@@ -181,6 +181,19 @@ def test_a_folder_of_files_and_a_conversion_serve_as_the_one_file_does():
         assert_same(moved.state(), old.state())
 
 
+def test_a_model_folders_config_comes_along_whatever_the_model_is_called():
+    old, moved = Loop(0).run(0, 3), Loop(1)
+    Path("old").mkdir()
+    Path("old/config.json").write_text('{"model_type": "toy"}')
+    torch.save(old.model.state_dict(), "old/pytorch_model.bin")
+    torch.save(old.optimizer.state_dict(), "old/optimizer.pt")
+    with cairn.Checkpointer(config(resume={"from": "old"})) as checkpoints:
+        checkpoints.track("net", moved.model, moved.optimizer)
+        assert checkpoints.resume().step == 3
+        checkpoints.save()
+    assert "toy" in Path("run/state/latest/cairn/attachments/net/config.json").read_text()
+
+
 @pytest.mark.parametrize(
     ("counters", "progress", "said"),
     [
