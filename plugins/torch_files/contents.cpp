@@ -16,10 +16,10 @@ namespace {
 
 void append_base64(std::string& json, std::string_view bytes) {
   namespace iterators = boost::archive::iterators;
-  using Digits = iterators::base64_from_binary<iterators::transform_width<const char*, 6, 8>>;
+  using Digits = iterators::base64_from_binary<iterators::transform_width<std::string_view::const_iterator, 6, 8>>;
   const size_t padding = (3 - (bytes.size() % 3)) % 3;
   json += '"';
-  json.append(Digits(bytes.data()), Digits(bytes.data() + bytes.size())).append(padding, '=');
+  json.append(Digits(bytes.begin()), Digits(bytes.end())).append(padding, '=');
   json += '"';
 }
 

@@ -3,6 +3,7 @@
 #include <torch/optim.h>
 #include <torch/serialize.h>
 
+#include <iostream>
 #include <memory>
 #include <string>
 #include <vector>
@@ -49,7 +50,7 @@ void write_under(torch::serialize::OutputArchive& archive, const std::string& ke
 
 }  // namespace
 
-int main() {
+int main() try {
   namespace optim = torch::optim;
   torch::manual_seed(1);
   const Module module = network();
@@ -74,4 +75,7 @@ int main() {
   module->save(together);
   optimizer.save(together);
   together.save_to("together.pt");
+} catch (const std::exception& error) {
+  std::cerr << error.what() << '\n';
+  return 1;
 }
