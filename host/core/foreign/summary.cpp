@@ -39,6 +39,7 @@ std::string describe_node(const Node& node, const Catalog& catalog) {
       break;
   }
   std::vector<std::string> keys;
+  keys.reserve(node.children.size());
   for (const Node& child : node.children) keys.push_back(text_of(child.key));
   return keys.empty() ? "an empty dict" : "a dict: " + join_some(keys);
 }
