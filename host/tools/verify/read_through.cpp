@@ -38,7 +38,8 @@ Unchecked read_through(Checkpoint& checkpoint, Meter& meter) {
   Unchecked unchecked;
   if (const std::string_view text = foreign_contents_of(checkpoint); !text.empty()) {
     const Contents contents(checkpoint.reader(), text);
-    for (const Node* node : unread_in(contents.top())) unchecked.names.push_back("any tensors within " + node->path);
+    for (const Node* node : unread_in(contents.top()))
+      unchecked.names.push_back("any tensors within " + (node->path.empty() ? "its one object" : node->path));
   }
   for (const Omission& omission : omissions_of(checkpoint)) {
     unchecked.names.push_back(printable(omission.name));

@@ -19,6 +19,7 @@ import cairn
 
 GOLDEN = SOURCE_DIR / "tests/golden"
 sys.path.append(str(GOLDEN))
+import make_converted_checkpoint  # noqa: E402
 import make_python_run  # noqa: E402
 
 TRAINER = """
@@ -110,6 +111,17 @@ def test_the_golden_chunks_resume():
     torch.testing.assert_close(model["weight"].data, first - 0.5)
     torch.testing.assert_close(optimizer.state[model["weight"]]["exp_avg_sq"], 0.001 * first**2)
     assert optimizer.param_groups[0]["lr"] == 0.25
+
+
+def test_the_golden_conversion_of_a_torch_save_file_resumes():
+    moved, unmoved = make_converted_checkpoint.loop(0), make_converted_checkpoint.loop(2)
+    with cairn.Checkpointer({"resume": {"from": GOLDEN / "1.5/from_torch_save"}}) as checkpoints:
+        checkpoints.track("default", moved["model"], moved["optimizer"])
+        checkpoints.track("scheduler", moved["scheduler"])
+        assert checkpoints.resume().step == 2
+    assert_same(moved["model"].state_dict(), unmoved["model"].state_dict())
+    assert_same(moved["optimizer"].state_dict(), unmoved["optimizer"].state_dict())
+    assert (moved["scheduler"].last_epoch, moved["scheduler"].milestones) == (2, {1: 1, 3: 1})
 
 
 def test_the_golden_values_and_random_states_resume():
