@@ -1,6 +1,7 @@
 #include "torch_files/value.h"
 
 #include <algorithm>
+#include <boost/locale/utf.hpp>
 
 #include "cairn/limits.hpp"
 
@@ -104,19 +105,10 @@ void Values::check_walk(const Value& root) const {
 }
 
 bool is_utf8(std::string_view text) {
-  for (size_t i = 0; i < text.size();) {
-    const auto lead = static_cast<uint8_t>(text[i++]);
-    if (lead < 0x80) continue;
-    const int following = std::countl_one(lead) - 1;
-    if (following < 1 || following > 3 || text.size() - i < static_cast<size_t>(following)) return false;
-    uint32_t code = lead & (0x3FU >> following);
-    for (int n = 0; n < following; ++n) {
-      const auto next = static_cast<uint8_t>(text[i++]);
-      if ((next & 0xC0U) != 0x80U) return false;
-      code = (code << 6U) | (next & 0x3FU);
-    }
-    constexpr std::array<uint32_t, 4> kSmallest{0, 0x80, 0x800, 0x10000};
-    if (code < kSmallest[following] || code > 0x10FFFF || (code >= 0xD800 && code < 0xE000)) return false;
+  namespace utf = boost::locale::utf;
+  for (const auto* next = text.begin(); next != text.end();) {
+    const utf::code_point point = utf::utf_traits<char>::decode(next, text.end());
+    if (point == utf::illegal || point == utf::incomplete) return false;
   }
   return true;
 }
