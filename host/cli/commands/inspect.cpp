@@ -32,7 +32,7 @@ Holdings holdings_of(Checkpoint& checkpoint) {
   const std::string_view text = foreign_contents_of(checkpoint);
   if (text.empty()) return {};
   const Contents contents(checkpoint.reader(), text);
-  return {summarize_contents(checkpoint.reader(), text), true, !find_optimizers(contents.top()).empty()};
+  return {summarize_contents(contents), true, !find_optimizers(contents.top()).empty()};
 }
 
 Described describe(Store& store, const Path& path, PluginPath& plugins) {

@@ -1,14 +1,6 @@
 #include "checkpoint/foreign_contents.h"
 
 namespace cairn {
-namespace {
-
-void visit_nodes(const Node& node, const std::function<void(const Node&)>& visit) {
-  visit(node);
-  for (const Node& child : node.children) visit_nodes(child, visit);
-}
-
-}  // namespace
 
 std::string_view foreign_contents_of(const Checkpoint& checkpoint) {
   const std::optional<Manifest>& manifest = checkpoint.manifest();
@@ -20,7 +12,7 @@ std::string_view foreign_contents_of(const Checkpoint& checkpoint) {
 
 std::vector<const Node*> unread_in(const Node& top) {
   std::vector<const Node*> unread;
-  visit_nodes(top, [&](const Node& node) {
+  top.for_each([&](const Node& node) {
     if (is_unread(node)) unread.push_back(&node);
   });
   return unread;
@@ -28,7 +20,7 @@ std::vector<const Node*> unread_in(const Node& top) {
 
 std::vector<size_t> tensors_in(const Node& top) {
   std::vector<size_t> tensors;
-  visit_nodes(top, [&](const Node& node) {
+  top.for_each([&](const Node& node) {
     if (node.type == Node::Type::tensor) tensors.push_back(node.tensor);
   });
   return tensors;

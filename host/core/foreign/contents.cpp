@@ -58,6 +58,11 @@ const Node* Node::search(const std::function<bool(const Node&)>& test) const {
   return nullptr;
 }
 
+void Node::for_each(const std::function<void(const Node&)>& visit) const {
+  visit(*this);
+  for (const Node& child : children) child.for_each(visit);
+}
+
 Contents::Contents(Reader& reader, std::string_view text) : reader_(reader), catalog_(reader.catalog()) {
   decode_file("the list of what the checkpoint holds", [&] {
     json_ = std::make_shared<Json>(parse_json(text));

@@ -25,10 +25,15 @@ struct Node {
   std::vector<Node> children;
   const Json* json = nullptr;
 
+  bool is_container() const { return type == Type::dict || type == Type::list; }
+  /// Its path, or a word for the root, which has none.
+  std::string title() const { return path.empty() ? "value" : path; }
   /// Null if it has no such child.
   const Node* find(std::string_view child) const;
   /// It or the first node below it for which `test` holds. Null if there is none.
   const Node* search(const std::function<bool(const Node&)>& test) const;
+  /// Visits it and every node below it.
+  void for_each(const std::function<void(const Node&)>& visit) const;
   /// Null unless it is a plain value of that type.
   template <typename T>
   const T* get() const {

@@ -13,15 +13,14 @@ namespace {
 const Node* find_random_state(const Translation& translation) {
   constexpr int64_t kStateSize = 5056;
   std::vector<const Node*> found;
-  translation.contents().top().search([&](const Node& node) {
-    if (node.type != Node::Type::tensor || translation.is_taken(node)) return false;
+  translation.contents().top().for_each([&](const Node& node) {
+    if (node.type != Node::Type::tensor || translation.is_taken(node)) return;
     const TensorInfo& info = translation.contents().catalog()[node.tensor];
     const std::string path = lowercase(node.path);
     const auto has = [&](const char* word) { return path.find(word) != std::string::npos; };
     // A generator of the program's own has a state of the same size.
     const bool is_default = (has("rng") || has("random")) && !has("gen") && !has("data") && !has("sampler");
     if (is_default && info.dtype == Dtype{CAIRN_UINT, 8} && info.shape == Shape{kStateSize}) found.push_back(&node);
-    return false;
   });
   return found.size() == 1 ? found[0] : nullptr;
 }

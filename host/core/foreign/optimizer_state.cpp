@@ -54,9 +54,8 @@ class OptimizerWriter {
       if (tracked_.groups.empty()) continue;
       for (const auto& [name, node] : group.settings) write_setting(key, name, *node);
     }
-    optimizer.node->search([&](const Node& node) {
+    optimizer.node->for_each([&](const Node& node) {
       if (node.key == "params" || node.key.ends_with("param_names")) translation_.take(node);
-      return false;
     });
   }
 

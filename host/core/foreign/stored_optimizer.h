@@ -27,6 +27,8 @@ struct StoredOptimizer {
 
   std::vector<const Parameter*> parameters() const;
   bool has_names() const;
+  /// What the commands list it under.
+  std::string key() const { return node->path.empty() ? "optimizer" : node->path; }
   /// For messages: "'optimizer'".
   std::string title() const;
 };

@@ -46,10 +46,7 @@ std::string describe_node(const Node& node, const Catalog& catalog) {
 
 }  // namespace
 
-std::vector<std::pair<std::string, std::string>> summarize_contents(Reader& reader, std::string_view kept) {
-  const std::string_view text = kept.empty() ? reader.foreign_contents() : kept;
-  if (text.empty()) return {};
-  const Contents contents(reader, text);
+std::vector<std::pair<std::string, std::string>> summarize_contents(const Contents& contents) {
   const Catalog& catalog = contents.catalog();
   const std::vector<StoredOptimizer> optimizers = find_optimizers(contents.top());
   const auto is_weight = [&](const Node& node) {
@@ -63,21 +60,18 @@ std::vector<std::pair<std::string, std::string>> summarize_contents(Reader& read
   std::vector<std::pair<std::string, std::string>> rows;
   const std::function<void(const Node&)> add = [&](const Node& node) {
     if (const auto optimizer = optimizer_at(node); optimizer != optimizers.end()) {
-      rows.emplace_back(node.path.empty() ? "optimizer" : node.path, describe_optimizer(*optimizer));
+      rows.emplace_back(optimizer->key(), describe_optimizer(*optimizer));
     } else if (node.search(is_known) != nullptr || (&node == &contents.top() && !node.children.empty())) {
       for (const Node& child : node.children) add(child);
     } else {
-      rows.emplace_back(node.path.empty() ? "value" : node.path, describe_node(node, catalog));
+      rows.emplace_back(node.title(), describe_node(node, catalog));
     }
   };
   add(contents.top());
   return rows;
 }
 
-void name_optimizer_state(Reader& reader, std::string_view kept) {
-  const std::string_view text = kept.empty() ? reader.foreign_contents() : kept;
-  if (text.empty()) return;
-  const Contents contents(reader, text);
+void name_optimizer_state(Reader& reader, const Contents& contents) {
   const Catalog& catalog = contents.catalog();
   const Lookup weights(catalog, {});
   Translation translation(contents);

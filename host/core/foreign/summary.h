@@ -1,5 +1,4 @@
-// What the commands need of another program's checkpoint, where no run says what it tracks. Each takes the reader's
-// contents, unless it is given those that a manifest has kept.
+// What the commands need of another program's checkpoint, where no run says what it tracks.
 #pragma once
 
 #include "foreign/contents.h"
@@ -7,10 +6,10 @@
 namespace cairn {
 
 /// A row for each thing at the top of the checkpoint but its weights: its key, and its value or what it is.
-std::vector<std::pair<std::string, std::string>> summarize_contents(Reader& reader, std::string_view kept = {});
+std::vector<std::pair<std::string, std::string>> summarize_contents(const Contents& contents);
 
 /// Has the reader present optimizer state that is stored by its parameters' names as ordinary slots. State that is
 /// stored by position stays as it is.
-void name_optimizer_state(Reader& reader, std::string_view kept = {});
+void name_optimizer_state(Reader& reader, const Contents& contents);
 
 }  // namespace cairn

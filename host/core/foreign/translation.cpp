@@ -57,8 +57,7 @@ std::vector<const Node*> Translation::left_over() const {
 }
 
 void Translation::collect_left_over(const Node& node, std::vector<const Node*>& found) const {
-  const bool is_container = node.type == Node::Type::dict || node.type == Node::Type::list;
-  if (is_taken(node) || node.type == Node::Type::none || (is_container && node.children.empty())) return;
+  if (is_taken(node) || node.type == Node::Type::none || (node.is_container() && node.children.empty())) return;
   if (node.search([&](const Node& one) { return is_taken(one); }) == nullptr) return found.push_back(&node);
   for (const Node& child : node.children) collect_left_over(child, found);
 }

@@ -21,13 +21,11 @@ void warn_of_unread(const Contents& contents) {
   log::warning("these are objects that only Python can read, so they are left out: {}", join_some(keys, kMostLeftOut));
 }
 
-void warn_of_keys(Checkpoint& source, const Contents& contents, const std::string& plugin) {
+void warn_of_keys(const Contents& contents, const std::string& plugin) {
   std::set<std::string> optimizers;
-  for (const StoredOptimizer& optimizer : find_optimizers(contents.top())) {
-    optimizers.insert(optimizer.node->path.empty() ? "optimizer" : optimizer.node->path);
-  }
+  for (const StoredOptimizer& optimizer : find_optimizers(contents.top())) optimizers.insert(optimizer.key());
   std::vector<std::string> keys;
-  for (auto& [key, what] : summarize_contents(source.reader(), foreign_contents_of(source))) {
+  for (auto& [key, what] : summarize_contents(contents)) {
     if (!optimizers.contains(key)) keys.push_back(std::move(key));
   }
   if (keys.empty()) return;
@@ -40,7 +38,7 @@ void warn_of_what_is_left_out(Checkpoint& source, const Catalog& planned, const 
   std::set<std::string> named_by_key;
   if (const std::string_view text = foreign_contents_of(source); !text.empty()) {
     const Contents contents(source.reader(), text);
-    result.values.contains(kContentsValue) ? warn_of_unread(contents) : warn_of_keys(source, contents, result.plugin);
+    result.values.contains(kContentsValue) ? warn_of_unread(contents) : warn_of_keys(contents, result.plugin);
     for (const size_t tensor : tensors_in(contents.top())) {
       const TensorInfo& info = contents.catalog()[tensor];
       if (info.role == Role::other) named_by_key.insert(info.title());

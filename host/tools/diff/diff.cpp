@@ -79,7 +79,7 @@ class Unpaired {
       if (!reported_.insert(optimizer).second) return;
       const char* const why = other_has_state_ ? "only a run can tell whose state is whose" : "the other has none";
       comparison.not_compared.push_back(
-          {key_of(*optimizer), fmt::format("not compared: the {} has its state by position, and {}", side_, why)});
+          {optimizer->key(), fmt::format("not compared: the {} has its state by position, and {}", side_, why)});
       return;
     }
     // The other side's row covers these.

@@ -13,17 +13,13 @@
 namespace cairn {
 namespace {
 
-bool is_container(const Node& node) { return node.type == Node::Type::dict || node.type == Node::Type::list; }
-
-std::string key_of_node(const Node& node) { return node.path.empty() ? "value" : node.path; }
-
 bool has_values(const Node& node) {
-  return node.search([](const Node& one) { return !is_container(one) && one.type != Node::Type::tensor; }) != nullptr;
+  return node.search([](const Node& one) { return !one.is_container() && one.type != Node::Type::tensor; }) != nullptr;
 }
 
 std::string shown(const Node& node) {
   constexpr size_t kLongest = 40;
-  if (is_container(node)) return node.type == Node::Type::dict ? "a dict" : "a list";
+  if (node.is_container()) return node.type == Node::Type::dict ? "a dict" : "a list";
   if (node.type == Node::Type::tensor) return "a tensor";
   if (node.type == Node::Type::none) return "None";
   const std::string text = node.json->dump();
@@ -37,12 +33,12 @@ class ValueComparer {
 
   void compare(const Node& a, const Node& b) {
     if (passed_over_.contains(a.path) || is_unread(a) || is_unread(b)) return;
-    if (is_container(a) && a.type == b.type) return compare_children(a, b);
+    if (a.is_container() && a.type == b.type) return compare_children(a, b);
     if (a.type == Node::Type::tensor && b.type == Node::Type::tensor) return;
     ++comparison_.values_compared;
     // As JSON values, 1 and 1.0 would be equal.
     if (a.type == b.type && a.json->dump() == b.json->dump()) return;
-    comparison_.values.push_back({key_of_node(a), shown(a) + " against " + shown(b)});
+    comparison_.values.push_back({a.title(), shown(a) + " against " + shown(b)});
   }
 
  private:
@@ -64,7 +60,7 @@ class ValueComparer {
   void add_unpaired(const Node& node, const char* how) {
     if (passed_over_.contains(node.path) || !has_values(node)) return;
     ++comparison_.values_compared;
-    comparison_.values.push_back({key_of_node(node), how});
+    comparison_.values.push_back({node.title(), how});
   }
 
   Comparison& comparison_;
@@ -73,17 +69,13 @@ class ValueComparer {
 
 }  // namespace
 
-std::string key_of(const StoredOptimizer& optimizer) {
-  return optimizer.node->path.empty() ? "optimizer" : optimizer.node->path;
-}
-
 ComparedContents::ComparedContents(Checkpoint& checkpoint) {
   const std::string_view text = foreign_contents_of(checkpoint);
   if (text.empty()) return;
   const Contents& contents = contents_.emplace(checkpoint.reader(), text);
   optimizers_ = find_optimizers(contents.top());
-  for (auto& [key, what] : summarize_contents(checkpoint.reader(), text)) keys_.push_back(std::move(key));
-  name_optimizer_state(checkpoint.reader(), text);
+  for (auto& [key, what] : summarize_contents(contents)) keys_.push_back(std::move(key));
+  name_optimizer_state(checkpoint.reader(), contents);
   for (const StoredOptimizer& optimizer : optimizers_) {
     for (const size_t tensor : tensors_in(*optimizer.node)) {
       const TensorInfo& info = contents.catalog()[tensor];
@@ -112,9 +104,8 @@ void compare_values(const ComparedContents& first, const ComparedContents& secon
   for (const ComparedContents* side : {&first, &second}) {
     if (!side->contents_) continue;
     for (const Node* node : unread_in(side->contents_->top())) {
-      if (!unread.insert(key_of_node(*node)).second) continue;
-      comparison.not_compared.push_back(
-          {key_of_node(*node), "not compared: it is an object that only Python can read"});
+      if (!unread.insert(node->title()).second) continue;
+      comparison.not_compared.push_back({node->title(), "not compared: it is an object that only Python can read"});
     }
   }
   if (first.contents_ && second.contents_) {

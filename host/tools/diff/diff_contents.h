@@ -31,7 +31,4 @@ class ComparedContents {
   std::map<std::string, const StoredOptimizer*> by_position_;  ///< by a tensor's title
 };
 
-/// The key of an optimizer, for a row of the result.
-std::string key_of(const StoredOptimizer& optimizer);
-
 }  // namespace cairn
