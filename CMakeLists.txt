@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(cairn VERSION 1.5.0 DESCRIPTION "Checkpointing for PyTorch and LibTorch training" LANGUAGES C CXX)
+project(cairn VERSION 1.6.0 DESCRIPTION "Checkpointing for PyTorch and LibTorch training" LANGUAGES C CXX)
 
 option(CAIRN_BUILD_TESTS "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(CAIRN_BUILD_PROGRAM "Build the cairn program and its trainer" ${PROJECT_IS_TOP_LEVEL})

@@ -39,6 +39,9 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   engine/engine.cpp
   engine/file_sharing.cpp
   engine/kept_files.cpp
+  engine/lane.cpp
+  engine/local_lane.cpp
+  engine/passed_over.cpp
   engine/scheduler.cpp
   engine/signals.cpp
   engine/start.cpp
@@ -60,6 +63,8 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   group/all_ranks.cpp
   group/doubling.cpp
   group/group.cpp
+  group/host_map.cpp
+  group/letters.cpp
   group/stall_guard.cpp
   load/filler.cpp
   load/load.cpp
@@ -68,6 +73,7 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   load/relay.cpp
   load/replicas.cpp
   manifest/history.cpp
+  manifest/host_record.cpp
   manifest/manifest.cpp
   manifest/markers.cpp
   manifest/run_record.cpp
@@ -90,7 +96,9 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   policy/branches.cpp
   policy/current_line.cpp
   policy/job.cpp
+  policy/local_line.cpp
   policy/name_clash.cpp
+  policy/placement.cpp
   policy/retention.cpp
   policy/schedule.cpp
   policy/sharing.cpp
@@ -112,6 +120,12 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   repository/folder/move_users_files.cpp
   repository/folder/stream_links.cpp
   repository/folder/stream_owner.cpp
+  repository/hosts/crew.cpp
+  repository/hosts/holdings.cpp
+  repository/hosts/host_folder.cpp
+  repository/hosts/hosts_repository.cpp
+  repository/hosts/orders.cpp
+  repository/hosts/part_commit.cpp
   repository/layout.cpp
   repository/listing.cpp
   repository/memory/memory_repository.cpp
@@ -150,6 +164,7 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   state/tiling.cpp
   store/blocks.cpp
   store/bucket.cpp
+  store/copy_files.cpp
   store/earlier_file.cpp
   store/file_system.cpp
   store/first_blocks.cpp
@@ -162,7 +177,9 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   store/open_source.cpp
   store/prefix_view.cpp
   store/read_ahead.cpp
+  store/remote_reads.cpp
   store/source_path.cpp
+  store/spread_store.cpp
   store/store.cpp
   store/survey.cpp
   tracking/kept_description.cpp

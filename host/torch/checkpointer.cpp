@@ -15,7 +15,10 @@ struct Checkpointer::Parts {
       : step_group(connect_group(ranks, "cairn/steps", config.timeout)),
         commit_group(connect_group(ranks, "cairn/commits", config.timeout)),
         registry(mesh, ranks.rank, config.seed, default_generators),
-        engine(config, mesh, *step_group, *commit_group, registry) {}
+        engine(config, mesh, *step_group, *commit_group, registry, {.connect_local_group = [&]() -> Group& {
+                 local_group = connect_group(ranks, "cairn/local", config.timeout);
+                 return *local_group;
+               }}) {}
 
   void require_unstarted(const std::string& name) const {
     if (engine.started()) fail(Kind::usage, "track '{}' before resume(), which is what restores it", name);
@@ -33,6 +36,7 @@ struct Checkpointer::Parts {
 
   std::unique_ptr<Group> step_group;
   std::unique_ptr<Group> commit_group;
+  std::unique_ptr<Group> local_group;  ///< if any stream is local
   Registry registry;
   Engine engine;
 };

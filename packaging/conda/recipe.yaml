@@ -1,6 +1,6 @@
 # From the repository's root: rattler-build build --recipe packaging/conda --output-dir build/conda
 context:
-  version: 1.5.0
+  version: 1.6.0
   libtorch: 2.14.1
 
 package:

@@ -93,14 +93,20 @@ class ThreadGroup final : public Group {
 }  // namespace
 
 std::vector<std::string> run_ranks(int world_size, const std::function<void(Group&, Group&)>& body) {
+  return run_ranks(world_size, [&](Group& steps, Group& commits, Group& /*local*/) { body(steps, commits); });
+}
+
+std::vector<std::string> run_ranks(int world_size, const std::function<void(Group&, Group&, Group&)>& body) {
   std::vector<std::string> errors(world_size);
   std::vector<Pipe> step_pipes(errors.size() * errors.size());
   std::vector<Pipe> commit_pipes(step_pipes.size());
+  std::vector<Pipe> local_pipes(step_pipes.size());
   const auto run = [&](int rank) {
     ThreadGroup steps(step_pipes, rank, world_size);
     ThreadGroup commits(commit_pipes, rank, world_size);
+    ThreadGroup local(local_pipes, rank, world_size);
     try {
-      body(steps, commits);
+      body(steps, commits, local);
     } catch (const std::exception& error) {
       errors[rank] = error.what();
     }

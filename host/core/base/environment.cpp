@@ -1,6 +1,7 @@
 #include "base/environment.h"
 
 #include <pwd.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include <cstdlib>
@@ -31,6 +32,13 @@ std::string environment_variable(const char* name) {
 }
 
 std::string user_name() { return user_detail("USER", &passwd::pw_name, std::to_string(getuid())); }
+
+std::string host_name() {
+  if (std::string name = environment_variable("CAIRN_HOST"); !name.empty()) return name;
+  utsname machine{};
+  uname(&machine);
+  return machine.nodename;
+}
 
 std::filesystem::path expand_home(const std::string& path) {
   if (path != "~" && !path.starts_with("~/")) return path;

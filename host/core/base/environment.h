@@ -11,6 +11,8 @@ namespace cairn {
 std::string environment_variable(const char* name);
 
 std::string user_name();
+/// CAIRN_HOST, or else the machine's hostname.
+std::string host_name();
 
 /// Replaces a leading ~ with the home folder.
 std::filesystem::path expand_home(const std::string& path);

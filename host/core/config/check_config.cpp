@@ -36,6 +36,17 @@ void check_stream_folders(const Config& config) {
   }
 }
 
+void check_local_stream(const Config& config, const Stream& stream) {
+  check_key(config, stream_key(stream, "local.dir"), " ", [&] { local_folder_of(stream, config, "host"); });
+  require(config, stream.local.copies >= 1, stream_key(stream, "local.copies"), "must be at least 1");
+  require(config, stream.dir.empty(), stream_key(stream, "dir"),
+          "cannot be set along with `local`. Remove one of them.");
+  require(
+      config, stream.keep.best == 0 && stream.keep.every_steps == 0, stream_key(stream, "keep"),
+      "can have only `last` in a local stream, whose checkpoints are deleted when the run finishes. Keep the others "
+      "in a durable stream.");
+}
+
 void check_stream(const Config& config, const Stream& stream) {
   const auto& [steps, epochs, episodes, seconds, overhead] = stream.every;
   const Keep& keep = stream.keep;
@@ -55,6 +66,7 @@ void check_stream(const Config& config, const Stream& stream) {
           "needs `best`, the number of checkpoints to keep by it");
   require(config, stream.staging_limit >= 0, stream_key(stream, "staging_limit"), "cannot be negative");
   check_key(config, stream_key(stream, "name"), " ", [&] { check_name_template(stream.name, stream.every); });
+  if (is_local(stream)) check_local_stream(config, stream);
 }
 
 }  // namespace

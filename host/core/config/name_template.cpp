@@ -57,12 +57,15 @@ void refuse_shell_variable(const std::string& folder) {
   }
 }
 
-std::filesystem::path fill_in_folder(const std::string& folder_template, const Config& config) {
+std::filesystem::path fill_in_folder(const std::string& folder_template, const Config& config,
+                                     const std::string& host = {}) {
   refuse_shell_variable(folder_template);
   const std::map<std::string, std::string> values{
-      {"user", user_name()}, {"experiment", config.experiment}, {"trial", config.trial}};
+      {"user", user_name()}, {"experiment", config.experiment}, {"trial", config.trial}, {"host", host}};
+  std::vector<std::string> fields{"user", "experiment", "trial"};
+  if (!host.empty()) fields.emplace_back("host");
   std::string folder;
-  for (const auto& [text, field, width] : parse(folder_template, {"user", "experiment", "trial"})) {
+  for (const auto& [text, field, width] : parse(folder_template, fields)) {
     folder += text;
     if (field.empty()) continue;
     if (values.at(field).empty()) fail(Kind::usage, "uses {{{0}}}, so run.{0} must be set", field);
@@ -122,6 +125,11 @@ std::filesystem::path run_folder_of(const Config& config) { return fill_in_folde
 
 std::filesystem::path parent_folder_of(const Stream& stream, const Config& config) {
   return fill_in_folder(stream.dir.empty() ? config.dir : stream.dir, config);
+}
+
+std::filesystem::path local_folder_of(const Stream& stream, const Config& config, const std::string& host) {
+  if (const auto problem = url_problem(stream.local.dir)) fail(Kind::usage, "{}", *problem);
+  return normal_path(fill_in_folder(stream.local.dir, config, host));
 }
 
 }  // namespace cairn

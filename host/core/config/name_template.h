@@ -20,4 +20,8 @@ std::filesystem::path run_folder_of(const Config& config);
 /// The folder that the stream's own folder is in: the run's, unless the stream has a `dir`.
 std::filesystem::path parent_folder_of(const Stream& stream, const Config& config);
 
+inline bool is_local(const Stream& stream) { return !stream.local.dir.empty(); }
+/// A local stream's `local.dir` on one host, as an absolute path.
+std::filesystem::path local_folder_of(const Stream& stream, const Config& config, const std::string& host);
+
 }  // namespace cairn

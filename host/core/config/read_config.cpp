@@ -40,9 +40,17 @@ Keep read_keep(const Table& table) {
           .every_steps = table.integer("every_steps", 1).value_or(0)};
 }
 
+Local read_local(const Table& table) {
+  table.allow({"dir", "copies"});
+  Local local{.dir = table.path("dir").value_or("").string()};
+  if (local.dir.empty()) table.reject("dir", "must name a folder on each host's own disk, such as \"/scratch\"");
+  local.copies = table.integer("copies", 1).value_or(local.copies);
+  return local;
+}
+
 Stream read_stream(const std::string& id, const Table& table, SaveMode default_mode) {
   table.allow({"plugin", "every", "keep", "name", "mode", "priority", "models", "options", "staging_limit", "on_error",
-               "dir", "share", "frozen_is_constant"});
+               "dir", "share", "frozen_is_constant", "local"});
   Stream stream;
   stream.id = id;
   stream.plugin = table.text("plugin").value_or("");
@@ -57,6 +65,7 @@ Stream read_stream(const std::string& id, const Table& table, SaveMode default_m
   stream.dir = table.place("dir").value_or("").string();
   stream.share = table.flag("share").value_or(stream.share);
   stream.frozen_is_constant = table.flag("frozen_is_constant").value_or(stream.frozen_is_constant);
+  if (table.has("local")) stream.local = read_local(table.table("local", R"({ dir = "/scratch", copies = 2 })"));
   const Table options = table.table("options");
   for (const std::string& key : options.keys()) stream.options[key] = options.value(key).value_or(Value());
   return stream;

@@ -11,7 +11,6 @@
 #include "config/name_template.h"
 #include "engine/delta_base.h"
 #include "group/all_ranks.h"
-#include "group/stall_guard.h"
 #include "manifest/verify.h"
 #include "save/assemble.h"
 #include "save/export_dtypes.h"
@@ -26,14 +25,15 @@ class BackgroundSave {
  public:
   BackgroundSave(SaveContext& context, SaveOrder& order)
       : context_(context),
-        group_(context.commit_group),
+        lane_(context.lane_of(order.stream)),
+        group_(lane_.group),
         order_(order),
-        sharing_(context.sharing.try_emplace(order.stream.id, order.stream).first->second) {}
+        sharing_(lane_.sharing.try_emplace(order.stream.id, order.stream).first->second) {}
 
   /// Gives the manifest on rank 0, once the snapshot has been found whole and the files have been shown to load.
   Manifest write_and_check() {
     // However the writing ends, the training thread must not go on waiting for it.
-    std::unique_ptr<Snapshot, void (*)(Snapshot*)> closer(order_.snapshot.get(), [](Snapshot* it) { it->close(); });
+    std::unique_ptr<Snapshot, void (*)(Snapshot*)> closer(order_.snapshot, [](Snapshot* it) { it->close(); });
     const Report report = write();
     // A save that training waits for may be the job's last. It keeps the tensors, in case a shared file does not load.
     const bool keeps_tensors = order_.request.mode == SaveMode::sync && shared_bytes_ > 0;
@@ -51,11 +51,13 @@ class BackgroundSave {
   SaveStats commit(Manifest& manifest) {
     const Location& draft = draft_.value();
     const uint64_t threshold = sharing_threshold_at(draft.store, draft.path);
-    SaveStats saved = context_.committer->commit(order_.stream, draft, manifest, order_.request.scheduled);
+    SaveStats saved =
+        lane_.committer->commit(order_.stream, draft, manifest, order_.request.number, order_.request.scheduled);
     if (sharing_.is_on()) sharing_.note_commit(order_.token, saved.path, manifest, threshold);
     if (shared_bytes_ > 0) {
       log::info("{} shares {} with an earlier checkpoint", saved.path.string(), format_size(shared_bytes_));
     }
+    lane_.note_commit(manifest);
     return saved;
   }
 
@@ -63,7 +65,7 @@ class BackgroundSave {
   void forget_earlier_saves() { sharing_.start_over(); }
 
   void abandon_draft() {
-    if (draft_) context_.repository->abandon(*draft_);
+    if (draft_) lane_.repository->abandon(*draft_);
   }
 
  private:
@@ -130,7 +132,7 @@ class BackgroundSave {
   void check_that_it_loads(const Manifest& manifest) {
     const Plan& plan = order_.plan;
     try {
-      run_on_all_ranks(group_, context_.timeout, [&](const Cancelled& /*cancelled*/) {
+      lane_.read_draft(*draft_, manifest, [&] {
         if (plan.items.empty() && !group_.leads()) return;
         check_items_load(draft_->store, draft_->path, order_.plugin.library(), plan.stored, plan.view->catalog(),
                          plan.items, base_.get());
@@ -144,14 +146,14 @@ class BackgroundSave {
   }
 
   int64_t step() const { return order_.request.progress.step; }
-  bool is_in_bucket() const { return is_url(context_.repository->begin(order_.stream.id, order_.token).path); }
+  bool is_in_bucket() const { return is_url(lane_.repository->begin(order_.stream.id, order_.token).path); }
   bool resumable() const { return order_.plugin.library().resumable(); }
 
   void begin_draft() {
-    Repository& repository = *context_.repository;
+    Repository& repository = *lane_.repository;
     const Stream& stream = order_.stream;
     std::string token;
-    run_on_rank_zero(group_, context_.timeout, [&] {
+    lane_.use_repository([&] {
       token = repository.reserve(stream.id, checkpoint_name(stream.name, order_.request.progress), order_.token);
       // Already here, so that it is abandoned if the other ranks cannot be told.
       draft_.emplace(repository.begin(stream.id, token));
@@ -189,7 +191,7 @@ class BackgroundSave {
 
   /// In a new draft, and with no file shared.
   Report write_again(std::string_view how, const Error& cause) {
-    run_on_rank_zero(group_, context_.timeout, [&] {
+    lane_.use_repository([&] {
       log::warning("{} saves step {} {}: {}", order_.stream.id, step(), how, cause.what());
       abandon_draft();
       forget_earlier_saves();
@@ -234,6 +236,7 @@ class BackgroundSave {
   }
 
   SaveContext& context_;
+  Lane& lane_;
   Group& group_;
   SaveOrder& order_;
   FileSharing& sharing_;
@@ -247,20 +250,19 @@ class BackgroundSave {
 }  // namespace
 
 void write_and_commit(SaveContext& context, SaveOrder& order, const std::function<void(SaveStats)>& on_commit) {
-  Group& group = context.commit_group;
+  Lane& lane = context.lane_of(order.stream);
   BackgroundSave save(context, order);
   try {
     Manifest manifest = save.write_and_check();
-    run_on_rank_zero(group, context.timeout, [&] { on_commit(save.commit(manifest)); });
+    lane.use_repository([&] { on_commit(save.commit(manifest)); });
   } catch (const Error& error) {
-    if (group.leads()) {
-      if (error.kind() != Kind::cancelled) save.forget_earlier_saves();
-      const StallGuard guard(context.timeout);
+    if (lane.group.leads() && error.kind() != Kind::cancelled) save.forget_earlier_saves();
+    lane.use_repository_after_failure([&] {
       try_to("tidy up", [&] { save.abandon_draft(); });
       // A job that has taken over has deleted this one's draft, which is then the true cause of whatever failed.
-      const std::optional<Error> displaced = failure_of([&] { context.repository->require_lease(); });
+      const std::optional<Error> displaced = failure_of([&] { lane.repository->require_lease(); });
       if (displaced && displaced->kind() == Kind::usage) throw Error(*displaced);
-    }
+    });
     throw;
   }
 }

@@ -18,7 +18,7 @@ struct SaveOrder {
   std::string token;                    ///< the same on every rank, and different for each save
   LocalState state;                     ///< only its values
   std::vector<Attachment> attachments;  ///< on rank 0
-  std::unique_ptr<Snapshot> snapshot;
+  Snapshot* snapshot = nullptr;
   std::future<void> verdict;  ///< throws if the snapshot may be torn
 };
 

@@ -27,7 +27,7 @@ void Committer::begin(JobState job) {
   for (const Listed& one : repository_.list()) {
     if (one.summary) job_.sequence = std::max(job_.sequence, one.summary->sequence);
   }
-  repository_.write_record(job_.record);
+  if (kept_files_ != nullptr) repository_.write_record(job_.record);
   rebuild_index();
   for (const Stream& stream : config_.streams) {
     set_latest_at_start(stream);
@@ -64,9 +64,10 @@ std::optional<Committer::LastFull> Committer::last_full(const Stream& stream, in
   return std::nullopt;
 }
 
-SaveStats Committer::commit(const Stream& stream, const Location& draft, Manifest& manifest, bool is_scheduled) {
-  kept_files_.write(repository_);
-  enter_job(manifest, stream);
+SaveStats Committer::commit(const Stream& stream, const Location& draft, Manifest& manifest, int64_t number,
+                            bool is_scheduled) {
+  if (kept_files_ != nullptr) kept_files_->write(repository_);
+  enter_job(manifest, stream, number);
   std::string name = checkpoint_name(stream.name, manifest.progress);
   std::optional<Listed> replaced;
   for (;; name += "-step-" + std::to_string(manifest.progress.step)) {
@@ -94,10 +95,10 @@ SaveStats Committer::commit(const Stream& stream, const Location& draft, Manifes
   return saved;
 }
 
-void Committer::enter_job(Manifest& manifest, const Stream& stream) {
+void Committer::enter_job(Manifest& manifest, const Stream& stream, int64_t number) {
   manifest.run = job_.record.id;
   manifest.stream = stream.id;
-  manifest.sequence = ++job_.sequence;
+  manifest.sequence = job_.sequence + number;
   manifest.lineage = job_.record.lineage;
   manifest.resumed_from = job_.resumed_from;
   manifest.job = job_.id;

@@ -14,7 +14,8 @@ namespace cairn {
 /// and this carries them out. Only rank 0 has one.
 class Committer {
  public:
-  Committer(const Config& config, Repository& repository, KeptFiles& kept_files)
+  /// A job has one for each lane. Only the one that is given `kept_files` writes those, and the run record.
+  Committer(const Config& config, Repository& repository, KeptFiles* kept_files)
       : config_(config), repository_(repository), kept_files_(kept_files) {}
 
   /// From here on, saves belong to this job's run and branch.
@@ -32,7 +33,8 @@ class Committer {
   void pin(const Path& real_path) { pinned_.add(real_path); }
 
   /// Names and commits a save, updates the aliases `latest` and `best`, and prunes. Fills in all but the times.
-  SaveStats commit(const Stream& stream, const Location& draft, Manifest& manifest, bool is_scheduled);
+  /// `number` counts the job's saves from 1, in the order of their states.
+  SaveStats commit(const Stream& stream, const Location& draft, Manifest& manifest, int64_t number, bool is_scheduled);
 
  private:
   bool is_own(const Listed& checkpoint, const Stream& stream) const;
@@ -42,7 +44,7 @@ class Committer {
   void add_to_index(const Listed& checkpoint);
   void replace_in_index(const Listed& old, const Listed& now);
 
-  void enter_job(Manifest& manifest, const Stream& stream);
+  void enter_job(Manifest& manifest, const Stream& stream, int64_t number);
   std::optional<Listed> make_way(const Listed& old, const NameDecision& decision, const Manifest& manifest);
   void set_aside(const Listed& occupant, const std::string& mark, std::string_view reason);
   void remove_replaced(const Listed& old);
@@ -55,7 +57,7 @@ class Committer {
 
   const Config& config_;
   Repository& repository_;
-  KeptFiles& kept_files_;
+  KeptFiles* kept_files_;
   JobState job_;
   bool has_exports_ahead_ = false;  ///< of the last complete checkpoint
   Bases pinned_;

@@ -38,6 +38,8 @@ void add_stream_settings(const Stream& stream, const Library& library, std::vect
   add("plugin", fmt::format("{} (version {})", in_quotes(stream.plugin), text_or_empty(library.table().version)));
   add("mode", in_quotes(kModes.at(static_cast<size_t>(stream.mode))));
   add("dir", kind_of_place(stream.dir));
+  add("local.dir", kind_of_place(stream.local.dir));
+  if (!stream.local.dir.empty()) add("local.copies", std::to_string(stream.local.copies));
   add("models", as_list(stream.models));
   add("staging_limit", std::to_string(stream.staging_limit));
   add("on_error", in_quotes(stream.on_error == OnError::stop ? "stop" : "continue"));

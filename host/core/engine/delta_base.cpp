@@ -27,7 +27,7 @@ DeltaBase choose(SaveContext& context, const Stream& stream, const BaseChoice& c
   }
   const auto last = last_full_base(context, stream, choice, step);
   if (!last) return {};
-  const Location files = context.repository->open(last->checkpoint);
+  const Location files = context.durable.repository->open(last->checkpoint);
   auto base = std::make_unique<Base>(files.store, context.plugins, files.path, catalog);
   BaseReference reference = base->reference_from(draft.path, base->checkpoint().manifest().value().content);
   reference.position = last->deltas + 1;
@@ -39,7 +39,7 @@ DeltaBase choose(SaveContext& context, const Stream& stream, const BaseChoice& c
 std::optional<Committer::LastFull> last_full_base(const SaveContext& context, const Stream& stream,
                                                   const BaseChoice& choice, int64_t step) {
   if (choice.kind != BaseChoice::Kind::last_full) return std::nullopt;
-  auto last = context.committer->last_full(stream, step);
+  auto last = context.durable.committer->last_full(stream, step);
   if (last && choice.full_every > 0 && last->deltas + 1 >= choice.full_every) last.reset();
   return last;
 }
@@ -48,14 +48,14 @@ void check_base_folder(SaveContext& context, const BaseChoice& choice, const Cat
   if (choice.kind != BaseChoice::Kind::folder) return;
   run_on_rank_zero(context.step_group, context.timeout, [&] {
     const Base base(context.store, context.plugins, base_folder(context, choice), catalog);
-    context.committer->pin(real_path_of(context.store, base.checkpoint().path()));
+    context.durable.committer->pin(real_path_of(context.store, base.checkpoint().path()));
   });
 }
 
 DeltaBase open_base(SaveContext& context, const Stream& stream, const BaseChoice& choice, const Catalog& catalog,
                     int64_t step, const Location& draft) {
   if (choice.kind == BaseChoice::Kind::none) return {};
-  Group& group = context.commit_group;
+  Group& group = context.durable.group;
   try {
     DeltaBase delta;
     run_on_rank_zero(group, context.timeout, [&] { delta = choose(context, stream, choice, catalog, step, draft); });

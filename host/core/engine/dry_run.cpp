@@ -19,12 +19,12 @@ SaveStats pretend_to_save(SaveContext& context, const Stream& stream, const Base
   }
   // Deltas know their base by its files, so each save gets one that no other has.
   const std::string token = unique_token();
-  const Location draft = context.repository->begin(stream.id, token);
+  const Location draft = context.durable.repository->begin(stream.id, token);
   FolderWriter folder(draft.store, draft.path, 0);
   folder.write(token, "");
   manifest.files = folder.finish();
 
-  SaveStats saved = context.committer->commit(stream, draft, manifest, request.scheduled);
+  SaveStats saved = context.durable.committer->commit(stream, draft, manifest, request.number, request.scheduled);
   saved.bytes = stored.bytes();
   return saved;
 }

@@ -7,10 +7,12 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/try_to.h"
 #include "base/user_path.h"
 #include "config/name_template.h"
 #include "engine/startup_checks.h"
 #include "group/all_ranks.h"
+#include "group/stall_guard.h"
 #include "repository/memory/memory_repository.h"
 #include "repository/resolve.h"
 
@@ -19,13 +21,15 @@ namespace cairn {
 Engine::Engine(CheckedConfig config, const Mesh& mesh, Group& step_group, Group& commit_group, Tracked& tracked,
                const EngineServices& services)
     : config_(std::move(config)),
+      patience_(services.patience),
       plugins_(config_.plugin_dirs),
       store_(plugins_, services.store,
              step_group.leads() ? [this](uint64_t bytes) { transfer_log_.add(bytes); } : OnTransfer()),
+      durable_(commit_group, config_.timeout),
       context_{.store = store_,
                .plugins = plugins_,
                .step_group = step_group,
-               .commit_group = commit_group,
+               .durable = durable_,
                .mesh = mesh,
                .tracked = tracked,
                .clock = services.clock,
@@ -41,17 +45,31 @@ Engine::Engine(CheckedConfig config, const Mesh& mesh, Group& step_group, Group&
   if (config_.dir.empty()) return;
   context_.dir = run_folder_of(config_);
   context_.token = broadcast(step_group, unique_token());
+  durable_config_ = config_;
+  if (std::erase_if(durable_config_.streams, is_local) > 0) open_local_lane(services);
   run_briefly_on_all_ranks(step_group, [&] {
-    repository_ = services.open_repository(context_.store, {config_, context_.dir, services.patience});
+    repository_ = services.open_repository(context_.store, {durable_config_, context_.dir, services.patience});
     if (config_.dry_run) repository_ = make_memory_repository(std::move(repository_));
-    context_.repository = repository_.get();
+    durable_.repository = repository_.get();
   });
   run_on_rank_zero(step_group, config_.timeout, [&] {
     repository_->lease();
-    context_.committer = &committer_.emplace(config_, *repository_, kept_files_);
+    durable_.committer = &committer_.emplace(durable_config_, *repository_, &kept_files_);
   });
   // Each by itself, since a stream's folder may be a link to another disk.
-  for (const Stream& stream : config_.streams) check_shared_folder(context_, stream, services.patience);
+  for (const Stream& stream : durable_config_.streams) check_shared_folder(context_, stream, services.patience);
+}
+
+void Engine::open_local_lane(const EngineServices& services) {
+  // The run folder is the durable lane's, and may be slow. So a local commit does not wait for the files to be kept.
+  const auto keep_files_soon = [this] {
+    durable_.thread.submit([this] {
+      const StallGuard guard(config_.timeout);
+      try_to("update the run folder's files", [&] { kept_files_.write(*repository_); });
+    });
+  };
+  Group& group = context_.step_group.size() > 1 ? services.connect_local_group() : alone_;
+  context_.local = &local_.emplace(group, config_, services.host, keep_files_soon);
 }
 
 void Engine::add_stream(Stream& stream) {
@@ -65,6 +83,14 @@ void Engine::add_stream(Stream& stream) {
   auto plugin = std::make_unique<Plugin>(library, stream.options, [&](const std::string& option) {
     return key_title(config_, stream_key(stream, "options." + option));
   });
+  if (is_local(stream) && (!library->resumable() || plugin->base_choice().kind != BaseChoice::Kind::none)) {
+    fail(Kind::usage,
+         "{} needs checkpoints that training can resume from by themselves, and those of {} are not. Use "
+         "zero_sharded or ddp_full.",
+         key_title(config_, stream_key(stream, "local")), stream.plugin);
+  }
+  // One rank stands for all hosts, and this machine need not have their disks.
+  if (config_.dry_run) stream.local = {};
   scheduler_.add(savers_.emplace_back(context_, stream, std::move(plugin)));
 }
 
@@ -106,7 +132,12 @@ Start Engine::resume() {
   std::optional<StartSearch> search;
   run_on_rank_zero(group, config_.timeout,
                    [&] { search.emplace(context_.store, config_, repository_.get(), non_resumable_streams); });
-  const Started started = start_run(loader(), context_.committer, search ? &*search : nullptr);
+  if (local_) {
+    local_->open(store_, *repository_, search ? search->run_id() : "", patience_);
+    if (search) search->look_on_hosts(local_->checkpoints());
+  }
+  const Started started =
+      start_run(loader(), durable_.committer, local_ ? &*local_ : nullptr, search ? &*search : nullptr);
   started_ = true;
   scheduler_.start_at(started.start, started.metrics);
   adopt(started.resumed ? Path(origin_in(started.values)) : started.start.checkpoint, started.attachments);
@@ -114,6 +145,7 @@ Start Engine::resume() {
   continued_ = started.resumed && any_rank(group, search && search->continues());
   check_bases(false);
   if (started.resumed) scheduler_.resume(started.values, continued_);
+  if (local_) local_->restore_copies();
   Start start = started.start;
   start.finished = scheduler_.finished();
   return start;
@@ -129,6 +161,12 @@ std::set<std::string> Engine::prepare_streams() {
   }
   if (context_.step_group.leads() && !savers_.empty() && non_resumable_streams.size() == savers_.size()) {
     log::warning("no stream stores all of the training state, so this run cannot be resumed");
+  }
+  const auto is_complete = [&](const Stream& stream) { return !non_resumable_streams.contains(stream.id); };
+  if (context_.step_group.leads() && local_ && std::ranges::none_of(durable_config_.streams, is_complete)) {
+    log::warning(
+        "only local streams store the training state, so this run is lost if it loses too many hosts. Add a "
+        "stream without `local`.");
   }
   return non_resumable_streams;
 }
@@ -236,6 +274,11 @@ void Engine::finish() {
   scheduler_.save_to_finish(stopped_);
   report_commits();
   if (repository_) run_on_rank_zero(context_.step_group, config_.timeout, [&] { kept_files_.write(*repository_); });
+  const bool will_go_on = stopped_ && !scheduler_.finished();
+  if (local_ && !will_go_on && scheduler_.is_state_durable()) {
+    local_->clean_up();
+    scheduler_.forget_local_saves();
+  }
 }
 
 void Engine::keep_file(const std::string& name, std::function<std::string()> contents) {

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "base/environment.h"
 #include "config/check_config.h"
 #include "engine/scheduler.h"
 #include "engine/signals.h"
@@ -18,6 +19,10 @@ struct EngineServices {
   Clock clock = steady_seconds;
   double patience = 5;  ///< seconds to wait for the run folder's lock, and for other ranks to see the folder
   std::function<std::unique_ptr<Repository>(Store&, const RunAddress&)> open_repository = cairn::open_repository;
+  /// Makes a third group, which must outlive the engine. It is called only for a job with local streams and several
+  /// ranks, once those have agreed on their configs.
+  std::function<Group&()> connect_local_group;
+  std::string host = host_name();
 };
 
 /// A config that has been checked, so that whoever is given one need not check it again.
@@ -63,6 +68,7 @@ class Engine {
 
  private:
   void add_stream(Stream& stream);
+  void open_local_lane(const EngineServices& services);
   Loader loader();
   std::set<std::string> prepare_streams();
   void adopt(const Path& origin, std::vector<Attachment> attachments);
@@ -74,6 +80,8 @@ class Engine {
   void report_commits();
 
   Config config_;
+  Config durable_config_;  ///< the same, without the local streams
+  double patience_;
   std::optional<SignalWatch> signals_;
   PluginPath plugins_;
   TransferLog transfer_log_;
@@ -81,6 +89,9 @@ class Engine {
   KeptFiles kept_files_{config_};
   std::unique_ptr<Repository> repository_;
   std::optional<Committer> committer_;  ///< on rank 0
+  Lane durable_;
+  Alone alone_;
+  std::optional<LocalLane> local_;
   SaveContext context_;
   std::deque<StreamSaver> savers_;
   Scheduler scheduler_{context_};

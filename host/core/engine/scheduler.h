@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ranges>
+
 #include "engine/ballot.h"
 #include "engine/stream_saver.h"
 #include "policy/schedule.h"
@@ -15,7 +17,7 @@ class Scheduler {
   Scheduler& operator=(const Scheduler&) = delete;
   ~Scheduler() { drop_unvalidated(); }
 
-  /// In the order in which they save. The saver must outlive this.
+  /// In the order in which each lane saves them. The saver must outlive this.
   void add(StreamSaver& saver) { entries_.push_back({saver, Trigger(saver.stream().every)}); }
   Progress progress() const { return progress_; }
   /// Whether the step that last ended was the one that completed training.
@@ -40,28 +42,47 @@ class Scheduler {
 
   // These make the saves that are due too, and leave none in flight.
 
-  /// Saves one stream, or all of them if `stream` is empty.
+  /// Saves one stream, or all of them if `stream` is empty. For a local one, it waits for no durable save.
   void save(const std::string& stream);
+  /// These two save a local stream only if no durable one has taken the state.
   void save_to_stop();
   void save_to_finish(bool stopped);
   /// In the middle of a step, the saves that were due are dropped, since the state is no longer that of their step.
   void save_before_load(bool mid_step);
 
+  /// Whether a durable stream has committed the present state. Ask when no save is in flight.
+  bool is_state_durable() const;
+
   /// The state has been changed by a load, so no stream has it.
   void forget_saves();
+  /// The local checkpoints have been deleted.
+  void forget_local_saves();
 
  private:
   struct Entry {
     std::string values_prefix() const { return "cairn/streams/" + saver.stream().id + "/"; }
+    bool is_local() const { return cairn::is_local(saver.stream()); }
 
     StreamSaver& saver;
     Trigger trigger;
     bool scheduled = false;    ///< at the step that last ended
     bool was_on_disk = false;  ///< the stream had that step when the run resumed
+    bool is_overdue = false;   ///< a crash has cut its last save short, and the run has resumed from after that
+    int64_t number = 0;        ///< of its next save
   };
+  using Choice = std::function<bool(const Entry&)>;
+  class FirstError;
 
-  void save_now(const std::function<bool(const Entry&)>& required = {});
-  void begin_save(Entry& entry, SaveMode mode, bool required);
+  auto local_entries() { return std::views::filter(entries_, &Entry::is_local); }
+  auto durable_entries() { return std::views::filter(entries_, std::not_fn(&Entry::is_local)); }
+
+  void number_saves(const Choice& saves);
+  Entry* lender_for(const Entry& borrower);
+  void save_now(const Choice& required = {});
+  void save_last(const Choice& required);
+  void save_local(const Choice& required);
+  void save_in_lane(bool local, const Choice& required, FirstError& failures);
+  void begin_save(Entry& entry, SaveMode mode, bool required, StreamSaver* lender = nullptr);
   Values own_values() const;
   void drop_unvalidated();
   void wait_for_all_commits();
@@ -70,6 +91,7 @@ class Scheduler {
   std::vector<Entry> entries_;
   Progress progress_;
   Metrics metrics_;
+  int64_t saves_numbered_ = 0;
   bool finished_ = false;
   double last_step_end_ = 0;
 };

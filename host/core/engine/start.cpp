@@ -17,8 +17,9 @@ std::optional<Attempt> next_attempt(const Loader& loader, StartSearch* search) {
   const Path path = broadcast(loader.group, mine ? mine->path : Path());
   const bool weights = any_rank(loader.group, mine && mine->mode == LoadMode::weights);
   const bool named = any_rank(loader.group, mine && mine->named);
+  const bool is_local = any_rank(loader.group, mine && mine->is_local);
   if (path.empty()) return std::nullopt;
-  return Attempt{path, weights ? LoadMode::weights : LoadMode::train, named};
+  return Attempt{path, weights ? LoadMode::weights : LoadMode::train, named, is_local};
 }
 
 /// A damaged checkpoint has filled some tensors, and a partial load after it might leave those as they are.
@@ -33,24 +34,64 @@ Loaded load_as_fallback(Loader loader, const Attempt& attempt) {
   }
 }
 
+Loaded load_attempt(const Loader& loader, const Attempt& attempt, bool fell_back) {
+  Loaded loaded;
+  read_twice_if_damaged(
+      [&] { loaded = fell_back ? load_as_fallback(loader, attempt) : loader.load(attempt.path, attempt.mode); });
+  return loaded;
+}
+
+/// Gives nothing if a copy was at fault. The search then offers the same checkpoint again, if it has other copies.
+std::optional<Loaded> load_from_hosts(const Loader& loader, LocalLane& local, const Attempt& attempt, bool fell_back) {
+  try {
+    Loaded loaded;
+    local.read(attempt.path,
+               [&](Store& store) { loaded = load_attempt(loader.reading_from(store), attempt, fell_back); });
+    return loaded;
+  } catch (const Error& error) {
+    if (error.kind() != Kind::damaged && error.kind() != Kind::io) throw;
+    if (local.drop_bad_copies(attempt.path)) return std::nullopt;
+    if (error.kind() == Kind::io) throw;
+    fail(Kind::failed,
+         "{}\nBut each host finds its files of {} as they were written, so nothing is given up. Suspect the network, "
+         "the "
+         "machine that read it, or its plugin. To go on from a durable checkpoint, name that in resume.from.",
+         error.what(), attempt.path.string());
+  }
+}
+
+std::optional<Loaded> load_from_repository(const Loader& loader, StartSearch* search, const Attempt& attempt,
+                                           bool fell_back) {
+  try {
+    return load_attempt(loader, attempt, fell_back);
+  } catch (const DamageError& error) {
+    if (attempt.named) throw;
+    run_on_rank_zero(loader.group, loader.timeout, [&] { search->pass_over(error); });
+    return std::nullopt;
+  }
+}
+
 }  // namespace
 
-Started start_run(const Loader& loader, Committer* committer, StartSearch* search) {
+Started start_run(const Loader& loader, Committer* committer, LocalLane* local, StartSearch* search) {
   std::optional<Attempt> attempt;
   Loaded loaded;
   for (bool fell_back = false; (attempt = next_attempt(loader, search)); fell_back = true) {
-    try {
-      read_twice_if_damaged(
-          [&] { loaded = fell_back ? load_as_fallback(loader, *attempt) : loader.load(attempt->path, attempt->mode); });
-      break;
-    } catch (const DamageError& error) {
-      if (attempt->named) throw;
-      run_on_rank_zero(loader.group, loader.timeout, [&] { search->pass_over(error); });
-    }
+    std::optional<Loaded> result = attempt->is_local ? load_from_hosts(loader, *local, *attempt, fell_back)
+                                                     : load_from_repository(loader, search, *attempt, fell_back);
+    if (!result) continue;
+    loaded = std::move(*result);
+    break;
   }
+  std::optional<JobState> job;
   run_on_rank_zero(loader.group, loader.timeout, [&] {
-    if (auto job = search->conclude(attempt, loaded)) committer->begin(std::move(*job));
+    job = search->conclude(attempt, loaded);
+    if (job) committer->begin(*job);
   });
+  if (local != nullptr) {
+    const bool goes_on = job && search->continues() && loaded.manifest && job->goes_on_from(*loaded.manifest);
+    local->begin(job, goes_on ? &*loaded.manifest : nullptr);
+  }
 
   if (!attempt) return {};
   if (attempt->mode == LoadMode::weights) return {.start = {{}, attempt->path}, .attachments = loaded.attachments};

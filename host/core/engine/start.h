@@ -1,6 +1,6 @@
 #pragma once
 
-#include "engine/committer.h"
+#include "engine/local_lane.h"
 #include "engine/start_search.h"
 #include "load/load.h"
 
@@ -14,7 +14,8 @@ struct Started {
   std::vector<Attachment> attachments;
 };
 
-/// Loads what rank 0's `search` asks for, falling back past damaged checkpoints. Collective.
-Started start_run(const Loader& loader, Committer* committer, StartSearch* search);
+/// Loads what rank 0's `search` asks for, falling back past damaged checkpoints. `local` is null for a job with no
+/// local streams. Collective.
+Started start_run(const Loader& loader, Committer* committer, LocalLane* local, StartSearch* search);
 
 }  // namespace cairn

@@ -8,9 +8,13 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "config/check_config.h"
+#include "config/name_template.h"
 #include "engine/committer.h"
+#include "engine/passed_over.h"
 #include "manifest/verify.h"
 #include "policy/branches.h"
+#include "policy/local_line.h"
+#include "repository/listing.h"
 #include "repository/resolve.h"
 
 namespace cairn {
@@ -29,9 +33,10 @@ StartSearch::StartSearch(Store& store, const Config& config, Repository* reposit
     : store_(store), config_(config), repository_(repository) {
   if (repository_ == nullptr) return;
   repository_->refresh({});
-  const RunSite& site = repository_->site();
+  const RunSite& site = site_ = repository_->site();
+  list_again();
   const StartFacts& facts = facts_.emplace(
-      StartFacts{config_, site, repository_->list(), std::move(non_resumable_streams),
+      StartFacts{config_, site, listed_, std::move(non_resumable_streams),
                  names_a_checkpoint(config_.resume) ? named_origin(config_.resume, site.path) : Lineage()});
   const std::optional<RunRecord> stored = config_.resume.from == "none" ? std::nullopt : repository_->read_record();
   course_ = choose_course(facts, stored, new_record(unique_token(), unique_token(), facts.listed, site));
@@ -40,17 +45,36 @@ StartSearch::StartSearch(Store& store, const Config& config, Repository* reposit
                (site.path / kRunRecordName).string(), course_.record.lineage.origin);
 }
 
+void StartSearch::look_on_hosts(const HostsRepository& hosts) {
+  hosts_ = &hosts;
+  site_.streams.insert(hosts.site().streams.begin(), hosts.site().streams.end());
+}
+
+void StartSearch::list_again() {
+  listed_ = repository_->list();
+  if (hosts_ == nullptr || !course_.continues) return;
+  for (Listed& one : local_line(hosts_->list(), repository_->list(), course_.record, site_)) {
+    insert_listed(listed_, std::move(one));
+  }
+}
+
+bool StartSearch::is_local(const Listed& checkpoint) const {
+  return hosts_ != nullptr && std::ranges::count(hosts_->list(), checkpoint.path, &Listed::path) > 0;
+}
+
 std::optional<StartSearch::Attempt> StartSearch::next() {
   if (!facts_) return names_a_checkpoint(config_.resume) ? std::optional(named_attempt()) : std::nullopt;
   if (course_.continues) mark_bad_manifests();
+  list_again();
   source_ = choose_source(*facts_, course_);
+  if (hosts_ != nullptr && course_.continues) account_for_passed_over(*hosts_, course_.record, source_, warn_once_);
   switch (source_.type) {
     case Source::Type::named:
       return named_attempt();
     case Source::Type::newest:
       return attempt_at_newest();
     case Source::Type::origin_in_run:
-      return Attempt{source_.checkpoint.path, course_.record.lineage.origin_mode, true};
+      return Attempt{source_.checkpoint.path, course_.record.lineage.origin_mode, true, is_local(source_.checkpoint)};
     case Source::Type::origin_elsewhere:
       return attempt_at_origin();
     case Source::Type::nothing:
@@ -78,6 +102,7 @@ StartSearch::Attempt StartSearch::attempt_at_newest() const {
     log::info("this run has already started from {}, so it goes on from its own newest checkpoint.{}",
               config_.resume.from, is_there ? " To start from there again, set resume.branch = true." : "");
   }
+  if (is_local(newest)) return {.path = newest.path, .is_local = true};
   return {repository_->open(newest).path};
 }
 
@@ -163,14 +188,32 @@ std::optional<JobState> StartSearch::conclude(const std::optional<Attempt>& atte
                .sequence = own != nullptr ? own->sequence : 0,
                .resumed_from = loaded_from};
   if (own != nullptr && loaded.in_part) job.history.loaded_in_part.insert(own->job_and_step());
+  number_job(job);
   warn_of_strays(job);
   return job;
+}
+
+void StartSearch::number_job(JobState& job) const {
+  RunRecord& record = job.record;
+  record.local_dirs.clear();
+  for (const Stream& stream : config_.streams) {
+    if (cairn::is_local(stream)) record.local_dirs[stream.id] = local_folder_of(stream, config_, "{host}");
+  }
+  if (hosts_ == nullptr && record.job_number == 0) return;
+  // The record may be older than the checkpoints.
+  const auto count = [&](const Listed& one) {
+    if (one.summary) record.job_number = std::max(record.job_number, one.summary->sequence / kSequencesPerJob);
+  };
+  std::ranges::for_each(listed_, count);
+  if (hosts_ != nullptr) std::ranges::for_each(hosts_->holdings(), count, &Spread::listed);
+  job.sequence = ++record.job_number * kSequencesPerJob;
 }
 
 void StartSearch::open_branch(const Summary* origin) {
   const StartFacts& facts = facts_.value();
   repository_->refresh({});
   mark_bad_manifests();
+  list_again();
   Lineage branch = facts.named;
   branch.id = unique_token();
   const RunRecord before =

@@ -3,7 +3,7 @@
 #include "base/warn_once.h"
 #include "load/load.h"
 #include "policy/start.h"
-#include "repository/repository.h"
+#include "repository/hosts/hosts_repository.h"
 
 namespace cairn {
 
@@ -13,11 +13,17 @@ class StartSearch {
   struct Attempt {
     Path path;
     LoadMode mode = LoadMode::train;
-    bool named = false;  ///< by `resume.from`, now or earlier, so that there is no falling back from it
+    bool named = false;     ///< by `resume.from`, now or earlier, so that there is no falling back from it
+    bool is_local = false;  ///< it is on the hosts' own disks
   };
 
   /// A run with no streams may have no repository. `store` has what `resume.from` names.
   StartSearch(Store& store, const Config& config, Repository* repository, std::set<std::string> non_resumable_streams);
+
+  /// Which run the job belongs to.
+  const std::string& run_id() const { return course_.record.id; }
+  /// Comes before next(), for a job with local streams.
+  void look_on_hosts(const HostsRepository& hosts);
 
   /// What to load, or nothing to start afresh. Throws rather than start afresh where that would throw away a run's
   /// progress.
@@ -33,6 +39,9 @@ class StartSearch {
   std::optional<JobState> conclude(const std::optional<Attempt>& attempt, const Loaded& loaded);
 
  private:
+  void list_again();
+  bool is_local(const Listed& checkpoint) const;
+  void number_job(JobState& job) const;
   Attempt named_attempt() const;
   Attempt attempt_at_newest() const;
   Attempt attempt_at_origin() const;
@@ -44,6 +53,9 @@ class StartSearch {
   Store& store_;
   const Config& config_;
   Repository* repository_;
+  const HostsRepository* hosts_ = nullptr;
+  RunSite site_;
+  std::vector<Listed> listed_;       ///< the repository's, and the local ones that the job may go on from
   std::optional<StartFacts> facts_;  ///< if there is a repository
   Course course_;
   Source source_;

@@ -30,10 +30,10 @@ void check_shared_folder(const SaveContext& context, const Stream& stream, doubl
   if (group.size() == 1) return;
   // Longer than the timeout, so that a rank which only waits for a stuck one gives up first, and names it.
   const StallGuard guard(2 * context.timeout);
-  const Location draft = context.repository->begin(stream.id, context.token);
+  const Location draft = context.durable.repository->begin(stream.id, context.token);
   const Path probe = draft.path / "probe";
   const auto tidy_up = [&] {
-    if (group.leads()) try_to("tidy up", [&] { context.repository->abandon(draft); });
+    if (group.leads()) try_to("tidy up", [&] { context.durable.repository->abandon(draft); });
   };
   bool seen = false;
   try {

@@ -33,6 +33,9 @@ void StreamSaver::prepare() {
     fail(Kind::usage, "names '{}', which is not tracked. {}", model, suggestion(model, tracked));
   }
   complete_ = !any_rank(group, !covers_tracked()) && resumable();
+  if (is_local(stream_) && !complete_) {
+    fail(Kind::usage, "leaves out some of what is tracked, so no job could resume from this local stream. Remove it.");
+  }
 }
 
 bool StreamSaver::selects(const std::string& name) const {
@@ -111,7 +114,7 @@ std::vector<Attachment> StreamSaver::attachments() const {
   return attachments;
 }
 
-void StreamSaver::begin(const SaveRequest& request) {
+void StreamSaver::begin(const SaveRequest& request, StreamSaver* lender) {
   if (context_.dry_run) {
     context_.saved.push_back(
         pretend_to_save(context_, stream_, base_choice(), *plan_.value().stored, resumable(), complete_, request));
@@ -122,7 +125,7 @@ void StreamSaver::begin(const SaveRequest& request) {
   wait_for_last_save();
   saving_ = true;
   try {
-    save_ = take_snapshot(request);
+    save_ = take_snapshot(request, lender);
   } catch (const Error& error) {
     saving_ = false;
     count_blocked(asked);
@@ -131,7 +134,8 @@ void StreamSaver::begin(const SaveRequest& request) {
   saved_step_ = request.progress.step;
   save_->asked = asked;
   save_->blocked = count_blocked(asked);
-  save_->done = context_.background.submit([this, &save = *save_] { in_background(save); });
+  save_->done = context_.lane_of(stream_).thread.submit([this, &save = *save_] { in_background(save); });
+  if (!save_->own_snapshot) lender->save_->borrowers.push_back(save_->done);
   if (request.mode != SaveMode::overlap && !holds_training()) validate();
 }
 
@@ -165,17 +169,45 @@ std::unique_ptr<Snapshot> StreamSaver::set_up_snapshot(SaveMode mode, LocalState
   return snapshot;
 }
 
-std::unique_ptr<StreamSaver::Save> StreamSaver::take_snapshot(const SaveRequest& request) {
+bool StreamSaver::can_lend_to(const StreamSaver& borrower) const {
+  const Stream& other = borrower.stream_;
+  return complete_ && !may_hold_training() && stream_.mode == other.mode &&
+         (other.frozen_is_constant || !stream_.frozen_is_constant);
+}
+
+/// Gives null unless both plugins have every rank write the same bytes. Collective.
+Snapshot* StreamSaver::borrow_snapshot(const StreamSaver& lender, LocalState& state) {
+  // Its plan may have changed since it was asked, or its snapshot may have failed.
+  if (!lender.save_ || lender.may_hold_training()) return nullptr;
+  state = capture();
+  const auto has_same_bytes = [](const Item& a, const Item& b) {
+    return a.tensor == b.tensor && a.slice == b.slice && a.dtype == b.dtype;
+  };
+  const bool is_same = plan_->declarations == lender.plan_->declarations &&
+                       std::ranges::equal(plan_->items, lender.plan_->items, has_same_bytes);
+  if (!any_rank(context_.step_group, !is_same)) return lender.save_->order.snapshot;
+  if (!std::exchange(has_told_of_other_plan_, true) && context_.step_group.leads()) {
+    log::info(
+        "{} and {} each take a snapshot, since their ranks write different parts. With the same plugin and options, "
+        "they would share one.",
+        stream_.id, lender.stream_.id);
+  }
+  return nullptr;
+}
+
+std::unique_ptr<StreamSaver::Save> StreamSaver::take_snapshot(const SaveRequest& request, const StreamSaver* lender) {
   const double began = context_.clock();
   const std::string token = fmt::format("{}-{}", context_.token, ++saves_begun_);
   LocalState state;
-  std::unique_ptr<Snapshot> snapshot = set_up_snapshot(request.mode, state);
+  Snapshot* const borrowed = lender != nullptr ? borrow_snapshot(*lender, state) : nullptr;
+  std::unique_ptr<Snapshot> own = borrowed == nullptr ? set_up_snapshot(request.mode, state) : nullptr;
   state.tensors.clear();
   auto save = std::make_unique<Save>(
       Save{.order = {stream_, *plugin_, *plan_, complete_, request, token, std::move(state)}, .began = began});
   SaveOrder& order = save->order;
-  order.snapshot = std::move(snapshot);
-  order.snapshot->take();
+  order.snapshot = own ? own.get() : borrowed;
+  save->own_snapshot = std::move(own);
+  if (save->own_snapshot) save->own_snapshot->take();
   order.verdict = save->verdict.get_future();
   if (context_.step_group.leads()) order.attachments = attachments();
   return save;
@@ -254,6 +286,7 @@ void StreamSaver::wait_for_commit() {
   if (!save_) return;
   const std::unique_ptr<Save> save = std::move(save_);
   save->done.wait();
+  for (const std::shared_future<void>& borrower : save->borrowers) borrower.wait();
   if (!save->committed) saved_step_.reset();
   save->done.get();
 }

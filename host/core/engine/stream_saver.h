@@ -33,8 +33,16 @@ class StreamSaver {
   /// Checks the base of a stream of deltas. Collective.
   void check_base();
 
-  /// Waits for the save before, takes a snapshot, and leaves the rest to the background. Collective.
-  void begin(const SaveRequest& request);
+  /// Waits for the save before, takes a snapshot, and leaves the rest to the background. If `lender` has just begun a
+  /// save of the same bytes, this one uses its snapshot, and both must then be validated or rejected together.
+  /// Collective.
+  void begin(const SaveRequest& request, StreamSaver* lender = nullptr);
+  /// Whether training may have to wait for more than the snapshot of a scheduled save. The same on every rank.
+  bool may_hold_training() const {
+    return stream_.mode == SaveMode::sync || stream_.staging_limit > 0 || streams_while_training_waits();
+  }
+  /// Whether its scheduled saves' snapshots are taken as those of `borrower` would be.
+  bool can_lend_to(const StreamSaver& borrower) const;
 
   /// A snapshot is committed only after validate(), which returns once the tensors may change, and never after
   /// reject(). The saves begun before this one must have had one or the other. validate() is collective.
@@ -70,9 +78,11 @@ class StreamSaver {
  private:
   struct Save {
     SaveOrder order;
-    double asked = 0;    ///< when it was due
-    double began = 0;    ///< when the save before it was done
-    double blocked = 0;  ///< final once the verdict is in
+    std::unique_ptr<Snapshot> own_snapshot;           ///< null if it uses another stream's
+    std::vector<std::shared_future<void>> borrowers;  ///< the saves that use this one's snapshot
+    double asked = 0;                                 ///< when it was due
+    double began = 0;                                 ///< when the save before it was done
+    double blocked = 0;                               ///< final once the verdict is in
     std::promise<void> verdict;
     bool judged = false;
     bool rejected = false;
@@ -89,7 +99,8 @@ class StreamSaver {
   Snapshot::Terms terms_for(SaveMode mode) const;
   std::unique_ptr<Snapshot> set_up_snapshot(SaveMode mode, LocalState& state);
   void wait_for_last_save();
-  std::unique_ptr<Save> take_snapshot(const SaveRequest& request);
+  Snapshot* borrow_snapshot(const StreamSaver& lender, LocalState& state);
+  std::unique_ptr<Save> take_snapshot(const SaveRequest& request, const StreamSaver* lender);
   void in_background(Save& save);
   void record_commit(const Save& save, SaveStats saved);
   void raise_or_log(const SaveRequest& request, const Error& error) const;
@@ -103,6 +114,7 @@ class StreamSaver {
   StagingArea staging_area_;
   std::unique_ptr<Save> save_;
   int64_t saves_begun_ = 0;
+  bool has_told_of_other_plan_ = false;
   std::optional<int64_t> saved_step_;
   double blocked_ = 0;
   std::atomic<bool> saving_ = false;

@@ -39,6 +39,8 @@ struct Loader {
   bool partial = false;
   RelaySettings relay{};
 
+  Loader reading_from(Store& other) const { return {other, plugins, group, mesh, tracked, timeout, partial, relay}; }
+
   /// Into one model, or into everything. Every mismatch is listed in one error before any tensor is changed.
   /// Collective.
   Loaded load(const Path& path, LoadMode mode, const std::string& model = {}) const;

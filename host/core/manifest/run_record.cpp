@@ -29,6 +29,9 @@ RunRecord decode_run_record(const std::string& text, const Path& path) {
     record.history = history_from_json(json.at("history"));
     record.caught_up = job_steps_from_json(json.at("caught_up"));
     record.folder = folder_from_json(json.at("folder"));
+    if (!json.contains("job_number")) return;
+    record.job_number = integer_from_json(json.at("job_number"), 0, INT32_MAX);
+    for (const auto& [stream, dir] : json.at("local_dirs").items()) record.local_dirs[stream] = bytes_from_json(dir);
   });
   return record;
 }
@@ -53,15 +56,22 @@ std::string encode_run_record(const RunRecord& record) {
   for (const Lineage& branch : record.earlier) earlier.push_back(lineage_to_json(branch));
   Json earlier_damage = Json::array();
   for (const std::string& name : record.earlier_damage) earlier_damage.push_back(value_to_json(name));
-  return seal(kRunRecordFormat, {{"run", Json(record.id).dump()},
-                                 {"lineage", lineage_to_json(record.lineage).dump()},
-                                 {"seed_sequence", std::to_string(record.origin_sequence)},
-                                 {"earlier", earlier.dump()},
-                                 {"earlier_damage", earlier_damage.dump()},
-                                 {"seed_job", Json(record.origin_job).dump()},
-                                 {"history", history_to_json(record.history).dump()},
-                                 {"caught_up", Json(record.caught_up).dump()},
-                                 {"folder", folder_to_json(record.folder).dump()}});
+  std::vector<SealedMember> members{{"run", Json(record.id).dump()},
+                                    {"lineage", lineage_to_json(record.lineage).dump()},
+                                    {"seed_sequence", std::to_string(record.origin_sequence)},
+                                    {"earlier", earlier.dump()},
+                                    {"earlier_damage", earlier_damage.dump()},
+                                    {"seed_job", Json(record.origin_job).dump()},
+                                    {"history", history_to_json(record.history).dump()},
+                                    {"caught_up", Json(record.caught_up).dump()},
+                                    {"folder", folder_to_json(record.folder).dump()}};
+  if (record.job_number > 0) {
+    Json local_dirs = Json::object();
+    for (const auto& [stream, dir] : record.local_dirs) local_dirs[stream] = value_to_json(dir);
+    members.insert(members.end(),
+                   {{"job_number", std::to_string(record.job_number)}, {"local_dirs", local_dirs.dump()}});
+  }
+  return seal(kRunRecordFormat, members);
 }
 
 }  // namespace cairn

@@ -24,7 +24,10 @@ struct RunRecord {
   FolderId folder;  ///< where the run last started, so that a copy knows its original
   /// Exports that a complete checkpoint has come after. If a later job starts behind one, no crash is the cause.
   JobSteps caught_up;
-  bool is_guessed = false;  ///< it was not stored, but made up from the checkpoints
+  /// Once the run has had a local stream, this rises with every job. policy/local_line.h says why.
+  int64_t job_number = 0;
+  std::map<std::string, std::string> local_dirs;  ///< the last job's, by stream, with only {host} left to fill in
+  bool is_guessed = false;                        ///< it was not stored, but made up from the checkpoints
 
   bool owns(const Summary& checkpoint) const { return checkpoint.run == id; }
 };

@@ -19,7 +19,7 @@ std::string checksum_line(std::string_view rest) {
 
 }  // namespace
 
-std::string seal(int format, std::initializer_list<std::pair<std::string_view, std::string>> members) {
+std::string seal(int format, const std::vector<SealedMember>& members) {
   std::string rest = line_start("format") + std::to_string(format);
   for (const auto& [name, json] : members) rest.append(kLineEnd).append(line_start(name)).append(json);
   rest += "}\n";

@@ -3,17 +3,19 @@
 #pragma once
 
 #include <functional>
-#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "base/path.h"
 
 namespace cairn {
 
-/// Each member is a name, and JSON on one line.
-std::string seal(int format, std::initializer_list<std::pair<std::string_view, std::string>> members);
+/// A name, and JSON on one line.
+using SealedMember = std::pair<std::string_view, std::string>;
+
+std::string seal(int format, const std::vector<SealedMember>& members);
 
 /// Calls `decode` with the lines after the first two. Throws Kind::damaged if the checksum is wrong or `decode`
 /// throws, and Kind::failed for a version beyond `newest_format`.

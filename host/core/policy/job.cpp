@@ -18,10 +18,12 @@ std::vector<const Summary*> exports_ahead(const RunRecord& record, const History
   return ahead;
 }
 
-/// A crash is the only cause if one job got furthest, and it would have gone back to this very step. Otherwise
-/// checkpoints have been deleted or merged, or the run cannot be resumed, and its exports may be all that is left.
+/// A crash is the only cause if one job got furthest, and it would have gone back to this step, or to an earlier one
+/// but for its local checkpoints. Otherwise checkpoints have been deleted or merged, or the run cannot be resumed, and
+/// its exports may be all that is left.
 bool were_undone_by_a_crash(const std::vector<const Summary*>& ahead, const RunRecord& record, int64_t step) {
-  return !ahead.empty() && ahead.back()->resume_step == step && !reaches(record.caught_up, *ahead.back()) &&
+  return !ahead.empty() && ahead.back()->resume_step.value_or(INT64_MAX) <= step &&
+         !reaches(record.caught_up, *ahead.back()) &&
          std::ranges::all_of(ahead, [&](const Summary* other) { return accounts_for(*ahead.back(), *other); });
 }
 

@@ -11,7 +11,7 @@ struct JobState {
   History history;
   /// The step that a crash would go back to. Nothing if no stream is one that a restart could go on from.
   std::optional<int64_t> resume_step;
-  int64_t sequence = 0;  ///< the highest that any checkpoint of the run has
+  int64_t sequence = 0;  ///< its saves are numbered from here on
   std::string resumed_from;
 
   /// Whether this job saved the checkpoint, or goes on from the training that did.

@@ -17,12 +17,6 @@
 namespace cairn {
 namespace {
 
-FileSystem& file_system_at(Store& store, const Path& path) {
-  auto* const disk = dynamic_cast<FileSystem*>(&store.serving(path));
-  if (disk == nullptr) fail(Kind::usage, "checkpoints cannot be written to {}: it is on no filesystem", path.string());
-  return *disk;
-}
-
 std::unique_ptr<Repository> open_one_place(Store& store, const RunAddress& address) {
   Bucket* bucket = nullptr;
   check_key(address.config, address.key, ": ", [&] { bucket = bucket_at(store, address.path); });

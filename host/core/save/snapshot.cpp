@@ -175,6 +175,17 @@ void Snapshot::hold_devices() const {
 }
 
 void Snapshot::finish() {
+  if (!std::exchange(is_finished_, true)) {
+    try {
+      release_tensors();
+    } catch (...) {
+      failure_ = std::current_exception();
+    }
+  }
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+void Snapshot::release_tensors() {
   if (reads_live_) live_reader_->serve(group_, pack_that_keeps_failure(), gathers_live_);
   if (failure_) std::rethrow_exception(failure_);
   for (PacedCopies& copies : paced_) copies.queue_the_rest();

@@ -34,7 +34,7 @@ class Snapshot final : public ItemSource {
   /// Whether finish() needs the plugin to run. It is the same on every rank.
   bool reads_live() const { return reads_live_; }
   /// Returns once the tensors may change. If it throws, the snapshot may be torn. If any rank reads live, it is
-  /// collective, and the plugin must be running or about to.
+  /// collective, and the plugin must be running or about to. A second call has the outcome of the first.
   void finish();
   /// Stops the writing of a snapshot that will not be committed. From now on, acquire() throws `reason`.
   void drop(const Error& reason) { live_reader_->revoke(reason); }
@@ -52,6 +52,7 @@ class Snapshot final : public ItemSource {
 
  private:
   void agree_on_live_reads();
+  void release_tensors();
   std::vector<Plan::Move> moves_to_stage();
   void stage(const std::vector<Plan::Move>& moves);
   void stage_during_next_step(const std::vector<Plan::Move>& moves);
@@ -73,6 +74,7 @@ class Snapshot final : public ItemSource {
   bool reads_live_ = false;
   bool gathers_live_ = false;
   bool holds_training_ = false;
+  bool is_finished_ = false;
   std::exception_ptr failure_;
   std::chrono::steady_clock::time_point head_start_ends_;
   std::list<PacedCopies> paced_;         ///< the copies that devices make during the next step

@@ -54,4 +54,10 @@ bool FileSystem::put_if_unchanged(const Path& path, std::string_view expected, s
   return true;
 }
 
+FileSystem& file_system_at(Store& store, const Path& path) {
+  auto* const disk = dynamic_cast<FileSystem*>(&store.serving(path));
+  if (disk == nullptr) fail(Kind::usage, "checkpoints cannot be written to {}: it is on no filesystem", path.string());
+  return *disk;
+}
+
 }  // namespace cairn

@@ -32,4 +32,7 @@ class FileSystem : public Store {
   bool put_if_unchanged(const Path& path, std::string_view expected, std::string_view text) final;
 };
 
+/// The one that holds a path. Throws a usage error if something else does.
+FileSystem& file_system_at(Store& store, const Path& path);
+
 }  // namespace cairn

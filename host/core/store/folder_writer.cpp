@@ -120,7 +120,7 @@ void FileWriter::write_chunk(std::shared_ptr<Pages> chunk, uint64_t offset, uint
     // Direct I/O takes only whole pages. close() cuts the padding off again.
     const size_t padded = round_up(count, kDirectAlignment);
     std::memset(chunk->data() + count, 0, padded - count);
-    writes_.push_back(ThreadPool::io().submit(
+    writes_.push_back(store_.io_threads().submit(
         [&file = *file_, chunk = std::move(chunk), offset, padded] { file.write(offset, {chunk->data(), padded}); }));
   }
   if (on_written_) on_written_(count);

@@ -3,6 +3,7 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "base/thread_pool.h"
 #include "store/bucket.h"
 
 namespace cairn {
@@ -18,6 +19,8 @@ void if_possible(Work work) {
 }
 
 }  // namespace
+
+ThreadPool& Store::io_threads() { return ThreadPool::io(); }
 
 bool exists(Store& store, const Path& path) { return store.status(path, Store::Links::keep).type != Store::Type::none; }
 

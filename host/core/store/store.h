@@ -13,6 +13,8 @@
 
 namespace cairn {
 
+class ThreadPool;
+
 /// With Access::direct, every buffer, offset and length is a multiple of this.
 inline constexpr size_t kDirectAlignment = 4096;
 
@@ -79,6 +81,9 @@ class Store {
   virtual bool share(const Path& from, const Path& to) = 0;
   /// A file is worth sharing, instead of writing it again, if it has more bytes than this.
   virtual uint64_t sharing_threshold() const { return uint64_t{1} << 20; }
+
+  /// The threads that wait for its large writes.
+  virtual ThreadPool& io_threads();
 
   // These write a small file whole. It is durable when they return, and a reader never sees a part of it.
 

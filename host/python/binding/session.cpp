@@ -101,16 +101,21 @@ class Session {
 
   // These wait, and release the GIL meanwhile.
 
-  void open(int rank, int size, nb::object steps, nb::object commits, nb::callable run_on_caller,
-            nb::callable find_generators) {
+  void open(int rank, int size, nb::object steps, nb::object commits, nb::callable connect_local,
+            nb::callable run_on_caller, nb::callable find_generators) {
     const Mesh mesh{.data = size};
     parts_ = std::make_unique<Parts>(interrupt_,
                                      Registry(mesh, rank, config_.seed, generators_from(std::move(find_generators))));
     Group& step_group = parts_->step_group.emplace(rank, size, std::move(steps), *interrupt_);
     Group& commit_group = parts_->commit_group.emplace(rank, size, std::move(commits), *interrupt_);
     OnCaller& tracked = parts_->tracked.emplace(parts_->registry, std::move(run_on_caller));
+    const auto connect_local_group = [&]() -> Group& {
+      call_python([&] { parts_->local_group.emplace(rank, size, connect_local(), *interrupt_); });
+      return *parts_->local_group;
+    };
     const WithoutGil waiting;
-    parts_->engine.emplace(config_, mesh, step_group, commit_group, tracked);
+    parts_->engine.emplace(config_, mesh, step_group, commit_group, tracked,
+                           EngineServices{.connect_local_group = connect_local_group});
     engine().on_saved([this](const SaveStats& saved) { saves_.push_back(saved); });
   }
 
@@ -177,6 +182,7 @@ class Session {
     Registry registry;
     std::optional<PythonGroup> step_group;
     std::optional<PythonGroup> commit_group;
+    std::optional<PythonGroup> local_group;
     std::optional<OnCaller> tracked;
     std::optional<Engine> engine;
   };

@@ -82,7 +82,8 @@ class Checkpointer:
         finalizer: Any = weakref.finalize(self, worker.close_in_background)
         finalizer.atexit = False
         try:
-            arguments = ranks.rank, ranks.size, ranks.steps, ranks.commits, worker.run_on_caller, default_generators
+            channels = ranks.steps, ranks.commits, ranks.connect_local
+            arguments = ranks.rank, ranks.size, *channels, worker.run_on_caller, default_generators
             worker.call(lambda: session.open(*arguments))
         except Exception:
             worker.close()

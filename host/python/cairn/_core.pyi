@@ -111,6 +111,7 @@ class Session:
         size: int,
         steps: Channel | None,
         commits: Channel | None,
+        connect_local: Callable[[], Channel],
         run_on_caller: Callable[[Callable[[], None]], None],
         find_generators: Callable[[set[int]], dict[str, Generator]],
         /,

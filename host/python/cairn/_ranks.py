@@ -98,6 +98,8 @@ class Ranks:
         self.size: int = dist.get_world_size() if distributed else 1
         self.steps: Channel | None = None
         self.commits: Channel | None = None
+        self._local: Channel | None = None
+        self._timeout = timeout
         if self.size > 1:
             self._store = dist.distributed_c10d._get_default_store()
             self._key = f"cairn/{next(_checkpointers)}"
@@ -109,6 +111,11 @@ class Ranks:
                 )
             self.steps, self.commits = Channel(timeout), Channel(timeout)
 
+    def connect_local(self) -> Channel:
+        """Makes the channel of the streams that save to the hosts' own disks. It is collective."""
+        self._local = Channel(self._timeout)
+        return self._local
+
     def all_are_leaving(self) -> bool:
         """Whether the others ask this too, within moments. After a failure here, they may be waiting for this rank."""
         try:
@@ -117,11 +124,11 @@ class Ranks:
             return False
 
     def hang_up(self) -> None:
-        for channel in filter(None, (self.steps, self.commits)):
+        for channel in filter(None, (self.steps, self.commits, self._local)):
             channel.hang_up("this rank has left the run")
 
     def close(self) -> None:
-        for channel in filter(None, (self.steps, self.commits)):
+        for channel in filter(None, (self.steps, self.commits, self._local)):
             channel.close()
 
     def _call_roll(self, name: str, timeout: float) -> int:

@@ -44,6 +44,12 @@ enum class OnError : uint8_t {
   go_on  ///< it is logged, and the stream tries again when it is next due: "continue" in a config file
 };
 
+/// Has a stream save to the hosts' own disks, and not to the run folder.
+struct Local {
+  std::string dir{};   ///< empty for a stream that is not local; may use {host}, and what Config::dir may
+  int64_t copies = 2;  ///< how many hosts have each file
+};
+
 /// One series of checkpoints, in the run folder's subfolder `id`: a `[checkpoint.ID]` table.
 struct Stream {
   std::string id{};
@@ -61,6 +67,7 @@ struct Stream {
   bool share = true;  ///< a file that has not changed is shared with an earlier checkpoint, and not written again
   /// Promises that a weight which is frozen at two saves in a row has not changed, so that it is copied only once.
   bool frozen_is_constant = false;
+  Local local{};
 };
 
 enum class LoadMode : uint8_t { train, weights };

@@ -2,5 +2,5 @@
 #pragma once
 
 #define CAIRN_VERSION_MAJOR 1
-#define CAIRN_VERSION_MINOR 5
+#define CAIRN_VERSION_MINOR 6
 #define CAIRN_VERSION_PATCH 0

@@ -1,0 +1,17 @@
+#include "engine/lane.h"
+
+#include "group/stall_guard.h"
+
+namespace cairn {
+
+void Lane::read_draft(const Location& /*draft*/, const Manifest& /*manifest*/, const std::function<void()>& work) {
+  run_on_all_ranks(group, timeout_, [&](const Cancelled& /*cancelled*/) { work(); });
+}
+
+void Lane::use_repository_after_failure(const std::function<void()>& work) {
+  if (!group.leads()) return;
+  const StallGuard guard(timeout_);
+  work();
+}
+
+}  // namespace cairn

@@ -1,0 +1,56 @@
+#include "engine/passed_over.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "base/fail.h"
+#include "base/text.h"
+#include "policy/local_line.h"
+
+namespace cairn {
+
+void account_for_passed_over(const HostsRepository& hosts, const RunRecord& record, const Source& source,
+                             WarnOnce& warn_once) {
+  constexpr size_t kMostNamed = 8;
+  const bool resumes = source.type == Source::Type::newest;
+  std::vector<std::string> lost;
+  for (const Spread& one : hosts.holdings() | std::views::reverse) {
+    const std::string path = one.listed.path;
+    const auto warn = [&](const std::string& why) {
+      warn_once(path + one.commit, fmt::format("cannot resume from {}: {}", path, why));
+    };
+    if (!one.manifest) {
+      // Another host's manifest will do.
+      if (std::ranges::count(hosts.holdings(), one.listed.path, [](const Spread& any) { return any.listed.path; }) > 1)
+        continue;
+      warn(one.listed.damage);
+      lost.push_back(one.listed.short_name());
+      continue;
+    }
+    const Summary& summary = *one.listed.summary;
+    if (!is_on_current_branch(summary, record) ||
+        (resumes && summary.sequence <= source.checkpoint.summary->sequence)) {
+      continue;
+    }
+    if (!hosts.is_this_folders(one)) {
+      warn(fmt::format("it was saved for the run folder {}. Delete it from each host once that no longer needs it.",
+                       summary.folder.path));
+    } else if (!one.is_whole()) {
+      const std::vector<std::string> missing = one.missing_files();
+      warn(fmt::format("{} missing, with no sound copy on any host of this job: {}",
+                       missing.size() == 1 ? "1 file is" : count_of(missing.size(), "file") + " are",
+                       join_some(missing, kMostNamed)));
+      if (summary.lineage.id == record.lineage.id) lost.push_back(one.listed.short_name());
+    } else if (resumes) {
+      warn("the run has gone on without it");
+    }
+  }
+  if (resumes || lost.empty()) return;
+  fail(Kind::damaged,
+       "this job's hosts have only a part of {}, and the run has no durable checkpoint to fall back to. Cairn will not "
+       "start over by itself. Start the job on hosts that have the rest, or start over with resume.from = \"none\" and "
+       "run.overwrite = true.",
+       join_some(lost));
+}
+
+}  // namespace cairn

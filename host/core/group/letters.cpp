@@ -1,0 +1,55 @@
+#include "group/letters.h"
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+#include <tuple>
+
+namespace cairn {
+namespace {
+
+/// The ranks that a letter is from and for, and its text.
+using Envelope = std::tuple<int, int, std::string>;
+
+/// Sends `mail` to one rank, and gives what another has sent.
+std::string pass_mail(Group& group, std::string mail, int to, int from) {
+  const auto transfer = [](int peer, auto values) {
+    const std::span<std::byte> bytes = std::as_writable_bytes(values);
+    return bytes.empty() ? std::vector<Group::Transfer>() : std::vector<Group::Transfer>{{peer, bytes}};
+  };
+  std::array<uint64_t, 1> size{mail.size()};
+  std::array<uint64_t, 1> their_size{};
+  group.exchange(transfer(to, std::span(size)), transfer(from, std::span(their_size)));
+  std::string theirs(their_size[0], '\0');
+  group.exchange(transfer(to, std::span(mail)), transfer(from, std::span(theirs)));
+  return theirs;
+}
+
+}  // namespace
+
+std::vector<Letter> deliver_letters(Group& group, std::vector<Letter> outgoing) {
+  const int rank = group.rank();
+  const int size = group.size();
+  std::vector<Envelope> held;
+  held.reserve(outgoing.size());
+  for (Letter& letter : outgoing) held.emplace_back(rank, letter.peer, std::move(letter.text));
+
+  // A letter takes one hop for each bit that is set in the distance that it has to go.
+  for (int hop = 1; hop < size; hop *= 2) {
+    const auto stays = [&](const Envelope& one) { return (std::get<1>(one) - rank + size) % size / hop % 2 == 0; };
+    const auto leaving = std::ranges::stable_partition(held, stays);
+    std::string mail;
+    if (!leaving.empty()) nlohmann::json::to_cbor(std::vector(leaving.begin(), leaving.end()), mail);
+    held.erase(leaving.begin(), leaving.end());
+    mail = pass_mail(group, std::move(mail), (rank + hop) % size, (rank - hop + size) % size);
+    if (mail.empty()) continue;
+    for (const nlohmann::json& one : nlohmann::json::from_cbor(mail)) held.push_back(one.get<Envelope>());
+  }
+
+  std::vector<Letter> incoming;
+  incoming.reserve(held.size());
+  for (auto& [from, to, text] : held) incoming.push_back({from, std::move(text)});
+  return incoming;
+}
+
+}  // namespace cairn

@@ -1,0 +1,190 @@
+#include "store/remote_reads.h"
+
+#include <algorithm>
+#include <array>
+#include <nlohmann/json.hpp>
+#include <utility>
+
+#include "base/activity.h"
+#include "base/fail.h"
+#include "base/json.h"
+#include "group/all_ranks.h"
+#include "group/stall_guard.h"
+
+namespace cairn {
+namespace {
+
+/// However many ranks ask, one holds no more chunks than this for them, and as many again that it is sending.
+constexpr size_t kMostServed = 4;
+/// While no rank is reading, the pause between two rounds grows from the first of these to the second.
+constexpr double kShortestPause = 0.0005;
+constexpr double kLongestPause = 0.016;
+
+std::string text_of_letter(const Json& fields) {
+  std::string text;
+  Json::to_cbor(fields, text);
+  return text;
+}
+
+/// An exchange may name a peer only once, so a peer's second transfer goes in the second, and so on.
+void exchange_in_turns(Group& group, const std::vector<Group::Transfer>& sends,
+                       const std::vector<Group::Transfer>& receives) {
+  std::map<size_t, std::array<std::vector<Group::Transfer>, 2>> turns;
+  for (const size_t side : {0, 1}) {
+    std::map<int, size_t> count_of_peer;
+    for (const Group::Transfer& one : side == 0 ? sends : receives)
+      turns[count_of_peer[one.peer]++][side].push_back(one);
+  }
+  for (const auto& [turn, sides] : turns) group.exchange(sides[0], sides[1]);
+}
+
+}  // namespace
+
+void RemoteReads::serve_during(const std::function<void()>& work) {
+  if (group_.size() == 1) return work();
+  const auto set_working = [&](bool is_working) {
+    const std::scoped_lock lock(mutex_);
+    is_working_ = is_working;
+    if (is_working) closed_.reset();
+    changed_.notify_all();
+  };
+  set_working(true);
+  std::future<std::optional<Error>> rounds = std::async(std::launch::async, [&] {
+    std::optional<Error> lost_contact = failure_of([&] { take_part_in_rounds(); });
+    end_rounds(lost_contact.value_or(Error(Kind::failed, "the other hosts have stopped serving their files")));
+    return lost_contact;
+  });
+  try {
+    work();
+  } catch (...) {
+    set_working(false);
+    throw;
+  }
+  set_working(false);
+  if (const std::optional<Error> lost_contact = rounds.get()) throw Error(*lost_contact);
+}
+
+void RemoteReads::read(int rank, const Path& path, uint64_t offset, std::span<std::byte> bytes) {
+  while (!bytes.empty()) {
+    // With the start of its first page, a piece must fit in a chunk.
+    const size_t count = std::min<size_t>(bytes.size(), kChunkSize - (offset % kDirectAlignment));
+    read_piece(rank, path, offset, bytes.first(count));
+    offset += count;
+    bytes = bytes.subspan(count);
+  }
+}
+
+void RemoteReads::read_piece(int rank, const Path& path, uint64_t offset, std::span<std::byte> bytes) {
+  std::unique_lock lock(mutex_);
+  if (closed_) throw Error(*closed_);
+  Wanted wanted{bytes};
+  const uint64_t id = ++last_id_;
+  requests_.push_back({rank, text_of_letter({{"id", id}, {"read", {path.native(), offset, bytes.size()}}})});
+  wanted_[id] = &wanted;
+  changed_.notify_all();
+  changed_.wait(lock, [&] { return wanted.is_done; });
+  if (wanted.failure) throw Error(*wanted.failure);
+}
+
+void RemoteReads::take_part_in_rounds() {
+  for (double pause = kShortestPause;;) {
+    wait_for_news(pause);
+    std::unique_lock lock(mutex_);
+    std::vector<Letter> letters = std::exchange(requests_, {});
+    const std::list<Asked> answered = std::exchange(ready_, {});
+    std::array<uint64_t, 3> counts{is_working_, wanted_.size(), letters.size() + answered.size()};
+    start_disk_reads();
+    lock.unlock();
+
+    group_.sum(counts);
+    const auto [working, wanted, mail] = counts;
+    if (working == 0) return;
+    pause = wanted > 0 ? 0 : std::clamp(2 * pause, kShortestPause, kLongestPause);
+    if (mail == 0) continue;
+    deliver(std::move(letters), answered);
+    // A rank that waits for its turn is not stuck.
+    ++activity();
+  }
+}
+
+/// A round begins when every rank has come to it. So a rank waits here only if it may soon have something to send, and
+/// it does not wait for a read of its own while others are reading, which a pause of 0 says.
+void RemoteReads::wait_for_news(double idle_seconds) {
+  std::unique_lock lock(mutex_);
+  const auto has_news = [&] { return !requests_.empty() || !ready_.empty() || (reading_.empty() && !is_working_); };
+  changed_.wait_for(lock, std::chrono::duration<double>(reading_.empty() ? idle_seconds : kLongestPause), has_news);
+}
+
+void RemoteReads::deliver(std::vector<Letter> letters, const std::list<Asked>& answered) {
+  std::vector<Group::Transfer> sends;
+  for (const Asked& asked : answered) {
+    Json answer{{"id", asked.id}};
+    if (asked.failure) answer["failure"] = asked.failure->what();
+    if (!asked.failure) sends.push_back({asked.peer, asked.bytes});
+    letters.push_back({asked.peer, text_of_letter(answer)});
+  }
+  letters = deliver_letters(group_, std::move(letters));
+
+  std::vector<Group::Transfer> receives;
+  std::vector<uint64_t> done;
+  std::unique_lock lock(mutex_);
+  for (const auto& [peer, text] : letters) {
+    const Json letter = Json::from_cbor(text);
+    const uint64_t id = letter.at("id");
+    if (const auto read = letter.find("read"); read != letter.end()) {
+      waiting_.push_back({peer, id, read->at(0).get<std::string>(), read->at(1), read->at(2)});
+      continue;
+    }
+    Wanted& wanted = *wanted_.at(id);
+    if (letter.contains("failure")) wanted.failure.emplace(Kind::io, letter.at("failure").get<std::string>());
+    if (!wanted.failure) receives.push_back({peer, wanted.bytes});
+    done.push_back(id);
+  }
+  start_disk_reads();
+  lock.unlock();
+
+  exchange_in_turns(group_, sends, receives);
+  lock.lock();
+  for (const uint64_t id : done) wanted_.extract(id).mapped()->is_done = true;
+  changed_.notify_all();
+}
+
+/// With the lock held.
+void RemoteReads::start_disk_reads() {
+  while (!waiting_.empty() && reading_.size() + ready_.size() < kMostServed) {
+    const auto asked = waiting_.begin();
+    reading_.splice(reading_.end(), waiting_, asked);
+    disk_threads_.submit([this, asked] {
+      asked->failure = failure_of([&] { read_from_disk(*asked); });
+      const std::scoped_lock lock(mutex_);
+      ready_.splice(ready_.end(), reading_, asked);
+      changed_.notify_all();
+    });
+  }
+}
+
+void RemoteReads::read_from_disk(Asked& asked) const {
+  const uint64_t skipped = asked.offset % kDirectAlignment;
+  asked.buffer = borrow_chunk();
+  const std::span pages(asked.buffer->data(), round_up(skipped + asked.count, kDirectAlignment));
+  if (open_here_(asked.path)->read(asked.offset - skipped, pages) < skipped + asked.count) {
+    fail(Kind::io, "rank {}'s copy of {} is cut short", group_.rank(), asked.path.string());
+  }
+  asked.bytes = pages.subspan(skipped, asked.count);
+}
+
+void RemoteReads::end_rounds(const Error& reason) {
+  std::unique_lock lock(mutex_);
+  closed_ = reason;
+  for (const auto& [id, wanted] : std::exchange(wanted_, {})) *wanted = {.is_done = true, .failure = reason};
+  changed_.notify_all();
+  if (!reading_.empty()) {
+    const StallGuard guard(timeout_);
+    changed_.wait(lock, [&] { return reading_.empty(); });
+  }
+  requests_.clear();
+  waiting_.clear();
+  ready_.clear();
+}
+
+}  // namespace cairn

@@ -1,0 +1,102 @@
+#include "store/spread_store.h"
+
+#include <algorithm>
+#include <set>
+
+#include "base/fail.h"
+
+namespace cairn {
+namespace {
+
+class FileOnOtherHost final : public File {
+ public:
+  FileOnOtherHost(RemoteReads& remote, Path path, SpreadStore::FileElsewhere file)
+      : remote_(remote), path_(std::move(path)), file_(file) {}
+
+  size_t read(uint64_t offset, std::span<std::byte> bytes) override {
+    const size_t count = std::min<uint64_t>(bytes.size(), file_.size - std::min(offset, file_.size));
+    remote_.read(file_.rank, path_, offset, bytes.first(count));
+    return count;
+  }
+
+  void write(uint64_t /*offset*/, std::span<const std::byte> /*bytes*/) override { refuse(); }
+  void reserve(uint64_t /*size*/) override { refuse(); }
+  void truncate(uint64_t /*size*/) override { refuse(); }
+  void sync() override { refuse(); }
+
+ private:
+  [[noreturn]] void refuse() const { fail(Kind::io, "{} is open only for reading", path_.string()); }
+
+  RemoteReads& remote_;
+  Path path_;
+  SpreadStore::FileElsewhere file_;
+};
+
+/// What follows `folder` in `path`, which must lie within that.
+std::string rest_after(const Path& folder, const Path& path) {
+  return path == folder ? "" : path.lexically_relative(folder).string();
+}
+
+std::string as_prefix(const std::string& folder_name) { return folder_name.empty() ? "" : folder_name + "/"; }
+
+}  // namespace
+
+SpreadStore::SpreadStore(Store& disk, Group& group, double timeout)
+    : disk_(disk),
+      remote_(group, timeout, [this](const Path& path) { return disk_.open(here(path), Access::direct); }) {}
+
+void SpreadStore::show(const Path& folder, FilesElsewhere files) {
+  shown_ = folder;
+  elsewhere_ = std::move(files);
+  texts_.emplace();
+}
+
+Path SpreadStore::here(const Path& path) const {
+  const Path normal = normal_path(path);
+  for (const auto& [root, root_here] : roots_) {
+    if (lies_within(normal, root)) return normal_path(root_here / rest_after(root, normal));
+  }
+  return path;
+}
+
+std::optional<std::string> SpreadStore::name_within_shown(const Path& path) const {
+  if (shown_.empty()) return std::nullopt;
+  const Path normal = normal_path(path);
+  return lies_within(normal, shown_) ? std::optional(rest_after(shown_, normal)) : std::nullopt;
+}
+
+std::unique_ptr<File> SpreadStore::open(const Path& path, Access access) {
+  if (const std::optional<std::string> name = name_within_shown(path)) {
+    const auto file = elsewhere_.find(*name);
+    if (file != elsewhere_.end()) return std::make_unique<FileOnOtherHost>(remote_, path, file->second);
+    if (exists(*texts_, path)) return texts_->open(path, access);
+  }
+  return disk_.open(here(path), access);
+}
+
+Store::Status SpreadStore::status(const Path& path, Links links) {
+  if (const std::optional<std::string> name = name_within_shown(path)) {
+    if (const auto file = elsewhere_.find(*name); file != elsewhere_.end()) return {Type::file, file->second.size};
+    const auto next = elsewhere_.lower_bound(as_prefix(*name));
+    if (next != elsewhere_.end() && next->first.starts_with(as_prefix(*name))) return {Type::folder};
+    if (const Status text = texts_->status(path, links); text.type != Type::none) return text;
+  }
+  return disk_.status(here(path), links);
+}
+
+std::vector<std::string> SpreadStore::list(const Path& folder) {
+  const std::optional<std::string> name = name_within_shown(folder);
+  if (!name) return disk_.list(here(folder));
+  std::set<std::string> names;
+  const auto add = [&](const std::vector<std::string>& more) { names.insert(more.begin(), more.end()); };
+  if (is_folder(disk_, here(folder))) add(disk_.list(here(folder)));
+  add(texts_->list(normal_path(folder)));
+  const std::string prefix = as_prefix(*name);
+  for (auto file = elsewhere_.lower_bound(prefix); file != elsewhere_.end() && file->first.starts_with(prefix);
+       ++file) {
+    names.insert(file->first.substr(prefix.size(), file->first.find('/', prefix.size()) - prefix.size()));
+  }
+  return {names.begin(), names.end()};
+}
+
+}  // namespace cairn
