@@ -14,7 +14,8 @@ function(cairn_add_test name)
 endfunction()
 
 foreach(folder IN ITEMS
-    support layers plugin_api plugins conformance policy core abi golden repository bucket faults operator input fuzz)
+    support layers plugin_api plugins conformance policy core local abi golden repository bucket faults operator input
+    fuzz)
   add_subdirectory(${folder})
 endforeach()
 

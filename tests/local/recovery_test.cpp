@@ -1,0 +1,191 @@
+// Resuming from what the hosts hold, when some are lost and some copies are damaged.
+#include "conformance/faulty_file_system.h"
+#include "core/read_counter.h"
+#include "local/hosts.h"
+
+namespace cairn::test {
+namespace {
+
+using namespace testing;
+
+class RecoveryTest : public HostsTest {
+ protected:
+  /// The name of a file that holds tensors, and two hosts that have it.
+  std::pair<std::string, Hosts> tensor_file_of(const std::string& checkpoint) {
+    for (const auto& file : holders_of(checkpoint, {"a", "b", "c"})) {
+      if (file.first.ends_with(".safetensors")) return file;
+    }
+    throw std::runtime_error("the checkpoint has no tensors");
+  }
+};
+
+TEST_F(RecoveryTest, EachFileLiesOnTwoHostsAndEveryHostHasTheManifest) {
+  train_to({"a", "a", "b", "c"}, 7);
+  for (const char* host : {"a", "b", "c"}) {
+    EXPECT_THAT(names_in(stream_on(host)), ElementsAre("latest", "step-4", "step-6"));
+    EXPECT_EQ(read_file(stream_on(host) / "step-6/cairn.json"), read_file(stream_on("a") / "step-6/cairn.json"));
+  }
+  EXPECT_THAT(holders_of("step-6", {"a", "b", "c"}), AllOf(SizeIs(Ge(8)), Each(Pair(_, SizeIs(2)))));
+  EXPECT_FALSE(std::filesystem::exists(folder_ / "run/fast"));
+}
+
+TEST_F(RecoveryTest, HostsMayComeBackInAnyOrderAndNumberWithEitherPlugin) {
+  for (const char* plugin : {"zero_sharded", "ddp_full"}) {
+    std::filesystem::remove_all(config_.dir);
+    fast().plugin = plugin;
+    train_to({"a", "b", "c"}, 14);
+    EXPECT_EQ(train_to({"c", "a", "a", "b", "new"}, 16), "fast/step-14");
+    wipe("a");
+    EXPECT_EQ(train_to({"new", "b", "c"}, 18), "fast/step-16");
+    EXPECT_EQ(resumed({"c", "b"}), "fast/step-18");
+    wipe("new");
+  }
+}
+
+TEST_F(RecoveryTest, FilesOfSeveralChunksArriveWhole) {
+  elements_ = 5'000'001;
+  fast().plugin = "ddp_full";
+  train_to({"a", "b"}, 2);
+  wipe("a");
+  EXPECT_EQ(resumed({"a", "b"}), "fast/step-2");
+  wipe("b");
+  EXPECT_EQ(resumed({"b", "a"}), "fast/step-2");
+}
+
+TEST_F(RecoveryTest, CompressedStateIsFetchedToo) {
+  fast().options["compression"] = "planes";
+  train_to({"a", "b", "c"}, 2);
+  EXPECT_EQ(resumed({"new", "c", "b", "b"}), "fast/step-2");
+}
+
+TEST_F(RecoveryTest, OneHostWithOneCopyNeedsNoOtherRank) {
+  fast().local.copies = 1;
+  train_to({"a"}, 4);
+  EXPECT_EQ(resumed({"a", "a"}), "fast/step-4");
+}
+
+TEST_F(RecoveryTest, OfTwoCheckpointsOfOneStepTheLocalOneIsTaken) {
+  fast().priority = -1;
+  train_to({"a", "b"}, 10);
+  ReadCounter disk;
+  disks_ = {{"a", &disk}, {"b", &disk}};
+  EXPECT_EQ(resumed({"a", "b"}), "fast/step-10");
+  EXPECT_EQ(disk.bytes("durable/step-10/default"), 0);
+}
+
+TEST_F(RecoveryTest, LostCopiesAreMadeAgainWithoutAnyFurtherSave) {
+  train_to({"a", "b", "c"}, 4);
+  for (const char* lost : {"a", "b", "c", "a"}) {
+    wipe(lost);
+    EXPECT_EQ(resumed({"a", "b", "c"}), "fast/step-4") << lost;
+    EXPECT_THAT(take_log(), HasSubstr("made the lost copies of"));
+    for (const char* name : {"step-2", "step-4"}) {
+      EXPECT_THAT(holders_of(name, {"a", "b", "c"}), Each(Pair(_, SizeIs(2))));
+    }
+  }
+  resumed({"a", "b", "c"});
+  EXPECT_THAT(take_log(), Not(HasSubstr("lost copies")));
+}
+
+TEST_F(RecoveryTest, WithTooMuchGoneItNamesTheMissingFilesAndFallsBackToTheDurableStream) {
+  train_to({"a", "b", "c"}, 14);
+  const auto [file, holders] = tensor_file_of("step-14");
+  for (const std::string& host : holders) wipe(host);
+  EXPECT_EQ(train_to({"a", "b", "c"}, 12), "durable/step-10");
+  EXPECT_THAT(take_log(), AllOf(ContainsRegex("cannot resume from [^\n]*step-14: [^\n]* missing"), HasSubstr(file)));
+  for (const char* host : {"a", "b", "c"}) {
+    EXPECT_THAT(checkpoints_in(stream_on(host)), ElementsAre("step-10", "step-12.v2"));
+  }
+}
+
+TEST_F(RecoveryTest, ItFallsBackToAnOlderLocalCheckpoint) {
+  train_to({"a", "b", "c"}, 14);
+  const auto [file, holders] = tensor_file_of("step-14");
+  for (const std::string& host : holders) std::filesystem::remove(stream_on(host) / "step-14" / file);
+  EXPECT_EQ(resumed({"a", "b", "c"}), "fast/step-12");
+  EXPECT_THAT(take_log(), HasSubstr("1 file is missing"));
+}
+
+TEST_F(RecoveryTest, WithNothingToFallBackToItWaitsForTheHostsOrForTheWordToStartOver) {
+  train_to({"a", "b", "c"}, 4);
+  EXPECT_THAT(error_of({"x", "y", "c"}, &HostsJob::resume), AllOf(HasSubstr("fast/step-4"), HasSubstr("start over")));
+  EXPECT_EQ(resumed({"x", "b", "c"}), "fast/step-4");
+
+  config_.resume.from = "none";
+  config_.overwrite = true;
+  EXPECT_EQ(resumed({"y", "c"}), "");
+}
+
+TEST_F(RecoveryTest, ADamagedCopyIsGivenUpForASoundOneAndMadeAgain) {
+  train_to({"a", "b", "c"}, 4);
+  const auto [file, holders] = tensor_file_of("step-4");
+  const Path damaged = stream_on(holders[0]) / "step-4" / file;
+  const std::string sound = read_file(damaged);
+  flip_byte(damaged, sound.size() - 1);
+  // Every rank on that host reads its own copy, and one of them needs this file.
+  EXPECT_EQ(resumed({holders[0], holders[0], "a", "b", "c"}), "fast/step-4");
+  EXPECT_THAT(take_log(), HasSubstr("is damaged or cannot be read"));
+  const Hosts now = holders_of("step-4", {"a", "b", "c"}).at(file);
+  EXPECT_THAT(now, SizeIs(2));
+  for (const std::string& host : now) EXPECT_EQ(read_file(stream_on(host) / "step-4" / file), sound);
+}
+
+TEST_F(RecoveryTest, AFileWithNoSoundCopyIsNeverLoaded) {
+  train_to({"a", "b", "c"}, 4);
+  const auto [file, holders] = tensor_file_of("step-4");
+  for (const std::string& host : holders) flip_byte(stream_on(host) / "step-4" / file, 200);
+  EXPECT_EQ(resumed({"a", "b", "c"}), "fast/step-2");
+  EXPECT_THAT(take_log(), ContainsRegex("cannot resume from [^\n]*step-4[^\n]*" + file));
+}
+
+TEST_F(RecoveryTest, AnotherHostsManifestStandsInForADamagedOne) {
+  fast().local.copies = 1;
+  train_to({"a", "b"}, 4);
+  write_file(stream_on("a") / "step-4/cairn.json", "{}");
+  EXPECT_EQ(resumed({"a", "b"}), "fast/step-4");
+  EXPECT_EQ(read_file(stream_on("a") / "step-4/cairn.json"), read_file(stream_on("b") / "step-4/cairn.json"));
+}
+
+TEST_F(RecoveryTest, ADiskThatCannotReadItsTensorsIsReadAround) {
+  train_to({"a", "b"}, 4);
+  FaultyFileSystem failing([](std::string_view operation, const Path& path) {
+    if (operation == "read" && path.extension() == ".safetensors") throw Error(Error::Kind::io, "Input/output error");
+  });
+  disks_["a"] = &failing;
+  EXPECT_EQ(resumed({"a", "b"}), "fast/step-4");
+}
+
+TEST_F(RecoveryTest, ACopyThatArrivesDamagedFailsTheSave) {
+  FaultyFileSystem rotting([](std::string_view operation, const Path& path) {
+    if (operation == "sync" && path.extension() == ".safetensors")
+      flip_byte(path, std::filesystem::file_size(path) / 2);
+  });
+  disks_["a"] = &rotting;
+  const auto save = [](HostsJob& job) {
+    job.resume();
+    job.engine.save("fast");
+  };
+  EXPECT_THAT(error_of({"a", "b"}, save), HasSubstr("arrived damaged"));
+  for (const char* host : {"a", "b"}) EXPECT_THAT(names_in(stream_on(host)), IsEmpty());
+}
+
+TEST_F(RecoveryTest, AFileThatHasNotChangedIsNotSentAgain) {
+  elements_ = 600'000;
+  with_frozen_model_ = true;
+  train_to({"a", "b"}, 8);
+  int frozen_files = 0;
+  for (const auto& [name, holders] : holders_of("step-8", {"a", "b"})) {
+    if (!name.starts_with("frozen/") || !name.ends_with(".safetensors")) continue;
+    const auto is_shared = [&](const std::string& host) {
+      return std::filesystem::equivalent(stream_on(host) / "step-6" / name, stream_on(host) / "step-8" / name);
+    };
+    // The host that wrote it keeps neighbours apart.
+    EXPECT_EQ(std::ranges::count_if(holders, is_shared), 1) << name;
+    ++frozen_files;
+  }
+  EXPECT_GT(frozen_files, 0);
+  EXPECT_EQ(resumed({"b", "new"}), "fast/step-8");
+}
+
+}  // namespace
+}  // namespace cairn::test
