@@ -29,7 +29,7 @@ REPEAT_FAILURES = { grep -aE -A2 '^(E  |FAILED)|: Failure$$' build/Testing/Tempo
 
 .PHONY: build demo install package test test-hub test-faults test-bucket-faults test-servers test-operator \
   test-fetch-content test-large-files wheel test-wheel \
-  build-cuda test-gpu gpu-kit test-cluster soak sanitize sanitize-quick fuzz \
+  build-cuda test-gpu gpu-kit test-cluster soak soak-hosts sanitize sanitize-quick fuzz \
   bench bench-scale bench-compression lint format toolchain configure clean
 
 build: configure
@@ -116,11 +116,15 @@ CLUSTER_TESTS = CAIRN_SOAK=1 build/tests/bin/cluster_test
 
 test-cluster: configure
 	cmake --build build -j $(JOBS) --target cluster_test
-	$(CLUSTER_TESTS) --gtest_filter='-*KillTest*'
+	$(CLUSTER_TESTS) --gtest_filter='-*KillTest*:WipeTest*'
 
 soak: configure
 	cmake --build build -j $(JOBS) --target cluster_test
 	$(CLUSTER_TESTS) --gtest_filter='*KillTest*'
+
+soak-hosts: configure
+	cmake --build build -j $(JOBS) --target cluster_test
+	CAIRN_KILLS=$(or $(KILLS),200) $(CLUSTER_TESTS) --gtest_filter='WipeTest*'
 
 sanitize sanitize-quick: toolchain
 	for sanitizer in $(SANITIZERS); do \

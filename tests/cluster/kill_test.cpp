@@ -2,9 +2,9 @@
 #include <csignal>
 #include <iostream>
 #include <random>
-#include <regex>
 #include <thread>
 
+#include "cluster/highest_after.h"
 #include "cluster/soak.h"
 #include "end_to_end/fixture.h"
 
@@ -14,16 +14,6 @@ namespace {
 const std::vector<std::string> kStreams{"state", "whole", "export"};
 /// A step at which they all save.
 constexpr int64_t kCommonStep = 6;
-
-/// The highest number that follows `before` in the log, or 0.
-int64_t highest_after(const std::string& before, const std::string& log) {
-  const std::regex pattern(before + "([0-9]+)");
-  int64_t highest = 0;
-  for (std::sregex_iterator match(log.begin(), log.end(), pattern), end; match != end; ++match) {
-    highest = std::max<int64_t>(highest, std::stoll((*match)[1]));
-  }
-  return highest;
-}
 
 /// The parameter is the seed, which also picks the layout and the way to save.
 class KillTest : public TrainingTest, public testing::WithParamInterface<int> {

@@ -10,15 +10,19 @@
 
 namespace cairn::test {
 
-/// Two hosts, as network namespaces that one cable joins to each other and to nothing else.
+/// Hosts, as network namespaces that a switch joins to each other and to nothing else.
 class Network {
  public:
   static constexpr const char* kInterface = "cable";
 
-  Network() {
-    for (const int host : {0, 1}) ip({"netns", "add", name(host)});
-    ip({"-n", name(0), "link", "add", kInterface, "type", "veth", "peer", "name", kInterface, "netns", name(1)});
-    for (const int host : {0, 1}) {
+  explicit Network(int hosts = 2) : hosts_(hosts) {
+    ip({"netns", "add", switch_});
+    ip({"-n", switch_, "link", "add", "switch", "up", "type", "bridge"});
+    for (int host = 0; host < hosts_; ++host) {
+      const std::string port = "port" + std::to_string(host);
+      ip({"netns", "add", name(host)});
+      ip({"-n", name(host), "link", "add", kInterface, "type", "veth", "peer", "name", port, "netns", switch_});
+      ip({"-n", switch_, "link", "set", port, "master", "switch", "up"});
       ip({"-n", name(host), "address", "add", address(host) + "/24", "dev", kInterface});
       ip({"-n", name(host), "link", "set", "lo", "up"});
       connect(host, true);
@@ -28,10 +32,11 @@ class Network {
   Network& operator=(const Network&) = delete;
   // NOLINTNEXTLINE(bugprone-exception-escape): only if no process can be started
   ~Network() {
-    for (const int host : {0, 1}) {
+    for (int host = 0; host < hosts_; ++host) {
       kill_all_on(host);
       run({"ip", "netns", "delete", name(host)});
     }
+    run({"ip", "netns", "delete", switch_});
   }
 
   /// Empty if all has gone well.
@@ -56,7 +61,9 @@ class Network {
     if (outcome.status != 0) problem_ = "ip: " + outcome.err;
   }
 
+  int hosts_;
   std::string prefix_ = "cairn-test-" + std::to_string(getpid()) + "-";
+  std::string switch_ = prefix_ + "switch";
   std::string problem_;
 };
 

@@ -11,11 +11,15 @@ namespace {
 class SlurmScriptTest : public TrainingTest {
  protected:
   Process submit(const Command& arguments) const {
+    return sbatch(Command{"run.toml", "--set", "run.dir=a run"} + arguments);
+  }
+
+  Process sbatch(const Command& arguments) const {
     const StoreListener store;
     const std::string path = CAIRN_SOURCE_DIR "/tests/cluster/stand_ins:" CAIRN_BUILD_DIR "/bin:";
     const Command job{"PATH=" + path + std::getenv("PATH"), "SLURM_JOB_ID=42", "SLURM_JOB_NODELIST=here",
                       "SLURM_NTASKS=2"};
-    const Command script{CAIRN_SOURCE_DIR "/configs/slurm.sbatch", "run.toml", "--set", "run.dir=a run"};
+    const Command script{CAIRN_SOURCE_DIR "/configs/slurm.sbatch"};
     return Process(Command{"env"} + store.variables() + job + script + arguments, folder_.path());
   }
 
@@ -44,6 +48,19 @@ TEST_F(SlurmScriptTest, SavesButDoesNotRequeueAJobThatIsCancelled) {
   kill(job.pid(), SIGTERM);
   signal_tasks(job, SIGTERM);
   EXPECT_THAT(job.wait(), testing::AllOf(ExitsWith(75), Logs("saved "), testing::Not(Logs("requeue"))));
+}
+
+TEST_F(SlurmScriptTest, RunsTheExampleOfLocalDisksIfItIsGivenNoConfig) {
+  std::filesystem::copy(CAIRN_SOURCE_DIR "/configs", folder_ / "configs");
+  // As its comment asks, and so that the test writes only to its own folder.
+  const std::filesystem::path example = folder_ / "configs/local_disks.toml";
+  std::string config = read_file(example);
+  const std::string disk = "/var/tmp/cairn-{user}";
+  write_file(example, config.replace(config.find(disk), disk.size(), "scratch"));
+  EXPECT_THAT(sbatch({}).wait(),
+              testing::AllOf(Succeeds(), Logs("scratch/node0/"), Logs("/fast/step-5 "), testing::Not(Logs("warning"))));
+  EXPECT_THAT(checkpoints("runs/local_disks/durable"), testing::ElementsAre("step-30", "step-60"));
+  EXPECT_THAT(names_in(folder_ / "scratch/node1"), testing::IsEmpty());
 }
 
 TEST_F(SlurmScriptTest, DoesNotRequeueAFailure) {
