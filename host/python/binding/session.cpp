@@ -227,7 +227,8 @@ void bind_session(nb::module_& module) {
       .def("is_overlapping", &Session::is_overlapping)
       .def("try_before_update", &Session::try_before_update)
       .def("take_saves", &Session::take_saves)
-      .def("open", &Session::open, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg())
+      .def("open", &Session::open, nb::arg(), nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg(), nb::arg(),
+           nb::arg())
       .def("close", &Session::close)
       .def("resume", &Session::resume)
       .def("load_weights", &Session::load_weights)
