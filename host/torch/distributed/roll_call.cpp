@@ -1,14 +1,11 @@
 #include "distributed/roll_call.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
-#include <climits>
 #include <map>
 #include <sstream>
 #include <torch/csrc/distributed/c10d/PrefixStore.hpp>
 
+#include "base/environment.h"
 #include "base/text.h"
 #include "distributed/store_calls.h"
 
@@ -17,12 +14,6 @@ namespace {
 
 constexpr size_t kNoGroup = SIZE_MAX;
 constexpr std::string_view kSilent = "has died, is stopped or cannot be reached";
-
-std::string host_name() {
-  std::array<char, HOST_NAME_MAX + 1> name{};
-  gethostname(name.data(), HOST_NAME_MAX);
-  return name.data();
-}
 
 std::string key_of(std::string_view topic, int rank) { return fmt::format("{}/{}", topic, rank); }
 
