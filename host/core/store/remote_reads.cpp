@@ -17,8 +17,8 @@ namespace {
 /// However many ranks ask, one holds no more chunks than this for them, and as many again that it is sending.
 constexpr size_t kMostServed = 4;
 /// While no rank is reading, the pause between two rounds grows from the first of these to the second.
-constexpr double kShortestPause = 0.0005;
-constexpr double kLongestPause = 0.016;
+constexpr double kShortestRest = 0.0005;
+constexpr double kLongestRest = 0.016;
 
 std::string text_of_letter(const Json& fields) {
   std::string text;
@@ -87,7 +87,7 @@ void RemoteReads::read_piece(int rank, const Path& path, uint64_t offset, std::s
 }
 
 void RemoteReads::take_part_in_rounds() {
-  for (double pause = kShortestPause;;) {
+  for (double pause = kShortestRest;;) {
     wait_for_news(pause);
     std::unique_lock lock(mutex_);
     std::vector<Letter> letters = std::exchange(requests_, {});
@@ -99,7 +99,7 @@ void RemoteReads::take_part_in_rounds() {
     group_.sum(counts);
     const auto [working, wanted, mail] = counts;
     if (working == 0) return;
-    pause = wanted > 0 ? 0 : std::clamp(2 * pause, kShortestPause, kLongestPause);
+    pause = wanted > 0 ? 0 : std::clamp(2 * pause, kShortestRest, kLongestRest);
     if (mail == 0) continue;
     deliver(std::move(letters), answered);
     // A rank that waits for its turn is not stuck.
@@ -112,7 +112,7 @@ void RemoteReads::take_part_in_rounds() {
 void RemoteReads::wait_for_news(double idle_seconds) {
   std::unique_lock lock(mutex_);
   const auto has_news = [&] { return !requests_.empty() || !ready_.empty() || (reading_.empty() && !is_working_); };
-  changed_.wait_for(lock, std::chrono::duration<double>(reading_.empty() ? idle_seconds : kLongestPause), has_news);
+  changed_.wait_for(lock, std::chrono::duration<double>(reading_.empty() ? idle_seconds : kLongestRest), has_news);
 }
 
 void RemoteReads::deliver(std::vector<Letter> letters, const std::list<Asked>& answered) {
