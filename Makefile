@@ -29,7 +29,8 @@ REPEAT_FAILURES = { grep -aE -A2 '^(E  |FAILED)|: Failure$$' build/Testing/Tempo
 
 .PHONY: build demo install package test test-hub test-faults test-bucket-faults test-servers test-operator \
   test-fetch-content test-large-files wheel test-wheel \
-  build-cuda test-gpu gpu-kit test-cluster soak soak-hosts sanitize sanitize-quick fuzz \
+  build-cuda test-gpu gpu-kit test-cluster soak soak-hosts \
+  build-sanitize build-sanitize-quick sanitize sanitize-quick fuzz \
   bench bench-scale bench-compression lint format toolchain configure clean
 
 build: configure
@@ -62,8 +63,9 @@ test: configure
 test-fetch-content: configure
 	ctest --test-dir build --output-on-failure --no-tests=error --label-regex rebuild
 
-test-large-files: build
-	CAIRN_LARGE_FILES=1 python -B -m pytest tests/interop/test_torch_files_large.py
+test-large-files: configure
+	cmake --build build -j $(JOBS) --target cairn_cli print_logits
+	CAIRN_LARGE_FILES=1 python -B -m pytest tests/interop/test_torch_files_large.py tests/interop/test_hub_bucket.py
 
 test-hub: configure
 	cmake --build build -j $(JOBS)
@@ -126,12 +128,16 @@ soak-hosts: configure
 	cmake --build build -j $(JOBS) --target cluster_test
 	CAIRN_KILLS=$(or $(KILLS),200) $(CLUSTER_TESTS) --gtest_filter='WipeTest*'
 
-sanitize sanitize-quick: toolchain
+build-sanitize build-sanitize-quick: toolchain
 	for sanitizer in $(SANITIZERS); do \
-	  preset=$$sanitizer$(@:sanitize%=%) && \
 	  cmake --preset $$sanitizer --log-level=ERROR >/dev/null && \
-	  cmake --build --preset $$preset -j $(JOBS) && \
-	  ctest --preset $$preset -j $(JOBS) -E "$$(grep -v '^#' tests/not_sanitized.txt | paste -sd'|')" || exit; \
+	  cmake --build --preset $$sanitizer$(@:build-sanitize%=%) -j $(JOBS) || exit; \
+	done
+
+sanitize sanitize-quick: %: build-%
+	for sanitizer in $(SANITIZERS); do \
+	  ctest --preset $$sanitizer$(@:sanitize%=%) -j $(JOBS) \
+	    -E "$$(grep -v '^#' tests/not_sanitized.txt | paste -sd'|')" || exit; \
 	done
 
 fuzz: toolchain
@@ -170,7 +176,7 @@ format: toolchain
 	ruff format
 
 # The tools that these need come only from conda-forge.
-test-bucket-faults test-servers test-wheel sanitize sanitize-quick fuzz bench lint format: \
+test-bucket-faults test-servers test-wheel build-sanitize build-sanitize-quick fuzz bench lint format: \
   ENVIRONMENT = packaging/environment.yml
 
 toolchain:

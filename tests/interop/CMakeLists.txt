@@ -8,7 +8,9 @@ cairn_use_torch(write_torch_archives)
 # Importing PyTorch and transformers takes longer than most of these tests, so they share a process.
 set(pytest Python3::Interpreter -B -m pytest "${CMAKE_CURRENT_SOURCE_DIR}")
 add_test(NAME interop COMMAND ${pytest} -m "not hub")
-add_test(NAME interop_hub COMMAND ${pytest} -m hub --capture=no)
+# `make test-large-files` runs the one that moves gigabytes. tests/bucket/test_training.py has it with a small model.
+add_test(NAME interop_hub
+  COMMAND ${pytest} -m hub --capture=no "--ignore=${CMAKE_CURRENT_SOURCE_DIR}/test_hub_bucket.py")
 set_tests_properties(interop interop_hub PROPERTIES
   ENVIRONMENT "CAIRN_BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_BINARY_DIR}/python"
   TIMEOUT 900)
