@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Trains under Slurm, and goes back into the queue when it is preempted or runs out of time:
 #
-#     sbatch configs/slurm.sbatch run.toml [--set KEY=VALUE]...
+#     sbatch configs/slurm.sbatch [run.toml [--set KEY=VALUE]...]
 #
 # Each start resumes from the newest checkpoint. `cairn` must be on the PATH. See docs/clusters.md.
+# With no config it runs configs/local_disks.toml, which saves to the nodes' own disks between its durable checkpoints.
 #
 #SBATCH --job-name=cairn
 #SBATCH --nodes=2
@@ -15,6 +16,7 @@
 # Warns the ranks, not this script, 300 s before the time limit. Allow for a step and a save.
 #SBATCH --signal=USR1@300
 set -u
+(($# > 0)) || set -- configs/local_disks.toml
 
 MASTER_ADDR=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | head -n 1)
 export MASTER_ADDR MASTER_PORT=${MASTER_PORT:-$((20000 + SLURM_JOB_ID % 10000))}

@@ -27,7 +27,8 @@ TEST_P(ShippedConfigTest, LearnsByItsOwnInstructionsFromACopyOfTheFolder) {
   EXPECT_LT(losses.back(), 0.75 * losses.front());
 }
 
-INSTANTIATE_TEST_SUITE_P(Each, ShippedConfigTest, testing::Values("ddp_full", "zero_sharded", "hf_export"),
+INSTANTIATE_TEST_SUITE_P(Each, ShippedConfigTest,
+                         testing::Values("ddp_full", "zero_sharded", "hf_export", "local_disks"),
                          [](const testing::TestParamInfo<std::string>& info) { return info.param; });
 
 TEST(ShippedConfigsTest, AreAllRunBySomeTest) {
@@ -35,7 +36,7 @@ TEST(ShippedConfigsTest, AreAllRunBySomeTest) {
   std::erase_if(names, [](const std::string& name) { return !name.ends_with(".toml"); });
   // finetune.toml needs the Hub, and is run by tests/interop/test_hub.py.
   EXPECT_THAT(names, testing::ElementsAre("ddp_full.toml", "demo.toml", "finetune.toml", "hf_export.toml",
-                                          "zero_sharded.toml"));
+                                          "local_disks.toml", "zero_sharded.toml"));
 }
 
 using DemoTest = TrainingTest;
