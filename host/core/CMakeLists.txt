@@ -124,11 +124,14 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   repository/hosts/holdings.cpp
   repository/hosts/host_folder.cpp
   repository/hosts/hosts_repository.cpp
+  repository/hosts/inventory.cpp
   repository/hosts/orders.cpp
   repository/hosts/part_commit.cpp
+  repository/hosts/upkeep.cpp
   repository/layout.cpp
   repository/listing.cpp
   repository/memory/memory_repository.cpp
+  repository/parts.cpp
   repository/places.cpp
   repository/resolve.cpp
   repository/split_repository.cpp

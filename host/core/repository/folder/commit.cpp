@@ -11,7 +11,7 @@ namespace {
 
 /// Renames within a folder, and syncs that. A rename can fail and yet have happened, as it has when only the sync
 /// fails. Left so, it would seem durable, and a second sync would prove nothing. So `to` then moves on to `fallback`.
-void rename_durably(FileSystem& disk, const Path& from, const Path& to, const Path& fallback) {
+void rename_or_move_on(FileSystem& disk, const Path& from, const Path& to, const Path& fallback) {
   try {
     disk.rename(from, to);
     disk.sync_folder(to.parent_path());
@@ -23,14 +23,14 @@ void rename_durably(FileSystem& disk, const Path& from, const Path& to, const Pa
   }
 }
 
-void rename_durably(FileSystem& disk, const Path& from, const Path& to) { rename_durably(disk, from, to, from); }
-
 void delete_replaced(FileSystem& disk, const Path& destination) {
   move_users_files(disk, replaced_path(destination), destination);
   discard(disk, replaced_path(destination));
 }
 
 }  // namespace
+
+void rename_durably(FileSystem& disk, const Path& from, const Path& to) { rename_or_move_on(disk, from, to, from); }
 
 void commit_folder(FileSystem& disk, const Path& staging, Manifest& manifest, const Path& destination) {
   // 1. Make the staging folder a whole, durable checkpoint under its hidden name.
@@ -48,7 +48,7 @@ void commit_folder(FileSystem& disk, const Path& staging, Manifest& manifest, co
   // while a power cut could still bring it back as a checkpoint.
   const Path trash = trash_path(destination.parent_path());
   try {
-    rename_durably(disk, staging, destination, trash);
+    rename_or_move_on(disk, staging, destination, trash);
   } catch (const Error&) {
     try_to("undo a commit", [&] {
       recover_replacement(disk, destination);

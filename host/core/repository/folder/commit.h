@@ -7,6 +7,9 @@
 
 namespace cairn {
 
+/// Renames within a folder, and syncs that. After a failure it takes the rename back, which would else seem durable.
+void rename_durably(FileSystem& disk, const Path& from, const Path& to);
+
 /// Turns a staging folder, whose files are durable, into the checkpoint `destination`, in place of any that is there.
 /// Finishes the manifest. A failure leaves what was there.
 void commit_folder(FileSystem& disk, const Path& staging, Manifest& manifest, const Path& destination);

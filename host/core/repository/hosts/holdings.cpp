@@ -10,6 +10,12 @@ namespace {
 
 constexpr uint64_t kWeightUnit = uint64_t{64} << 10;
 
+Spread without_holders(const Path& path, const Part& part, const std::shared_ptr<const SharedManifest>& manifest) {
+  if (!manifest)
+    return {{path, path, true, nullptr, part.damage.empty() ? "its manifest cannot be read" : part.damage}};
+  return {{path, path, true, manifest->summary}, part.commit, manifest, std::vector<Holders>(manifest->files.size())};
+}
+
 void add_holder(Spread& checkpoint, int host, const Part& part) {
   const auto& files = checkpoint.manifest->files;
   for (const auto& file : part.files) {
@@ -46,6 +52,13 @@ std::vector<std::string> Spread::missing_files() const {
 
 bool Spread::is_whole() const { return manifest && std::ranges::none_of(holders, &Holders::empty); }
 
+Order order_about(Order::Type type, const Spread& checkpoint) {
+  Order order = order_about(type, checkpoint.listed);
+  order.manifest = checkpoint.manifest->text;
+  order.holders = checkpoint.holders;
+  return order;
+}
+
 std::vector<Spread> join_parts(const std::vector<Reply>& reports, const FetchManifest& fetch,
                                const FolderOfStream& folder_of) {
   // By stream and name, and then by commit.
@@ -54,23 +67,20 @@ std::vector<Spread> join_parts(const std::vector<Reply>& reports, const FetchMan
   for (int host = 0; host < std::ssize(reports); ++host) {
     for (const Part& part : reports[host].parts) {
       const std::shared_ptr<const SharedManifest> manifest = part.commit.empty() ? nullptr : fetch(host, part);
-      const std::string commit = manifest ? part.commit : "";
-      const auto [entry, is_new] = found[{part.stream, part.name}].try_emplace(commit);
+      const auto [entry, is_new] = found[{part.stream, part.name}].try_emplace(manifest ? part.commit : "");
       Spread& checkpoint = entry->second;
-      if (is_new) {
-        const Path path = folder_of(part.stream) / part.name;
-        checkpoint = {{path, path, true, manifest ? manifest->summary : nullptr}, commit, manifest};
-        if (manifest) checkpoint.holders.resize(manifest->files.size());
-        if (!manifest) checkpoint.listed.damage = part.damage.empty() ? "its manifest cannot be read" : part.damage;
+      if (is_new) checkpoint = without_holders(folder_of(part.stream) / part.name, part, manifest);
+      if (manifest) {
+        ++checkpoint.hosts_with_manifest;
+        add_holder(checkpoint, host, part);
+      } else {
+        with_damaged_manifest.emplace_back(host, &part);
       }
-      if (!manifest) with_damaged_manifest.emplace_back(host, &part);
-      if (!manifest) continue;
-      ++checkpoint.hosts_with_manifest;
-      add_holder(checkpoint, host, part);
     }
   }
   for (const auto& [host, part] : with_damaged_manifest) {
     std::map<std::string, Spread>& of_that_name = found.at({part->stream, part->name});
+    // The damaged one comes first. If two others have the name, nothing tells whose files these are.
     if (of_that_name.size() == 2) add_holder(of_that_name.rbegin()->second, host, *part);
   }
 

@@ -29,6 +29,9 @@ struct Spread {
   bool is_whole() const;
 };
 
+/// With its manifest, which must be sound, and the holders of its files.
+Order order_about(Order::Type type, const Spread& checkpoint);
+
 /// Gives the manifest of a part that this host has reported, or null if that turns out to be damaged.
 using FetchManifest = std::function<std::shared_ptr<const SharedManifest>(int host, const Part& part)>;
 using FolderOfStream = std::function<Path(const std::string& stream)>;

@@ -3,9 +3,10 @@
 #include <algorithm>
 
 #include "base/fail.h"
-#include "base/try_to.h"
+#include "base/log.h"
 #include "cairn/limits.hpp"
 #include "config/check_config.h"
+#include "manifest/verify.h"
 #include "plugin/folder_tables.h"
 #include "repository/folder/commit.h"
 #include "repository/folder/folder_repository.h"
@@ -14,13 +15,9 @@
 #include "repository/listing.h"
 #include "repository/users_files.h"
 #include "store/copy_files.h"
+#include "store/folder_reader.h"
 
 namespace cairn {
-namespace {
-
-std::string commit_of(const Listed& part) { return part.summary ? commit_id(*part.summary) : ""; }
-
-}  // namespace
 
 HostFolder::HostFolder(FileSystem& disk, Config config, Path path, HostRecord record, double patience)
     : disk_(disk), config_(std::move(config)), path_(std::move(path)), record_(std::move(record)), patience_(patience) {
@@ -29,7 +26,7 @@ HostFolder::HostFolder(FileSystem& disk, Config config, Path path, HostRecord re
 
 /// Lets go of any lease.
 void HostFolder::open() {
-  is_leased_ = false;
+  is_leased_ = has_claim_ = false;
   folder_ = make_folder_repository(disk_, {config_, path_, patience_, stream_key(config_.streams.at(0), "local.dir")});
 }
 
@@ -45,15 +42,20 @@ std::vector<Path> HostFolder::stream_folders() const {
   return folders;
 }
 
+/// A host that fails counts as empty, and the job might then go back to an older checkpoint. So it gets a second try.
 void HostFolder::carry_out(const Order& order, Reply& reply) {
-  try {
-    carry_out_in_folder(order, reply);
-  } catch (const Error& error) {
-    if (!may_go_on_after(order, error)) throw;
-    reply.has_failed = true;
-    warn_once_(path_, fmt::format("the job goes on without {} on host {}, as on_error says: {}", path_.string(),
-                                  record_.host, error.what()));
+  std::string failure;
+  for (int tries = 0; tries < 2; ++tries) {
+    try {
+      return carry_out_in_folder(order, reply);
+    } catch (const Error& error) {
+      if (!may_go_on_after(order, error)) throw;
+      failure = error.what();
+    }
   }
+  reply.has_failed = true;
+  warn_once_(path_, fmt::format("the job goes on without {} on host {}, as on_error says: {}", path_.string(),
+                                record_.host, failure));
 }
 
 /// A job must be able to start from its durable stream whatever has become of this disk. An order that names a stream
@@ -72,8 +74,7 @@ void HostFolder::carry_out_in_folder(const Order& order, Reply& reply) {
       return folder_->check_lease();
     case Order::Type::claim:
       wants_claim_ = true;
-      if (is_leased_) folder_->claim();
-      return;
+      return claim_if_wanted();
     case Order::Type::require_claim:
       return folder_->require_lease();
     case Order::Type::report:
@@ -100,7 +101,7 @@ void HostFolder::carry_out_on_part(const Order& order, Reply& reply) {
   part.real_path = disk_.resolve(part.path);
   read_listed(disk_, part);
   // The files beside a damaged manifest count as copies too.
-  if (commit_of(part) != order.commit && (part.summary || order.type != Order::Type::verify)) return;
+  if (commit_id(part) != order.commit && (part.summary || order.type != Order::Type::verify)) return;
   reply.has_it = true;
   switch (order.type) {
     case Order::Type::send_manifest:
@@ -118,8 +119,8 @@ void HostFolder::carry_out_on_part(const Order& order, Reply& reply) {
       }
       return;
     case Order::Type::verify:
-      return give_up_bad_files(part.path, order.manifest, reply);
-    default:
+      return give_up_bad_files(part.path, order.manifest);
+    default:  // remove or discard
       if (part.summary || order.type == Order::Type::remove) {
         reply.condition = folder_->remove(part);
       } else {
@@ -132,7 +133,7 @@ void HostFolder::carry_out_on_part(const Order& order, Reply& reply) {
 
 void HostFolder::lease(const Order& order) {
   // Someone may have emptied the disk, as a machine's own clean-up does.
-  if (is_leased_ && stream_folders().size() == config_.streams.size()) return;
+  if (is_leased_ && stream_folders().size() == config_.streams.size()) return claim_if_wanted();
   open();
   try {
     folder_->lease();
@@ -145,22 +146,31 @@ void HostFolder::lease(const Order& order) {
     if (!order.stream.empty() || may_go_on_after(order, failure)) throw Error(failure);
     throw;
   }
-  if (wants_claim_) folder_->claim();
   folder_->write_file(std::string(kHostRecordName), encode_host_record(record_));
   is_leased_ = true;
+  claim_if_wanted();
 }
 
+void HostFolder::claim_if_wanted() {
+  if (!is_leased_ || !wants_claim_ || has_claim_) return;
+  folder_->claim();
+  has_claim_ = true;
+}
+
+/// A failure adds nothing to the reply.
 void HostFolder::report(Reply& reply) {
+  Reply more = reply;
   for (const Path& folder : stream_folders()) {
     const std::string stream = folder.filename();
-    for (const std::string& name : disk_.list(folder)) reply.names.push_back(Path(stream) / name);
-    reply.has_prepared_drafts = reply.has_prepared_drafts || !prepared_drafts_in(disk_, folder).empty();
+    for (const std::string& name : disk_.list(folder)) more.names.push_back(Path(stream) / name);
+    more.has_prepared_drafts = more.has_prepared_drafts || !prepared_drafts_in(disk_, folder).empty();
     for (const Listed& one : list_stream(disk_, folder)) {
-      Part part{stream, one.name(), commit_of(one), one.damage, sizes_of_files_in(disk_, one.path)};
+      Part part{stream, one.name(), commit_id(one), one.damage, sizes_of_files_in(disk_, one.path)};
       std::erase_if(part.files, [&](const auto& file) { return bad_files_.contains(one.path / file.first); });
-      reply.parts.push_back(std::move(part));
+      more.parts.push_back(std::move(part));
     }
   }
+  reply = std::move(more);
 }
 
 void HostFolder::settle(const std::vector<std::string>& commits) {
@@ -168,8 +178,9 @@ void HostFolder::settle(const std::vector<std::string>& commits) {
   for (const Path& folder : stream_folders()) {
     for (const Path& prepared : prepared_drafts_in(disk_, folder)) {
       Listed draft{.path = prepared};
-      read_listed_summary(disk_, draft);
-      if (draft.summary && std::ranges::count(commits, commit_of(draft)) > 0) {
+      // One that was being added to a part has given that its manifest.
+      if (exists(disk_, prepared / kManifestName)) read_listed_summary(disk_, draft);
+      if (draft.summary && std::ranges::count(commits, commit_id(draft)) > 0) {
         commit(prepared, folder / draft.summary->name);
       } else {
         folder_->require_lease();
@@ -197,17 +208,21 @@ void HostFolder::commit(const Path& prepared, const Path& destination) {
   for (const Path& file : replaced) bad_files_.erase(file);
 }
 
-void HostFolder::give_up_bad_files(const Path& part, const std::string& manifest, Reply& reply) {
-  for (const FileRecord& file : decode_manifest(manifest, part / kManifestName).files) {
+/// A file that merely cannot be read is not deleted, since it may be the last copy and the disk may recover.
+void HostFolder::give_up_bad_files(const Path& part, const std::string& manifest) {
+  const std::vector<FileRecord> files = decode_manifest(manifest, part / kManifestName).files;
+  const FolderReader reader(disk_, part, files);
+  for (const FileRecord& file : files) {
     const Path path = part / file.name;
     if (bad_files_.contains(path) || !exists(disk_, path) || has_recorded_bytes(disk_, path, file)) continue;
-    log::warning("the copy of {} on host {} is damaged or cannot be read", path.string(), record_.host);
-    reply.names.push_back(file.name);
-    bad_files_.insert(path);
-    try_to("delete a damaged copy", [&] {
+    try {
+      if (disk_.status(path, Store::Links::keep).size == file.size && is_as_recorded(reader, file.name)) continue;
       disk_.remove(path);
-      bad_files_.erase(path);
-    });
+    } catch (const Error& error) {
+      log::debug("{}", error.what());
+      bad_files_.insert(path);
+    }
+    log::warning("the copy of {} on host {} is damaged or cannot be read", path.string(), record_.host);
   }
 }
 

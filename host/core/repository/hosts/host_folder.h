@@ -32,10 +32,11 @@ class HostFolder {
   void carry_out_in_folder(const Order& order, Reply& reply);
   void carry_out_on_part(const Order& order, Reply& reply);
   void lease(const Order& order);
+  void claim_if_wanted();
   void report(Reply& reply);
   void settle(const std::vector<std::string>& commits);
   void commit(const Path& prepared, const Path& destination);
-  void give_up_bad_files(const Path& part, const std::string& manifest, Reply& reply);
+  void give_up_bad_files(const Path& part, const std::string& manifest);
   void clean_up();
   std::vector<Path> stream_folders() const;
 
@@ -47,7 +48,8 @@ class HostFolder {
   std::unique_ptr<Repository> folder_;
   bool is_leased_ = false;
   bool wants_claim_ = false;
-  std::set<Path> bad_files_;  ///< that could not be deleted
+  bool has_claim_ = false;
+  std::set<Path> bad_files_;  ///< those that are still there, and are not reported
   WarnOnce warn_once_;
 };
 

@@ -1,8 +1,6 @@
 #pragma once
 
-#include "policy/job.h"
-#include "repository/hosts/crew.h"
-#include "repository/hosts/holdings.h"
+#include "repository/hosts/inventory.h"
 
 namespace cairn {
 
@@ -20,14 +18,14 @@ class HostsRepository final : public Repository {
   const RunSite& site() const override { return site_; }
   void lease() override;
   void check_lease() override;
-  void claim() override { crew_.order({Order::Type::claim}); }
+  void claim() override { give({Order::Type::claim}); }
   void require_lease() override { crew_.order({Order::Type::require_claim}); }
 
   std::optional<RunRecord> read_record() override { return home_.read_record(); }
   void write_record(const RunRecord& record) override { home_.write_record(record); }
   void write_file(const std::string& name, std::string_view text) override { home_.write_file(name, text); }
 
-  const std::vector<Listed>& list() const override { return listed_; }
+  const std::vector<Listed>& list() const override { return inventory_.listed(); }
   bool refresh(const std::vector<Listed>& recheck) override;
   Occupant look_up(const std::string& stream, const std::string& name) override;
   Location open(const Listed& checkpoint) override;
@@ -44,12 +42,14 @@ class HostsRepository final : public Repository {
   Condition remove(const Listed& checkpoint) override;
 
   /// All that the hosts have anything of, whole or not, oldest first.
-  const std::vector<Spread>& holdings() const { return holdings_; }
+  const std::vector<Spread>& holdings() const { return inventory_.holdings(); }
   /// False for a checkpoint that a copy of the run folder has saved. Such a one is neither listed nor deleted.
-  bool is_this_folders(const Spread& checkpoint) const;
-
+  bool is_this_folders(const Spread& checkpoint) const { return inventory_.is_this_folders(checkpoint); }
   /// Does for a draft that the ranks have written what open() does for a checkpoint.
   void open_draft(const Location& draft, Manifest manifest);
+
+  // The rest of these calls keep the hosts' folders in order between saves. They are in upkeep.cpp.
+
   /// Has each host read its files of the checkpoint, and give up those that are not sound. Gives whether the hosts now
   /// have less of it than they had reported.
   bool drop_bad_copies(const Listed& checkpoint);
@@ -57,34 +57,29 @@ class HostsRepository final : public Repository {
   uint64_t restore_copies(const Listed& checkpoint);
 
   /// From here on, what this job does not go on from is a leftover, and is not listed. So is what is not whole.
-  void list_only_for(JobState job);
-  /// Deletes the leftovers that are older than this sequence number.
+  void list_only_for(JobState job) { inventory_.set_job(std::move(job)); }
+  /// Deletes the leftovers that are older than this sequence number. One whose age is unknown stays until the number
+  /// is this job's own. All stay while a host fails, since it may have what they lack.
   void discard_leftovers(int64_t sequence);
   /// Deletes the job's checkpoints, the leftovers, and then the folders. Gives the paths of what has had to stay.
   std::vector<std::string> clear();
 
  private:
+  std::vector<Reply> give(const Order& order);
   void take_site();
-  void take_reports(const std::vector<Reply>& reports);
+  void take_stock();
   void settle(const std::string& stream);
-  std::shared_ptr<const SharedManifest> manifest_of(int host, const Part& part);
-  bool is_leftover(const Spread& checkpoint) const;
-  void list_again();
-  const Spread* find(const Listed& checkpoint) const;
   Spread as_written(const Path& path, const Manifest& manifest) const;
   const Stream& stream_named(const std::string& id) const;
+  void prepare_and_commit(const Order& prepare, const std::string& name);
   Condition delete_parts(Order::Type type, const Listed& checkpoint);
 
   Crew& crew_;
   Repository& home_;
   RunSite site_;
-  std::optional<JobState> job_;
-  std::vector<Spread> holdings_;
-  std::vector<Listed> listed_;
-  std::set<std::string> taken_names_;                                       ///< on any host, as STREAM/NAME
-  std::map<std::string, std::shared_ptr<const SharedManifest>> manifests_;  ///< by commit
+  Inventory inventory_{crew_, site_};
   bool has_news_ = false;
-  bool is_settled_ = false;            ///< every host has the lease, and none has a prepared draft
+  bool is_settled_ = false;            ///< every host has the lease and has reported, and none has a prepared draft
   std::set<std::string> undeletable_;  ///< leftovers, by path and commit
 };
 

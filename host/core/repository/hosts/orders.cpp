@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "repository/layout.h"
+
 namespace cairn {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, type, stream, name, commit, draft, text, names, manifest, holders, receivers,
@@ -25,6 +27,18 @@ std::string as_cbor(const Json& json) {
 
 std::string commit_id(const Summary& summary) {
   return fmt::format("{} {} {} {}", summary.job, summary.sequence, summary.name, summary.content);
+}
+
+std::string commit_id(const Listed& checkpoint) { return checkpoint.summary ? commit_id(*checkpoint.summary) : ""; }
+
+Order order_about(Order::Type type, const Listed& checkpoint) {
+  return {.type = type, .stream = checkpoint.stream(), .name = checkpoint.name(), .commit = commit_id(checkpoint)};
+}
+
+Order order_about(Order::Type type, const Location& draft) {
+  return {.type = type,
+          .stream = draft.path.parent_path().filename(),
+          .draft = draft.path.filename().string().substr(kStagingPrefix.size())};
 }
 
 std::string encode_order(const Order& order) { return as_cbor(order); }

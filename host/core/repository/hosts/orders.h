@@ -62,7 +62,7 @@ struct Part {
 
 struct Reply {
   std::vector<Part> parts;
-  std::vector<std::string> names;  ///< all that are taken, as STREAM/NAME, or else the files that were given up
+  std::vector<std::string> names;  ///< all that are taken, as STREAM/NAME
   bool has_prepared_drafts = false;
   bool has_failed = false;  ///< and `on_error` lets the job go on
   bool has_it = false;      ///< the checkpoint that the order is about
@@ -72,6 +72,12 @@ struct Reply {
 
 /// The same for two summaries if they are from one commit.
 std::string commit_id(const Summary& summary);
+/// Empty if its manifest is damaged.
+std::string commit_id(const Listed& checkpoint);
+
+/// An order for the hosts that have this checkpoint, and no other of its name.
+Order order_about(Order::Type type, const Listed& checkpoint);
+Order order_about(Order::Type type, const Location& draft);
 
 std::string encode_order(const Order& order);
 Order decode_order(const std::string& text);

@@ -37,6 +37,9 @@ void add_to_part(FileSystem& disk, const Path& prepared, const Path& destination
     if (folders.insert(path.parent_path()).second) make_folders(disk, path.parent_path());
     disk.rename(prepared / name, path);
   }
+  // Also the folders that a killed job has moved files to.
+  for (const auto& [name, size] : sizes_of_files_in(disk, destination))
+    folders.insert((destination / name).parent_path());
   for (const Path& folder : folders) disk.sync_folder(folder);
   // Last, since the draft stays prepared for as long as it has the manifest.
   disk.rename(prepared / kManifestName, destination / kManifestName);
@@ -73,8 +76,7 @@ void commit_part(FileSystem& disk, const Path& prepared, const Path& destination
     if (is_part_of_same(disk, prepared, destination)) return add_to_part(disk, prepared, destination);
     set_aside(disk, destination, "earlier");
   }
-  disk.rename(prepared, destination);
-  disk.sync_folder(destination.parent_path());
+  rename_durably(disk, prepared, destination);
 }
 
 std::vector<std::pair<std::string, uint64_t>> sizes_of_files_in(Store& store, const Path& folder) {

@@ -1,0 +1,108 @@
+#include "repository/hosts/inventory.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/fail.h"
+#include "base/log.h"
+#include "plugin/folder_tables.h"
+
+namespace cairn {
+namespace {
+
+bool is_same_entry(const Listed& a, const Listed& b) {
+  return a.path == b.path && (a.summary && b.summary ? is_same_commit(*a.summary, *b.summary) : a.summary == b.summary);
+}
+
+}  // namespace
+
+const Spread* Inventory::find(const Listed& checkpoint) const {
+  const auto found =
+      std::ranges::find_if(holdings_, [&](const Spread& one) { return is_same_entry(one.listed, checkpoint); });
+  return found != holdings_.end() ? &*found : nullptr;
+}
+
+bool Inventory::has_manifest_at(const Path& path) const {
+  return std::ranges::any_of(holdings_, [&](const Spread& one) { return one.manifest && one.listed.path == path; });
+}
+
+bool Inventory::is_taken(const std::string& stream, const std::string& name) const {
+  return taken_names_.contains(Path(stream) / name);
+}
+
+bool Inventory::is_this_folders(const Spread& checkpoint) const {
+  if (!checkpoint.manifest || site_.folder.path.empty()) return true;
+  // Some network filesystems number their inodes anew at each mount.
+  const FolderId& folder = checkpoint.manifest->summary->folder;
+  return folder.is(site_.folder) || folder.path == site_.folder.path;
+}
+
+/// One that a user has copied or renamed is the user's.
+bool Inventory::is_leftover(const Spread& checkpoint) const {
+  if (!job_ || !is_this_folders(checkpoint)) return false;
+  if (!checkpoint.manifest) return true;
+  return checkpoint.listed.in_place() && !(checkpoint.is_whole() && job_->may_prune(checkpoint.listed));
+}
+
+void Inventory::set_job(JobState job) {
+  job_ = std::move(job);
+  list_again();
+}
+
+bool Inventory::take_reports(const std::vector<Reply>& reports) {
+  holdings_ =
+      join_parts(reports, std::bind_front(&Inventory::manifest_of, this), std::bind_front(&Crew::folder_of, &crew_));
+  std::erase_if(manifests_,
+                [&](const auto& known) { return std::ranges::count(holdings_, known.first, &Spread::commit) == 0; });
+  taken_names_.clear();
+  for (const Reply& report : reports) taken_names_.insert(report.names.begin(), report.names.end());
+  const std::vector<Listed> before = listed_;
+  list_again();
+  return !std::ranges::equal(before, listed_, is_same_entry);
+}
+
+void Inventory::add(Spread checkpoint) {
+  manifests_[checkpoint.commit] = checkpoint.manifest;
+  holdings_.push_back(std::move(checkpoint));
+  list_again();
+}
+
+void Inventory::erase(const Listed& checkpoint, bool its_folder_stays) {
+  std::erase_if(holdings_, [&](const Spread& one) { return is_same_entry(one.listed, checkpoint); });
+  const auto has_its_path = [&](const Spread& one) { return one.listed.path == checkpoint.path; };
+  if (!its_folder_stays && std::ranges::none_of(holdings_, has_its_path)) taken_names_.erase(checkpoint.short_name());
+  list_again();
+}
+
+/// It asks twice, since the host has just read the manifest well, and no other may have it.
+std::shared_ptr<const SharedManifest> Inventory::manifest_of(int host, const Part& part) {
+  if (const auto known = manifests_.find(part.commit); known != manifests_.end()) return known->second;
+  for (int tries = 0; tries < 2; ++tries) {
+    if (auto manifest = fetch_manifest(host, part)) return manifests_[part.commit] = std::move(manifest);
+  }
+  return nullptr;
+}
+
+std::shared_ptr<const SharedManifest> Inventory::fetch_manifest(int host, const Part& part) {
+  try {
+    Order order{Order::Type::send_manifest, part.stream, part.name, part.commit};
+    order.host = host;
+    std::string text = std::move(crew_.order(order).at(host).text);
+    const Manifest manifest = decode_manifest(text, crew_.folder_of(part.stream) / part.name / kManifestName);
+    return std::make_shared<SharedManifest>(manifest, std::move(text));
+  } catch (const Error& error) {
+    if (error.kind() != Kind::damaged && error.kind() != Kind::io) throw;
+    log::warning("{}", error.what());
+    return nullptr;
+  }
+}
+
+void Inventory::list_again() {
+  listed_.clear();
+  for (const Spread& one : holdings_) {
+    const bool counts = one.manifest ? one.is_whole() : !has_manifest_at(one.listed.path);
+    if (counts && is_this_folders(one) && !is_leftover(one)) listed_.push_back(one.listed);
+  }
+}
+
+}  // namespace cairn

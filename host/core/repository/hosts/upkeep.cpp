@@ -1,0 +1,99 @@
+// What a HostsRepository does besides a Repository's calls: it keeps each file's number of copies up, and deletes what
+// no job will go on from.
+#include <algorithm>
+#include <ranges>
+
+#include "base/checksum.h"
+#include "base/try_to.h"
+#include "repository/hosts/hosts_repository.h"
+
+namespace cairn {
+namespace {
+
+size_t count_copies(const Spread* checkpoint) {
+  if (checkpoint == nullptr) return 0;
+  size_t count = 0;
+  for (const Holders& holders : checkpoint->holders) count += holders.size();
+  return count;
+}
+
+uint64_t bytes_to_send(const SharedManifest& manifest, const std::vector<Holders>& receivers) {
+  uint64_t bytes = 0;
+  for (size_t i = 0; i < receivers.size(); ++i) bytes += receivers[i].size() * manifest.files[i].second;
+  return bytes;
+}
+
+}  // namespace
+
+bool HostsRepository::drop_bad_copies(const Listed& checkpoint) {
+  const Spread* const found = inventory_.find(checkpoint);
+  if (found == nullptr || !found->manifest) return false;
+  const size_t before = count_copies(found);
+  // A host whose disk fails here will fail to report too, and then counts as empty if `on_error` allows that.
+  try_to("check a checkpoint's copies", [&] { crew_.order(order_about(Order::Type::verify, *found)); });
+  take_stock();
+  return count_copies(inventory_.find(checkpoint)) < before;
+}
+
+uint64_t HostsRepository::restore_copies(const Listed& checkpoint) {
+  const std::string stream = checkpoint.stream();
+  if (!is_settled_) settle(stream);
+  const Spread* const found = inventory_.find(checkpoint);
+  if (found == nullptr || !found->is_whole()) return 0;
+  Order order = order_about(Order::Type::prepare, *found);
+  order.draft = unique_token();
+  order.receivers = place_lost_copies(*found, stream_named(stream).local.copies, crew_.hosts().count());
+  const bool lacks_copies = !std::ranges::all_of(order.receivers, &Holders::empty);
+  if (!lacks_copies && found->hosts_with_manifest == crew_.hosts().count()) return 0;
+
+  const uint64_t bytes = bytes_to_send(*found->manifest, order.receivers);
+  try {
+    prepare_and_commit(order, order.name);
+  } catch (const Error&) {
+    try_to("tidy up", [&] { abandon(begin(stream, order.draft)); });
+    throw;
+  }
+  take_stock();
+  return bytes;
+}
+
+void HostsRepository::discard_leftovers(int64_t sequence) {
+  if (!is_settled_) return;
+  const auto is_due = [&](const Listed& leftover) {
+    if (leftover.summary) return leftover.summary->sequence < sequence;
+    // Beside a damaged manifest may be copies of the checkpoint that other hosts have under that name.
+    return sequence > inventory_.job().sequence && !inventory_.has_manifest_at(leftover.path);
+  };
+  // Deleting changes the list, so this goes through a copy. Backwards, so that damaged manifests come last.
+  const std::vector<Spread> all = holdings();
+  for (const Spread& one : all | std::views::reverse) {
+    const Listed& leftover = one.listed;
+    if (!inventory_.is_leftover(one) || !is_due(leftover)) continue;
+    const std::string key = leftover.path.string() + one.commit;
+    if (!undeletable_.insert(key).second) continue;
+    try_to("delete a leftover", [&] {
+      if (!delete_parts(Order::Type::discard, leftover).allows_removal()) return;
+      undeletable_.erase(key);
+      log::info("deleted what the hosts had of {}, which this run does not go on from", leftover.path.string());
+    });
+  }
+}
+
+std::vector<std::string> HostsRepository::clear() {
+  settle("");
+  const JobState& job = inventory_.job();
+  for (const Spread& one : std::vector(holdings())) {
+    const bool is_jobs =
+        is_this_folders(one) && one.manifest && job.may_prune(one.listed) && job.doubt_about(one.listed, site_).empty();
+    if (is_jobs || inventory_.is_leftover(one)) delete_parts(Order::Type::discard, one.listed);
+  }
+  has_news_ = true;
+  is_settled_ = false;
+  crew_.order({Order::Type::clean_up});
+  std::vector<std::string> left;
+  left.reserve(holdings().size());
+  for (const Spread& one : holdings()) left.push_back(one.listed.path);
+  return left;
+}
+
+}  // namespace cairn
