@@ -1,5 +1,5 @@
-add_library(cairn_repository_kinds STATIC kinds.cpp)
-target_link_libraries(cairn_repository_kinds PUBLIC cairn_core_private cairn_test_support)
+add_library(cairn_repository_kinds STATIC hosts_kind.cpp kinds.cpp)
+target_link_libraries(cairn_repository_kinds PUBLIC cairn_core_private cairn_plain_state cairn_test_support)
 
 cairn_add_test(cairn_repository_test repository_test.cpp store_test.cpp)
 target_link_libraries(cairn_repository_test PRIVATE cairn_repository_kinds cairn_test_bucket)

@@ -2,6 +2,7 @@
 
 #include "repository/bucket/bucket_repository.h"
 #include "repository/folder/lock.h"
+#include "repository/hosts_kind.h"
 #include "repository/memory/memory_repository.h"
 #include "repository/places.h"
 #include "store/memory_store.h"
@@ -32,7 +33,10 @@ std::vector<RepositoryKind> repository_kinds() {
   };
   return {folder_kind(),
           {.name = "memory", .open = open_dry_run, .is_durable = false},
-          {.name = "bucket", .open = open_repository, .is_in_bucket = true, .lose_lease = replace_lease}};
+          {.name = "bucket", .open = open_repository, .is_in_bucket = true, .lose_lease = replace_lease},
+          hosts_kind("a", 1),
+          hosts_kind("abc", 3),
+          hosts_kind("aabc", 2)};
 }
 
 }  // namespace cairn::test

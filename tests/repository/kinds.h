@@ -1,5 +1,6 @@
 // Every kind of Store and of Repository. One that is listed in kinds.cpp gets the contract suite in this folder. A
-// durable repository on a disk gets the fault sweeps of tests/faults too, and tests/bucket has those for a bucket.
+// durable repository on a disk gets the fault sweeps of tests/faults too, where the hosts' own disks have stories of
+// their own. tests/bucket has the sweeps for a bucket.
 #pragma once
 
 #include <functional>
@@ -20,8 +21,14 @@ struct RepositoryKind {
   std::function<std::unique_ptr<Repository>(Store&, const RunAddress&)> open;
   bool is_durable = true;  ///< what one object commits, another finds
   bool is_in_bucket = false;
+  bool is_on_hosts = false;
   /// For a durable one: lets a second job take the lease while the first still believes that it has it.
   std::function<void(Store&, const Path& run)> lose_lease;
+  /// Every folder that has the manifest of the checkpoint at this path.
+  std::function<std::vector<Path>(const Path&)> folders_of = [](const Path& path) { return std::vector{path}; };
+
+  /// It cannot replace a checkpoint in one step, so a name that is taken gets a number.
+  bool numbers_names() const { return is_in_bucket || is_on_hosts; }
 };
 
 std::vector<StoreKind> store_kinds();

@@ -77,6 +77,10 @@ class RepositoryContract : public testing::TestWithParam<RepositoryKind> {
     return committed;
   }
 
+  void damage_manifest(const Listed& checkpoint) {
+    for (const Path& folder : GetParam().folders_of(checkpoint.path)) bucket_.store().put(folder / "cairn.json", "{}");
+  }
+
   TemporaryFolder folder_;
   TestBucket bucket_;
   Path root_ = GetParam().is_in_bucket ? bucket_.url() : folder_.path();
@@ -126,7 +130,7 @@ TEST_P(RepositoryContract, ACommitReplacesTheCheckpointOfItsName) {
   const Listed old = save(*repository, "a", "one", "old");
   save(*repository, "a", "two");
   const Listed now = save(*repository, "a", "one", "new");
-  EXPECT_THAT(names_listed_by(*repository), ElementsAre("a/two", GetParam().is_in_bucket ? "a/one.v2" : "a/one"));
+  EXPECT_THAT(names_listed_by(*repository), ElementsAre("a/two", GetParam().numbers_names() ? "a/one.v2" : "a/one"));
   EXPECT_EQ(repository->look_up("a", "one").listed.path, now.path);
   EXPECT_EQ(weights_in(*repository, now), "new");
   EXPECT_TRUE(repository->remove(old).is_changed) << "what has its name now is not the one that was meant";
@@ -205,7 +209,7 @@ TEST_P(RepositoryContract, ReportsTheFilesThatAUserAddedAndNeverDeletesThem) {
 
 TEST_P(RepositoryContract, ListsADamagedManifestAndDoesNotRemoveItsCheckpoint) {
   const Listed saved = save(*start_earlier_job(), "a", "one");
-  bucket_.store().put(saved.path / "cairn.json", "{}");
+  damage_manifest(saved);
   const auto repository = start_job();
   ASSERT_THAT(names_listed_by(*repository), ElementsAre("a/one"));
   EXPECT_FALSE(repository->list()[0].sound());
@@ -246,7 +250,7 @@ TEST_P(DurableRepositoryContract, ARefreshFindsWhatOthersHaveAddedReplacedAndDel
   ASSERT_THAT(names_listed_by(*reader), ElementsAre(replacement.short_name()));
   EXPECT_EQ(reader->list()[0].summary->content, replacement.summary->content);
 
-  bucket_.store().put(replacement.path / "cairn.json", "{}");
+  damage_manifest(replacement);
   EXPECT_TRUE(reader->refresh({replacement}));
   EXPECT_FALSE(reader->list().at(0).sound());
 }
