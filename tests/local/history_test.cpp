@@ -36,7 +36,6 @@ TEST_F(HistoryTest, NorIfItHasGoneOnWithoutItsLocalStream) {
 
 TEST_F(HistoryTest, AStartOnTheWrongHostsThatSavesNothingCostsNothing) {
   train_to({"a", "b", "c"}, 17);
-  fast().every.steps = 4;
   EXPECT_EQ(resumed({"x", "y"}), "durable/step-10");
   EXPECT_EQ(resumed({"a", "b", "c"}), "fast/step-16");
 }
@@ -46,7 +45,7 @@ TEST_F(HistoryTest, ARollbackHoldsOnHostsThatWereAway) {
   config_.resume.from = folder_ / "run/durable/step-10";
   EXPECT_EQ(resumed({"x", "y"}), "durable/step-10");
   EXPECT_EQ(train_to({"a", "b"}, 12), "durable/step-10");
-  EXPECT_THAT(checkpoints_in(stream_on("a")), Each(AnyOf("step-10", "step-12")));
+  EXPECT_THAT(checkpoints_in(stream_on("a")), ElementsAre("step-12"));
   EXPECT_EQ(resumed({"b", "x"}), "fast/step-12");
   config_.resume.from = "auto";
   EXPECT_EQ(resumed({"a", "b", "x"}), "fast/step-12");

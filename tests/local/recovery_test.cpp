@@ -93,9 +93,7 @@ TEST_F(RecoveryTest, WithTooMuchGoneItNamesTheMissingFilesAndFallsBackToTheDurab
   for (const std::string& host : holders) wipe(host);
   EXPECT_EQ(train_to({"a", "b", "c"}, 12), "durable/step-10");
   EXPECT_THAT(take_log(), AllOf(ContainsRegex("cannot resume from [^\n]*step-14: [^\n]* missing"), HasSubstr(file)));
-  for (const char* host : {"a", "b", "c"}) {
-    EXPECT_THAT(checkpoints_in(stream_on(host)), ElementsAre("step-10", "step-12.v2"));
-  }
+  for (const char* host : {"a", "b", "c"}) EXPECT_THAT(checkpoints_in(stream_on(host)), ElementsAre("step-12.v2"));
 }
 
 TEST_F(RecoveryTest, ItFallsBackToAnOlderLocalCheckpoint) {
@@ -112,8 +110,11 @@ TEST_F(RecoveryTest, WithNothingToFallBackToItWaitsForTheHostsOrForTheWordToStar
   EXPECT_EQ(resumed({"x", "b", "c"}), "fast/step-4");
 
   config_.resume.from = "none";
+  const std::string left = folder_ / "scratch/{host}" / stream_on("c").parent_path().filename();
+  EXPECT_THAT(error_of({"y", "c"}, &HostsJob::resume), AllOf(HasSubstr(left), HasSubstr("run.overwrite = true")));
   config_.overwrite = true;
   EXPECT_EQ(resumed({"y", "c"}), "");
+  EXPECT_THAT(take_log(), HasSubstr("has left on its hosts, in " + left));
 }
 
 TEST_F(RecoveryTest, ADamagedCopyIsGivenUpForASoundOneAndMadeAgain) {
@@ -158,7 +159,7 @@ TEST_F(RecoveryTest, ADiskThatCannotReadItsTensorsIsReadAround) {
 TEST_F(RecoveryTest, ACopyThatArrivesDamagedFailsTheSave) {
   FaultyFileSystem rotting([](std::string_view operation, const Path& path) {
     if (operation == "sync" && path.extension() == ".safetensors")
-      flip_byte(path, std::filesystem::file_size(path) / 2);
+      flip_byte(path, std::filesystem::file_size(path) - 1);
   });
   disks_["a"] = &rotting;
   const auto save = [](HostsJob& job) {

@@ -24,7 +24,7 @@ TEST(LocalConfig, RefusesWhatCannotWork) {
       {"local = '/scratch'", "{ dir = \"/scratch\", copies = 2 }"},
       {"local = { copies = 2 }", "local.dir must name a folder"},
       {"local = { dir = '/scratch', copies = 0 }", "local.copies"},
-      {"local = { dir = '/scratch', copys = 2 }", "'copies'"},
+      {"local = { dir = '/scratch', copys = 2 }", "dir, copies"},
       {"local = { dir = 's3://bucket/a' }", "URL"},
       {"local = { dir = '/scratch/{hots}' }", "'host'"},
       {"local = { dir = '$TMPDIR/a' }", "shell variable"},

@@ -38,6 +38,7 @@ void LocalLane::open(Store& disk, Repository& home, const std::string& run_id, d
   const std::string id = broadcast(group, run_id);
   if (!is_plain_name(id)) fail(Kind::damaged, "the run's id, '{}', cannot be the name of a folder", id);
   // A start that has failed may be tried again.
+  committer = nullptr;
   committer_.reset();
   repository_.reset();
   crew_.emplace(group, hosts_, disk, config_, id, patience);

@@ -5,6 +5,8 @@
 
 #include "base/fail.h"
 #include "base/text.h"
+#include "config/check_config.h"
+#include "group/all_ranks.h"
 #include "policy/local_line.h"
 
 namespace cairn {
@@ -51,6 +53,22 @@ void account_for_passed_over(const HostsRepository& hosts, const RunRecord& reco
        "start over by itself. Start the job on hosts that have the rest, or start over with resume.from = \"none\" and "
        "run.overwrite = true.",
        join_some(lost));
+}
+
+void account_for_earlier_run(Repository& repository, const Config& config) {
+  std::optional<RunRecord> earlier;
+  // Starting over is a way out of a damaged record.
+  if (failure_of([&] { earlier = repository.read_record(); }) || !earlier || earlier->local_dirs.empty()) return;
+  std::set<std::string> folders;
+  for (const auto& [stream, dir] : earlier->local_dirs) folders.insert(Path(dir) / earlier->id);
+  const std::string where = join({folders.begin(), folders.end()});
+  if (!config.overwrite) {
+    fail(Kind::usage,
+         "{} is \"none\", but {} holds an earlier run, which may have checkpoints on its hosts in {}. Choose another "
+         "run.dir, resume with \"auto\", or set run.overwrite = true to start over.",
+         key_title(config, "resume.from"), repository.site().path.string(), where);
+  }
+  log::warning("this run will not delete what the earlier one has left on its hosts, in {}", where);
 }
 
 }  // namespace cairn

@@ -11,4 +11,8 @@ namespace cairn {
 void account_for_passed_over(const HostsRepository& hosts, const RunRecord& record, const Source& source,
                              WarnOnce& warn_once);
 
+/// For a job with resume.from = "none". Throws, unless run.overwrite is set, if the run that it would replace has local
+/// streams: their checkpoints may be all that it has, and no later job would find them.
+void account_for_earlier_run(Repository& repository, const Config& config);
+
 }  // namespace cairn

@@ -49,9 +49,10 @@ void Scheduler::resume(const Values& values, bool own) {
     run_on_rank_zero(group, context_.timeout, [&] { steps = context_.lane_of(stream).committer->steps_of(stream); });
     entry.was_on_disk = any_rank(group, steps.contains(progress_.step));
     entry.trigger.restore(values, entry.values_prefix());
-    // A crash between two streams' commits of one step must not leave a hole in the second.
+    // A crash between two streams' commits of one step must not leave a hole in the second. In a local stream, a hole
+    // does no harm, whereas a save would give up the newer checkpoints of any hosts that are away.
     const bool got_there = any_rank(group, steps.lower_bound(progress_.step) != steps.end());
-    entry.scheduled = own && !got_there && values.contains(entry.values_prefix() + "due");
+    entry.scheduled = own && !got_there && !entry.is_local() && values.contains(entry.values_prefix() + "due");
     const auto begun = values.find(entry.values_prefix() + "begun");
     const int64_t* const step = own && begun != values.end() ? std::get_if<int64_t>(&begun->second) : nullptr;
     if (step == nullptr || entry.scheduled) continue;

@@ -40,6 +40,7 @@ StartSearch::StartSearch(Store& store, const Config& config, Repository* reposit
                  names_a_checkpoint(config_.resume) ? named_origin(config_.resume, site.path) : Lineage()});
   const std::optional<RunRecord> stored = config_.resume.from == "none" ? std::nullopt : repository_->read_record();
   course_ = choose_course(facts, stored, new_record(unique_token(), unique_token(), facts.listed, site));
+  if (config_.resume.from == "none") account_for_earlier_run(*repository_, config_);
   if (!stored || stored->lineage.id == course_.record.lineage.id) return;
   log::warning("{} is older than the checkpoints beside it, which show that the run has since gone on from {}",
                (site.path / kRunRecordName).string(), course_.record.lineage.origin);
