@@ -11,18 +11,29 @@ namespace {
 /// The ranks that a letter is from and for, and its text.
 using Envelope = std::tuple<int, int, std::string>;
 
+/// The size of some mail, and its start. Most mail fits, and then needs no second exchange.
+struct Opening {
+  uint64_t size = 0;
+  std::array<char, 1016> start{};
+};
+
 /// Sends `mail` to one rank, and gives what another has sent.
 std::string pass_mail(Group& group, std::string mail, int to, int from) {
-  const auto transfer = [](int peer, auto values) {
-    const std::span<std::byte> bytes = std::as_writable_bytes(values);
-    return bytes.empty() ? std::vector<Group::Transfer>() : std::vector<Group::Transfer>{{peer, bytes}};
+  using Transfers = std::vector<Group::Transfer>;
+  Opening mine{mail.size()};
+  Opening theirs;
+  const size_t room = mine.start.size();
+  mail.copy(mine.start.data(), room);
+  group.exchange(Transfers{{to, std::as_writable_bytes(std::span(&mine, 1))}},
+                 Transfers{{from, std::as_writable_bytes(std::span(&theirs, 1))}});
+
+  std::string received(theirs.start.data(), room);
+  received.resize(theirs.size);
+  const auto rest_of = [&](std::string& text, int peer) {
+    return text.size() > room ? Transfers{{peer, std::as_writable_bytes(std::span(text).subspan(room))}} : Transfers();
   };
-  std::array<uint64_t, 1> size{mail.size()};
-  std::array<uint64_t, 1> their_size{};
-  group.exchange(transfer(to, std::span(size)), transfer(from, std::span(their_size)));
-  std::string theirs(their_size[0], '\0');
-  group.exchange(transfer(to, std::span(mail)), transfer(from, std::span(theirs)));
-  return theirs;
+  if (std::max(mine.size, theirs.size) > room) group.exchange(rest_of(mail, to), rest_of(received, from));
+  return received;
 }
 
 }  // namespace

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "base/checksum.h"
 #include "base/fail.h"
+#include "group/all_ranks.h"
+#include "group/stall_guard.h"
 
 namespace cairn {
 namespace {
@@ -39,16 +42,51 @@ std::string rest_after(const Path& folder, const Path& path) {
 
 std::string as_prefix(const std::string& folder_name) { return folder_name.empty() ? "" : folder_name + "/"; }
 
+bool is_as_recorded(std::string_view text, const FileRecord& record) {
+  if (text.size() != record.size) return false;
+  for (size_t block = 0; block < record.blocks.size(); ++block) {
+    if (checksum(text.substr(block * kBlockSize, kBlockSize)) != record.blocks[block]) return false;
+  }
+  return true;
+}
+
 }  // namespace
+
+bool may_be_index(const FileRecord& file) {
+  return file.rank == 0 && file.size <= kChunkSize && file.name.ends_with(".json");
+}
 
 SpreadStore::SpreadStore(Store& disk, Group& group, double timeout)
     : disk_(disk),
+      group_(group),
+      timeout_(timeout),
       remote_(group, timeout, [this](const Path& path) { return disk_.open(here(path), Access::direct); }) {}
 
 void SpreadStore::show(const Path& folder, FilesElsewhere files) {
   shown_ = folder;
   elsewhere_ = std::move(files);
   texts_.emplace();
+}
+
+void SpreadStore::broadcast_indexes(const std::vector<FileRecord>& files) {
+  std::vector<FileRecord> indexes;
+  std::ranges::copy_if(files, std::back_inserter(indexes), may_be_index);
+  const auto is_elsewhere = [&](const FileRecord& file) { return elsewhere_.contains(file.name); };
+  if (!any_rank(group_, std::ranges::any_of(indexes, is_elsewhere))) return;
+
+  std::vector<std::string> texts(indexes.size());
+  remote_.serve_during([&] {
+    if (!group_.leads()) return;
+    const StallGuard guard(timeout_);
+    for (size_t i = 0; i < indexes.size(); ++i) {
+      // A rank that needs the file will read it by itself, and report the failure.
+      failure_of([&] { texts[i] = read_text(*this, shown_ / indexes[i].name, indexes[i].size); });
+    }
+  });
+  for (size_t i = 0; i < indexes.size(); ++i) {
+    const std::string text = broadcast(group_, std::move(texts[i]));
+    if (is_as_recorded(text, indexes[i]) && elsewhere_.erase(indexes[i].name) > 0) show_text(indexes[i].name, text);
+  }
 }
 
 Path SpreadStore::here(const Path& path) const {

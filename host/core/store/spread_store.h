@@ -5,6 +5,9 @@
 
 namespace cairn {
 
+/// Whether a file may be an index, which all ranks read. Plugins write those last, on rank 0.
+bool may_be_index(const FileRecord& file);
+
 /// The hosts' own disks, as one rank sees them. All ranks use the paths that rank 0 has, and each gets the same place
 /// on its own host. One folder at a time can be shown whole, with the files that only other hosts have.
 class SpreadStore final : public Store {
@@ -21,12 +24,15 @@ class SpreadStore final : public Store {
   /// Says where this host has the folder that rank 0 calls `root`. Comes before any other call.
   void add_root(const Path& root, const Path& here) { roots_[root] = here; }
 
-  // These three must not be called while the store is in use.
+  // These four must not be called while the store is in use.
 
   /// The files elsewhere can be read within remote().serve_during().
   void show(const Path& folder, FilesElsewhere files);
   /// Adds a small file to what is shown. It takes the place of any that this host has.
   void show_text(const std::string& name, std::string_view text) { texts_->put(shown_ / name, text); }
+  /// Every rank reads a checkpoint's indexes, and the few ranks that have them could not serve thousands. So rank 0
+  /// reads those among the shown `files` once, for all. Any that is not sound stays where it is. Collective.
+  void broadcast_indexes(const std::vector<FileRecord>& files);
   void hide() { show({}, {}); }
 
   RemoteReads& remote() { return remote_; }
@@ -56,6 +62,8 @@ class SpreadStore final : public Store {
   std::optional<std::string> name_within_shown(const Path& path) const;
 
   Store& disk_;
+  Group& group_;
+  double timeout_;
   std::map<Path, Path> roots_;
   Path shown_;
   FilesElsewhere elsewhere_;

@@ -80,7 +80,9 @@ std::vector<Reply> Crew::carry_out(const Order& order) {
   store_.hide();
   Reply reply;
   if (order.type == Order::Type::show) {
-    run_briefly_on_all_ranks(group_, [&] { show(order); });
+    std::vector<FileRecord> files;
+    run_briefly_on_all_ranks(group_, [&] { files = show(order).files; });
+    store_.broadcast_indexes(files);
   } else if (order.type == Order::Type::prepare) {
     prepare(order);
   } else {
