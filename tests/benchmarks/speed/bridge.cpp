@@ -124,6 +124,11 @@ int bench_end_step(Checkpointer* checkpoints, int64_t ends_episode) {
   return guarded([&] { checkpoints->end_step({.ends_episode = ends_episode != 0}); });
 }
 
+/// Keeps the newest step that any stream has committed in `step`, on rank 0.
+int bench_follow_commits(Checkpointer* checkpoints, int64_t* step) {
+  return guarded([&] { checkpoints->on_saved([step](const SaveStats& it) { *step = std::max(*step, it.step); }); });
+}
+
 int bench_close(Checkpointer* checkpoints) {
   return guarded([&] { delete checkpoints; });
 }

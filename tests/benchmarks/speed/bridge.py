@@ -94,5 +94,11 @@ class Checkpointer:
     def end_step(self, save: bool) -> None:
         call("end_step", self.handle, int(save))
 
+    def follow_commits(self) -> ctypes.c_int64:
+        """Gives a number that end_step keeps at the newest committed step, on rank 0."""
+        self.committed = ctypes.c_int64()
+        call("follow_commits", self.handle, ctypes.byref(self.committed))
+        return self.committed
+
     def close(self) -> None:
         call("close", self.handle)

@@ -7,6 +7,7 @@ from statistics import median
 from buckets import BARE
 from from_python import PYTHON
 from frozen import CONSTANT
+from local_disks import DURABLE, ONE_NEW, OWN_FILES, WITH, WITHOUT
 from planes import PLANES, RAW
 from rounds import Samples
 from states import bytes_of, gpt2
@@ -22,6 +23,7 @@ UNITS = {
     "first blocked": ("ms", 1e3),
     "step with no save": ("ms", 1e3),
     "idle share": ("%", 100),
+    "overhead": ("%", 100),
     "extra bytes": ("MiB", 1 / MIB),
     "read": ("checkpoints", 1),
     "rate": ("GB/s", 1e-9),
@@ -159,6 +161,12 @@ def memory_targets(samples: Samples) -> Iterator[Target]:
     yield "after 100 saves / after 3", [growth], "<=", 1.02
 
 
+def local_restore_targets(samples: Samples) -> Iterator[Target]:
+    times = samples["restore"]
+    yield "durable / the hosts have their files", ratios(times[DURABLE], times[OWN_FILES]), ">=", 10
+    yield "durable / one host is new", ratios(times[DURABLE], times[ONE_NEW]), ">=", 5
+
+
 def targets_of_table(title: str, samples: Samples) -> Iterator[Target]:
     loads = samples.get("load", {})
     if title.startswith("disk"):
@@ -185,6 +193,13 @@ def targets_of_table(title: str, samples: Samples) -> Iterator[Target]:
         yield from bucket_targets(samples, (1.1, 1.15), past_peers="")
     elif title.startswith("bucket"):
         yield from bucket_targets(samples, (1.15, 1.15) if title == "bucket" else (1.25, 1.25), past_peers=">=")
+    elif title.startswith("local commit"):
+        yield "Cairn / the faster bare form", ratios(samples["commit"][CAIRN], best_peer(samples["commit"])), "<=", 1.3
+    elif title == "local restore":
+        yield from local_restore_targets(samples)
+    elif title.startswith("work lost"):
+        lost = medians(samples, "lost")
+        yield "without / with a local stream", [lost[WITHOUT] / lost[WITH]], "", 0
     elif title.startswith("converting"):
         yield from conversion_targets(samples)
     elif title == "memory for a bucket":

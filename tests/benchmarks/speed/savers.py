@@ -33,8 +33,11 @@ class Limit:
         torch.frombuffer(self.memory, dtype=torch.float32).uniform_()
         self.arguments = (ctypes.byref(ctypes.c_char.from_buffer(self.memory)), len(self.memory), size)
 
+    def write(self, folder: Path) -> None:
+        call("write_raw", folder / str(dist.get_rank()), *self.arguments)
+
     def save(self, folder: Path) -> Cost:
-        return timed(lambda: call("write_raw", folder / str(dist.get_rank()), *self.arguments))
+        return timed(lambda: self.write(folder))
 
     def load(self, folder: Path) -> Cost:
         return timed(lambda: call("read_raw", folder / str(dist.get_rank()), *self.arguments))

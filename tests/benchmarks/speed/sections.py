@@ -11,6 +11,7 @@ from buckets import FASTEST_PEER, PEERS, Place, measure_bucket, measure_bucket_m
 from conversion import leave_dcp_folder, measure_conversions
 from from_python import measure_python_training, measure_python_transfers
 from frozen import measure_frozen
+from local_disks import measure_local_commits, measure_local_restores, measure_lost_work
 from memory import measure_memory
 from memory_rates import measure_machine
 from planes import measure_planes
@@ -18,7 +19,7 @@ from ranks import on_ranks
 from rounds import Samples
 from s3_server import running_server
 from slow_link import slow_link
-from states import Shapes, gpt2, uniform
+from states import Shapes, bytes_of, gpt2, uniform
 from training import DCP_CONTENDERS, DCP_PLAIN, DCP_STAGED, measure_first_save, measure_training
 from transfers import (
     CAIRN,
@@ -35,6 +36,8 @@ from transfers import (
 Tables = Iterator[tuple[str, Samples]]
 STAGING_LIMIT = 256 << 20
 SLOW_RATE = 200e6
+DURABLE_RATE = 100e6
+HOSTS = 4
 TINY = gpt2(layers=2, width=96, vocabulary=8192)
 
 
@@ -53,6 +56,10 @@ class Setting:
     def large(self) -> Shapes:
         """1.49 GB with Adam's moments."""
         return TINY if self.tiny else gpt2()
+
+    def medium(self) -> Shapes:
+        """0.77 GB with Adam's moments."""
+        return TINY if self.tiny else gpt2(layers=8, vocabulary=8192)
 
     def small(self) -> Shapes:
         """0.30 GB with Adam's moments."""
@@ -192,6 +199,28 @@ def on_slow_store(setting: Setting) -> Tables:
         yield "trained bf16 model, 200 MB/s", on_ranks(1, measure_planes, place, layers, width, setting.repeats)
 
 
+def local_commits(setting: Setting) -> Tables:
+    for kind, folder in (("disk", setting.folder), ("tmpfs", setting.tmpfs / "timed")):
+        yield f"local commit, {kind}", on_ranks(HOSTS, measure_local_commits, setting.medium(), folder, setting.repeats)
+
+
+def beside_slow_store(setting: Setting) -> Tables:
+    scratch = setting.tmpfs / "durable"
+    with running_server(scratch / "server") as server, slow_link(server.port, rate=DURABLE_RATE) as endpoint:
+        places = setting.folder, Place(endpoint, server.new_bucket(), scratch)
+        yield "local restore", on_ranks(HOSTS, measure_local_restores, setting.medium(), *places, setting.repeats)
+        # Long enough for a durable save.
+        window = max(0.5, 1.2 * bytes_of(setting.small()) / DURABLE_RATE)
+        for overhead in (0.01, 0.05):
+            samples = on_ranks(HOSTS, measure_lost_work, setting.small(), *places, overhead, setting.repeats, window)
+            yield f"work lost, every.overhead = {overhead}", samples
+
+
+def on_local_disks(setting: Setting) -> Tables:
+    yield from local_commits(setting)
+    yield from beside_slow_store(setting)
+
+
 SECTIONS: dict[str, Callable[[Setting], Tables]] = {
     "machine": machine,
     "frozen": frozen,
@@ -199,6 +228,7 @@ SECTIONS: dict[str, Callable[[Setting], Tables]] = {
     "four-replicas": four_replicas,
     "disk": on_disk,
     "slow-store": on_slow_store,
+    "local": on_local_disks,
     "tensors": many_tensors,
     "training": functools.partial(training, ranks=1),
     "training-ddp": functools.partial(training, ranks=2),
