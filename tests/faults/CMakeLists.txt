@@ -1,6 +1,9 @@
 # Optimized, unlike the tests themselves, since the sweeps run it thousands of times.
 add_library(cairn_fault_rig STATIC
   disk.cpp
+  host_disks.cpp
+  host_loss.cpp
+  host_stories.cpp
   ledger.cpp
   mount.cpp
   scene.cpp
@@ -13,6 +16,7 @@ target_compile_options(cairn_fault_rig PRIVATE -O1)
 cairn_add_test(cairn_faults_test
   background_test.cpp
   damage_test.cpp
+  hosts_test.cpp
   leftovers_test.cpp
   sweep_test.cpp
   system_calls_test.cpp)

@@ -96,11 +96,11 @@ void Disk::link(const Path& from, const Path& to) {
 }
 
 void Disk::rename(const Path& from, const Path& to) {
-  if (from.parent_path() != to.parent_path()) throw std::logic_error("a rename between folders is not modelled");
   const std::optional<Id> moved = find(from, Links::keep);
   const std::optional<Id> old = find(to, Links::keep);
   if (!moved || (old && !nodes_[*old].entries.empty())) fail(Kind::io, "cannot rename {}", from.string());
   change(to.parent_path(), {*moved, to.filename()});
+  if (from.parent_path() != to.parent_path()) change(from.parent_path(), {*moved, ""});
 }
 
 void Disk::remove(const Path& path) {

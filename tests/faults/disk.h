@@ -28,7 +28,7 @@ class Disk {
   Id add(const Path& path, Store::Type type, std::string contents = {});
   /// Gives a file a name in another folder too.
   void link(const Path& from, const Path& to);
-  /// Only within one folder.
+  /// Between two folders, the old name and the new reach the disk each by itself.
   void rename(const Path& from, const Path& to);
   void remove(const Path& path);
   const std::string& contents(Id file) const { return *nodes_[file].contents; }

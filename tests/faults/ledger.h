@@ -12,6 +12,9 @@ namespace cairn::test {
 struct Promises {
   std::vector<Stamp> committed;  ///< oldest first
   std::vector<Stamp> abandoned;  ///< by a rollback, and so never to be pruned or replaced
+  std::vector<Stamp> on_hosts;   ///< committed by a local stream, oldest first
+
+  auto operator<=>(const Promises&) const = default;
 };
 
 /// Thread-safe.
@@ -24,14 +27,28 @@ class Ledger {
     promises_.committed.push_back(committed);
   }
 
+  void note_on_hosts(Stamp committed) {
+    const std::scoped_lock lock(mutex_);
+    promises_.on_hosts.push_back(committed);
+  }
+
+  /// The hosts are free of their promises once the run's last state is durable.
+  void note_last_state(Stamp last) {
+    const std::scoped_lock lock(mutex_);
+    last_state_ = last;
+  }
+
   Promises read() const {
     const std::scoped_lock lock(mutex_);
-    return promises_;
+    Promises promises = promises_;
+    if (!promises.committed.empty() && promises.committed.back() == last_state_) promises.on_hosts.clear();
+    return promises;
   }
 
  private:
   mutable std::mutex mutex_;
   Promises promises_;
+  std::optional<Stamp> last_state_;
 };
 
 /// A folder of checkpoints.

@@ -20,13 +20,22 @@ const std::map<std::string, Stream> kFormats{
      {.plugin = "hf_export", .mode = SaveMode::sync, .options = {{"delta", "last_full"}, {"full_every", int64_t{2}}}}},
     {"delta_of_model", {.plugin = "hf_export", .mode = SaveMode::sync, .options = {{"delta", "base_model"}}}}};
 
-void check_resumed(const StampedState& state, const Start& start, const std::vector<Stamp>& committed) {
+Stamp check_resumed(const StampedState& state, const Start& start, const Promises& promises) {
   const Stamp stamp = start.checkpoint.empty() ? Stamp() : state.get(LoadMode::train);
-  if (stamp.step == start.step && (committed.empty() || stamp >= committed.back())) return;
+  const auto is_newest = [&](const std::vector<Stamp>& committed) {
+    return committed.empty() || stamp >= committed.back();
+  };
+  if (stamp.step == start.step && is_newest(promises.committed) && is_newest(promises.on_hosts)) return stamp;
   fail(Kind::failed, "resumed at step {} with {}, which is not the newest", start.step, stamp.text());
 }
 
 }  // namespace
+
+std::string Scene::name() const {
+  if (!is_on_hosts()) return fmt::format("{}_on_{}", format, ranks);
+  return fmt::format("{}_on_{}_copies_{}{}", format, hosts.of_rank, hosts.copies,
+                     hosts.with_durable ? "_and_durable" : "");
+}
 
 Config Scene::config() const {
   Stream stream = kFormats.at(format);
@@ -35,6 +44,11 @@ Config Scene::config() const {
   stream.keep.last = 2;
   Config config{.dir = saves().parent_path(), .streams = {stream}};
   if (format == "delta_of_model") config.resume = {.from = base_model(), .mode = LoadMode::weights};
+  if (!is_on_hosts()) return config;
+  config.streams[0].id = kLocalStream;
+  config.streams[0].local = {kLocalDir, hosts.copies};
+  stream.every.steps = 2;
+  if (hosts.with_durable) config.streams.push_back(stream);
   return config;
 }
 
@@ -47,14 +61,23 @@ Shelf Scene::shelf() const {
 }
 
 Errors Scene::train(const StorageOfRank& storage, const Config& config, const Stint& stint, Ledger& ledger) const {
-  const std::vector<Stamp> committed = ledger.read().committed;
-  return run_ranks(ranks, [&](Group& steps, Group& commits) {
+  const Promises promises = ledger.read();
+  return run_ranks(ranks, [&](Group& steps, Group& commits, Group& local) {
     StampedState state(steps.rank(), ranks, with_reference);
     Engine engine(config, state.mesh, steps, commits, state.tracked,
-                  {.store = storage(steps.rank()), .open_repository = repository.open});
-    engine.on_saved([&](const SaveStats& saved) { ledger.note({stint.job, static_cast<int>(saved.step)}); });
+                  {.store = storage(steps.rank()),
+                   .open_repository = repository.open,
+                   .connect_local_group = [&]() -> Group& { return local; },
+                   .host = is_on_hosts() ? hosts.of_rank.substr(steps.rank(), 1) : "host"});
     const Start start = engine.resume();
-    if (resumable() && config.resume.mode == LoadMode::train) check_resumed(state, start, committed);
+    const bool has_resumed = resumable() && config.resume.mode == LoadMode::train;
+    const Stamp resumed = has_resumed ? check_resumed(state, start, promises) : Stamp();
+    engine.on_saved([&](const SaveStats& saved) {
+      // A stream that lacks the step that the other has got to saves it before the state is stamped anew.
+      const bool is_made_up_for = saved.step == start.step && !stint.saves_at_start;
+      const Stamp stamp = is_made_up_for ? resumed : Stamp{stint.job, static_cast<int>(saved.step)};
+      saved.stream == kLocalStream ? ledger.note_on_hosts(stamp) : ledger.note(stamp);
+    });
 
     Stamp stamp{stint.job, static_cast<int>(start.step)};
     state.set(stamp);
@@ -65,7 +88,10 @@ Errors Scene::train(const StorageOfRank& storage, const Config& config, const St
       state.set(stamp);
       engine.end_step({});
     }
-    if (stint.steps > 0) engine.finish();
+    if (stint.steps == 0) return;
+    if (!stint.finishes) return engine.save(kLocalStream);
+    ledger.note_last_state(stamp);
+    engine.finish();
   });
 }
 
@@ -88,6 +114,10 @@ std::vector<Scene> scenes(const std::vector<int>& ranks, std::vector<std::string
     for (const int count : ranks) all.push_back({format, count});
   }
   return all;
+}
+
+Scene on_hosts(const std::string& format, const Hosts& hosts) {
+  return {.format = format, .ranks = static_cast<int>(hosts.of_rank.size()), .hosts = hosts};
 }
 
 void require_success(const Errors& errors) {

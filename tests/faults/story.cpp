@@ -11,12 +11,6 @@ Story::Act training(const Scene& scene, const Config& config, const Stint& stint
   return [=](Mount& mount, Ledger& ledger) { return scene.train(storage_of(mount), config, stint, ledger); };
 }
 
-Story run_of(const Scene& scene, const Config& config, const Stint& stint, Story before) {
-  before.act = training(scene, config, stint);
-  before.restart = training(scene, config, {.job = stint.job + 1, .saves_at_start = false});
-  return before;
-}
-
 /// `write` makes a checkpoint from one of those that `source` has left.
 Story derivation(const Scene& scene, const Story& source,
                  const std::function<void(FileSystem&, Checkpoint&, const Destination&)>& write) {
@@ -37,8 +31,24 @@ Story derivation(const Scene& scene, const Story& source,
 
 }  // namespace
 
+void Story::audit(FileSystem& storage, const Promises& promised) const {
+  shelf.audit(storage, promised);
+  if (hosts) hosts->audit(storage, promised);
+}
+
+void Story::require_tidy(FileSystem& storage) const {
+  shelf.require_tidy(storage);
+  if (hosts) hosts->require_tidy(storage);
+}
+
 StorageOfRank storage_of(Mount& mount) {
   return [&mount](int rank) -> FileSystem& { return mount.storage(rank); };
+}
+
+Story run_of(const Scene& scene, const Config& config, const Stint& stint, Story before) {
+  before.act = training(scene, config, stint);
+  before.restart = training(scene, config, {.job = stint.job + 1, .saves_at_start = false});
+  return before;
 }
 
 Story after(Story story) {

@@ -16,9 +16,18 @@ struct Story {
   Act act;
   Act restart;           ///< what a user does next, which must work whatever has become of `act`
   bool goes_on = false;  ///< no single fault in a save may end it
+  /// For a run with a local stream. If that goes on, faults strike only the hosts' disks, and none may end the run.
+  std::optional<HostShelves> hosts;
+  bool has_only_local_stream = false;  ///< so a fault that lasts must fail its last save
+
+  /// These two check the shelf and the hosts.
+  void audit(FileSystem& storage, const Promises& promised) const;
+  void require_tidy(FileSystem& storage) const;
 };
 
 StorageOfRank storage_of(Mount& mount);
+/// Gives `before` this job as its act, and the next as its restart.
+Story run_of(const Scene& scene, const Config& config, const Stint& stint, Story before);
 /// With the disk and promises that acting it out leaves, once all is synced.
 Story after(Story story);
 

@@ -27,16 +27,14 @@ Counts* const kCounts = static_cast<Counts*>(testing::AddGlobalTestEnvironment(n
 /// The same every time, unless --gtest_random_seed is given.
 std::mt19937 seeded() { return std::mt19937(GTEST_FLAG_GET(random_seed)); }
 
-/// A trial on several ranks costs several times as much.
-int usual_stride(const Story& story) { return story.ranks == 1 ? 7 : 41; }
-
-void explain(const std::string& context, const std::function<void()>& check) {
-  try {
-    check();
-  } catch (const std::exception& error) {
-    throw std::runtime_error(context + ": " + error.what());
-  }
+/// A trial on several ranks costs several times as much, and one on hosts more again.
+int usual_stride(const Story& story) {
+  if (story.hosts) return 701;
+  return story.ranks == 1 ? 7 : 41;
 }
+
+/// Few of the calls on the hosts change a disk, so a sweep of only those takes shorter strides.
+int usual_stride_of_changes(const Story& story) { return story.hosts ? 89 : usual_stride(story); }
 
 std::string describe(const Call& call) {
   return fmt::format("rank {}'s {} of {}", call.rank, call.operation, call.path.string());
@@ -50,25 +48,25 @@ class Checker {
   const Story& story() const { return story_; }
 
   void audit(const Disk& disk, const Promises& promises) {
-    if (!audited_.emplace(disk.fingerprint(), promises.committed).second) return;
-    story_.shelf.audit(Mount(disk).storage(), promises);
+    if (!audited_.emplace(disk.fingerprint(), promises).second) return;
+    story_.audit(Mount(disk).storage(), promises);
   }
 
   void restart(const Disk& disk, const Promises& promises) {
-    if (!restarted_.emplace(disk.fingerprint(), promises.committed).second) return;
+    if (!restarted_.emplace(disk.fingerprint(), promises).second) return;
     explain("after a restart", [&] {
       Mount mount(disk);
       Ledger ledger(promises);
       require_success(story_.restart(mount, ledger));
-      story_.shelf.require_tidy(mount.storage());
+      story_.require_tidy(mount.storage());
       audit(mount.disk().synced_part(), ledger.read());
     });
   }
 
  private:
   const Story& story_;
-  std::set<std::pair<uint64_t, std::vector<Stamp>>> audited_;
-  std::set<std::pair<uint64_t, std::vector<Stamp>>> restarted_;
+  std::set<std::pair<uint64_t, Promises>> audited_;
+  std::set<std::pair<uint64_t, Promises>> restarted_;
 };
 
 struct IoFault {
@@ -88,6 +86,13 @@ const std::vector<IoFault> kIoFaults{
      IoFault::Lasts::for_all},
     {"disks dead from a call on", [](const Call&) { return true; }, Fate::refused, IoFault::Lasts::for_the_rank}};
 
+int usual_stride_for(const IoFault& fault, const Story& story) {
+  // Syncs are few, and each matters.
+  if (fault.name.starts_with("syncs") && story.ranks == 1) return story.hosts ? 7 : 1;
+  const bool strikes_any_call = fault.can_strike({0, "status", {}});
+  return strikes_any_call ? usual_stride(story) : usual_stride_of_changes(story);
+}
+
 void check_errors(const Errors& errors, std::string_view cause) {
   for (const std::string& error : errors) {
     if (error != errors[0]) fail(Kind::failed, "one rank got '{}' and another '{}'", errors[0], error);
@@ -95,18 +100,30 @@ void check_errors(const Errors& errors, std::string_view cause) {
   }
 }
 
+bool may_stop(const Story& story, const IoFault& fault, const std::string& error) {
+  if (!story.goes_on) return true;
+  const bool lasts = fault.lasts != IoFault::Lasts::once;
+  const bool is_from_save = error.find("could not save") != std::string::npos;
+  return story.hosts ? story.has_only_local_stream && lasts && is_from_save : lasts || !is_from_save;
+}
+
 /// Gives false if the rank makes fewer calls than that.
 bool try_io_fault(Checker& checker, const IoFault& fault, int rank, int calls_before, std::mt19937& random) {
   const Story& story = checker.story();
+  const bool spares_run_folder = story.goes_on && story.hosts;
   std::string struck;
+  char struck_host = 0;
   Mount mount(story.disk, [&](const Call& call) {
-    if (!fault.can_strike(call)) return Fate::done;
+    if (!fault.can_strike(call) || (spares_run_folder && host_with(call.path) == 0)) return Fate::done;
     if (struck.empty()) {
       if (call.rank != rank || calls_before-- > 0) return Fate::done;
       struck = describe(call);
+      struck_host = host_with(call.path);
       return fault.fate;
     }
-    const bool lasts = call.rank == rank ? fault.lasts != IoFault::Lasts::once : fault.lasts == IoFault::Lasts::for_all;
+    // A host's disk dies for all of its ranks.
+    const bool is_same = spares_run_folder ? host_with(call.path) == struck_host : call.rank == rank;
+    const bool lasts = is_same ? fault.lasts != IoFault::Lasts::once : fault.lasts == IoFault::Lasts::for_all;
     return lasts ? fault.fate : Fate::done;
   });
   Ledger ledger(story.promises);
@@ -117,10 +134,8 @@ bool try_io_fault(Checker& checker, const IoFault& fault, int rank, int calls_be
   }
   explain(fault.name + ", at " + struck, [&] {
     check_errors(errors, fault.name.starts_with("reads") ? "damaged" : kInjected);
-    if (story.goes_on && fault.lasts == IoFault::Lasts::once && errors[0].find("could not save") != std::string::npos) {
-      fail(Kind::failed, "the run stopped: {}", errors[0]);
-    }
-    if (fault.lasts == IoFault::Lasts::for_all) story.shelf.require_tidy(Mount(mount.disk()).storage());
+    if (!errors[0].empty() && !may_stop(story, fault, errors[0])) fail(Kind::failed, "the run stopped: {}", errors[0]);
+    if (fault.lasts == IoFault::Lasts::for_all) story.require_tidy(Mount(mount.disk()).storage());
     checker.audit(mount.disk(), ledger.read());
     explain("after a power cut", [&] { checker.audit(mount.disk().after_power_cut(random), ledger.read()); });
     checker.restart(mount.disk(), ledger.read());
@@ -129,11 +144,18 @@ bool try_io_fault(Checker& checker, const IoFault& fault, int rank, int calls_be
   return true;
 }
 
-struct Moment {
-  std::string name;
-  Disk disk;
-  Promises promises;
-};
+/// Seed by seed, so that a sweep that is meant to fail can have many and yet end soon.
+void cut_power(const std::vector<Moment>& moments, int seeds, std::mt19937& random,
+               const std::function<void(const Disk&, const Promises&)>& check) {
+  for (int round = 0; round <= seeds; ++round) {
+    for (const Moment& moment : moments) {
+      const Disk left = round == 0 ? moment.disk.synced_part() : moment.disk.after_power_cut(random);
+      explain("power cut " + moment.name, [&] { check(left, moment.promises); });
+    }
+  }
+}
+
+}  // namespace
 
 std::vector<Moment> moments_of(const Story::Act& act, const Disk& disk, const Promises& promises, const PowerLoss& loss,
                                int stride) {
@@ -152,18 +174,13 @@ std::vector<Moment> moments_of(const Story::Act& act, const Disk& disk, const Pr
   return moments;
 }
 
-/// Seed by seed, so that a sweep that is meant to fail can have many and yet end soon.
-void cut_power(const std::vector<Moment>& moments, int seeds, std::mt19937& random,
-               const std::function<void(const Disk&, const Promises&)>& check) {
-  for (int round = 0; round <= seeds; ++round) {
-    for (const Moment& moment : moments) {
-      const Disk left = round == 0 ? moment.disk.synced_part() : moment.disk.after_power_cut(random);
-      explain("power cut " + moment.name, [&] { check(left, moment.promises); });
-    }
+void explain(const std::string& context, const std::function<void()>& check) {
+  try {
+    check();
+  } catch (const std::exception& error) {
+    throw std::runtime_error(context + ": " + error.what());
   }
 }
-
-}  // namespace
 
 int stride_or(int usual) {
   const char* chosen = std::getenv("CAIRN_SWEEP_STRIDE");
@@ -177,8 +194,7 @@ void sweep_io(const Story& story) {
   std::mt19937 random = seeded();
   int trials = 0;
   for (const IoFault& fault : kIoFaults) {
-    // Syncs are few, and each matters.
-    const int stride = stride_or(fault.name.starts_with("syncs") && story.ranks == 1 ? 1 : usual_stride(story));
+    const int stride = stride_or(usual_stride_for(fault, story));
     for (int rank = 0; rank < story.ranks; ++rank) {
       for (int calls = static_cast<int>(random() % stride); try_io_fault(checker, fault, rank, calls, random);
            calls += stride)
@@ -198,8 +214,8 @@ void sweep_power_loss(const Story& story, const PowerLoss& loss) {
     checker.restart(disk, promises);
   };
   std::mt19937 random = seeded();
-  const std::vector<Moment> moments =
-      moments_of(story.act, story.disk, story.promises, loss, loss.ignores ? 1 : stride_or(usual_stride(story)));
+  const int stride = loss.ignores ? 1 : stride_or(usual_stride_of_changes(story));
+  const std::vector<Moment> moments = moments_of(story.act, story.disk, story.promises, loss, stride);
   cut_power(moments, loss.seeds, random, [&](const Disk& disk, const Promises& promises) {
     check(disk, promises);
     if (!loss.ignores) tally("power: cuts");
@@ -213,7 +229,8 @@ void sweep_power_loss(const Story& story, const PowerLoss& loss) {
 void sweep_kill_then_power_loss(const Story& story, const PowerLoss& loss) {
   Checker checker(story);
   std::mt19937 random = seeded();
-  for (const Moment& death : moments_of(story.act, story.disk, story.promises, {}, loss.ignores ? 1 : stride_or(1))) {
+  const int stride = loss.ignores ? 1 : stride_or(story.hosts ? usual_stride_of_changes(story) : 1);
+  for (const Moment& death : moments_of(story.act, story.disk, story.promises, {}, stride)) {
     explain("killed " + death.name, [&] {
       cut_power(moments_of(story.restart, death.disk, death.promises, loss, 1), loss.seeds, random,
                 [&](const Disk& disk, const Promises& promises) {

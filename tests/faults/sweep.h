@@ -23,6 +23,19 @@ void sweep_power_loss(const Story& story, const PowerLoss& loss = {});
 /// Kills the job at each such call, and then cuts the power at each of the restart's.
 void sweep_kill_then_power_loss(const Story& story, const PowerLoss& loss = {});
 
+struct Moment {
+  std::string name;
+  Disk disk;
+  Promises promises;
+};
+
+/// Acts once, and gives the disk before one in `stride` of the calls that change it, and at the end.
+std::vector<Moment> moments_of(const Story::Act& act, const Disk& disk, const Promises& promises, const PowerLoss& loss,
+                               int stride);
+
+/// Throws what `check` does, with the context before it.
+void explain(const std::string& context, const std::function<void()>& check);
+
 /// Trying every fault takes minutes, so only one in `usual` is tried, or one in CAIRN_SWEEP_STRIDE if that is set.
 int stride_or(int usual);
 

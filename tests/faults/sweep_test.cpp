@@ -27,7 +27,7 @@ std::vector<SweepCase> every_story() {
   const auto add_for_each_kind = [&](const std::string& name, const auto& story, std::vector<Scene> chosen) {
     for (const RepositoryKind& kind : repository_kinds()) {
       for (Scene& scene : chosen) scene.repository = kind;
-      if (kind.is_durable && !kind.is_in_bucket) add(name, story, chosen);
+      if (kind.is_durable && !kind.is_in_bucket && !kind.is_on_hosts) add(name, story, chosen);
     }
   };
   add_for_each_kind("first_run", first_run, scenes({1, 2}, {"zero_sharded"}));
