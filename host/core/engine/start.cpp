@@ -42,7 +42,8 @@ Loaded load_attempt(const Loader& loader, const Attempt& attempt, bool fell_back
 }
 
 /// Gives nothing if a copy was at fault. The search then offers the same checkpoint again, if it has other copies.
-std::optional<Loaded> load_from_hosts(const Loader& loader, LocalLane& local, const Attempt& attempt, bool fell_back) {
+std::optional<Loaded> load_from_hosts(const Loader& loader, LocalLane& local, const Attempt& attempt, bool fell_back,
+                                      bool is_second_try = false) {
   try {
     Loaded loaded;
     local.read(attempt.path,
@@ -51,6 +52,8 @@ std::optional<Loaded> load_from_hosts(const Loader& loader, LocalLane& local, co
   } catch (const Error& error) {
     if (error.kind() != Kind::damaged && error.kind() != Kind::io) throw;
     if (local.drop_bad_copies(attempt.path)) return std::nullopt;
+    // Every copy can be read now, so the disk's fault has passed.
+    if (error.kind() == Kind::io && !is_second_try) return load_from_hosts(loader, local, attempt, fell_back, true);
     if (error.kind() == Kind::io) throw;
     fail(Kind::failed,
          "{}\nBut each host finds its files of {} as they were written, so nothing is given up. Suspect the network, "
