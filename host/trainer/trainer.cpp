@@ -143,7 +143,7 @@ class Trainer {
     if (!is_url(checkpoints_.dir())) return lines_in_folder(checkpoints_.dir(), start_.step);
     const PluginPath plugins(config_.checkpoints.plugin_dirs);
     RoutingStore store(plugins);
-    return lines_in_bucket(store, checkpoints_.dir(), start_.step,
+    return lines_in_bucket(store, checkpoints_.dir(), start_.step, has_resumed_from_hosts(),
                            std::bind_front(&Checkpointer::keep_file, &checkpoints_));
   }
 
@@ -204,6 +204,12 @@ class Trainer {
     int64_t count = 0;
     for (const Piece& piece : model_.pieces()) count += piece.is_frozen() ? piece.parameter.numel() : 0;
     return count;
+  }
+
+  bool has_resumed_from_hosts() const {
+    return std::ranges::any_of(config_.checkpoints.streams, [&](const Stream& stream) {
+      return !stream.local.dir.empty() && start_.checkpoint.parent_path().filename() == stream.id;
+    });
   }
 
   bool is_past_its_stop() const {

@@ -26,6 +26,13 @@ def config(dir="run", *, resume=None, run=None, **stream):
     }
 
 
+def with_local_stream(settings, steps=1, copies=2):
+    """Adds the stream `fast`, for which each host has a folder in `scratch`."""
+    local = {"dir": "scratch/{host}", "copies": copies}
+    settings["checkpoint"]["fast"] = {"plugin": "zero_sharded", "every": {"steps": steps}, "local": local}
+    return settings
+
+
 def save(*tracked, settings=None, **options):
     """Saves one step of what `track("default", *tracked)` takes."""
     with cairn.Checkpointer(settings or config()) as checkpoints:

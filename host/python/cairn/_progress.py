@@ -22,7 +22,7 @@ class Start(Progress):
     """Where a run starts."""
 
     checkpoint: str | None = None
-    """The path or URL of what was loaded, if anything was."""
+    """The path or URL of what was loaded, if anything was. For a local stream, it is the part on rank 0's host."""
     finished: bool = False
     """The run had ended with `end_step(finished=True)`, so skip the loop."""
 
@@ -44,6 +44,7 @@ class SaveStats:
     stream: str
     step: int
     path: str
+    """For a local stream, this is the part on rank 0's host."""
     bytes: int
     blocked_seconds: float
     """How long training waited, for the save before too."""

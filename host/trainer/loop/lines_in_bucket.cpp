@@ -1,5 +1,6 @@
 #include <mutex>
 
+#include "base/log.h"
 #include "loop/step_lines.h"
 
 namespace cairn::trainer {
@@ -19,9 +20,15 @@ size_t length_up_to(int64_t step, const std::string& text) {
   return length;
 }
 
+void warn_of_missing_end(const Path& file, const std::string& text, int64_t resumed_step) {
+  if (resumed_step == 0 || length_up_to(resumed_step - 1, text) < text.size()) return;
+  log::warning("{} lacks the last lines up to step {}, since the job before this one ended before it could store them",
+               file.string(), resumed_step);
+}
+
 class BucketLines final : public StepLines {
  public:
-  BucketLines(Store& store, const Path& run_dir, int64_t resumed_step, const KeepFile& keep_file) {
+  BucketLines(Store& store, const Path& run_dir, int64_t resumed_step, bool from_hosts, const KeepFile& keep_file) {
     std::string& text = shared_->text = text_or_nothing(store, run_dir / kMetricsName);
     if (const size_t kept = length_up_to(resumed_step, text); kept < text.size()) {
       std::string dropped = text_or_nothing(store, run_dir / kDroppedMetricsName) + text.substr(kept);
@@ -30,6 +37,7 @@ class BucketLines final : public StepLines {
       keep_file(kDroppedMetricsName, [dropped = std::move(dropped)] { return dropped; });
       text.resize(kept);
     }
+    if (from_hosts) warn_of_missing_end(run_dir / kMetricsName, text, resumed_step);
     keep_file(kMetricsName, [shared = shared_] {
       const std::scoped_lock lock(shared->mutex);
       return shared->text;
@@ -56,9 +64,9 @@ class BucketLines final : public StepLines {
 
 }  // namespace
 
-std::unique_ptr<StepLines> lines_in_bucket(Store& store, const Path& run_dir, int64_t resumed_step,
+std::unique_ptr<StepLines> lines_in_bucket(Store& store, const Path& run_dir, int64_t resumed_step, bool from_hosts,
                                            const KeepFile& keep_file) {
-  return std::make_unique<BucketLines>(store, run_dir, resumed_step, keep_file);
+  return std::make_unique<BucketLines>(store, run_dir, resumed_step, from_hosts, keep_file);
 }
 
 }  // namespace cairn::trainer

@@ -32,7 +32,8 @@ std::unique_ptr<StepLines> lines_in_folder(const Path& run_dir, int64_t resumed_
 /// See Checkpointer::keep_file.
 using KeepFile = std::function<void(const std::string& name, std::function<std::string()> contents)>;
 /// An object cannot be appended to. So the lines are held in memory, and `keep_file` stores them with each commit.
-std::unique_ptr<StepLines> lines_in_bucket(Store& store, const Path& run_dir, int64_t resumed_step,
+/// A local commit does not wait for that, so after a resume `from_hosts`, this warns if the last lines are missing.
+std::unique_ptr<StepLines> lines_in_bucket(Store& store, const Path& run_dir, int64_t resumed_step, bool from_hosts,
                                            const KeepFile& keep_file);
 
 }  // namespace cairn::trainer

@@ -17,6 +17,7 @@ from framework_runs import (
     terminate,
 )
 from huggingface_runs import At, Stream, Texts, make_trainer, train
+from runs import with_local_stream
 from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 
@@ -35,6 +36,14 @@ def test_a_run_that_is_preempted_at_every_step_ends_as_one_without_cairn(caplog)
     assert_resumes_exactly(range(1, 12))
     assert saved_steps() == list(range(1, 13))
     assert not [record for record in caplog.records if record.name == "cairn" and record.levelno >= logging.WARNING]
+
+
+def test_a_run_that_has_crashed_goes_on_exactly_from_a_local_stream(caplog):
+    caplog.set_level(logging.INFO, "cairn")
+    settings = with_local_stream(config(every=100), steps=3, copies=1)
+    expect_crash(train, settings, At(5, crash))
+    assert_same(train(settings), train(None))
+    assert "/fast/step-3 at step 3" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,7 @@ from lightning.pytorch.callbacks import (
 )
 from lightning.pytorch.plugins import MixedPrecision
 from lightning_runs import LOADERS, At, Data, Model, Samples, fit, never_improving
+from runs import with_local_stream
 from torch.utils.data import DataLoader
 from torchdata.stateful_dataloader import StatefulDataLoader
 
@@ -111,6 +112,14 @@ def test_an_exception_saves_nothing_new_and_releases_the_run():
     assert saved_steps() == [3]
     assert signal.getsignal(signal.SIGTERM) == handler
     assert_same(fit(config(every=3, mode=mode)), fit(None))
+
+
+def test_a_run_that_has_crashed_goes_on_exactly_from_a_local_stream(caplog):
+    caplog.set_level("INFO", "cairn")
+    settings = with_local_stream(config(every=100), steps=3, copies=1)
+    expect_crash(fit, settings, At(9, crash))
+    assert_same(fit(settings), fit(None))
+    assert "/fast/step-3 at step 3" in caplog.text
 
 
 @pytest.mark.parametrize("batch", [4, 5, 7])

@@ -105,7 +105,11 @@ rank = int(sys.argv[1])
 dist.init_process_group("gloo", store=dist.FileStore("store", 2), rank=rank, world_size=2)
 logging.basicConfig(level=logging.INFO)
 model = torch.nn.Conv2d(512, 512, 3).to(memory_format=torch.channels_last)
-checkpoints = cairn.Checkpointer({"run": {"dir": "run"}, "checkpoint": {"state": STREAM}})
+os.environ["CAIRN_HOST"] = f"node{rank}"
+stream = {"plugin": "ddp_full", "every": {"steps": 1}, "mode": "overlap"}
+streams = {"state": stream, "fast": stream | {"local": {"dir": "scratch/{host}"}}}
+settings = {"run": {"dir": "run"}, "checkpoint": streams}
+checkpoints = cairn.Checkpointer(settings)
 checkpoints.track("default", model)
 checkpoints.resume()
 checkpoints.end_step()
@@ -114,9 +118,7 @@ checkpoints.end_step()
 
 def run_scripts(ending):
     """Whole interpreters, since the tests' forked processes skip its shutdown."""
-    Path("script.py").write_text(
-        SCRIPT.replace("STREAM", "{'plugin': 'ddp_full', 'every': {'steps': 1}, 'mode': 'overlap'}") + ending
-    )
+    Path("script.py").write_text(SCRIPT + ending)
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo"}
     ranks = [
         subprocess.Popen([sys.executable, "script.py", rank], env=environment, stderr=subprocess.PIPE, text=True)
@@ -135,6 +137,7 @@ def test_a_save_in_flight_commits_when_the_program_ends_without_closing():
     assert "saved run/state/step-1" in log
     assert "Traceback" not in log
     assert steps_in() == [1]
+    assert len(list(Path("scratch").glob("node[01]/*/fast/step-1/cairn.json"))) == 2
 
 
 def test_a_program_ends_while_its_call_still_waits_for_another_rank():
@@ -153,3 +156,39 @@ except RuntimeError:
     (log, first), (_, second) = run_scripts(ending)
     assert (first, second) == (3, -signal.SIGINT), log
     assert steps_in() == [1]
+
+
+def test_a_program_ends_while_its_restore_still_fetches_from_another_host():
+    ending = """
+import shutil
+from cairn._ranks import Channel
+
+checkpoints.before_update()
+checkpoints.close()
+if rank == 0:
+    shutil.rmtree("scratch/node0")
+checkpoints = cairn.Checkpointer(settings)
+checkpoints.track("default", model)
+exchange = Channel.exchange
+
+def stall(channel, sends, receives):
+    if channel is checkpoints._ranks._local and any(len(data) > 1 << 20 for _, data in sends):
+        dist.barrier()
+        print("stalled", file=sys.stderr, flush=True)
+        # Only the end of the other rank ends this.
+        dist.barrier()
+    exchange(channel, sends, receives)
+
+if rank == 0:
+    threading.Thread(target=checkpoints.resume, daemon=True).start()
+    dist.barrier()
+    sys.exit(3)
+Channel.exchange = stall
+try:
+    checkpoints.resume()
+except cairn.Error:
+    sys.exit(4)
+"""
+    (log, first), (other_log, second) = run_scripts(ending)
+    assert (first, second) == (3, 4), log + other_log
+    assert "stalled" in other_log
