@@ -91,7 +91,9 @@ std::shared_ptr<const SharedManifest> Inventory::fetch_manifest(int host, const 
     const Manifest manifest = decode_manifest(text, crew_.folder_of(part.stream) / part.name / kManifestName);
     return std::make_shared<SharedManifest>(manifest, std::move(text));
   } catch (const Error& error) {
-    if (error.kind() != Kind::damaged && error.kind() != Kind::io) throw;
+    // A disk that fails is no damage, and to go on without it is for `on_error` to allow.
+    const bool may_go_on = std::ranges::find(crew_.streams(), part.stream, &Stream::id)->on_error != OnError::stop;
+    if (error.kind() != Kind::damaged && (error.kind() != Kind::io || !may_go_on)) throw;
     log::warning("{}", error.what());
     return nullptr;
   }
