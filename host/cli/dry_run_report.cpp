@@ -2,9 +2,12 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "base/log.h"
 #include "base/text.h"
 #include "base/url.h"
+#include "config/name_template.h"
 #include "output.h"
 #include "predicted_folder.h"
 
@@ -17,6 +20,11 @@ std::string describe_start(const trainer::TrainConfig& config, const Start& star
   return weights.empty() ? "new weights" : "the weights of " + weights.string();
 }
 
+/// The dry run does not see what the hosts hold.
+bool may_resume_from_hosts(const Config& config) {
+  return config.resume.from != "none" && std::ranges::any_of(config.streams, is_local);
+}
+
 uint64_t free_space(const Path& folder) {
   std::error_code not_there_yet;
   const std::filesystem::space_info space = std::filesystem::space(folder, not_there_yet);
@@ -25,7 +33,7 @@ uint64_t free_space(const Path& folder) {
 
 void print_summary(const trainer::Job& job, const trainer::Forecast& forecast, const PredictedFolder& predicted) {
   const int64_t first = forecast.start.step + 1;
-  const auto needed = static_cast<uint64_t>(predicted.peak_growth);
+  const auto needed = static_cast<uint64_t>(predicted.durable_growth.peak);
   const bool is_in_bucket = is_url(forecast.dir);
   const uint64_t free = is_in_bucket ? UINT64_MAX : free_space(normal_path(forecast.dir));
   std::string space = fmt::format("needs {} more at its fullest", format_size(needed));
@@ -35,7 +43,9 @@ void print_summary(const trainer::Job& job, const trainer::Forecast& forecast, c
        {"model", count_of(forecast.parameters, "parameter") + (forecast.on_gpus ? ", on GPUs" : ", on CPUs")},
        {"data", fmt::format("{} of {}", count_of(job.data.training.size, "sample"),
                             count_of(job.config.data.sequence_length, "token"))},
-       {"start", describe_start(job.config, forecast.start)},
+       {"start",
+        describe_start(job.config, forecast.start) +
+            (may_resume_from_hosts(job.config.checkpoints) ? ", unless the hosts hold a newer local checkpoint" : "")},
        {"steps", forecast.end_step < first ? "none are left" : fmt::format("{} to {}", first, forecast.end_step)},
        {is_in_bucket ? "bucket" : "disk", Cell(space, needed > free ? Style::red : Style::plain)}});
   // Not an error, since compression or sharing may make it fit, and a stream may lie elsewhere.
@@ -73,6 +83,19 @@ void print_notes(const std::vector<Stream>& streams, const PredictedFolder& pred
   }
 }
 
+/// The dry run has treated it as a stream in the run folder.
+void print_local_notes(const Config& config, const Stream& stream, const PredictedFolder& predicted) {
+  const auto needed = static_cast<uint64_t>(predicted.local_growth.at(stream.id).peak * stream.local.copies);
+  print_line();
+  print_line(fmt::format("{} saves to the hosts' own disks, in {}.", stream.id,
+                         (local_folder_of(stream, config, "{host}") / "RUN_ID" / stream.id).string()));
+  print_line(fmt::format("  It needs at least {}, and {} over all hosts at its fullest.",
+                         count_of(stream.local.copies, "host"), format_size(needed)));
+  print_line("  The number of hosts, their disks and the checkpoints on those were not checked.");
+  print_line("  A stop or the end of the run makes it save only if no durable stream stores the training state.");
+  print_line("  Its files are deleted when the run finishes, if a durable stream has the last state.");
+}
+
 }  // namespace
 
 void print_forecast(const trainer::Job& job, const trainer::Forecast& forecast) {
@@ -84,6 +107,7 @@ void print_forecast(const trainer::Job& job, const trainer::Forecast& forecast) 
   std::vector<Row> rows{{"STREAM", "WOULD", Cell::number("COUNT"), Cell::number("SIZE"), "CHECKPOINTS"}};
   for (const Stream& stream : streams) {
     add_row(rows, stream, "write", predicted.written);
+    if (is_local(stream)) continue;
     add_row(rows, stream, "replace", predicted.replaced);
     add_row(rows, stream, "delete", predicted.deleted);
     add_row(rows, stream, "keep", predicted.kept());
@@ -92,6 +116,9 @@ void print_forecast(const trainer::Job& job, const trainer::Forecast& forecast) 
   if (streams.empty()) return print_line("No checkpoint would be saved: the config has no [checkpoint.NAME] table.");
   print_table(with_heading(std::move(rows)));
   print_notes(streams, predicted);
+  for (const Stream& stream : streams) {
+    if (is_local(stream)) print_local_notes(job.config.checkpoints, stream, predicted);
+  }
 }
 
 }  // namespace cairn::cli

@@ -111,7 +111,7 @@ class Program {
 
   void add_viewers() {
     const auto listing = add(app_, "ls", ls, "List checkpoints, oldest first", "cairn ls runs/first");
-    listing.path("DIR", listing.arguments.folder, "A run folder or a stream's, or its URL");
+    listing.path("DIR", listing.arguments.folder, "A run folder or a stream's, or its URL, or a local.dir");
     listing.plugin_folders();
     listing.parser.add_flag("--json", listing.arguments.json, "Print JSON");
 

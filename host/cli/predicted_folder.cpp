@@ -13,7 +13,10 @@ PredictedFolder::PredictedFolder(const Config& config) {
   const PluginPath plugins(config.plugin_dirs);
   RoutingStore store(plugins);
   std::set<Path> folders{run_folder_of(config)};
-  for (const Stream& stream : config.streams) folders.insert(parent_folder_of(stream, config));
+  for (const Stream& stream : config.streams) {
+    folders.insert(parent_folder_of(stream, config));
+    if (is_local(stream)) local_growth[stream.id] = {};
+  }
   for (const Path& folder : folders) {
     if (!is_folder(store, folder)) continue;
     for (const Listed& one : list_run(store, folder)) keep({one.path, one.summary ? one.summary->bytes : 0});
@@ -21,12 +24,18 @@ PredictedFolder::PredictedFolder(const Config& config) {
 }
 
 void PredictedFolder::commit(const SaveStats& saved) {
-  growth_ += static_cast<int64_t>(saved.bytes);
-  peak_growth = std::max(peak_growth, growth_);
+  Growth& growth = growth_of(saved.path);
+  growth.now += static_cast<int64_t>(saved.bytes);
+  growth.peak = std::max(growth.peak, growth.now);
   remove(saved.path, replaced);
-  for (const Path& path : saved.pruned) growth_ -= static_cast<int64_t>(remove(path, deleted));
+  for (const Path& path : saved.pruned) growth_of(path).now -= static_cast<int64_t>(remove(path, deleted));
   written.push_back({saved.path, saved.bytes, true});
   keep(written.back());
+}
+
+PredictedFolder::Growth& PredictedFolder::growth_of(const Path& checkpoint) {
+  const auto local = local_growth.find(checkpoint.parent_path().filename());
+  return local != local_growth.end() ? local->second : durable_growth;
 }
 
 void PredictedFolder::keep(const Entry& entry) { kept_by_path_[entry.path] = kept_.insert(kept_.end(), entry); }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <list>
+#include <map>
 #include <unordered_map>
 #include <vector>
 
@@ -20,6 +21,12 @@ class PredictedFolder {
     bool is_new = false;
   };
 
+  /// How many more bytes there are than at the start.
+  struct Growth {
+    int64_t now = 0;
+    int64_t peak = 0;
+  };
+
   explicit PredictedFolder(const Config& config);
 
   void commit(const SaveStats& saved);
@@ -29,16 +36,17 @@ class PredictedFolder {
   // These two have only those that are there now. One that is replaced may be renamed, and so frees no space.
   std::vector<Entry> replaced;
   std::vector<Entry> deleted;
-  int64_t peak_growth = 0;
+  Growth durable_growth;
+  std::map<std::string, Growth> local_growth;  ///< by stream, of one copy
 
  private:
+  Growth& growth_of(const Path& checkpoint);
   void keep(const Entry& entry);
   /// Gives its size.
   uint64_t remove(const Path& path, std::vector<Entry>& record);
 
   std::list<Entry> kept_;
   std::unordered_map<std::string, std::list<Entry>::iterator> kept_by_path_;
-  int64_t growth_ = 0;
 };
 
 }  // namespace cairn::cli

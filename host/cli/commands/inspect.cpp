@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -64,7 +65,12 @@ std::optional<CheckpointStatus> status_of(Store& store, const Path& checkpoint) 
     const Path stream = path.parent_path();
     const std::vector<Listed> listed = list_stream(store, stream);
     const auto own = std::ranges::find(listed, path, &Listed::path);
-    if (own != listed.end()) return statuses_in(store, stream, listed)[own - listed.begin()];
+    const std::optional<HostSite> site = find_host_site(store, path, 2);
+    // A prepared draft is in no listing.
+    if (own == listed.end() && site) return CheckpointStatus{.status = "part", .part = find_part(store, path)};
+    if (own == listed.end()) return std::nullopt;
+    return (site ? statuses_on_host(store, *site, listed)
+                 : statuses_in(store, view_run(store, stream, listed), listed))[own - listed.begin()];
   } catch (const Error& error) {
     log::warning("cannot tell where {} stands in its run: {}", checkpoint.string(), error.what());
   }
@@ -84,6 +90,14 @@ std::string format_layout(const Catalog& catalog, size_t tensor) {
   return (cuts.empty() ? "whole" : join(cuts)) + " on " + format_ranks(catalog.rank_sets()[catalog.holders(tensor)]);
 }
 
+std::string format_part(const std::optional<CheckpointStatus>& status) {
+  if (!status || !status->part) return "";
+  const HostPart& part = *status->part;
+  return fmt::format("{} of {} ({}) on {}{}", part.here.size(), count_of(part.files_in_all(), "file"),
+                     format_size(part.bytes_here()), part.site.title(),
+                     part.absent.empty() ? "" : "; what follows is from the manifest, and is about all of it");
+}
+
 void print_overview(const Path& path, const Described& described, const std::optional<CheckpointStatus>& status) {
   const Manifest& manifest = described.manifest;
   const Catalog& catalog = *manifest.catalog;
@@ -95,6 +109,7 @@ void print_overview(const Path& path, const Described& described, const std::opt
                                                                            step, epoch, epoch_step, episode);
   std::vector<Row> rows{{"path", path.string()},
                         {"status", status ? status->to_cell() : Cell("")},
+                        {"here", format_part(status)},
                         {"plugin", manifest.plugin + " " + manifest.plugin_version}};
   if (!is_foreign(manifest)) {
     rows.insert(
@@ -125,7 +140,7 @@ void print_holdings(const Holdings& holdings) {
   print_table(with_heading(rows));
 }
 
-void print_contents(const Manifest& manifest) {
+void print_contents(const Manifest& manifest, const std::vector<std::string>& absent) {
   const Catalog& catalog = *manifest.catalog;
   std::vector<Row> rows{{"TENSOR", "ROLE", "DTYPE", "SHAPE", Cell::number("SIZE"), "HELD"}};
   for (size_t tensor = 0; tensor < catalog.size(); ++tensor) {
@@ -137,8 +152,11 @@ void print_contents(const Manifest& manifest) {
   print_table(with_heading(rows));
   if (manifest.files.empty()) return;
   rows = {{"FILE", Cell::number("SIZE"), "WRITTEN BY"}};
+  const std::set<std::string> elsewhere(absent.begin(), absent.end());
+  if (!elsewhere.empty()) rows[0].emplace_back("HERE");
   for (const FileRecord& file : manifest.files) {
     rows.push_back({file.name, Cell::number(format_size(file.size)), fmt::format("rank {}", file.rank)});
+    if (!elsewhere.empty()) rows.back().emplace_back(elsewhere.contains(file.name) ? "no" : "yes");
   }
   print_line();
   print_table(with_heading(rows));
@@ -169,14 +187,15 @@ Json to_json(const Path& path, const Described& described, const std::optional<C
 int inspect(const InspectArguments& arguments) {
   PluginPath plugins = plugin_path(arguments.plugin_folders);
   RoutingStore store(plugins);
-  const Path path = resolve_checkpoint(store, arguments.checkpoint);
+  const Path path = resolve_checkpoint_or_part(store, arguments.checkpoint);
   const Described described = describe(store, path, plugins);
+  const std::optional<CheckpointStatus> status = status_of(store, path);
   if (arguments.json) {
-    print_json(to_json(path, described, status_of(store, path)));
+    print_json(to_json(path, described, status));
   } else {
-    print_overview(path, described, status_of(store, path));
+    print_overview(path, described, status);
     print_holdings(described.holdings);
-    print_contents(described.manifest);
+    print_contents(described.manifest, status && status->part ? status->part->absent : std::vector<std::string>());
   }
   return 0;
 }

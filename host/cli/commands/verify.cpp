@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <utility>
+
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/text.h"
@@ -11,6 +13,7 @@
 #include "exit_status.h"
 #include "output.h"
 #include "plugin_flags.h"
+#include "repository/parts.h"
 #include "repository/resolve.h"
 #include "terminal/meter.h"
 #include "verify/read_through.h"
@@ -22,6 +25,7 @@ namespace {
 /// Only the plugin knows which files are side files, and verifying must work without it.
 void offer_to_accept_edits(Store& store, PluginPath& plugins, const Path& path) {
   try {
+    if (find_part(store, path)) return;
     const std::vector<std::string> changed = changed_side_files(Checkpoint(store, plugins, path));
     if (!changed.empty()) log::error("{}", describe_edits(path, changed));
   } catch (const Error& error) {
@@ -103,22 +107,44 @@ int verify_foreign(Store& store, PluginPath& plugins, const Path& path) {
   return 0;
 }
 
+/// Which files a host should have is written nowhere, so only a job can tell that one is lost.
+int verify_part(Store& store, PluginPath& plugins, const Path& path, Manifest manifest, const HostPart& part) {
+  const uint64_t bytes_in_all = std::exchange(manifest.bytes, part.bytes_here());
+  manifest.files = part.here;
+  log::info("{} is only one host's part of a local checkpoint. These files are not here, and are not checked: {}",
+            path.string(), join_some(part.absent, 8));
+  if (!is_sound(store, plugins, path, manifest)) return kExitFailed;
+  print_line(fmt::format("{}: the part on {} is sound ({} of {}, {} of {})", path.string(), part.site.title(),
+                         part.here.size(), count_of(part.files_in_all(), "file"), format_size(manifest.bytes),
+                         format_size(bytes_in_all)),
+             Style::yellow);
+  return 0;
+}
+
 }  // namespace
 
 int verify(const VerifyArguments& arguments) {
   PluginPath plugins = plugin_path(arguments.plugin_folders);
   RoutingStore store(plugins);
-  const Path path = resolve_checkpoint(store, arguments.checkpoint);
+  const Path path = resolve_checkpoint_or_part(store, arguments.checkpoint);
   if (!exists(store, path / kManifestName)) {
     if (arguments.accepted.empty()) return verify_foreign(store, plugins, path);
     fail(Kind::damaged, "{} has no {}, so there are no checksums to verify, and --accept has none to change.",
          path.string(), kManifestName);
   }
+  const std::optional<HostPart> part = find_part(store, path);
   if (!arguments.accepted.empty()) {
+    if (part) {
+      fail(Kind::usage,
+           "{} is a local checkpoint, whose manifest must stay the same on every host. Merge each host's {} into a "
+           "folder elsewhere, with `cp -r` or `rsync`, and accept the edit there.",
+           path.string(), normal_path(path).filename().string());
+    }
     accept_edits(store, Checkpoint(store, plugins, path), arguments.accepted);
   }
   const Manifest manifest = read_manifest(store, path);
   name_unlisted_files(store, path, manifest);
+  if (part && !part->absent.empty()) return verify_part(store, plugins, path, manifest, *part);
   if (!is_sound(store, plugins, path, manifest) || (manifest.base && !has_sound_base(store, plugins, path, manifest)))
     return kExitFailed;
   print_line(fmt::format("{}: OK ({}, {})", path.string(), count_of(manifest.files.size(), "file"),

@@ -12,6 +12,7 @@
 #include "manifest/verify.h"
 #include "repository/bucket/bucket_listing.h"
 #include "repository/layout.h"
+#include "repository/parts.h"
 
 namespace cairn {
 namespace {
@@ -85,7 +86,7 @@ void add_runs(Store& store, const Path& folder, int depth, std::vector<Path>& ru
     const Path path = folder / name;
     try {
       if (is_hidden_name(name) || !is_folder(store, path) || is_checkpoint(store, path)) continue;
-      if (exists(store, path / kRunRecordName)) {
+      if (exists(store, path / kRunRecordName) || is_host_folder(store, path)) {
         runs.push_back(path);
       } else if (depth > 0) {
         add_runs(store, path, depth - 1, runs);

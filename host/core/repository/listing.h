@@ -50,7 +50,8 @@ bool is_older(const Listed& a, const Listed& b);
 void insert_listed(std::vector<Listed>& listing, Listed one);
 void erase_listed(std::vector<Listed>& listing, const Path& path);
 
-/// The run folders of an experiment's trials, or of the experiments in a folder. None if `folder` is a run's own.
+/// The run folders of an experiment's trials, or of the experiments in a folder, and the hosts' folders of runs. None
+/// if `folder` is a run's own.
 std::vector<Path> find_runs_below(Store& store, const Path& folder);
 
 FolderId identify_folder(Store& store, const Path& folder);

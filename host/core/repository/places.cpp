@@ -11,6 +11,7 @@
 #include "repository/folder/destination.h"
 #include "repository/folder/folder_repository.h"
 #include "repository/listing.h"
+#include "repository/parts.h"
 #include "repository/split_repository.h"
 #include "store/source_path.h"
 
@@ -56,6 +57,7 @@ Path check_destination(Store& store, const Destination& destination, const std::
   const bool is_taken = bucket != nullptr
                             ? check_destination_prefix(*bucket, path)
                             : check_destination_folder(file_system_at(store, path), path, destination.path);
+  refuse_to_write_in_host_folder(store, destination.path);
   if (!is_taken) return path;
   if (exists(store, path / kMarkName)) {
     fail(Kind::usage, "{} is set aside. Choose another name, or allow it by deleting {}", path.string(),

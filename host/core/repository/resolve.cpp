@@ -14,6 +14,7 @@
 #include "plugin/folder_tables.h"
 #include "repository/bucket/claim.h"
 #include "repository/layout.h"
+#include "repository/parts.h"
 #include "store/source_path.h"
 
 namespace cairn {
@@ -27,6 +28,7 @@ namespace {
          has_others ? "For the newest checkpoint that is left, name " + parent.string() + " instead."
                     : "Put back what it leads to, or name another checkpoint.");
   }
+  refuse_local_stream_in_run_folder(store, path);
   std::vector<std::string> names = is_folder(store, parent) ? store.list(parent) : std::vector<std::string>();
   const std::string name = normal_path(path).filename();
   std::optional<std::string> meant;
@@ -90,6 +92,12 @@ Path newest_in_stream(Store& store, const Path& folder) {
     fail(Kind::damaged, "cannot tell which checkpoint in {} is the newest, so name one: {}", folder.string(),
          one.damage);
   }
+  // A host cannot tell which history is the current one, but a later job's sequence numbers are the higher ones.
+  if (!listed.empty() && find_host_site(store, folder, 1)) {
+    const auto newest_first = listed | std::views::reverse;
+    const auto newest = std::ranges::find_if(newest_first, &Listed::sound);
+    return newest != newest_first.end() ? newest->path : folder;
+  }
   const RunView view = view_run(store, folder, listed);
   if (!view.line.diverged.empty()) {
     fail(Kind::usage, "{} holds histories that have diverged, so it has no newest checkpoint. Name one of these:{}",
@@ -142,7 +150,7 @@ void refuse_file_of_checkpoint(Store& store, const SourcePath& source) {
 /// A file, or a path with #PART.
 Path resolve_choice(Store& store, const Path& path, const SourcePath& source) {
   if (source.file.empty() || read_alias(store, source.without_part())) {
-    const Path folder = resolve_checkpoint(store, source.without_part());
+    const Path folder = resolve_checkpoint_or_part(store, source.without_part());
     if (source.part.empty()) return folder;
     refuse_piece_of_checkpoint(store, {folder, "", source.part});
   } else {
@@ -178,7 +186,33 @@ RunView view_run(Store& store, const Path& folder, const std::vector<Listed>& li
   return view;
 }
 
+void refuse_local_stream_in_run_folder(Store& store, const Path& path) {
+  for (const Path& stream : {normal_path(path), normal_path(path).parent_path()}) {
+    std::optional<RunRecord> record;
+    try {
+      record = read_run_record(store, stream.parent_path());
+    } catch (const Error& error) {
+      log::debug("{}", error.what());  // the caller has another error to report
+    }
+    if (!record) continue;
+    const std::map<std::string, Path> local = local_streams_here(*record);
+    const auto here = local.find(stream.filename());
+    if (here == local.end()) continue;
+    fail(Kind::usage,
+         "{} is not there, since the stream {} saves to its hosts' own disks. This host's part {} in {}. `cairn ls {}` "
+         "shows what there is.",
+         path.string(), here->first, exists(store, here->second) ? "is" : "would be", here->second.string(),
+         shell_word(stream.parent_path().string()));
+  }
+}
+
 Path resolve_checkpoint(Store& store, const Path& path) {
+  Path checkpoint = resolve_checkpoint_or_part(store, path);
+  refuse_part(store, checkpoint);
+  return checkpoint;
+}
+
+Path resolve_checkpoint_or_part(Store& store, const Path& path) {
   if (const std::optional<Path> target = read_alias(store, path)) return require_target(store, path, *target);
   const Store::Type type = store.status(path, Store::Links::follow).type;
   if (type == Store::Type::none) {
@@ -199,8 +233,9 @@ Path resolve_checkpoint(Store& store, const Path& path) {
     return is_link ? store.resolve(path) : path;
   }
   if (is_unfinished(store, path)) return in_place_of_unfinished(store, path);
-  if (exists(store, path / kRunRecordName)) {
-    fail(Kind::usage, "{} is a run folder. Name a stream or a checkpoint in it; `cairn ls` shows them.", path.string());
+  if (const bool is_run = exists(store, path / kRunRecordName); is_run || is_host_folder(store, path)) {
+    fail(Kind::usage, "{} is {}. Name a stream or a checkpoint in it; `cairn ls` shows them.", path.string(),
+         is_run ? "a run folder" : "one host's folder of a run");
   }
   Path newest = newest_in_stream(store, path);
   // A user's files stay behind when a checkpoint in a bucket is replaced.

@@ -23,8 +23,12 @@ RunView view_run(Store& store, const Path& folder, const std::vector<Listed>& li
 
 /// The folder that a user means by `path`, with links resolved: itself, or the newest checkpoint in it
 /// if it is a stream's. A file, and a path with #PART, are given as they are. Throws a usage error if there is nothing
-/// there.
+/// there, or only one host's part of a local checkpoint.
 Path resolve_checkpoint(Store& store, const Path& path);
+/// The same, but it gives a part too.
+Path resolve_checkpoint_or_part(Store& store, const Path& path);
+/// Throws a usage error that says where to look, if `path` would lie in a local stream, were that in its run folder.
+void refuse_local_stream_in_run_folder(Store& store, const Path& path);
 
 /// Throws a usage error for a file that a manifest lists, and for a #PART of a checkpoint.
 void refuse_piece_of_checkpoint(Store& store, const SourcePath& source);
