@@ -16,6 +16,7 @@ cairn_add_test(end_to_end_test
   launcher_test.cpp
   layout_test.cpp
   live_line_test.cpp
+  parts_test.cpp
   plugin_flags_test.cpp
   rank_config_test.cpp
   resume_test.cpp

@@ -128,6 +128,22 @@ TEST_F(DryRunTest, SaysWhatItCannotKnow) {
                             Prints("the best by eval_loss"), Not(Logs("warning"))));
 }
 
+TEST_F(DryRunTest, SaysWhereALocalStreamSavesAndWhatItHasNotChecked) {
+  const Outcome report = dry_run(
+      {.settings = {"checkpoint.fast={plugin='zero_sharded', every={steps=1}, keep={last=1}}",
+                    "checkpoint.fast.local={dir='disks/{host}', copies=3}", "checkpoint.state.every={steps=10}"}});
+  ASSERT_THAT(report, AllOf(Succeeds(), Prints("new weights, unless the hosts hold a newer local checkpoint"),
+                            Prints("disks/{host}/RUN_ID/fast"), Prints("were not checked"),
+                            Prints("deleted when the run finishes")));
+  EXPECT_THAT(foretold(report, "keep"), UnorderedElementsAre("run/state/step-10"));
+
+  // The run folder needs room for one checkpoint, and the hosts for three copies of two.
+  ASSERT_THAT(train({.stop_after = 1}), Succeeds());
+  const uint64_t bytes = listing().at(0)["tensor_bytes"];
+  EXPECT_THAT(report, AllOf(Prints("needs " + format_size(bytes) + " more"),
+                            Prints("at least 3 hosts, and " + format_size(6 * bytes))));
+}
+
 TEST_F(DryRunTest, RefusesWhatTheRunWould) {
   ASSERT_THAT(train({.stop_after = 1}), Succeeds());
   EXPECT_THAT(dry_run({.settings = {"model.hidden_size=32"}}), AllOf(ExitsWith(1), Logs("does not fit")));

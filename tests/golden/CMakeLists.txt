@@ -2,11 +2,13 @@ add_library(cairn_golden STATIC golden.cpp)
 target_link_libraries(cairn_golden PUBLIC cairn_tools cairn_test_support PRIVATE Boost::headers)
 target_compile_options(cairn_golden PRIVATE -O0)
 
-cairn_add_test(cairn_golden_test bucket_test.cpp load_test.cpp)
+cairn_add_test(cairn_golden_test bucket_test.cpp hosts_test.cpp load_test.cpp)
 target_link_libraries(cairn_golden_test PRIVATE cairn_golden cairn_plain_state cairn_test_bucket)
 
-add_executable(make_bucket_run EXCLUDE_FROM_ALL make_bucket_run.cpp)
-target_link_libraries(make_bucket_run PRIVATE cairn_plain_state cairn_test_bucket)
+foreach(maker IN ITEMS make_bucket_run make_hosts_run)
+  add_executable(${maker} EXCLUDE_FROM_ALL ${maker}.cpp)
+  target_link_libraries(${maker} PRIVATE cairn_plain_state cairn_test_bucket)
+endforeach()
 
 if(CAIRN_WITH_TORCH)
   cairn_add_test(cairn_golden_train_test train_test.cpp)
@@ -22,7 +24,7 @@ if(CAIRN_WITH_TORCH)
   endforeach()
 endif()
 
-foreach(version IN ITEMS 1.0 1.1 1.2 1.3 1.4 1.5)
+foreach(version IN ITEMS 1.0 1.1 1.2 1.3 1.4 1.5 1.6)
   add_test(NAME Golden.NoFileHasChanged/${version} COMMAND sha256sum --check --quiet --strict SHA256SUMS
     WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}/${version}")
 endforeach()

@@ -1,4 +1,5 @@
 cairn_add_test(cairn_input_test
+  host_record_test.cpp
   limits_test.cpp
   manifest_test.cpp
   names_test.cpp

@@ -24,6 +24,12 @@ TEST(RunRecord, ANewerVersionIsNotTakenForDamage) {
               AllOf(HasSubstr("is not valid"), HasSubstr("Delete it")));
 }
 
+TEST(RunRecord, RefusesAJobNumberThatWouldOverflowTheSequence) {
+  EXPECT_EQ(failure_to_read_record(encode_run_record({.id = "a", .job_number = INT32_MAX})), "");
+  EXPECT_THAT(failure_to_read_record(encode_run_record({.id = "a", .job_number = INT64_MAX / 1000})),
+              HasSubstr("is not valid"));
+}
+
 TEST(RunRecord, KeepsANameThatIsNotUtf8) {
   const Folder run;
   FileSystem::local().put(run / kRunRecordName, encode_run_record({.id = "a", .earlier_damage = {"saves/caf\xe9"}}));
