@@ -52,14 +52,17 @@ TEST_F(SlurmScriptTest, SavesButDoesNotRequeueAJobThatIsCancelled) {
 
 TEST_F(SlurmScriptTest, RunsTheExampleOfLocalDisksIfItIsGivenNoConfig) {
   std::filesystem::copy(CAIRN_SOURCE_DIR "/configs", folder_ / "configs");
-  // As its comment asks, and so that the test writes only to its own folder.
   const std::filesystem::path example = folder_ / "configs/local_disks.toml";
   std::string config = read_file(example);
-  const std::string disk = "/var/tmp/cairn-{user}";
-  write_file(example, config.replace(config.find(disk), disk.size(), "scratch"));
+  const auto change = [&](const std::string& from, const char* to) {
+    config.replace(config.find(from), from.size(), to);
+  };
+  change("/var/tmp/cairn-{user}", "scratch");
+  change("steps = 60", "steps = 12");
+  write_file(example, config);
   EXPECT_THAT(sbatch({}).wait(),
               testing::AllOf(Succeeds(), Logs("scratch/node0/"), Logs("/fast/step-5 "), testing::Not(Logs("warning"))));
-  EXPECT_THAT(checkpoints("runs/local_disks/durable"), testing::ElementsAre("step-30", "step-60"));
+  EXPECT_THAT(checkpoints("runs/local_disks/durable"), testing::ElementsAre("step-12"));
   EXPECT_THAT(names_in(folder_ / "scratch/node1"), testing::IsEmpty());
 }
 

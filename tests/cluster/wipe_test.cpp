@@ -11,6 +11,8 @@
 namespace cairn::test {
 namespace {
 
+constexpr int64_t kDurableEvery = 8;
+
 int number_in(const char* variable, int fallback) {
   const char* const text = std::getenv(variable);
   return text != nullptr ? std::stoi(text) : fallback;
@@ -54,31 +56,38 @@ class WipeTest : public HostsTest {
 
   int random_below(int bound) { return static_cast<int>(random_() % bound); }
 
-  void pause_up_to(int microseconds) {
-    std::this_thread::sleep_for(std::chrono::microseconds(random_below(microseconds)));
-  }
+  /// In saves and not in seconds, so that the kills fall on the same parts of the protocol on any machine.
+  void pause_up_to(int saves) { std::this_thread::sleep_for(save_time_ * saves * random_below(1000) / 1000); }
+
+  int64_t last_step() const { return highest_after("\"step\":", metrics("run")); }
 
   /// Mostly among saves, but also as the hosts report and fetch, and as they make the lost copies again.
-  void await_random_moment(Process& first) {
-    const int phase = random_below(6);
-    if (!promise_.has_durable()) {
-      // Without that, a job that has lost too much would rightly refuse to start.
-      first.await_log("run/state/step-");
-    } else if (phase == 0) {
+  void await_random_moment(Process& first, int64_t step_before) {
+    // Without a durable checkpoint, a job that has lost too much would rightly refuse to start.
+    const int phase = promise_.has_durable() ? random_below(5) : -1;
+    if (phase == -1) first.await_log("run/state/step-");
+    if (phase == 0) {
       first.await("the new host's folder", [&] { return !names_in(hosts_.disk(last_wiped_)).empty(); });
+    } else if (phase == 1) {
+      first.await_log("resumed from");
     } else {
-      first.await_log(phase == 1 ? "resumed from" : "saved ");
+      const int64_t step = step_before + 1 + random_below(3);
+      first.await_log("/fast/step-" + std::to_string(step));
+      const auto begin = std::chrono::steady_clock::now();
+      first.await_log("/fast/step-" + std::to_string(step + 1));
+      save_time_ = std::max(save_time_ / 2, std::chrono::steady_clock::now() - begin);
     }
-    pause_up_to(phase == 1 ? 30'000 : 150'000);
+    pause_up_to(2);
   }
 
   void start_kill_and_wipe() {
+    const int64_t before = promise_.has_durable() ? last_step() : kDurableEvery;
     HostsJob job(hosts_, shuffled_seats(), launcher_, program());
-    await_random_moment(job.first());
+    await_random_moment(job.first(), before);
     last_wiped_ = random_below(kHosts);
     hosts_.kill_all_on(last_wiped_);
     // The others go on for a moment, and meet the loss.
-    pause_up_to(30'000);
+    pause_up_to(1);
     check_log(job.kill());
     hosts_.wipe(last_wiped_);
     promise_.note_wipe(last_wiped_);
@@ -94,11 +103,13 @@ class WipeTest : public HostsTest {
     promise_.note_log(outcome.err, resumed);
   }
 
-  const Settings training_{"train.steps=1000000", "train.strategy=zero2", "checkpoint.state.every.steps=8",
+  const Settings training_{"train.steps=1000000", "train.strategy=zero2",
+                           "checkpoint.state.every.steps=" + std::to_string(kDurableEvery),
                            "checkpoint.state.keep.last=2"};
   const Launcher launcher_ = std::getenv("CAIRN_TORCHRUN") != nullptr ? Launcher::torchrun : Launcher::bare;
   std::mt19937 random_{static_cast<unsigned>(number_in("CAIRN_SEED", 0))};
   Promise promise_;
+  std::chrono::steady_clock::duration save_time_{};
   int last_wiped_ = 0;
   int from_hosts_ = 0;
   int fallbacks_ = 0;
@@ -115,7 +126,7 @@ TEST_F(WipeTest, NoStartLosesAReportedCommitAndTheRunEndsBitIdentical) {
               << std::flush;
   }
 
-  const int64_t end = highest_after("\"step\":", metrics("run")) + 4;
+  const int64_t end = last_step() + 4;
   const Command to_the_end = program() + Command{"--stop-after", std::to_string(end)};
   const Outcome outcome = HostsJob(hosts_, shuffled_seats(), launcher_, to_the_end).wait();
   ASSERT_THAT(outcome, Succeeds());

@@ -70,7 +70,7 @@ std::string effect_of(const Config& it) {
   return text_of(it.seed, it.overwrite, it.handle_signals, it.timeout, it.resume.from, it.resume.mode,
                  it.resume.partial, it.resume.branch, it.resume.divide, it.plugin_dirs.size(), stream.name, stream.mode,
                  stream.priority, stream.on_error, stream.staging_limit, stream.keep.prefer, stream.share,
-                 stream.frozen_is_constant);
+                 stream.frozen_is_constant, stream.local.copies);
 }
 
 std::string effect_of(const TrainConfig& config) {
@@ -99,7 +99,9 @@ std::string other_than(const std::string& value, const std::string& type) {
 
 class ReferenceTest : public testing::Test {
  protected:
-  ReferenceTest() { test::write_file(file_, "data.path = 'a'\neval = {}\ncheckpoint.NAME.plugin = 'a'\n"); }
+  ReferenceTest() {
+    test::write_file(file_, "data.path = 'a'\neval = {}\ncheckpoint.NAME = { plugin = 'a', local.dir = 'a' }\n");
+  }
 
   TrainConfig read(const Words& overrides) const { return read_train_config(Table::load(file_, overrides)); }
 
