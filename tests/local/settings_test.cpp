@@ -73,6 +73,15 @@ TEST_F(StartupTest, AFolderThatCannotBeMadeStopsTheJobUnlessTheStreamMayFail) {
   EXPECT_EQ(resumed({"a", "b"}), "durable/step-10");
 }
 
+TEST_F(StartupTest, AHostsFolderIsNoRunFolder) {
+  train_to({"a", "b", "c"}, 2);
+  const Path part = stream_on("a");
+  config_.dir = part.parent_path();
+  fast().local = {};
+  EXPECT_THAT(error_of({"a"}, &HostsJob::resume), HasSubstr("one host's folder of local checkpoints"));
+  EXPECT_THAT(checkpoints_in(part), ElementsAre("step-2"));
+}
+
 TEST_F(StartupTest, TwoLocalStreamsMayLieOnDifferentDisks) {
   Stream memory = fast();
   memory.id = "memory";

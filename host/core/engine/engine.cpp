@@ -53,6 +53,7 @@ Engine::Engine(CheckedConfig config, const Mesh& mesh, Group& step_group, Group&
     durable_.repository = repository_.get();
   });
   run_on_rank_zero(step_group, config_.timeout, [&] {
+    refuse_host_folder(store_, durable_config_);
     repository_->lease();
     durable_.committer = &committer_.emplace(durable_config_, *repository_, &kept_files_);
   });

@@ -6,9 +6,11 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "base/try_to.h"
+#include "config/check_config.h"
 #include "engine/compared_settings.h"
 #include "group/all_ranks.h"
 #include "group/stall_guard.h"
+#include "repository/parts.h"
 
 namespace cairn {
 
@@ -57,6 +59,18 @@ void check_shared_folder(const SaveContext& context, const Stream& stream, doubl
          "rank {} does not see the same {} as rank 0. Put run.dir on a filesystem that all ranks share, or in a bucket "
          "that they reach at the same endpoint.",
          blind - sees.begin(), draft.path.parent_path().string());
+  }
+}
+
+void refuse_host_folder(Store& store, const Config& config) {
+  std::map<Path, std::string> keys{{run_folder_of(config), "run.dir"}};
+  for (const Stream& stream : config.streams) keys.emplace(parent_folder_of(stream, config), stream_key(stream, "dir"));
+  for (const auto& [folder, key] : keys) {
+    bool is_hosts = false;
+    // Taking the lease explains a folder that cannot be read.
+    if (failure_of([&] { is_hosts = is_host_folder(store, folder); }) || !is_hosts) continue;
+    fail(Kind::usage, "{} names {}, which is one host's folder of local checkpoints. Name the run's own folder.",
+         key_title(config, key), folder.string());
   }
 }
 

@@ -12,4 +12,7 @@ void check_same_config(const SaveContext& context, const Config& config);
 /// Throws unless every rank sees in the stream's folder what rank 0 puts there, within `patience` seconds.
 void check_shared_folder(const SaveContext& context, const Stream& stream, double patience);
 
+/// Throws if a durable stream would lie in a host's folder, whose parts a job would take for damaged checkpoints.
+void refuse_host_folder(Store& store, const Config& config);
+
 }  // namespace cairn
