@@ -178,8 +178,8 @@ void HostFolder::settle(const std::vector<std::string>& commits) {
   for (const Path& folder : stream_folders()) {
     for (const Path& prepared : prepared_drafts_in(disk_, folder)) {
       Listed draft{.path = prepared};
-      // One that was being added to a part has given that its manifest.
-      if (exists(disk_, prepared / kManifestName)) read_listed_summary(disk_, draft);
+      // It has no summary if it has been added to a part, which has taken its manifest.
+      read_listed_summary(disk_, draft);
       if (draft.summary && std::ranges::count(commits, commit_id(draft)) > 0) {
         commit(prepared, folder / draft.summary->name);
       } else {
