@@ -4,5 +4,6 @@ cairn_add_test(cairn_local_test
   hosts.cpp
   lanes_test.cpp
   recovery_test.cpp
-  settings_test.cpp)
+  settings_test.cpp
+  transport_test.cpp)
 target_link_libraries(cairn_local_test PRIVATE cairn_plain_state)

@@ -14,18 +14,20 @@ using Envelope = std::tuple<int, int, std::string>;
 /// The size of some mail, and its start. Most mail fits, and then needs no second exchange.
 struct Opening {
   uint64_t size = 0;
-  std::array<char, 1016> start{};
+  uint64_t flags = 0;
+  std::array<char, 1008> start{};
 };
 
 /// Sends `mail` to one rank, and gives what another has sent.
-std::string pass_mail(Group& group, std::string mail, int to, int from) {
+std::string pass_mail(Group& group, std::string mail, uint64_t& flags, int to, int from) {
   using Transfers = std::vector<Group::Transfer>;
-  Opening mine{mail.size()};
+  Opening mine{mail.size(), flags};
   Opening theirs;
   const size_t room = mine.start.size();
   mail.copy(mine.start.data(), room);
   group.exchange(Transfers{{to, std::as_writable_bytes(std::span(&mine, 1))}},
                  Transfers{{from, std::as_writable_bytes(std::span(&theirs, 1))}});
+  flags |= theirs.flags;
 
   std::string received(theirs.start.data(), room);
   received.resize(theirs.size);
@@ -38,7 +40,7 @@ std::string pass_mail(Group& group, std::string mail, int to, int from) {
 
 }  // namespace
 
-std::vector<Letter> deliver_letters(Group& group, std::vector<Letter> outgoing) {
+std::vector<Letter> deliver_letters(Group& group, std::vector<Letter> outgoing, uint64_t& flags) {
   const int rank = group.rank();
   const int size = group.size();
   std::vector<Envelope> held;
@@ -52,7 +54,7 @@ std::vector<Letter> deliver_letters(Group& group, std::vector<Letter> outgoing) 
     std::string mail;
     if (!leaving.empty()) nlohmann::json::to_cbor(std::vector(leaving.begin(), leaving.end()), mail);
     held.erase(leaving.begin(), leaving.end());
-    mail = pass_mail(group, std::move(mail), (rank + hop) % size, (rank - hop + size) % size);
+    mail = pass_mail(group, std::move(mail), flags, (rank + hop) % size, (rank - hop + size) % size);
     if (mail.empty()) continue;
     for (const nlohmann::json& one : nlohmann::json::from_cbor(mail)) held.push_back(one.get<Envelope>());
   }

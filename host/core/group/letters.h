@@ -11,7 +11,8 @@ struct Letter {
 };
 
 /// Gives the letters that were sent to this rank. Those from one sender keep their order. Letters are handed on from
-/// rank to rank, so that each talks to only log2(ranks) others. Collective.
-std::vector<Letter> deliver_letters(Group& group, std::vector<Letter> outgoing);
+/// rank to rank, so that each talks to only log2(ranks) others. On the way, `flags` gets every bit that any
+/// rank has set in its own. Collective.
+std::vector<Letter> deliver_letters(Group& group, std::vector<Letter> outgoing, uint64_t& flags);
 
 }  // namespace cairn

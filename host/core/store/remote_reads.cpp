@@ -20,6 +20,11 @@ constexpr size_t kMostServed = 4;
 constexpr double kShortestRest = 0.0005;
 constexpr double kLongestRest = 0.016;
 
+// The flags that go round with the letters.
+constexpr uint64_t kSomeRankWorks = 1;
+constexpr uint64_t kSomeRankReads = 2;
+constexpr uint64_t kSomeRankHasMail = 4;
+
 std::string text_of_letter(const Json& fields) {
   std::string text;
   Json::to_cbor(fields, text);
@@ -92,18 +97,16 @@ void RemoteReads::take_part_in_rounds() {
     std::unique_lock lock(mutex_);
     std::vector<Letter> letters = std::exchange(requests_, {});
     const std::list<Asked> answered = std::exchange(ready_, {});
-    std::array<uint64_t, 3> counts{is_working_, wanted_.size(), letters.size() + answered.size()};
+    uint64_t flags = (is_working_ ? kSomeRankWorks : 0) | (wanted_.empty() ? 0 : kSomeRankReads) |
+                     (letters.empty() && answered.empty() ? 0 : kSomeRankHasMail);
     start_disk_reads();
     lock.unlock();
 
-    group_.sum(counts);
-    const auto [working, wanted, mail] = counts;
-    if (working == 0) return;
-    pause = wanted > 0 ? 0 : std::clamp(2 * pause, kShortestRest, kLongestRest);
-    if (mail == 0) continue;
-    deliver(std::move(letters), answered);
+    deliver(std::move(letters), answered, flags);
+    if ((flags & kSomeRankWorks) == 0) return;
+    pause = (flags & kSomeRankReads) != 0 ? 0 : std::clamp(2 * pause, kShortestRest, kLongestRest);
     // A rank that waits for its turn is not stuck.
-    ++activity();
+    if ((flags & kSomeRankHasMail) != 0) ++activity();
   }
 }
 
@@ -115,7 +118,7 @@ void RemoteReads::wait_for_news(double idle_seconds) {
   changed_.wait_for(lock, std::chrono::duration<double>(reading_.empty() ? idle_seconds : kLongestRest), has_news);
 }
 
-void RemoteReads::deliver(std::vector<Letter> letters, const std::list<Asked>& answered) {
+void RemoteReads::deliver(std::vector<Letter> letters, const std::list<Asked>& answered, uint64_t& flags) {
   std::vector<Group::Transfer> sends;
   for (const Asked& asked : answered) {
     Json answer{{"id", asked.id}};
@@ -123,7 +126,8 @@ void RemoteReads::deliver(std::vector<Letter> letters, const std::list<Asked>& a
     if (!asked.failure) sends.push_back({asked.peer, asked.bytes});
     letters.push_back({asked.peer, text_of_letter(answer)});
   }
-  letters = deliver_letters(group_, std::move(letters));
+  letters = deliver_letters(group_, std::move(letters), flags);
+  if (letters.empty() && sends.empty()) return;
 
   std::vector<Group::Transfer> receives;
   std::vector<uint64_t> done;

@@ -55,7 +55,7 @@ class RemoteReads {
   void read_piece(int rank, const Path& path, uint64_t offset, std::span<std::byte> bytes);
   void take_part_in_rounds();
   void wait_for_news(double idle_seconds);
-  void deliver(std::vector<Letter> letters, const std::list<Asked>& answered);
+  void deliver(std::vector<Letter> letters, const std::list<Asked>& answered, uint64_t& flags);
   void start_disk_reads();
   void read_from_disk(Asked& asked) const;
   void end_rounds(const Error& reason);

@@ -69,7 +69,8 @@ class SpreadStore final : public Store {
   FilesElsewhere elsewhere_;
   std::optional<MemoryStore> texts_{std::in_place};
   RemoteReads remote_;
-  ThreadPool io_threads_{4, ThreadPool::Urgency::urgent};
+  /// More than another rank serves at once, so that some write copies while the others wait for the next bytes.
+  ThreadPool io_threads_{kChunksInFlight, ThreadPool::Urgency::urgent};
 };
 
 }  // namespace cairn
