@@ -16,9 +16,8 @@ struct Benchmark {
 
 // Those that start programs come first, since a child's peak memory starts from its parent's.
 constexpr std::array kBenchmarks{
-    Benchmark{"start-up", cairn::measure_start_up},
-    Benchmark{"convert", cairn::measure_convert_memory},
-    Benchmark{"planning", cairn::measure_planning},
+    Benchmark{"start-up", cairn::measure_start_up}, Benchmark{"convert", cairn::measure_convert_memory},
+    Benchmark{"planning", cairn::measure_planning}, Benchmark{"local", cairn::measure_local_streams},
     Benchmark{"run-age", cairn::measure_run_age},
 };
 

@@ -28,6 +28,7 @@ OWN_FILES, ONE_NEW, DURABLE = "The hosts have their files", "One host is new", "
 WITHOUT, WITH = "Durable stream alone", "With a local stream"
 PIECE, THREADS = 8 << 20, 4
 STEP_SECONDS = 0.05
+OVERHEAD = 0.01
 DURABLE_SHARE = 0.2  # of the overhead, beside a local stream
 
 
@@ -88,9 +89,10 @@ def measure_local_commits(shapes: Shapes, folder: Path, repeats: int) -> Samples
     """Each of Cairn's is the first of a new run, so it has no files to share."""
     state = become_host(shapes)
     model, bare = Model(state), BareCopies(state)
+    config = f"run.dir = '{folder}/run'\n" + local_stream(folder, "mode = 'sync'", "every.episodes = 1")
+    config += stream("durable", "every.epochs = 1")  # never due, but a run without one gets a warning
 
     def commit() -> Cost:
-        config = f"run.dir = '{folder}/run'\n" + local_stream(folder, "mode = 'sync'", "every.episodes = 1")
         job = Checkpointer(model, config, folder)
         job.resume()
         job.end_step(save=False)
@@ -186,15 +188,13 @@ def train(job: Checkpointer, committed: ctypes.c_int64, windows: int, seconds: f
     return steps
 
 
-def measure_lost_work(
-    shapes: Shapes, folder: Path, place: Place, overhead: float, windows: int, seconds: float
-) -> Samples:
+def measure_lost_work(shapes: Shapes, folder: Path, place: Place, windows: int, seconds: float) -> Samples:
     """A failure at a random moment loses the training since the newest commit, and then the time of a restore."""
     model = Model(become_host(shapes))
 
     def keys(share: float) -> tuple[str, ...]:
         # The state never changes, so its files would otherwise be shared.
-        return "mode = 'async'", f"every.overhead = {share * overhead}", "keep.last = 2", "share = false"
+        return "mode = 'async'", f"every.overhead = {share * OVERHEAD}", "keep.last = 2", "share = false"
 
     streams = {
         WITHOUT: stream("durable", *keys(1)),

@@ -57,10 +57,6 @@ class Setting:
         """1.49 GB with Adam's moments."""
         return TINY if self.tiny else gpt2()
 
-    def medium(self) -> Shapes:
-        """0.77 GB with Adam's moments."""
-        return TINY if self.tiny else gpt2(layers=8, vocabulary=8192)
-
     def small(self) -> Shapes:
         """0.30 GB with Adam's moments."""
         return TINY if self.tiny else gpt2(layers=3, vocabulary=4096)
@@ -201,19 +197,17 @@ def on_slow_store(setting: Setting) -> Tables:
 
 def local_commits(setting: Setting) -> Tables:
     for kind, folder in (("disk", setting.folder), ("tmpfs", setting.tmpfs / "timed")):
-        yield f"local commit, {kind}", on_ranks(HOSTS, measure_local_commits, setting.medium(), folder, setting.repeats)
+        yield f"local commit, {kind}", on_ranks(HOSTS, measure_local_commits, setting.large(), folder, setting.repeats)
 
 
 def beside_slow_store(setting: Setting) -> Tables:
     scratch = setting.tmpfs / "durable"
     with running_server(scratch / "server") as server, slow_link(server.port, rate=DURABLE_RATE) as endpoint:
         places = setting.folder, Place(endpoint, server.new_bucket(), scratch)
-        yield "local restore", on_ranks(HOSTS, measure_local_restores, setting.medium(), *places, setting.repeats)
+        yield "local restore", on_ranks(HOSTS, measure_local_restores, setting.large(), *places, setting.repeats)
         # Long enough for a durable save.
         window = max(0.5, 1.2 * bytes_of(setting.small()) / DURABLE_RATE)
-        for overhead in (0.01, 0.05):
-            samples = on_ranks(HOSTS, measure_lost_work, setting.small(), *places, overhead, setting.repeats, window)
-            yield f"work lost, every.overhead = {overhead}", samples
+        yield "work lost", on_ranks(HOSTS, measure_lost_work, setting.small(), *places, setting.repeats, window)
 
 
 def on_local_disks(setting: Setting) -> Tables:
