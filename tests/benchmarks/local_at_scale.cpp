@@ -84,8 +84,8 @@ Manifest manifest_for(const std::string& plugin, int ranks) {
   return manifest;
 }
 
-/// The median of five.
-double seconds_of(const std::function<void()>& work) {
+/// The median of five, with their range.
+std::string seconds_of(const std::function<void()>& work) {
   std::array<double, 5> times{};
   for (double& time : times) {
     const double start = steady_seconds();
@@ -93,7 +93,7 @@ double seconds_of(const std::function<void()>& work) {
     time = steady_seconds() - start;
   }
   std::ranges::sort(times);
-  return times[times.size() / 2];
+  return fmt::format("{:.3f} ({:.3f} to {:.3f})", times[times.size() / 2], times.front(), times.back());
 }
 
 /// The most bytes that a rank sends in a round in which each asks another for a piece of a file.
@@ -121,7 +121,7 @@ class Simulation {
         manifest_(manifest_for(plugin, ranks)),
         shared_(std::make_shared<SharedManifest>(manifest_, encode_manifest(manifest_))) {}
 
-  double place() {
+  std::string place() {
     return seconds_of([&] {
       const HostMap hosts(group_, name_of_host(0));
       checkpoint_ = {.commit = commit_id(manifest_), .manifest = shared_};
@@ -149,7 +149,7 @@ class Simulation {
   }
 
   /// What rank 0 does, from the hosts' reports to the order that shows the checkpoint.
-  double plan_recovery() {
+  std::string plan_recovery() {
     const auto fetch = [&, known = std::shared_ptr<const SharedManifest>()](int /*host*/, const Part&) mutable {
       if (!known) known = std::make_shared<SharedManifest>(decode_manifest(shared_->text, "cairn.json"), shared_->text);
       return known;
@@ -169,7 +169,7 @@ class Simulation {
   }
 
   /// What every rank does with that order. A rank with the index is played, since the others wait for its bytes.
-  double show() {
+  std::string show() {
     const Config config{.dir = "/run", .streams = {{.id = kStream, .local = {"/scratch"}}}};
     Crew crew(group_, hosts_, FileSystem::local(), config, "run", 0);
     return seconds_of([&] {
@@ -231,11 +231,11 @@ void measure_local_streams() {
   for (const char* plugin : {"zero_sharded", "ddp_full"}) {
     for (const int ranks : {64, 1024, 16384}) {
       Simulation job(plugin, ranks);
-      const double placing = job.place();
+      const std::string placing = job.place();
       const uint64_t copied = job.most_bytes_copied();
       job.lose_a_host();
-      const double planning = job.plan_recovery();
-      times += fmt::format("| `{}` | {} | {:.3f} | {:.3f} | {:.3f} |\n", plugin, ranks, placing, planning, job.show());
+      const std::string planning = job.plan_recovery();
+      times += fmt::format("| `{}` | {} | {} | {} | {} |\n", plugin, ranks, placing, planning, job.show());
       traffic += fmt::format("| `{}` | {} |", plugin, ranks);
       for (const uint64_t bytes : {copied, job.most_bytes_restored(), job.manifest_bytes(), job.holders_bytes(),
                                    job.report_bytes(), ranks * sizeof(uint64_t), most_bytes_of_letters(ranks)}) {
