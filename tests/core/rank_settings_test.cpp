@@ -73,6 +73,13 @@ TEST_F(RankSettings, EachKeyThatAllRanksActOnIsNamedWithItsValuesAndRanks) {
   EXPECT_FALSE(std::filesystem::exists(config_.dir));
 }
 
+TEST_F(RankSettings, FrozenIsConstantMayDifferUnlessALocalStreamMayShareASnapshot) {
+  const Change promise = [](Config& it) { it.streams[0].frozen_is_constant = true; };
+  EXPECT_THAT(run_with(promise), Each(""));
+  config_.streams[0].local = {folder_ / "scratch", 1};
+  EXPECT_THAT(run_with(promise), Each(HasSubstr("a.frozen_is_constant is false on ranks 0-1, 3, but true")));
+}
+
 TEST_F(RankSettings, TwoVersionsOfAPluginAreRefused) {
   config_.plugin_dirs = {kStartingPoints};
   config_.streams[0].plugin = "template";

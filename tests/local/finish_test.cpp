@@ -67,6 +67,32 @@ TEST_F(FinishTest, WhatAUserHasPutOrRenamedThereStays) {
   EXPECT_THAT(checkpoints_in(stream_on("b")), ElementsAre("for-later"));
 }
 
+TEST_F(FinishTest, APartWithADamagedManifestStaysOnlyIfItHasBeenRenamed) {
+  train_to({"a", "b"}, 4);
+  for (const char* host : {"a", "b"}) write_file(stream_on(host) / "step-2/cairn.json", "{}");
+  std::filesystem::rename(stream_on("b") / "step-2", stream_on("b") / "keep-step-2");
+  train_to({"a", "b"}, 8);
+  EXPECT_THAT(checkpoints_in(stream_on("a")), ElementsAre("step-6", "step-8"));
+  EXPECT_EQ(finish_at(9), "");
+  EXPECT_THAT(checkpoints_in(stream_on("b")), ElementsAre("keep-step-2"));
+}
+
+TEST_F(FinishTest, AStateThatOnlyTheHostsHaveIsSavedAlthoughItsStepIsDurable) {
+  run({"a", "b"}, [&](HostsJob& job) {
+    job.resume();
+    job.train_to(20);
+    job.engine.load_weights(folder_ / "run/durable/step-10", "");
+    job.engine.save("fast");
+  });
+  const std::string loaded = read_summary(Store::local(), stream_on("a") / "step-20.v2").content;
+  run({"a", "b"}, [](HostsJob& job) {
+    job.engine.resume();
+    job.engine.finish();
+  });
+  EXPECT_THAT(names_in(folder_ / "scratch/a"), IsEmpty());
+  EXPECT_EQ(read_summary(Store::local(), folder_ / "run/durable/step-20").content, loaded);
+}
+
 TEST_F(FinishTest, TrainingMayGoOnAfterAFinish) {
   run({"a", "b"}, [](HostsJob& job) {
     job.resume();

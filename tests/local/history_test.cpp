@@ -16,6 +16,15 @@ TEST_F(HistoryTest, HostsThatReturnAfterTheRunHasGoneOnDoNoHarm) {
     EXPECT_THAT(checkpoints_in(stream_on(host)), ElementsAre("step-12", "step-14"));
 }
 
+TEST_F(HistoryTest, NorDoTheyIfTheirCheckpointsHaveTheSameNames) {
+  train_to({"a", "b"}, 14);
+  train_in_history(1, {"x", "y"}, 14);
+  run({"a", "x", "b", "y"}, [](HostsJob& job) {
+    job.history = 1;
+    EXPECT_EQ(job.resume().step, 14);
+  });
+}
+
 TEST_F(HistoryTest, NorDoTheyIfOnlyTheDurableStreamShowsThatItHasGoneOn) {
   train_to({"a", "b"}, 18);
   durable().every.steps = 11;
@@ -30,14 +39,38 @@ TEST_F(HistoryTest, NorIfItHasGoneOnWithoutItsLocalStream) {
   durable().every.steps = 11;
   config_.streams.erase(config_.streams.begin());
   train_to({"a", "b"}, 11);
+  EXPECT_THAT(take_log(), HasSubstr("set checkpoint.fast.local.dir = \"" + local.local.dir + "\""));
   config_.streams.insert(config_.streams.begin(), local);
   EXPECT_EQ(resumed({"a", "b"}), "durable/step-11");
+}
+
+TEST_F(HistoryTest, LostCopiesDoNotDisplaceANewerCheckpointOfTheSameName) {
+  train_to({"a", "b"}, 14);
+  train_in_history(1, {"x", "y", "z"}, 14);
+  EXPECT_EQ(resumed({"a", "x"}), "fast/step-14");
+  EXPECT_THAT(take_log(), HasSubstr("another checkpoint of that name"));
+  EXPECT_THAT(checkpoints_in(stream_on("x")), ElementsAre("step-12", "step-14"));
+  run({"x", "y"}, [](HostsJob& job) {
+    job.history = 1;
+    EXPECT_EQ(job.resume().step, 14);
+  });
 }
 
 TEST_F(HistoryTest, AStartOnTheWrongHostsThatSavesNothingCostsNothing) {
   train_to({"a", "b", "c"}, 17);
   EXPECT_EQ(resumed({"x", "y"}), "durable/step-10");
   EXPECT_EQ(resumed({"a", "b", "c"}), "fast/step-16");
+}
+
+TEST_F(HistoryTest, AJobThatLooksInAnotherFolderIsToldOfTheOldOne) {
+  train_to({"a", "b"}, 4);
+  resumed({"a", "b"});
+  EXPECT_THAT(take_log(), Not(HasSubstr("does not look")));
+  const std::string old = std::exchange(fast().local.dir, folder_ / "other/{host}");
+  EXPECT_EQ(resumed({"a", "b"}), "");
+  EXPECT_THAT(take_log(), HasSubstr("saved fast in " + old + ", where this one does not look"));
+  fast().local.dir = old;
+  EXPECT_EQ(resumed({"a", "b"}), "fast/step-4");
 }
 
 TEST_F(HistoryTest, ARollbackHoldsOnHostsThatWereAway) {

@@ -19,9 +19,9 @@ HostsJob::HostsJob(const Config& config, Group& steps, Group& commits, const Eng
   if (with_frozen_model) state.add({.model = "frozen", .name = "w", .shape = {elements}});
 }
 
-std::vector<std::byte> HostsJob::bytes_at(int64_t step, const PlainState::Tensor& tensor) {
+std::vector<std::byte> HostsJob::bytes_at(int64_t step, const PlainState::Tensor& tensor) const {
   const TensorInfo& info = tensor.declaration.info;
-  const int64_t base = (info.model == "frozen" ? 0 : step * 1000) + (info.role == Role::slot ? 500 : 0);
+  const int64_t base = (info.model == "frozen" ? 0 : (step * 1000) + history) + (info.role == Role::slot ? 500 : 0);
   std::vector<std::byte> bytes(tensor.bytes.size());
   auto* const elements = reinterpret_cast<float*>(bytes.data());
   for (int64_t i = 0, count = tensor.slice.count(); i < count; ++i) {
@@ -85,6 +85,14 @@ std::string HostsTest::train_to(const Hosts& hosts, int64_t step) {
     job.engine.before_update();
   });
   return from;
+}
+
+void HostsTest::train_in_history(int64_t history, const Hosts& hosts, int64_t step) {
+  run(hosts, [&](HostsJob& job) {
+    job.resume();
+    job.history = history;
+    job.train_to(step);
+  });
 }
 
 Path HostsTest::stream_on(const std::string& host) const {

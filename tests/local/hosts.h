@@ -26,9 +26,10 @@ class HostsJob {
   Group& group;
   PlainState state;
   Engine engine;
+  int64_t history = 0;  ///< jobs that differ in this have different states at one step
 
  private:
-  static std::vector<std::byte> bytes_at(int64_t step, const PlainState::Tensor& tensor);
+  std::vector<std::byte> bytes_at(int64_t step, const PlainState::Tensor& tensor) const;
 };
 
 /// A run with the local stream "fast", which saves every 2 steps, and "durable", which saves every 10.
@@ -42,6 +43,8 @@ class HostsTest : public testing::Test {
   void run(const Hosts& hosts, const std::function<void(HostsJob&)>& body) { EXPECT_EQ(error_of(hosts, body), ""); }
   /// Resumes, trains and ends without finish(), once its saves have. Gives where it has started from, as STREAM/NAME.
   std::string train_to(const Hosts& hosts, int64_t step);
+  /// The same, but from where it has started, its states are those of this HostsJob::history.
+  void train_in_history(int64_t history, const Hosts& hosts, int64_t step);
   std::string resumed(const Hosts& hosts) { return train_to(hosts, 0); }
 
   Stream& fast() { return config_.streams.at(0); }

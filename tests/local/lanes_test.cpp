@@ -106,6 +106,21 @@ TEST_F(LanesTest, LocalSavesCommitWhileADurableOneIsStuck) {
   EXPECT_EQ(resumed({"x", "y"}), "durable/step-10") << "whose snapshot the later local saves have left alone";
 }
 
+TEST_F(LanesTest, LocalSavesDoNotHideThatADurableOneHangs) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  disks_["a"] = &stuck_run_folder_;
+  config_.timeout = 1;
+  fast().local.copies = 1;
+  durable().every = {.episodes = 1};
+  const auto train = [](HostsJob& job) {
+    job.resume();
+    job.train_to(1, {.ends_episode = true});
+    for (const double end = steady_seconds() + 20; steady_seconds() < end;) job.engine.end_step({});
+    std::_Exit(0);
+  };
+  EXPECT_EXIT(run({"a"}, train), ExitedWithCode(1), "");
+}
+
 TEST_F(LanesTest, ALocalSaveBeginsBeforeTrainingWaitsForTheDurableStream) {
   Gate committed;
   FaultyFileSystem disk([&](std::string_view operation, const Path& path) {
@@ -155,6 +170,41 @@ TEST_F(LanesTest, PluginsThatCutTheStateDifferentlyEachTakeASnapshot) {
   EXPECT_THAT(take_log(), HasSubstr("each take a snapshot"));
   EXPECT_EQ(resumed({"a", "b"}), "fast/step-10");
   EXPECT_EQ(resumed({"x", "y"}), "durable/step-10");
+}
+
+TEST_F(LanesTest, SnapshotsThatAreReadLiveAreServedInTheOrderOfTheirSaves) {
+  elements_ = 100'000;
+  fast().mode = durable().mode = SaveMode::overlap;
+  // "second" begins first, since it cannot borrow the durable stream's snapshot. "fast" waits for that, in vain.
+  Stream second = fast();
+  second.id = "second";
+  durable().frozen_is_constant = fast().frozen_is_constant = true;
+  fast().plugin = "ddp_full";
+  fast().staging_limit = 4096;
+  config_.streams.push_back(second);
+  train_to({"a", "b"}, 10);
+  EXPECT_THAT(checkpoints_in(stream_on("a")), ElementsAre("step-10", "step-8"));
+  EXPECT_EQ(resumed({"b", "new"}), "second/step-10");
+}
+
+TEST_F(LanesTest, AWeightThatIsTrainedOnlyAroundASharedSnapshotIsNotTakenForConstant) {
+  fast().local.copies = 1;
+  fast().frozen_is_constant = with_frozen_model_ = true;
+  const auto weight_of = [](HostsJob& job) -> PlainState::Tensor& { return job.state.tensors.back(); };
+  run({"a"}, [&](HostsJob& job) {
+    job.resume();
+    PlainState::Tensor& weight = weight_of(job);
+    for (int64_t step = 1; step <= 12; ++step) {
+      weight.declaration.info.frozen = step != 10;
+      if (step == 10) weight.bytes[1001] = std::byte{7};
+      job.engine.end_step({});
+    }
+  });
+  run({"a"}, [&](HostsJob& job) {
+    EXPECT_EQ(job.engine.resume().step, 12);
+    EXPECT_EQ(weight_of(job).bytes[1001], std::byte{7});
+  });
+  EXPECT_THAT(take_log(), Not(HasSubstr("is frozen")));
 }
 
 TEST_F(LanesTest, ASharedSnapshotThatIsTornIsCommittedInNeitherStream) {
@@ -230,6 +280,22 @@ TEST_F(LanesTest, KeptFilesFollowLocalCommitsToo) {
     job.train_to(2);
   });
   EXPECT_EQ(read_file(folder_ / "run/notes.txt"), "so far");
+}
+
+TEST_F(LanesTest, KeptFilesDoNotPileUpBehindADurableSave) {
+  disks_["a"] = &stuck_run_folder_;
+  fast().local.copies = 1;
+  std::atomic<int> calls = 0;
+  run({"a"}, [&](HostsJob& job) {
+    job.engine.keep_file("notes.txt", [&] { return std::to_string(++calls); });
+    job.resume();
+    job.train_to(10);
+    job.engine.save("fast");
+    job.train_to(19);
+    job.engine.save("fast");
+    gate_.open();
+  });
+  EXPECT_LE(calls, 6) << "at most 4 for the local commits before it, 1 for its own, and 1 for the 6 beside it";
 }
 
 }  // namespace

@@ -131,6 +131,40 @@ TEST_F(RecoveryTest, ADamagedCopyIsGivenUpForASoundOneAndMadeAgain) {
   for (const std::string& host : now) EXPECT_EQ(read_file(stream_on(host) / "step-4" / file), sound);
 }
 
+TEST_F(RecoveryTest, APartialLoadGoesOnWithASoundCopyToo) {
+  fast().local.copies = 3;
+  train_to({"a", "b", "c"}, 4);
+  for (const auto& [name, holders] : holders_of("step-4", {"a"})) {
+    const Path file = stream_on("a") / "step-4" / name;
+    if (name.ends_with(".safetensors")) flip_byte(file, std::filesystem::file_size(file) - 1);
+  }
+  config_.resume.partial = with_frozen_model_ = true;
+  run({"a", "b", "c"}, [](HostsJob& job) { EXPECT_EQ(job.engine.resume().step, 4); });
+  EXPECT_THAT(take_log(), HasSubstr("is damaged or cannot be read"));
+}
+
+TEST_F(RecoveryTest, AStartPrunesWhatAKillHasLeftSoThatTheNextSaveHasRoom) {
+  fast().keep.last = 3;
+  train_to({"a", "b"}, 6);
+  fast().keep.last = 2;
+  resumed({"a", "b"});
+  for (const char* host : {"a", "b"}) EXPECT_THAT(checkpoints_in(stream_on(host)), ElementsAre("step-4", "step-6"));
+}
+
+TEST_F(RecoveryTest, NothingIsCommittedToAHostThatCannotSayWhatItHolds) {
+  train_to({"a", "b"}, 2);
+  FaultyFileSystem failing([](std::string_view operation, const Path& path) {
+    if (operation == "read" && path.string().ends_with("step-2/cairn.json")) {
+      throw Error(Error::Kind::io, "Input/output error");
+    }
+  });
+  disks_["b"] = &failing;
+  fast().on_error = OnError::go_on;
+  EXPECT_EQ(train_to({"a", "b"}, 4), "fast/step-2");
+  EXPECT_THAT(take_log(), HasSubstr("fast could not save step 4"));
+  EXPECT_THAT(checkpoints_in(stream_on("a")), ElementsAre("step-2"));
+}
+
 TEST_F(RecoveryTest, AFileWithNoSoundCopyIsNeverLoaded) {
   train_to({"a", "b", "c"}, 4);
   const auto [file, holders] = tensor_file_of("step-4");
@@ -173,15 +207,16 @@ TEST_F(RecoveryTest, ACopyThatArrivesDamagedFailsTheSave) {
 TEST_F(RecoveryTest, AFileThatHasNotChangedIsNotSentAgain) {
   elements_ = 600'000;
   with_frozen_model_ = true;
+  fast().keep.last = 3;
   train_to({"a", "b"}, 8);
   int frozen_files = 0;
   for (const auto& [name, holders] : holders_of("step-8", {"a", "b"})) {
     if (!name.starts_with("frozen/") || !name.ends_with(".safetensors")) continue;
-    const auto is_shared = [&](const std::string& host) {
-      return std::filesystem::equivalent(stream_on(host) / "step-6" / name, stream_on(host) / "step-8" / name);
-    };
-    // The host that wrote it keeps neighbours apart.
-    EXPECT_EQ(std::ranges::count_if(holders, is_shared), 1) << name;
+    for (const std::string& host : holders) {
+      const Path stream = stream_on(host);
+      EXPECT_TRUE(std::filesystem::equivalent(stream / "step-4" / name, stream / "step-8" / name));
+      EXPECT_FALSE(std::filesystem::equivalent(stream / "step-6" / name, stream / "step-8" / name)) << "its fallback";
+    }
     ++frozen_files;
   }
   EXPECT_GT(frozen_files, 0);

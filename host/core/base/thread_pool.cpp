@@ -8,6 +8,8 @@
 #include <memory>
 #include <utility>
 
+#include "base/activity.h"
+
 namespace cairn {
 namespace {
 
@@ -127,7 +129,8 @@ ThreadPool& ThreadPool::network() {
 
 std::future<void> ThreadPool::submit(std::function<void()> task) {
   // The future shares the packaged task, so what the task holds must be let go when it has run.
-  std::packaged_task<void()> packaged([task = std::move(task)]() mutable { std::exchange(task, nullptr)(); });
+  std::packaged_task<void()> packaged(
+      counted_as(WorkScope::current(), [task = std::move(task)]() mutable { std::exchange(task, nullptr)(); }));
   std::future<void> done = packaged.get_future();
   {
     const std::scoped_lock lock(mutex_);

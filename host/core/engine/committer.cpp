@@ -90,9 +90,18 @@ SaveStats Committer::commit(const Stream& stream, const Location& draft, Manifes
   if (replaced && replaced->path != committed.path) remove_replaced(*replaced);
 
   SaveStats saved{.stream = stream.id, .step = manifest.progress.step, .path = committed.path, .bytes = manifest.bytes};
+  if (stream.keep.best > 0 && !manifest.metrics.contains(stream.keep.metric)) {
+    log::warning("{}/{} has no metric '{}', so it cannot be among the best", stream.id, manifest.name,
+                 stream.keep.metric);
+  }
   // The checkpoint is safe by now, so what fails here must not make its save look failed.
-  try_to("prune", [&] { prune(stream, manifest, saved.pruned); });
+  try_to("prune", [&] { prune(stream, saved.pruned); });
   return saved;
+}
+
+void Committer::prune_all() {
+  std::vector<Path> pruned;
+  for (const Stream& stream : config_.streams) prune(stream, pruned);
 }
 
 void Committer::enter_job(Manifest& manifest, const Stream& stream, int64_t number) {
@@ -194,12 +203,8 @@ std::vector<Listed> Committer::relied_on(const Stream& stream) const {
   return relied;
 }
 
-void Committer::prune(const Stream& stream, const Summary& newest, std::vector<Path>& pruned) {
+void Committer::prune(const Stream& stream, std::vector<Path>& pruned) {
   if (keeps_all(stream.keep)) return;
-  if (stream.keep.best > 0 && !newest.metrics.contains(stream.keep.metric)) {
-    log::warning("{}/{} has no metric '{}', so it cannot be among the best", stream.id, newest.name,
-                 stream.keep.metric);
-  }
   bool is_confirmed = false;
   // After a change, others are relied on. If those have changed too, pruning waits for the next save.
   try_to("prune", [&] { is_confirmed = !refresh(relied_on(stream)) || !refresh(relied_on(stream)); });

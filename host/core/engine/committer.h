@@ -35,6 +35,8 @@ class Committer {
   /// Names and commits a save, updates the aliases `latest` and `best`, and prunes. Fills in all but the times.
   /// `number` counts the job's saves from 1, in the order of their states.
   SaveStats commit(const Stream& stream, const Location& draft, Manifest& manifest, int64_t number, bool is_scheduled);
+  /// Prunes every stream, as a commit in it would.
+  void prune_all();
 
  private:
   bool is_own(const Listed& checkpoint, const Stream& stream) const;
@@ -52,7 +54,7 @@ class Committer {
   void set_latest_at_start(const Stream& stream);
   void set_best(const Stream& stream);
   std::vector<Listed> relied_on(const Stream& stream) const;
-  void prune(const Stream& stream, const Summary& newest, std::vector<Path>& pruned);
+  void prune(const Stream& stream, std::vector<Path>& pruned);
   bool remove_if_allowed(const Listed& checkpoint);
 
   const Config& config_;

@@ -9,6 +9,7 @@
 #include "base/url.h"
 #include "cairn/version.h"
 #include "config/check_config.h"
+#include "config/name_template.h"
 #include "plugin/boundary.h"
 #include "plugin/options.h"
 
@@ -70,7 +71,13 @@ std::vector<NamedSetting> settings_for_all_ranks(const Config& config, const Mes
                                    {"resume.partial", as_written(config.resume.partial)},
                                    {"resume.divide", as_written(config.resume.divide)},
                                    {"the list of [checkpoint.NAME] tables, by priority,", as_list(streams)}});
-  for (const Stream& stream : config.streams) add_stream_settings(stream, *plugins.load(stream.plugin), settings);
+  const bool shares_snapshots = std::ranges::any_of(config.streams, is_local);
+  for (const Stream& stream : config.streams) {
+    add_stream_settings(stream, *plugins.load(stream.plugin), settings);
+    // It decides which stream may use another's snapshot.
+    if (shares_snapshots)
+      settings.push_back({stream_key(stream, "frozen_is_constant"), as_written(stream.frozen_is_constant)});
+  }
   return settings;
 }
 

@@ -25,7 +25,7 @@ Engine::Engine(CheckedConfig config, const Mesh& mesh, Group& step_group, Group&
       plugins_(config_.plugin_dirs),
       store_(plugins_, services.store,
              step_group.leads() ? [this](uint64_t bytes) { transfer_log_.add(bytes); } : OnTransfer()),
-      durable_(commit_group, config_.timeout),
+      durable_(commit_group, config_.timeout, Work::ordinary),
       context_{.store = store_,
                .plugins = plugins_,
                .step_group = step_group,
@@ -62,15 +62,18 @@ Engine::Engine(CheckedConfig config, const Mesh& mesh, Group& step_group, Group&
 }
 
 void Engine::open_local_lane(const EngineServices& services) {
-  // The run folder is the durable lane's, and may be slow. So a local commit does not wait for the files to be kept.
-  const auto keep_files_soon = [this] {
-    durable_.thread.submit([this] {
-      const StallGuard guard(config_.timeout);
-      try_to("update the run folder's files", [&] { kept_files_.write(*repository_); });
-    });
-  };
   Group& group = context_.step_group.size() > 1 ? services.connect_local_group() : alone_;
-  context_.local = &local_.emplace(group, config_, services.host, keep_files_soon);
+  context_.local = &local_.emplace(group, config_, services.host, [this] { keep_files_soon(); });
+}
+
+/// The run folder is the durable lane's, and may be slow. So a local commit does not wait for the files to be kept.
+void Engine::keep_files_soon() {
+  if (will_keep_files_.exchange(true)) return;
+  durable_.submit([this] {
+    will_keep_files_ = false;
+    const StallGuard guard(config_.timeout);
+    try_to("update the run folder's files", [&] { kept_files_.write(*repository_); });
+  });
 }
 
 void Engine::add_stream(Stream& stream) {
@@ -145,8 +148,9 @@ Start Engine::resume() {
 
   continued_ = started.resumed && any_rank(group, search && search->continues());
   check_bases(false);
-  if (started.resumed) scheduler_.resume(started.values, continued_);
+  if (started.resumed) scheduler_.resume(started.values, continued_, started.is_local);
   if (local_) local_->restore_copies();
+  if (started.resumed) scheduler_.make_up_missed_saves();
   Start start = started.start;
   start.finished = scheduler_.finished();
   return start;
@@ -274,7 +278,12 @@ void Engine::finish() {
   agree_between_steps(Ballot::Call::finish, "finish");
   scheduler_.save_to_finish(stopped_);
   report_commits();
-  if (repository_) run_on_rank_zero(context_.step_group, config_.timeout, [&] { kept_files_.write(*repository_); });
+  if (repository_) {
+    run_on_rank_zero(context_.step_group, config_.timeout, [&] {
+      durable_.wait_until_idle();
+      kept_files_.write(*repository_);
+    });
+  }
   const bool will_go_on = stopped_ && !scheduler_.finished();
   if (local_ && !will_go_on && scheduler_.is_state_durable()) {
     local_->clean_up();

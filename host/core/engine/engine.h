@@ -69,6 +69,7 @@ class Engine {
  private:
   void add_stream(Stream& stream);
   void open_local_lane(const EngineServices& services);
+  void keep_files_soon();
   Loader loader();
   std::set<std::string> prepare_streams();
   void adopt(const Path& origin, std::vector<Attachment> attachments);
@@ -88,7 +89,8 @@ class Engine {
   RoutingStore store_;
   KeptFiles kept_files_{config_};
   std::unique_ptr<Repository> repository_;
-  std::optional<Committer> committer_;  ///< on rank 0
+  std::optional<Committer> committer_;         ///< on rank 0
+  std::atomic<bool> will_keep_files_ = false;  ///< the durable lane has that in its queue
   Lane durable_;
   Alone alone_;
   std::optional<LocalLane> local_;

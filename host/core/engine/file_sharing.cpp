@@ -12,11 +12,6 @@
 namespace cairn {
 namespace {
 
-/// People edit JSON in place, and that must not reach into other checkpoints.
-bool is_worth_sharing(const FileRecord& file, uint64_t threshold) {
-  return file.size > threshold && !file.name.ends_with(".json");
-}
-
 struct SharingOffer {
   std::string source;  ///< empty if there is none
   std::string path;    ///< the source's

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/activity.h"
 #include "base/thread_pool.h"
 #include "engine/committer.h"
 #include "engine/file_sharing.h"
@@ -13,10 +14,16 @@ namespace cairn {
 /// The virtual calls are collective, and come from the lane's thread. A failure is thrown on every rank.
 class Lane {
  public:
-  Lane(Group& its_group, double timeout) : group(its_group), timeout_(timeout) {}
+  Lane(Group& its_group, double timeout, Work work) : group(its_group), timeout_(timeout), work_(work) {}
   Lane(const Lane&) = delete;
   Lane& operator=(const Lane&) = delete;
   virtual ~Lane() = default;
+
+  /// These two are for any other thread.
+  std::future<void> submit(std::function<void()> task) { return thread_.submit(counted_as(work_, std::move(task))); }
+  void wait_until_idle() {
+    submit([] {}).wait();
+  }
 
   /// Runs `work` on rank 0, where it may use the repository and the committer.
   virtual void use_repository(const std::function<void()>& work) { run_on_rank_zero(group, timeout_, work); }
@@ -31,11 +38,12 @@ class Lane {
   Repository* repository = nullptr;            ///< null only if there are no streams
   Committer* committer = nullptr;              ///< on rank 0
   std::map<std::string, FileSharing> sharing;  ///< by stream
-  /// One thread, so that every rank commits in the same order.
-  ThreadPool thread{1};
 
  private:
   double timeout_;
+  Work work_;
+  /// One thread, so that every rank commits in the same order.
+  ThreadPool thread_{1};
 };
 
 }  // namespace cairn

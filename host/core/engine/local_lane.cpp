@@ -13,7 +13,7 @@
 namespace cairn {
 
 LocalLane::LocalLane(Group& its_group, const Config& config, std::string host_name, std::function<void()> on_commit)
-    : Lane(its_group, config.timeout),
+    : Lane(its_group, config.timeout, Work::local),
       config_(config),
       hosts_(its_group, std::move(host_name)),
       on_commit_(std::move(on_commit)) {
@@ -49,18 +49,14 @@ void LocalLane::open(Store& disk, Repository& home, const std::string& run_id, d
   });
 }
 
-Listed LocalLane::listed_at(const Path& path) const {
-  return *std::ranges::find(repository_->list(), path, &Listed::path);
-}
-
-void LocalLane::read(const Path& path, const std::function<void(Store&)>& work) {
-  use_repository([&] { repository_->open(listed_at(path)); });
+void LocalLane::read(const Listed& checkpoint, const std::function<void(Store&)>& work) {
+  use_repository([&] { repository_->open(checkpoint); });
   crew_->serve_during([&] { work(crew_->store()); });
 }
 
-bool LocalLane::drop_bad_copies(const Path& path) {
+bool LocalLane::drop_bad_copies(const Listed& checkpoint) {
   bool has_dropped = false;
-  use_repository([&] { has_dropped = repository_->drop_bad_copies(listed_at(path)); });
+  use_repository([&] { has_dropped = repository_->drop_bad_copies(checkpoint); });
   return any_rank(group, has_dropped);
 }
 
@@ -74,13 +70,15 @@ void LocalLane::begin(const std::optional<JobState>& job, const Summary* resumed
 }
 
 void LocalLane::restore_copies() {
-  thread.submit([this] {
+  submit([this] {
     const std::optional<Error> failure = failure_of([&] {
       use_repository([&] {
         const std::vector<Listed> checkpoints = repository_->list();
         for (const Listed& one : checkpoints | std::views::reverse) {
           if (one.in_place()) restore_copies_of(one);
         }
+        // A kill may have come between a commit and its pruning, and the disks need have no room for one more.
+        committer_->prune_all();
       });
     });
     if (failure && group.leads()) log::warning("could not make the lost copies again: {}", failure->what());

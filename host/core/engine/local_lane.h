@@ -19,14 +19,14 @@ class LocalLane final : public Lane {
   void open(Store& disk, Repository& home, const std::string& run_id, double patience);
   /// Not collective.
   const HostsRepository& checkpoints() const { return repository_.value(); }
-  /// Runs `work` on every rank, where it can read all of the listed checkpoint at `path` from the store that it is
+  /// Runs `work` on every rank, where it can read all of the checkpoint that rank 0 names from the store that it is
   /// given.
-  void read(const Path& path, const std::function<void(Store&)>& work);
+  void read(const Listed& checkpoint, const std::function<void(Store&)>& work);
   /// After that has failed. Gives whether any copy was at fault, in which case the hosts no longer offer it.
-  bool drop_bad_copies(const Path& path);
+  bool drop_bad_copies(const Listed& checkpoint);
   /// Only rank 0 has the job. `resumed` is the run's own checkpoint that it goes on from, or null.
   void begin(const std::optional<JobState>& job, const Summary* resumed);
-  /// Has the lane's thread make the copies that have been lost.
+  /// Has the lane's thread make the copies that have been lost, and then prune.
   void restore_copies();
 
   /// Deletes the run's files from every host. A failure is only logged.
@@ -38,11 +38,7 @@ class LocalLane final : public Lane {
   void note_commit(const Summary& committed) override;
 
  private:
-  Listed listed_at(const Path& path) const;
   void restore_copies_of(const Listed& checkpoint);
-  void wait_until_idle() {
-    thread.submit([] {}).wait();
-  }
 
   Config config_;  ///< with only the local streams
   HostMap hosts_;

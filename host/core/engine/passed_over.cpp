@@ -6,6 +6,7 @@
 #include "base/fail.h"
 #include "base/text.h"
 #include "config/check_config.h"
+#include "config/name_template.h"
 #include "group/all_ranks.h"
 #include "policy/local_line.h"
 
@@ -69,6 +70,18 @@ void account_for_earlier_run(Repository& repository, const Config& config) {
          key_title(config, "resume.from"), repository.site().path.string(), where);
   }
   log::warning("this run will not delete what the earlier one has left on its hosts, in {}", where);
+}
+
+void warn_of_folders_left(const RunRecord& record, const Config& config) {
+  for (const auto& [id, dir] : record.local_dirs) {
+    const auto stream = std::ranges::find(config.streams, id, &Stream::id);
+    if (stream != config.streams.end() && is_local(*stream) && local_folder_of(*stream, config, "{host}") == dir)
+      continue;
+    log::warning(
+        "the last job saved {0} in {1}, where this one does not look. To go on from there, stop this job before its "
+        "first save, and set checkpoint.{0}.local.dir = \"{1}\". Otherwise delete {2} from each host.",
+        id, dir, (Path(dir) / record.id / id).string());
+  }
 }
 
 }  // namespace cairn

@@ -40,14 +40,16 @@ void Scheduler::start_at(const Progress& progress, const Metrics& metrics) {
   last_step_end_ = context_.clock();
 }
 
-void Scheduler::resume(const Values& values, bool own) {
+void Scheduler::resume(const Values& values, bool own, bool is_local) {
   Group& group = context_.step_group;
   finished_ = own && values.contains(kFinishedValue);
   for (Entry& entry : entries_) {
     std::set<int64_t> steps;
     const Stream& stream = entry.saver.stream();
     run_on_rank_zero(group, context_.timeout, [&] { steps = context_.lane_of(stream).committer->steps_of(stream); });
-    entry.was_on_disk = any_rank(group, steps.contains(progress_.step));
+    // Weights may have been loaded between two saves of one step, and finishing deletes the local one.
+    const bool may_differ = is_local && !entry.is_local() && entry.saver.complete();
+    entry.was_on_disk = any_rank(group, steps.contains(progress_.step)) && !may_differ;
     entry.trigger.restore(values, entry.values_prefix());
     // A crash between two streams' commits of one step must not leave a hole in the second. In a local stream, a hole
     // does no harm, whereas a save would give up the newer checkpoints of any hosts that are away.
@@ -61,6 +63,9 @@ void Scheduler::resume(const Values& values, bool own) {
       log::warning("{} did not finish its save of step {}, so it saves after the next step", stream.id, *step);
     }
   }
+}
+
+void Scheduler::make_up_missed_saves() {
   save_now();
   last_step_end_ = context_.clock();
 }
@@ -82,8 +87,7 @@ void Scheduler::set_progress(const Progress& progress) {
 
 /// In the order of the commits, since a snapshot that is read live waits for those before it.
 void Scheduler::validate_all() {
-  for (Entry& entry : local_entries()) entry.saver.validate();
-  for (Entry& entry : durable_entries()) entry.saver.validate();
+  for (Entry* entry : in_order_begun_) entry->saver.validate();
 }
 
 void Scheduler::validate_alone() {
@@ -263,6 +267,8 @@ void Scheduler::save_in_lane(bool local, const Choice& required, FirstError& fai
 }
 
 void Scheduler::begin_save(Entry& entry, SaveMode mode, bool required, StreamSaver* lender) {
+  std::erase(in_order_begun_, &entry);
+  in_order_begun_.push_back(&entry);
   entry.saver.begin({progress_, entry.number, metrics_, own_values(), mode, entry.scheduled, required}, lender);
   if (entry.saver.holds_training()) validate_all();
   if (mode == SaveMode::sync) entry.saver.block_until_committed();

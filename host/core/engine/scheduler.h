@@ -24,8 +24,9 @@ class Scheduler {
   bool finished() const { return finished_; }
 
   void start_at(const Progress& progress, const Metrics& metrics);
-  /// Takes the schedules up from a checkpoint's values. If that is the run's `own`, makes up the saves that it missed.
-  void resume(const Values& values, bool own);
+  /// Takes the schedules up from a checkpoint's values. If that is the run's `own`, finds the saves that it missed.
+  void resume(const Values& values, bool own, bool is_local);
+  void make_up_missed_saves();
   /// Moves the counters of a run that has not begun. Collective.
   void set_progress(const Progress& progress);
 
@@ -89,6 +90,7 @@ class Scheduler {
 
   SaveContext& context_;
   std::vector<Entry> entries_;
+  std::vector<Entry*> in_order_begun_;
   Progress progress_;
   Metrics metrics_;
   int64_t saves_numbered_ = 0;

@@ -18,8 +18,10 @@ std::optional<Attempt> next_attempt(const Loader& loader, StartSearch* search) {
   const bool weights = any_rank(loader.group, mine && mine->mode == LoadMode::weights);
   const bool named = any_rank(loader.group, mine && mine->named);
   const bool is_local = any_rank(loader.group, mine && mine->is_local);
+  const bool is_fallback = any_rank(loader.group, mine && mine->is_fallback);
   if (path.empty()) return std::nullopt;
-  return Attempt{path, weights ? LoadMode::weights : LoadMode::train, named, is_local};
+  if (mine) return mine;
+  return Attempt{path, weights ? LoadMode::weights : LoadMode::train, named, is_local, is_fallback};
 }
 
 /// A damaged checkpoint has filled some tensors, and a partial load after it might leave those as they are.
@@ -34,39 +36,37 @@ Loaded load_as_fallback(Loader loader, const Attempt& attempt) {
   }
 }
 
-Loaded load_attempt(const Loader& loader, const Attempt& attempt, bool fell_back) {
+Loaded load_attempt(const Loader& loader, const Attempt& attempt) {
   Loaded loaded;
-  read_twice_if_damaged(
-      [&] { loaded = fell_back ? load_as_fallback(loader, attempt) : loader.load(attempt.path, attempt.mode); });
+  read_twice_if_damaged([&] {
+    loaded = attempt.is_fallback ? load_as_fallback(loader, attempt) : loader.load(attempt.path, attempt.mode);
+  });
   return loaded;
 }
 
 /// Gives nothing if a copy was at fault. The search then offers the same checkpoint again, if it has other copies.
-std::optional<Loaded> load_from_hosts(const Loader& loader, LocalLane& local, const Attempt& attempt, bool fell_back,
+std::optional<Loaded> load_from_hosts(const Loader& loader, LocalLane& local, const Attempt& attempt,
                                       bool is_second_try = false) {
   try {
     Loaded loaded;
-    local.read(attempt.path,
-               [&](Store& store) { loaded = load_attempt(loader.reading_from(store), attempt, fell_back); });
+    local.read(attempt.on_hosts, [&](Store& store) { loaded = load_attempt(loader.reading_from(store), attempt); });
     return loaded;
   } catch (const Error& error) {
     if (error.kind() != Kind::damaged && error.kind() != Kind::io) throw;
-    if (local.drop_bad_copies(attempt.path)) return std::nullopt;
+    if (local.drop_bad_copies(attempt.on_hosts)) return std::nullopt;
     // Every copy can be read now, so the disk's fault has passed.
-    if (error.kind() == Kind::io && !is_second_try) return load_from_hosts(loader, local, attempt, fell_back, true);
+    if (error.kind() == Kind::io && !is_second_try) return load_from_hosts(loader, local, attempt, true);
     if (error.kind() == Kind::io) throw;
     fail(Kind::failed,
          "{}\nBut each host finds its files of {} as they were written, so nothing is given up. Suspect the network, "
-         "the "
-         "machine that read it, or its plugin. To go on from a durable checkpoint, name that in resume.from.",
+         "the machine that read it, or its plugin. To go on from a durable checkpoint, name that in resume.from.",
          error.what(), attempt.path.string());
   }
 }
 
-std::optional<Loaded> load_from_repository(const Loader& loader, StartSearch* search, const Attempt& attempt,
-                                           bool fell_back) {
+std::optional<Loaded> load_from_repository(const Loader& loader, StartSearch* search, const Attempt& attempt) {
   try {
-    return load_attempt(loader, attempt, fell_back);
+    return load_attempt(loader, attempt);
   } catch (const DamageError& error) {
     if (attempt.named) throw;
     run_on_rank_zero(loader.group, loader.timeout, [&] { search->pass_over(error); });
@@ -79,9 +79,9 @@ std::optional<Loaded> load_from_repository(const Loader& loader, StartSearch* se
 Started start_run(const Loader& loader, Committer* committer, LocalLane* local, StartSearch* search) {
   std::optional<Attempt> attempt;
   Loaded loaded;
-  for (bool fell_back = false; (attempt = next_attempt(loader, search)); fell_back = true) {
-    std::optional<Loaded> result = attempt->is_local ? load_from_hosts(loader, *local, *attempt, fell_back)
-                                                     : load_from_repository(loader, search, *attempt, fell_back);
+  while ((attempt = next_attempt(loader, search))) {
+    std::optional<Loaded> result =
+        attempt->is_local ? load_from_hosts(loader, *local, *attempt) : load_from_repository(loader, search, *attempt);
     if (!result) continue;
     loaded = std::move(*result);
     break;
@@ -99,7 +99,8 @@ Started start_run(const Loader& loader, Committer* committer, LocalLane* local, 
   if (!attempt) return {};
   if (attempt->mode == LoadMode::weights) return {.start = {{}, attempt->path}, .attachments = loaded.attachments};
   const Manifest manifest = std::move(loaded.manifest).value_or(Manifest());
-  return {{loaded.progress, attempt->path}, manifest.metrics, manifest.values, true, loaded.attachments};
+  return {
+      {loaded.progress, attempt->path}, manifest.metrics, manifest.values, true, loaded.attachments, attempt->is_local};
 }
 
 }  // namespace cairn

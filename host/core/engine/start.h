@@ -12,6 +12,7 @@ struct Started {
   Values values;
   bool resumed = false;  ///< in `train` mode
   std::vector<Attachment> attachments;
+  bool is_local = false;  ///< it comes from the hosts' own disks
 };
 
 /// Loads what rank 0's `search` asks for, falling back past damaged checkpoints. `local` is null for a job with no

@@ -13,8 +13,10 @@ class StartSearch {
   struct Attempt {
     Path path;
     LoadMode mode = LoadMode::train;
-    bool named = false;     ///< by `resume.from`, now or earlier, so that there is no falling back from it
-    bool is_local = false;  ///< it is on the hosts' own disks
+    bool named = false;        ///< by `resume.from`, now or earlier, so that there is no falling back from it
+    bool is_local = false;     ///< it is on the hosts' own disks
+    bool is_fallback = false;  ///< another checkpoint has been tried before it
+    Listed on_hosts;           ///< on rank 0, for a local one. Checkpoints of two histories may have its path.
   };
 
   /// A run with no streams may have no repository. `store` has what `resume.from` names.
@@ -42,6 +44,7 @@ class StartSearch {
   void list_again();
   bool is_local(const Listed& checkpoint) const;
   void number_job(JobState& job) const;
+  std::optional<Attempt> attempt_at_source() const;
   Attempt named_attempt() const;
   Attempt attempt_at_newest() const;
   Attempt attempt_at_origin() const;
@@ -59,6 +62,7 @@ class StartSearch {
   std::optional<StartFacts> facts_;  ///< if there is a repository
   Course course_;
   Source source_;
+  std::set<std::string> tried_;  ///< by path and commit
   WarnOnce warn_once_;
 };
 

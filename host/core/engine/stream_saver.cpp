@@ -134,7 +134,7 @@ void StreamSaver::begin(const SaveRequest& request, StreamSaver* lender) {
   saved_step_ = request.progress.step;
   save_->asked = asked;
   save_->blocked = count_blocked(asked);
-  save_->done = context_.lane_of(stream_).thread.submit([this, &save = *save_] { in_background(save); });
+  save_->done = context_.lane_of(stream_).submit([this, &save = *save_] { in_background(save); });
   if (!save_->own_snapshot) lender->save_->borrowers.push_back(save_->done);
   if (request.mode != SaveMode::overlap && !holds_training()) validate();
 }

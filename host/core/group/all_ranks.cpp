@@ -58,12 +58,12 @@ struct Outcome {
 Outcome exchange_heartbeats(Group& group, double timeout, Stalls stalls, const std::future<void>& task,
                             const std::optional<Error>& failure, Cancelled& cancelled) {
   const std::chrono::duration<double> beat(std::min(1.0, timeout / 4));
-  uint64_t seen = activity();
+  uint64_t seen = activity_in_sight();
   double last_beat = steady_seconds();
   double idle = 0;
   while (true) {
     const bool finished = task.wait_for(beat) == std::future_status::ready;
-    const uint64_t before = std::exchange(seen, activity());
+    const uint64_t before = std::exchange(seen, activity_in_sight());
     const bool active = !finished && seen != before;
     // A gap of far more than one beat means that the job was suspended, and that time does not count as idle.
     const double now = steady_seconds();
@@ -93,7 +93,8 @@ void run_with_heartbeat(Group& group, double timeout, Stalls stalls, FailedRank 
                         const std::function<void(const Cancelled&)>& work) {
   Cancelled cancelled = false;
   std::optional<Error> failure;
-  const auto task = std::async(std::launch::async, [&] { failure = failure_of([&] { work(cancelled); }); });
+  const auto attempt = [&] { failure = failure_of([&] { work(cancelled); }); };
+  const auto task = std::async(std::launch::async, counted_as(WorkScope::current(), attempt));
   Outcome outcome;
   try {
     outcome = exchange_heartbeats(group, timeout, stalls, task, failure, cancelled);

@@ -11,12 +11,13 @@
 namespace cairn {
 namespace {
 
-void watch_for_stall(const std::future<void>& dismissed, double timeout, const std::string& reason) {
+void watch_for_stall(const std::future<void>& dismissed, Work work, double timeout, const std::string& reason) {
+  const WorkScope scope(work);
   const std::chrono::duration<double> beat(std::min(1.0, timeout / 4));
-  uint64_t seen = activity();
+  uint64_t seen = activity_in_sight();
   // Counts beats and not the clock, so that time spent suspended does not count as idle.
   for (double idle = 0; dismissed.wait_for(beat) != std::future_status::ready;) {
-    const uint64_t before = std::exchange(seen, activity());
+    const uint64_t before = std::exchange(seen, activity_in_sight());
     idle = seen == before ? idle + beat.count() : 0;
     if (idle >= timeout) end_process(reason);
   }
@@ -33,7 +34,7 @@ void end_process(const std::string& reason) {
 StallGuard::StallGuard(double timeout) : StallGuard(timeout, no_progress("it", timeout)) {}
 
 StallGuard::StallGuard(double timeout, std::string reason)
-    : watcher_(watch_for_stall, dismissed_.get_future(), timeout, std::move(reason)) {}
+    : watcher_(watch_for_stall, dismissed_.get_future(), WorkScope::current(), timeout, std::move(reason)) {}
 
 std::string no_progress(const std::string& who, double timeout) {
   return fmt::format("{} made no progress for {} s. Check its storage, or raise run.timeout.", who, timeout);

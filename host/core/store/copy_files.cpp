@@ -8,6 +8,7 @@
 #include "base/fail.h"
 #include "base/log.h"
 #include "base/thread_pool.h"
+#include "store/earlier_file.h"
 
 namespace cairn {
 namespace {
@@ -54,9 +55,12 @@ void copy_one_file(Store& store, const Path& from, const Path& to, const FileRec
 }
 
 bool share_if_same(Store& store, const Path& earlier, const Path& to, const FileRecord& record) {
-  if (record.size <= store.sharing_threshold() || !has_recorded_bytes(store, earlier, record)) return false;
+  if (!is_worth_sharing(record, store.sharing_threshold()) || !has_recorded_bytes(store, earlier, record)) return false;
   try {
-    return store.share(earlier, to);
+    if (!store.share(earlier, to)) return false;
+    // The count of its links is the file's own, and syncing the folder need not write that.
+    store.open(earlier, Access::direct)->sync();
+    return true;
   } catch (const Error& error) {
     log::debug("{}", error.what());
     store.remove(to);

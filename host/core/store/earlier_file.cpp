@@ -26,6 +26,11 @@ bool copy_on_server(Bucket& bucket, const Path& from, const Path& to, uint64_t s
 
 }  // namespace
 
+/// People edit JSON in place, and that must not reach into other checkpoints.
+bool is_worth_sharing(const FileRecord& file, uint64_t threshold) {
+  return file.size > threshold && !file.name.ends_with(".json");
+}
+
 std::optional<FileStamp> stamp_file(Store& store, const Path& path) {
   try {
     if (Bucket* const bucket = bucket_at(store, path)) {

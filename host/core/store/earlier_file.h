@@ -9,6 +9,8 @@
 
 namespace cairn {
 
+bool is_worth_sharing(const FileRecord& file, uint64_t threshold);
+
 /// Changes when someone writes to a file or replaces it, but not when it is shared, moved or write-protected.
 struct FileStamp {
   uint64_t size = 0;

@@ -54,11 +54,13 @@ void RemoteReads::serve_during(const std::function<void()>& work) {
     changed_.notify_all();
   };
   set_working(true);
-  std::future<std::optional<Error>> rounds = std::async(std::launch::async, [&] {
+  const auto take_part = [&] {
     std::optional<Error> lost_contact = failure_of([&] { take_part_in_rounds(); });
     end_rounds(lost_contact.value_or(Error(Kind::failed, "the other hosts have stopped serving their files")));
     return lost_contact;
-  });
+  };
+  std::future<std::optional<Error>> rounds =
+      std::async(std::launch::async, counted_as(WorkScope::current(), take_part));
   try {
     work();
   } catch (...) {

@@ -187,7 +187,7 @@ void Crew::prepare(const Order& order) {
   read_together([&] {
     copy_files(store_, source_of(order), staging_path(folder, order.draft),
                share_of_rank(incoming, hosts_.place_on_host(), hosts_.ranks_on(hosts_.own()).size()),
-               order.text.empty() ? Path() : folder / order.text);
+               order.earlier.empty() ? Path() : folder / order.earlier);
   });
   store_.hide();
   on_this_host([&] {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <deque>
 
 #include "group/host_map.h"
@@ -19,6 +20,7 @@ class Crew {
 
   const HostMap& hosts() const { return hosts_; }
   const std::vector<Stream>& streams() const { return streams_; }
+  const Stream& stream(const std::string& id) const { return *std::ranges::find(streams_, id, &Stream::id); }
   Store& store() { return store_; }
   /// A stream's folder in store().
   Path folder_of(const std::string& stream) const { return roots_.at(stream).on_first_host / stream; }

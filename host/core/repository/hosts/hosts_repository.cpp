@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "base/try_to.h"
+#include "policy/sharing.h"
 #include "repository/layout.h"
 
 namespace cairn {
@@ -34,6 +35,13 @@ void add_receivers(Spread& checkpoint, const std::vector<Holders>& receivers) {
   for (size_t i = 0; i < receivers.size(); ++i) {
     checkpoint.holders[i].insert(checkpoint.holders[i].end(), receivers[i].begin(), receivers[i].end());
   }
+}
+
+/// The name of the checkpoint whose copies a save may share, or nothing.
+std::string source_of_sharing(std::vector<Listed> listed, const Stream& stream, int64_t step) {
+  std::erase_if(listed, [&](const Listed& one) { return !one.in_place() || one.stream() != stream.id; });
+  const std::optional<size_t> source = choose_sharing(listed, stream.keep, step).source;
+  return stream.share && source ? listed[*source].name() : "";
 }
 
 }  // namespace
@@ -66,7 +74,11 @@ void HostsRepository::check_lease() {
 void HostsRepository::settle(const std::string& stream) {
   is_settled_ = true;
   try {
-    if (!stream.empty()) give({Order::Type::lease, stream});
+    if (!stream.empty()) {
+      give({Order::Type::lease, stream});
+      // A host that cannot report would count as empty at the next start, whatever it has taken.
+      give({Order::Type::report, stream});
+    }
     give({Order::Type::lease});
     std::vector<Reply> reports = give({Order::Type::report});
     if (std::ranges::any_of(reports, &Reply::has_prepared_drafts)) {
@@ -87,10 +99,6 @@ void HostsRepository::take_stock() {
 bool HostsRepository::refresh(const std::vector<Listed>& /*recheck*/) {
   take_stock();
   return std::exchange(has_news_, false);
-}
-
-const Stream& HostsRepository::stream_named(const std::string& id) const {
-  return *std::ranges::find(crew_.streams(), id, &Stream::id);
 }
 
 Occupant HostsRepository::look_up(const std::string& stream, const std::string& name) {
@@ -139,8 +147,9 @@ Location HostsRepository::begin(const std::string& stream, const std::string& to
 }
 
 void HostsRepository::abandon(const Location& draft) {
+  const bool may_be_prepared = !is_settled_;
   // Whatever has made the save fail may have taken a host's folder too.
-  const bool may_be_prepared = !std::exchange(is_settled_, false);
+  is_settled_ = false;
   crew_.order(order_about(Order::Type::abandon, draft));
   if (may_be_prepared) settle("");
 }
@@ -155,10 +164,8 @@ Listed HostsRepository::commit(const Location& draft, const std::string& stream,
   Order order = order_about(Order::Type::prepare, draft);
   order.manifest = checkpoint.manifest->text;
   order.holders = checkpoint.holders;
-  order.receivers = place_first_copies(checkpoint, stream_named(stream).local.copies, crew_.hosts().count());
-  for (const Listed& earlier : list()) {
-    if (earlier.stream() == stream && stream_named(stream).share) order.text = earlier.name();
-  }
+  order.receivers = place_first_copies(checkpoint, crew_.stream(stream).local.copies, crew_.hosts().count());
+  order.earlier = source_of_sharing(list(), crew_.stream(stream), manifest.progress.step);
   inventory_.take_name(checkpoint.listed);
   prepare_and_commit(order, manifest.name);
 

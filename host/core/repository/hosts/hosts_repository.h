@@ -70,7 +70,6 @@ class HostsRepository final : public Repository {
   void take_stock();
   void settle(const std::string& stream);
   Spread as_written(const Path& path, const Manifest& manifest) const;
-  const Stream& stream_named(const std::string& id) const;
   void prepare_and_commit(const Order& prepare, const std::string& name);
   Condition delete_parts(Order::Type type, const Listed& checkpoint);
 
@@ -80,7 +79,7 @@ class HostsRepository final : public Repository {
   Inventory inventory_{crew_, site_};
   bool has_news_ = false;
   bool is_settled_ = false;            ///< every host has the lease and has reported, and none has a prepared draft
-  std::set<std::string> undeletable_;  ///< leftovers, by path and commit
+  std::set<std::string> undeletable_;  ///< leftovers that are write-protected, by path and commit
 };
 
 }  // namespace cairn

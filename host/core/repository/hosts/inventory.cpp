@@ -5,13 +5,23 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "config/name_template.h"
 #include "plugin/folder_tables.h"
+#include "repository/layout.h"
 
 namespace cairn {
 namespace {
 
 bool is_same_entry(const Listed& a, const Listed& b) {
   return a.path == b.path && (a.summary && b.summary ? is_same_commit(*a.summary, *b.summary) : a.summary == b.summary);
+}
+
+bool has_name_of_a_save(const Listed& checkpoint, const Stream& stream) {
+  const auto without_digits = [](std::string name) {
+    std::erase_if(name, [](char letter) { return letter >= '0' && letter <= '9'; });
+    return name;
+  };
+  return without_digits(name_without_number(checkpoint.name())) == without_digits(checkpoint_name(stream.name, {}));
 }
 
 }  // namespace
@@ -40,7 +50,7 @@ bool Inventory::is_this_folders(const Spread& checkpoint) const {
 /// One that a user has copied or renamed is the user's.
 bool Inventory::is_leftover(const Spread& checkpoint) const {
   if (!job_ || !is_this_folders(checkpoint)) return false;
-  if (!checkpoint.manifest) return true;
+  if (!checkpoint.manifest) return has_name_of_a_save(checkpoint.listed, crew_.stream(checkpoint.listed.stream()));
   return checkpoint.listed.in_place() && !(checkpoint.is_whole() && job_->may_prune(checkpoint.listed));
 }
 
@@ -92,7 +102,7 @@ std::shared_ptr<const SharedManifest> Inventory::fetch_manifest(int host, const 
     return std::make_shared<SharedManifest>(manifest, std::move(text));
   } catch (const Error& error) {
     // A disk that fails is no damage, and to go on without it is for `on_error` to allow.
-    const bool may_go_on = std::ranges::find(crew_.streams(), part.stream, &Stream::id)->on_error != OnError::stop;
+    const bool may_go_on = crew_.stream(part.stream).on_error != OnError::stop;
     if (error.kind() != Kind::damaged && (error.kind() != Kind::io || !may_go_on)) throw;
     log::warning("{}", error.what());
     return nullptr;

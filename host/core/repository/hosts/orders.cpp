@@ -8,8 +8,8 @@
 
 namespace cairn {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, type, stream, name, commit, draft, text, names, manifest, holders, receivers,
-                                   host)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, type, stream, name, commit, draft, text, earlier, names, manifest, holders,
+                                   receivers, host)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Part, stream, name, commit, damage, files)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Condition, is_changed, is_write_protected, users_files)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, parts, names, has_prepared_drafts, has_failed, has_it, condition, text)

@@ -10,6 +10,7 @@ namespace cairn {
 struct Order {
   enum class Type : uint8_t {
     // One rank on each host does these in all of the host's folders, or only in that of `stream` if that is set.
+    // Only where it is not set may `on_error` let a host fail.
     lease,
     check_lease,
     claim,
@@ -21,8 +22,8 @@ struct Order {
     // It does these in the folder of `stream`, and only if that has the checkpoint `name` from `commit`.
     send_manifest,  ///< only on `host`
     inspect,
-    mark,      ///< with `text`
-    move_out,  ///< `names`
+    mark,  ///< with `text`
+    move_out,
     remove,
     discard,  ///< removes it even if its manifest is damaged
     verify,   ///< against `manifest`, and gives up the files that are not sound
@@ -43,7 +44,8 @@ struct Order {
   std::string name;
   std::string commit;  ///< as commit_id() gives it
   std::string draft;   ///< its token
-  std::string text;    ///< for `prepare`, the name of a checkpoint that may have some of the same files
+  std::string text;
+  std::string earlier;  ///< for `prepare`, the name of a checkpoint that may have some of the same files
   std::vector<std::string> names;
   std::string manifest;
   std::vector<Holders> holders;    ///< for each of the manifest's files

@@ -42,9 +42,19 @@ uint64_t HostsRepository::restore_copies(const Listed& checkpoint) {
   if (found == nullptr || !found->is_whole()) return 0;
   Order order = order_about(Order::Type::prepare, *found);
   order.draft = unique_token();
-  order.receivers = place_lost_copies(*found, stream_named(stream).local.copies, crew_.hosts().count());
+  order.receivers = place_lost_copies(*found, crew_.stream(stream).local.copies, crew_.hosts().count());
   const bool lacks_copies = !std::ranges::all_of(order.receivers, &Holders::empty);
   if (!lacks_copies && found->hosts_with_manifest == crew_.hosts().count()) return 0;
+  // The other would have to make way, although the hosts that have the rest of it may yet come back.
+  const auto has_its_name = [&](const Spread& other) {
+    return other.manifest && other.listed.path == checkpoint.path && other.commit != found->commit;
+  };
+  if (std::ranges::any_of(holdings(), has_its_name)) {
+    if (lacks_copies)
+      log::warning("{} lacks copies, which are not made again, since some hosts have another checkpoint of that name",
+                   checkpoint.path.string());
+    return 0;
+  }
 
   const uint64_t bytes = bytes_to_send(*found->manifest, order.receivers);
   try {
@@ -70,11 +80,13 @@ void HostsRepository::discard_leftovers(int64_t sequence) {
     const Listed& leftover = one.listed;
     if (!inventory_.is_leftover(one) || !is_due(leftover)) continue;
     const std::string key = leftover.path.string() + one.commit;
-    if (!undeletable_.insert(key).second) continue;
+    if (undeletable_.contains(key)) continue;
     try_to("delete a leftover", [&] {
-      if (!delete_parts(Order::Type::discard, leftover).allows_removal()) return;
-      undeletable_.erase(key);
-      log::info("deleted what the hosts had of {}, which this run does not go on from", leftover.path.string());
+      if (delete_parts(Order::Type::discard, leftover).allows_removal()) {
+        log::info("deleted what the hosts had of {}, which this run does not go on from", leftover.path.string());
+      } else {
+        undeletable_.insert(key);
+      }
     });
   }
 }

@@ -149,6 +149,7 @@ class Checkpointer {
 
   /// Keeps a small file of your own, such as a log, in the run folder. Rank 0 calls `contents` before each commit, on
   /// another thread, and at the end of finish(), and replaces the file if that has changed. It works in a bucket too.
+  /// For a commit to the hosts' own disks, it is called soon afterwards.
   void keep_file(const std::string& name, std::function<std::string()> contents);
 
   Progress progress() const;
