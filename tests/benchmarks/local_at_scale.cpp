@@ -130,9 +130,13 @@ class Simulation {
     });
   }
 
-  /// The most that one rank sends at a commit.
+  /// The most that one rank sends at a commit, where each serves the files that it has written.
   uint64_t most_bytes_copied() const {
-    return most_bytes_served([&](size_t file) { return receivers_[file].size(); });
+    std::vector<uint64_t> served(group_.size());
+    for (size_t i = 0; i < manifest_.files.size(); ++i) {
+      served[manifest_.files[i].rank] += manifest_.files[i].size * receivers_[i].size();
+    }
+    return std::ranges::max(served);
   }
 
   /// The hosts come back in the opposite order, and the last is empty.
@@ -181,10 +185,18 @@ class Simulation {
     });
   }
 
-  /// A shard has one reader, a file of replicas has one in each team, and rank 0 reads the index for all.
+  /// A shard has one reader, a file of replicas has one in each team, and rank 0 reads the index for all. No reader
+  /// has a file on its own host.
   uint64_t most_bytes_restored() const {
-    const size_t teams = manifest_.plugin == "ddp_full" ? group_.size() / Team::kMostMembers : 1;
-    return most_bytes_served([&](size_t file) { return manifest_.files[file].name.ends_with(".json") ? 1 : teams; });
+    const int teams = manifest_.plugin == "ddp_full" ? group_.size() / static_cast<int>(Team::kMostMembers) : 1;
+    std::vector<uint64_t> served(group_.size());
+    for (size_t i = 0; i < manifest_.files.size(); ++i) {
+      const FileRecord& file = manifest_.files[i];
+      for (int reader = 0; reader < (file.name.ends_with(".json") ? 1 : teams); ++reader) {
+        served[rank_to_ask(hosts_, checkpoint_.holders[i], file.rank + reader, i)] += file.size;
+      }
+    }
+    return std::ranges::max(served);
   }
 
   uint64_t manifest_bytes() const { return shared_->text.size(); }
@@ -195,20 +207,6 @@ class Simulation {
   }
 
  private:
-  /// As Crew::show does, the readers of a file take turns among its holders and their ranks. None has it at home.
-  uint64_t most_bytes_served(const std::function<size_t(size_t file)>& readers_of) const {
-    std::vector<uint64_t> served(group_.size());
-    for (size_t i = 0; i < manifest_.files.size(); ++i) {
-      const Holders& holders = checkpoint_.holders[i];
-      for (size_t reader = 0; reader < readers_of(i); ++reader) {
-        const size_t choice = manifest_.files[i].rank + reader + i;
-        const std::vector<uint32_t>& ranks = hosts_.ranks_on(holders[choice % holders.size()]);
-        served[ranks[choice / holders.size() % ranks.size()]] += manifest_.files[i].size;
-      }
-    }
-    return std::ranges::max(served);
-  }
-
   FirstOfMany group_;
   HostMap hosts_;
   Manifest manifest_;

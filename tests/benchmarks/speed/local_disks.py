@@ -2,6 +2,7 @@
 
 import ctypes
 import dataclasses
+import math
 import mmap
 import os
 import shutil
@@ -16,7 +17,6 @@ from bridge import Checkpointer, Model
 from buckets import Place, empty
 from costs import Cost, timed
 from folders import drop_from_cache, make_empty, size_of
-from ranks import over_ranks
 from rounds import Samples, in_turns, record, record_cost
 from s3_server import new_client
 from savers import Limit
@@ -24,12 +24,12 @@ from states import Shapes, State, bytes_of
 from transfers import CAIRN
 
 IN_TURN, AT_ONCE = "Bare write, then send", "Bare write and send at once"
+FIRST = "A job's first commit"
 OWN_FILES, ONE_NEW, DURABLE = "The hosts have their files", "One host is new", "From the durable stream"
 WITHOUT, WITH = "Durable stream alone", "With a local stream"
 PIECE, THREADS = 8 << 20, 4
 STEP_SECONDS = 0.05
-OVERHEAD = 0.01
-DURABLE_SHARE = 0.2  # of the overhead, beside a local stream
+SAVES_PER_PERIOD = 4  # beside a local stream, the durable one saves once in a period
 
 
 def become_host(shapes: Shapes) -> State:
@@ -86,21 +86,27 @@ class BareCopies:
 
 
 def measure_local_commits(shapes: Shapes, folder: Path, repeats: int) -> Samples:
-    """Each of Cairn's is the first of a new run, so it has no files to share."""
+    """A job's first commit also pays for its buffers. The bare forms have theirs already, as later commits do."""
     state = become_host(shapes)
     model, bare = Model(state), BareCopies(state)
-    config = f"run.dir = '{folder}/run'\n" + local_stream(folder, "mode = 'sync'", "every.episodes = 1")
+    config = f"run.dir = '{folder}/run'\n" + local_stream(
+        folder, "mode = 'sync'", "every.episodes = 1", "share = false"
+    )
     config += stream("durable", "every.epochs = 1")  # never due, but a run without one gets a warning
+
+    samples: Samples = {}
 
     def commit() -> Cost:
         job = Checkpointer(model, config, folder)
         job.resume()
         job.end_step(save=False)
+        record_cost(samples, "commit", FIRST, timed(lambda: job.end_step(save=True)))
+        for part in folder.glob(f"{os.environ['CAIRN_HOST']}/*/fast/step-*"):
+            shutil.rmtree(part)
         cost = timed(lambda: job.end_step(save=True))
         job.close()
         return cost
 
-    samples: Samples = {}
     for name in in_turns((IN_TURN, CAIRN, AT_ONCE), repeats):
         make_empty(folder)
         record_cost(samples, "commit", name, commit() if name == CAIRN else bare.save(folder, name == AT_ONCE))
@@ -171,34 +177,33 @@ class Step:
     unsaved_seconds: float  # at its end, since the end of the newest step that is committed
 
 
-def train(job: Checkpointer, committed: ctypes.c_int64, windows: int, seconds: float) -> list[list[Step]]:
-    """Gives the steps of each window, from the first commit on. A step sleeps, as one on an accelerator leaves the
-    cores idle. The steps are right only on rank 0."""
+def train(job: Checkpointer, committed: ctypes.c_int64, count: int) -> list[Step]:
+    """A step sleeps, as one on an accelerator leaves the cores idle. The steps are right only on rank 0."""
     ends = [time.perf_counter()]
-    steps: list[list[Step]] = [[] for _ in range(windows)]
-    elapsed = 0.0
-    while (window := int(over_ranks(elapsed, "MAX") / seconds)) < windows:
+    steps = []
+    for _ in range(count):
         time.sleep(STEP_SECONDS)
         job.before_update()
         job.end_step(save=False)
         ends.append(time.perf_counter())
-        if committed.value > 0:
-            steps[window].append(Step(ends[-1] - ends[-2], ends[-1] - ends[committed.value]))
-            elapsed += ends[-1] - ends[-2]
+        steps.append(Step(ends[-1] - ends[-2], ends[-1] - ends[committed.value]))
     return steps
 
 
-def measure_lost_work(shapes: Shapes, folder: Path, place: Place, windows: int, seconds: float) -> Samples:
-    """A failure at a random moment loses the training since the newest commit, and then the time of a restore."""
+def measure_lost_work(shapes: Shapes, folder: Path, place: Place, repeats: int, seconds_apart: float) -> Samples:
+    """A failure at a random moment loses the training since the newest commit, and then the time of a restore. Both
+    runs take their snapshots at the same steps."""
     model = Model(become_host(shapes))
+    interval = math.ceil(seconds_apart / STEP_SECONDS)
+    period = SAVES_PER_PERIOD * interval
 
-    def keys(share: float) -> tuple[str, ...]:
+    def keys(steps: int) -> tuple[str, ...]:
         # The state never changes, so its files would otherwise be shared.
-        return "mode = 'async'", f"every.overhead = {share * OVERHEAD}", "keep.last = 2", "share = false"
+        return "mode = 'async'", f"every.steps = {steps}", "keep.last = 2", "share = false"
 
     streams = {
-        WITHOUT: stream("durable", *keys(1)),
-        WITH: stream("durable", *keys(DURABLE_SHARE)) + local_stream(folder, *keys(1 - DURABLE_SHARE)),
+        WITHOUT: stream("durable", *keys(interval)),
+        WITH: stream("durable", *keys(period)) + local_stream(folder, *keys(interval)),
     }
     samples: Samples = {}
     for name, tables in streams.items():
@@ -207,17 +212,20 @@ def measure_lost_work(shapes: Shapes, folder: Path, place: Place, windows: int, 
         job = Checkpointer(model, config, folder)
         committed = job.follow_commits()
         job.resume()
-        steps = train(job, committed, windows, seconds)
+        # Until each stream has saved once, since a first save costs more.
+        warm_up = period + interval - 1
+        steps = train(job, committed, warm_up + repeats * period)[warm_up:]
         job.close()
-        restore = timed_restore(model, config, folder, with_new_host=True).seconds
-        if dist.get_rank() > 0:
-            continue
-        every_step = [step.seconds for window in steps for step in window]
-        record(samples, "overhead", name, fmean(every_step) / median(every_step) - 1)
-        record(samples, "restore", name, restore)
-        for window in filter(None, steps):
-            unsaved = fmean([step.unsaved_seconds for step in window], [step.seconds for step in window])
+        for first in range(0, len(steps), period):
+            window = steps[first : first + period]
+            seconds = [step.seconds for step in window]
+            unsaved = fmean([step.unsaved_seconds for step in window], seconds)
+            restore = timed_restore(model, config, folder, with_new_host=True).seconds
+            if dist.get_rank() > 0:
+                continue
+            record(samples, "overhead", name, fmean(seconds) / median(seconds) - 1)
             record(samples, "unsaved", name, unsaved)
+            record(samples, "restore", name, restore)
             record(samples, "lost", name, unsaved + restore)
     start_afresh(place, folder)
     return samples

@@ -7,7 +7,7 @@ from statistics import median
 from buckets import BARE
 from from_python import PYTHON
 from frozen import CONSTANT
-from local_disks import DURABLE, ONE_NEW, OWN_FILES, WITH, WITHOUT
+from local_disks import AT_ONCE, DURABLE, IN_TURN, ONE_NEW, OWN_FILES, WITH, WITHOUT
 from planes import PLANES, RAW
 from rounds import Samples
 from states import bytes_of, gpt2
@@ -194,12 +194,12 @@ def targets_of_table(title: str, samples: Samples) -> Iterator[Target]:
     elif title.startswith("bucket"):
         yield from bucket_targets(samples, (1.15, 1.15) if title == "bucket" else (1.25, 1.25), past_peers=">=")
     elif title.startswith("local commit"):
-        yield "Cairn / the faster bare form", ratios(samples["commit"][CAIRN], best_peer(samples["commit"])), "<=", 1.3
+        bare = best_peer({name: samples["commit"][name] for name in (IN_TURN, AT_ONCE)})
+        yield "Cairn / the faster bare form", ratios(samples["commit"][CAIRN], bare), "<=", 1.3
     elif title == "local restore":
         yield from local_restore_targets(samples)
     elif title.startswith("work lost"):
-        lost = medians(samples, "lost")
-        yield "without / with a local stream", [lost[WITHOUT] / lost[WITH]], "", 0
+        yield "without / with a local stream", ratios(samples["lost"][WITHOUT], samples["lost"][WITH]), "", 0
     elif title.startswith("converting"):
         yield from conversion_targets(samples)
     elif title == "memory for a bucket":

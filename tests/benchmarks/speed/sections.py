@@ -205,9 +205,9 @@ def beside_slow_store(setting: Setting) -> Tables:
     with running_server(scratch / "server") as server, slow_link(server.port, rate=DURABLE_RATE) as endpoint:
         places = setting.folder, Place(endpoint, server.new_bucket(), scratch)
         yield "local restore", on_ranks(HOSTS, measure_local_restores, setting.large(), *places, setting.repeats)
-        # Long enough for a durable save.
-        window = max(0.5, 1.2 * bytes_of(setting.small()) / DURABLE_RATE)
-        yield "work lost", on_ranks(HOSTS, measure_lost_work, setting.small(), *places, setting.repeats, window)
+        # About as often as the store can take a save.
+        apart = 1.3 * bytes_of(setting.small()) / DURABLE_RATE
+        yield "work lost", on_ranks(HOSTS, measure_lost_work, setting.small(), *places, setting.repeats, apart)
 
 
 def on_local_disks(setting: Setting) -> Tables:

@@ -34,6 +34,12 @@ std::vector<FileRecord> share_of_rank(std::vector<FileRecord> files, size_t plac
 
 }  // namespace
 
+int rank_to_ask(const HostMap& hosts, const Holders& holders, int reader, size_t file) {
+  const size_t choice = reader + file;
+  const std::vector<uint32_t>& ranks = hosts.ranks_on(holders[choice % holders.size()]);
+  return static_cast<int>(ranks[choice / holders.size() % ranks.size()]);
+}
+
 Crew::Crew(Group& group, const HostMap& hosts, Store& disk, const Config& config, const std::string& run_id,
            double patience)
     : group_(group),
@@ -160,11 +166,9 @@ Manifest Crew::show(const Order& order) {
   for (size_t i = 0; i < manifest.files.size(); ++i) {
     const Holders& holders = order.holders.at(i);
     if (holders.empty() || has_host(holders, hosts_.own())) continue;
-    // Ranks that want the same file ask different holders, and different ranks there.
-    const size_t choice = group_.rank() + i;
-    const std::vector<uint32_t>& ranks = hosts_.ranks_on(holders[choice % holders.size()]);
-    const uint32_t rank = ranks[choice / holders.size() % ranks.size()];
-    elsewhere[manifest.files[i].name] = {manifest.files[i].size, static_cast<int>(rank)};
+    const FileRecord& file = manifest.files[i];
+    const bool is_draft = order.name.empty();
+    elsewhere[file.name] = {file.size, is_draft ? file.rank : rank_to_ask(hosts_, holders, group_.rank(), i)};
   }
   store_.show(source, std::move(elsewhere));
   if (!order.name.empty()) store_.show_text(std::string(kManifestName), order.manifest);

@@ -9,6 +9,9 @@
 
 namespace cairn {
 
+/// For the file at this index of a manifest. Its readers ask different holders, and different ranks there.
+int rank_to_ask(const HostMap& hosts, const Holders& holders, int reader, size_t file);
+
 /// The ranks of a job, as they work on their hosts' own disks. Rank 0 decides, and gives orders that all carry out.
 /// Every rank has one. Apart from store() and folder_of(), it is for one thread at a time, and no other may use the
 /// group meanwhile.
