@@ -39,7 +39,7 @@ TEST_F(HistoryTest, NorIfItHasGoneOnWithoutItsLocalStream) {
   durable().every.steps = 11;
   config_.streams.erase(config_.streams.begin());
   train_to({"a", "b"}, 11);
-  EXPECT_THAT(take_log(), HasSubstr("set checkpoint.fast.local.dir = \"" + local.local.dir + "\""));
+  EXPECT_THAT(take_log(), HasSubstr("had [checkpoint.fast] with local.dir = \"" + local.local.dir + "\""));
   config_.streams.insert(config_.streams.begin(), local);
   EXPECT_EQ(resumed({"a", "b"}), "durable/step-11");
 }
@@ -62,15 +62,27 @@ TEST_F(HistoryTest, AStartOnTheWrongHostsThatSavesNothingCostsNothing) {
   EXPECT_EQ(resumed({"a", "b", "c"}), "fast/step-16");
 }
 
-TEST_F(HistoryTest, AJobThatLooksInAnotherFolderIsToldOfTheOldOne) {
+TEST_F(HistoryTest, AJobThatLooksInAnotherFolderDoesNotStartOver) {
   train_to({"a", "b"}, 4);
-  resumed({"a", "b"});
-  EXPECT_THAT(take_log(), Not(HasSubstr("does not look")));
   const std::string old = std::exchange(fast().local.dir, folder_ / "other/{host}");
-  EXPECT_EQ(resumed({"a", "b"}), "");
-  EXPECT_THAT(take_log(), HasSubstr("saved fast in " + old + ", where this one does not look"));
+  EXPECT_THAT(error_of({"a", "b"}, &HostsJob::resume), AllOf(HasSubstr(old), HasSubstr("will not start over")));
   fast().local.dir = old;
   EXPECT_EQ(resumed({"a", "b"}), "fast/step-4");
+  EXPECT_THAT(take_log(), Not(HasSubstr("SIGKILL")));
+}
+
+TEST_F(HistoryTest, AJobThatMayLeaveWorkBehindSaysHowToKeepIt) {
+  train_to({"a", "b", "c"}, 4);
+  EXPECT_THAT(take_log(), Not(HasSubstr("SIGKILL")));
+  EXPECT_EQ(resumed({"x", "y"}), "");
+  EXPECT_THAT(take_log(), HasSubstr("SIGKILL"));
+  EXPECT_EQ(train_to({"a", "b", "c"}, 10), "fast/step-4");
+  EXPECT_EQ(resumed({"a", "x"}), "durable/step-10");
+  EXPECT_THAT(take_log(), Not(HasSubstr("SIGKILL"))) << "they have nothing newer";
+  train_to({"a", "b", "c"}, 14);
+  EXPECT_EQ(resumed({"a", "x"}), "durable/step-10");
+  EXPECT_THAT(take_log(), HasSubstr("SIGKILL"));
+  EXPECT_EQ(resumed({"a", "b", "c"}), "fast/step-14");
 }
 
 TEST_F(HistoryTest, ARollbackHoldsOnHostsThatWereAway) {

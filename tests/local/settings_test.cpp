@@ -54,6 +54,14 @@ TEST_F(StartupTest, ALocalStreamMustBeOneThatARunCanResumeFrom) {
   EXPECT_THAT(error_of({"a", "b"}, &HostsJob::resume), HasSubstr("checkpoint.fast.models leaves out"));
 }
 
+TEST_F(StartupTest, AStreamThatKeepsEverythingGetsAWarning) {
+  resumed({"a", "b"});
+  EXPECT_THAT(take_log(), Not(HasSubstr("keep.last")));
+  fast().keep = {};
+  resumed({"a", "b"});
+  EXPECT_THAT(take_log(), HasSubstr("Set checkpoint.fast.keep.last = 2"));
+}
+
 TEST_F(StartupTest, HostsThatShareAFolderAreToldToPutTheirNamesInIt) {
   fast().local.dir = folder_ / "scratch";
   EXPECT_THAT(error_of({"a", "b"}, &HostsJob::resume), HasSubstr("{host}"));

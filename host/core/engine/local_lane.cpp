@@ -32,6 +32,11 @@ LocalLane::LocalLane(Group& its_group, const Config& config, std::string host_na
            count_of(hosts_.count(), "host"), hosts_.count());
     }
   });
+  for (const Stream& stream : config_.streams) {
+    if (stream.keep.last > 0 || !group.leads()) continue;
+    log::warning("{} keeps all its checkpoints, and will fill the hosts' disks. Set {} = 2.", stream.id,
+                 stream_key(stream, "keep.last"));
+  }
 }
 
 void LocalLane::open(Store& disk, Repository& home, const std::string& run_id, double patience) {

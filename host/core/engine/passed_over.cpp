@@ -11,12 +11,21 @@
 #include "policy/local_line.h"
 
 namespace cairn {
+namespace {
+
+constexpr const char* kHowToStartOver =
+    "or start over in another run.dir. To start over in this one, set resume.from = \"none\" and run.overwrite = true "
+    "for one start.";
+constexpr const char* kHowToGiveUpJob = "end this job with SIGKILL before its first save, since a stop would save too";
+
+}  // namespace
 
 void account_for_passed_over(const HostsRepository& hosts, const RunRecord& record, const Source& source,
                              WarnOnce& warn_once) {
   constexpr size_t kMostNamed = 8;
   const bool resumes = source.type == Source::Type::newest;
   std::vector<std::string> lost;
+  int64_t furthest_lost = 0;
   for (const Spread& one : hosts.holdings() | std::views::reverse) {
     const std::string path = one.listed.path;
     const auto warn = [&](const std::string& why) {
@@ -43,17 +52,24 @@ void account_for_passed_over(const HostsRepository& hosts, const RunRecord& reco
       warn(fmt::format("{} missing, with no sound copy on any host of this job: {}",
                        missing.size() == 1 ? "1 file is" : count_of(missing.size(), "file") + " are",
                        join_some(missing, kMostNamed)));
-      if (summary.lineage.id == record.lineage.id) lost.push_back(one.listed.short_name());
+      if (summary.lineage.id != record.lineage.id) continue;
+      lost.push_back(one.listed.short_name());
+      furthest_lost = std::max(furthest_lost, summary.progress.step);
     } else if (resumes) {
       warn("the run has gone on without it");
     }
   }
+  if (resumes ? furthest_lost > source.checkpoint.summary->progress.step
+              : hosts.holdings().empty() && !record.local_dirs.empty()) {
+    warn_once("away", fmt::format("hosts of an earlier job may have newer work. If they are only away, {}. Then start "
+                                  "it again with them.",
+                                  kHowToGiveUpJob));
+  }
   if (resumes || lost.empty()) return;
   fail(Kind::damaged,
        "this job's hosts have only a part of {}, and the run has no durable checkpoint to fall back to. Cairn will not "
-       "start over by itself. Start the job on hosts that have the rest, or start over with resume.from = \"none\" and "
-       "run.overwrite = true.",
-       join_some(lost));
+       "start over by itself. Start the job on hosts that have the rest, {}",
+       join_some(lost), kHowToStartOver);
 }
 
 void account_for_earlier_run(Repository& repository, const Config& config) {
@@ -72,15 +88,21 @@ void account_for_earlier_run(Repository& repository, const Config& config) {
   log::warning("this run will not delete what the earlier one has left on its hosts, in {}", where);
 }
 
-void warn_of_folders_left(const RunRecord& record, const Config& config) {
+void account_for_folders_left(const RunRecord& record, const Config& config, const Source& source,
+                              WarnOnce& warn_once) {
   for (const auto& [id, dir] : record.local_dirs) {
     const auto stream = std::ranges::find(config.streams, id, &Stream::id);
     if (stream != config.streams.end() && is_local(*stream) && local_folder_of(*stream, config, "{host}") == dir)
       continue;
-    log::warning(
-        "the last job saved {0} in {1}, where this one does not look. To go on from there, stop this job before its "
-        "first save, and set checkpoint.{0}.local.dir = \"{1}\". Otherwise delete {2} from each host.",
-        id, dir, (Path(dir) / record.id / id).string());
+    const std::string left =
+        fmt::format("the last job had [checkpoint.{}] with local.dir = \"{}\", and this one has not", id, dir);
+    if (source.type == Source::Type::nothing || source.type == Source::Type::origin_elsewhere) {
+      fail(Kind::usage,
+           "{}. The run has no other checkpoint, and Cairn will not start over by itself. Put that back, {}", left,
+           kHowToStartOver);
+    }
+    warn_once(id, fmt::format("{}. To go on from there, put that back and {}. Otherwise delete {} from each host.",
+                              left, kHowToGiveUpJob, (Path(dir) / record.id / id).string()));
   }
 }
 

@@ -15,7 +15,8 @@ void account_for_passed_over(const HostsRepository& hosts, const RunRecord& reco
 /// streams: their checkpoints may be all that it has, and no later job would find them.
 void account_for_earlier_run(Repository& repository, const Config& config);
 
-/// Warns of each local stream that the record has, and that the config has dropped or moved.
-void warn_of_folders_left(const RunRecord& record, const Config& config);
+/// Warns of each local stream that the record has, and that the config has dropped or moved. Throws if the job would
+/// start over without it.
+void account_for_folders_left(const RunRecord& record, const Config& config, const Source& source, WarnOnce& warn_once);
 
 }  // namespace cairn

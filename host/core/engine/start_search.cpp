@@ -41,7 +41,6 @@ StartSearch::StartSearch(Store& store, const Config& config, Repository* reposit
   const std::optional<RunRecord> stored = config_.resume.from == "none" ? std::nullopt : repository_->read_record();
   course_ = choose_course(facts, stored, new_record(unique_token(), unique_token(), facts.listed, site));
   if (config_.resume.from == "none") account_for_earlier_run(*repository_, config_);
-  if (stored && course_.continues && !config_.dry_run) warn_of_folders_left(*stored, config_);
   if (!stored || stored->lineage.id == course_.record.lineage.id) return;
   log::warning("{} is older than the checkpoints beside it, which show that the run has since gone on from {}",
                (site.path / kRunRecordName).string(), course_.record.lineage.origin);
@@ -69,6 +68,7 @@ std::optional<StartSearch::Attempt> StartSearch::next() {
   if (course_.continues) mark_bad_manifests();
   list_again();
   source_ = choose_source(*facts_, course_);
+  if (course_.continues && !config_.dry_run) account_for_folders_left(course_.record, config_, source_, warn_once_);
   if (hosts_ != nullptr && course_.continues) account_for_passed_over(*hosts_, course_.record, source_, warn_once_);
   std::optional<Attempt> attempt = attempt_at_source();
   if (!attempt) return std::nullopt;

@@ -139,7 +139,8 @@ void HostFolder::lease(const Order& order) {
     folder_->lease();
   } catch (const Error& error) {
     if (error.kind() == Kind::failed) {
-      fail(Kind::failed, "{} If that folder is one that hosts share, put {{host}} in local.dir.", error.what());
+      fail(Kind::failed, "{} is in use. If hosts share that folder, put {{host}} in local.dir. If not, {}",
+           path_.string(), error.what());
     }
     // A disk that cannot be written to is a mistake in the config only if it must stop the job before it has begun.
     const Error failure(Kind::io, error.what());
