@@ -71,6 +71,24 @@ TEST_F(HistoryTest, AJobThatLooksInAnotherFolderDoesNotStartOver) {
   EXPECT_THAT(take_log(), Not(HasSubstr("SIGKILL")));
 }
 
+TEST_F(HistoryTest, NorDoesItGoBackToTheWeightsThatItBeganFrom) {
+  train_to({"a", "b"}, 10);
+  config_.resume.from = config_.dir + "/durable/step-10";
+  config_.dir = folder_ / "tuned";
+  train_to({"a", "b"}, 14);
+  fast().local.dir = folder_ / "other/{host}";
+  EXPECT_THAT(error_of({"a", "b"}, &HostsJob::resume), HasSubstr("will not start over"));
+}
+
+TEST_F(HistoryTest, ACopyOfTheRunFolderMayHaveALocalFolderOfItsOwn) {
+  train_to({"a", "b"}, 4);
+  ASSERT_TRUE(succeeds("cd " + folder_.path().string() + " && cp -a run fork"));
+  config_.dir = folder_ / "fork";
+  fast().local.dir = folder_ / "other/{host}";
+  EXPECT_EQ(resumed({"a", "b"}), "");
+  EXPECT_THAT(take_log(), Not(HasSubstr("the last job had")));
+}
+
 TEST_F(HistoryTest, AJobThatMayLeaveWorkBehindSaysHowToKeepIt) {
   train_to({"a", "b", "c"}, 4);
   EXPECT_THAT(take_log(), Not(HasSubstr("SIGKILL")));

@@ -1,6 +1,7 @@
 // Local and durable saves side by side: neither waits for the other, nor suffers from its failures.
 #include <condition_variable>
 
+#include "base/log.h"
 #include "conformance/faulty_file_system.h"
 #include "local/hosts.h"
 
@@ -109,16 +110,18 @@ TEST_F(LanesTest, LocalSavesCommitWhileADurableOneIsStuck) {
 TEST_F(LanesTest, LocalSavesDoNotHideThatADurableOneHangs) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   disks_["a"] = &stuck_run_folder_;
-  config_.timeout = 1;
+  config_.timeout = 2;
   fast().local.copies = 1;
   durable().every = {.episodes = 1};
+  log::set_sink({});
   const auto train = [](HostsJob& job) {
     job.resume();
     job.train_to(1, {.ends_episode = true});
     for (const double end = steady_seconds() + 20; steady_seconds() < end;) job.engine.end_step({});
     std::_Exit(0);
   };
-  EXPECT_EXIT(run({"a"}, train), ExitedWithCode(1), "");
+  EXPECT_EXIT(run({"a"}, train), ExitedWithCode(1), "it made no progress");
+  EXPECT_EXIT(run({"a", "b"}, train), ExitedWithCode(1), "rank 0.* made no progress");
 }
 
 TEST_F(LanesTest, ALocalSaveBeginsBeforeTrainingWaitsForTheDurableStream) {
@@ -185,6 +188,16 @@ TEST_F(LanesTest, SnapshotsThatAreReadLiveAreServedInTheOrderOfTheirSaves) {
   train_to({"a", "b"}, 10);
   EXPECT_THAT(checkpoints_in(stream_on("a")), ElementsAre("step-10", "step-8"));
   EXPECT_EQ(resumed({"b", "new"}), "second/step-10");
+
+  // And for a rank that leaves with no further step.
+  fast().local.copies = config_.streams.back().local.copies = 1;
+  durable().options["max_shard_size"] = "100KB";
+  run({"a"}, [](HostsJob& job) {
+    job.resume();
+    job.train_to(20);
+    job.engine.keep_snapshots();
+  });
+  EXPECT_EQ(resumed({"a"}), "second/step-20");
 }
 
 TEST_F(LanesTest, AWeightThatIsTrainedOnlyAroundASharedSnapshotIsNotTakenForConstant) {

@@ -78,12 +78,12 @@ void LocalLane::restore_copies() {
   submit([this] {
     const std::optional<Error> failure = failure_of([&] {
       use_repository([&] {
+        // A kill may have come between a commit and its pruning, and the disks need have no room for one more.
+        try_to("prune", [&] { committer_->prune_all(); });
         const std::vector<Listed> checkpoints = repository_->list();
         for (const Listed& one : checkpoints | std::views::reverse) {
           if (one.in_place()) restore_copies_of(one);
         }
-        // A kill may have come between a commit and its pruning, and the disks need have no room for one more.
-        committer_->prune_all();
       });
     });
     if (failure && group.leads()) log::warning("could not make the lost copies again: {}", failure->what());

@@ -26,7 +26,7 @@ class LocalLane final : public Lane {
   bool drop_bad_copies(const Listed& checkpoint);
   /// Only rank 0 has the job. `resumed` is the run's own checkpoint that it goes on from, or null.
   void begin(const std::optional<JobState>& job, const Summary* resumed);
-  /// Has the lane's thread make the copies that have been lost, and then prune.
+  /// Has the lane's thread prune, and make the copies that have been lost.
   void restore_copies();
 
   /// Deletes the run's files from every host. A failure is only logged.

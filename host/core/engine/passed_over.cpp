@@ -88,21 +88,27 @@ void account_for_earlier_run(Repository& repository, const Config& config) {
   log::warning("this run will not delete what the earlier one has left on its hosts, in {}", where);
 }
 
-void account_for_folders_left(const RunRecord& record, const Config& config, const Source& source,
+void account_for_folders_left(const StartFacts& facts, const RunRecord& record, const Source& source,
                               WarnOnce& warn_once) {
+  // A copy of the run folder has the original's record, and none of its local checkpoints.
+  if (!record.folder.is_or_has_path_of(facts.site.folder)) return;
+  const Config& config = facts.config;
+  const bool resumes = source.type == Source::Type::newest;
   for (const auto& [id, dir] : record.local_dirs) {
     const auto stream = std::ranges::find(config.streams, id, &Stream::id);
-    if (stream != config.streams.end() && is_local(*stream) && local_folder_of(*stream, config, "{host}") == dir)
-      continue;
-    const std::string left =
-        fmt::format("the last job had [checkpoint.{}] with local.dir = \"{}\", and this one has not", id, dir);
-    if (source.type == Source::Type::nothing || source.type == Source::Type::origin_elsewhere) {
+    const bool is_still_local = stream != config.streams.end() && is_local(*stream);
+    const bool has_found_it = resumes && source.checkpoint.stream() == id;
+    if (is_still_local && (has_found_it || local_folder_of(*stream, config, "{host}") == dir)) continue;
+    const std::string left = fmt::format(
+        "the last job had [checkpoint.{}] with local.dir = \"{}\", and may have saved work there that this one cannot "
+        "see",
+        id, dir);
+    if (!resumes && source.type != Source::Type::origin_in_run) {
       fail(Kind::usage,
-           "{}. The run has no other checkpoint, and Cairn will not start over by itself. Put that back, {}", left,
-           kHowToStartOver);
+           "{}. The run has no other checkpoint, and Cairn will not start over by itself. Put that stream back, {}",
+           left, kHowToStartOver);
     }
-    warn_once(id, fmt::format("{}. To go on from there, put that back and {}. Otherwise delete {} from each host.",
-                              left, kHowToGiveUpJob, (Path(dir) / record.id / id).string()));
+    warn_once(id, fmt::format("{}. To go on from that, {}. Then put that stream back.", left, kHowToGiveUpJob));
   }
 }
 

@@ -17,6 +17,7 @@ void account_for_earlier_run(Repository& repository, const Config& config);
 
 /// Warns of each local stream that the record has, and that the config has dropped or moved. Throws if the job would
 /// start over without it.
-void account_for_folders_left(const RunRecord& record, const Config& config, const Source& source, WarnOnce& warn_once);
+void account_for_folders_left(const StartFacts& facts, const RunRecord& record, const Source& source,
+                              WarnOnce& warn_once);
 
 }  // namespace cairn

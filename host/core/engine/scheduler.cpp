@@ -91,14 +91,14 @@ void Scheduler::validate_all() {
 }
 
 void Scheduler::validate_alone() {
-  for (Entry& entry : entries_) {
-    if (!entry.saver.validates_with_others()) {
-      entry.saver.validate();
+  for (Entry* entry : in_order_begun_) {
+    if (!entry->saver.validates_with_others()) {
+      entry->saver.validate();
       continue;
     }
     log::warning("{} gives up its save of step {}, which its staging_limit has left unfinished",
-                 entry.saver.stream().id, progress_.step);
-    entry.saver.reject(Error(Kind::cancelled, "its snapshot was never validated"));
+                 entry->saver.stream().id, progress_.step);
+    entry->saver.reject(Error(Kind::cancelled, "its snapshot was never validated"));
   }
 }
 

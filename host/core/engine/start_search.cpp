@@ -68,7 +68,7 @@ std::optional<StartSearch::Attempt> StartSearch::next() {
   if (course_.continues) mark_bad_manifests();
   list_again();
   source_ = choose_source(*facts_, course_);
-  if (course_.continues && !config_.dry_run) account_for_folders_left(course_.record, config_, source_, warn_once_);
+  if (course_.continues && !config_.dry_run) account_for_folders_left(*facts_, course_.record, source_, warn_once_);
   if (hosts_ != nullptr && course_.continues) account_for_passed_over(*hosts_, course_.record, source_, warn_once_);
   std::optional<Attempt> attempt = attempt_at_source();
   if (!attempt) return std::nullopt;

@@ -21,6 +21,8 @@ struct FolderId {
   bool is(const FolderId& other) const {
     return inode != 0 ? inode == other.inode : !path.empty() && path == other.path;
   }
+  /// Some network filesystems number their inodes anew at each mount.
+  bool is_or_has_path_of(const FolderId& other) const { return is(other) || path == other.path; }
 };
 
 /// A run's history is a tree. It grows a branch each time it starts from a named checkpoint, the

@@ -42,9 +42,7 @@ bool Inventory::is_taken(const std::string& stream, const std::string& name) con
 
 bool Inventory::is_this_folders(const Spread& checkpoint) const {
   if (!checkpoint.manifest || site_.folder.path.empty()) return true;
-  // Some network filesystems number their inodes anew at each mount.
-  const FolderId& folder = checkpoint.manifest->summary->folder;
-  return folder.is(site_.folder) || folder.path == site_.folder.path;
+  return checkpoint.manifest->summary->folder.is_or_has_path_of(site_.folder);
 }
 
 /// One that a user has copied or renamed is the user's.
