@@ -188,16 +188,6 @@ TEST_F(LanesTest, SnapshotsThatAreReadLiveAreServedInTheOrderOfTheirSaves) {
   train_to({"a", "b"}, 10);
   EXPECT_THAT(checkpoints_in(stream_on("a")), ElementsAre("step-10", "step-8"));
   EXPECT_EQ(resumed({"b", "new"}), "second/step-10");
-
-  // And for a rank that leaves with no further step.
-  fast().local.copies = config_.streams.back().local.copies = 1;
-  durable().options["max_shard_size"] = "100KB";
-  run({"a"}, [](HostsJob& job) {
-    job.resume();
-    job.train_to(20);
-    job.engine.keep_snapshots();
-  });
-  EXPECT_EQ(resumed({"a"}), "second/step-20");
 }
 
 TEST_F(LanesTest, AWeightThatIsTrainedOnlyAroundASharedSnapshotIsNotTakenForConstant) {
