@@ -142,8 +142,11 @@ void Scheduler::begin_due_saves(bool failed) {
   std::vector<std::pair<Entry*, Entry*>> borrowers;  // with their lenders
   for (Entry& entry : local_entries()) {
     if (!entry.scheduled) continue;
-    Entry* const lender = lender_for(entry);
-    lender != nullptr ? borrowers.push_back({&entry, lender}) : begin_save(entry, entry.saver.stream().mode, false);
+    if (Entry* const lender = lender_for(entry)) {
+      borrowers.emplace_back(&entry, lender);
+    } else {
+      begin_save(entry, entry.saver.stream().mode, false);
+    }
   }
   for (Entry& entry : durable_entries()) {
     if (entry.scheduled) begin_save(entry, entry.saver.stream().mode, false);
