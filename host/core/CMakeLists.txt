@@ -67,6 +67,7 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   group/letters.cpp
   group/stall_guard.cpp
   load/filler.cpp
+  load/lineup.cpp
   load/load.cpp
   load/match.cpp
   load/refusals.cpp

@@ -185,18 +185,28 @@ class Simulation {
     });
   }
 
-  /// A shard has one reader, a file of replicas has one in each team, and rank 0 reads the index for all. No reader
-  /// has a file on its own host.
+  /// Each byte has one reader: a shard's own rank, a member of the first team of replicas, or rank 0 for the index. No
+  /// reader has a file on its own host.
   uint64_t most_bytes_restored() const {
-    const int teams = manifest_.plugin == "ddp_full" ? group_.size() / static_cast<int>(Team::kMostMembers) : 1;
     std::vector<uint64_t> served(group_.size());
     for (size_t i = 0; i < manifest_.files.size(); ++i) {
       const FileRecord& file = manifest_.files[i];
-      for (int reader = 0; reader < (file.name.ends_with(".json") ? 1 : teams); ++reader) {
-        served[rank_to_ask(hosts_, checkpoint_.holders[i], file.rank + reader, i)] += file.size;
-      }
+      served[rank_to_ask(hosts_, checkpoint_.holders[i], file.rank, i)] += file.size;
     }
     return std::ranges::max(served);
+  }
+
+  /// The most that a replica hands to others in a restore, as if no two shared memory.
+  uint64_t most_bytes_passed_on() const {
+    if (manifest_.plugin != "ddp_full") return 0;
+    RankList replicas(group_.size());
+    std::iota(replicas.begin(), replicas.end(), 0);
+    uint64_t most = 0;
+    for (const uint32_t rank : replicas) {
+      const Lineup lineup = line_up(replicas, rank, RelaySettings().most_members);
+      most = std::max(most, manifest_.catalog->bytes() / lineup.shares * (lineup.team.size() - 1 + lineup.fed.size()));
+    }
+    return most;
   }
 
   uint64_t manifest_bytes() const { return shared_->text.size(); }
@@ -224,8 +234,9 @@ void measure_local_streams() {
       "| Plugin | Ranks | Placing, s | Planning the recovery, s | Finding the files, s |\n"
       "| --- | --- | --- | --- | --- |\n";
   std::string traffic =
-      "| Plugin | Ranks | Served at a commit | At a restore | Manifest | Holders | Reports | Table | Letters |\n"
-      "| --- | --- | --- | --- | --- | --- | --- | --- | --- |\n";
+      "| Plugin | Ranks | Served at a commit | At a restore | Passed on | Manifest | Holders | Reports | Table | "
+      "Letters |\n"
+      "| --- | --- | --- | --- | --- | --- | --- | --- | --- | --- |\n";
   for (const char* plugin : {"zero_sharded", "ddp_full"}) {
     for (const int ranks : {64, 1024, 16384}) {
       Simulation job(plugin, ranks);
@@ -235,8 +246,9 @@ void measure_local_streams() {
       const std::string planning = job.plan_recovery();
       times += fmt::format("| `{}` | {} | {} | {} | {} |\n", plugin, ranks, placing, planning, job.show());
       traffic += fmt::format("| `{}` | {} |", plugin, ranks);
-      for (const uint64_t bytes : {copied, job.most_bytes_restored(), job.manifest_bytes(), job.holders_bytes(),
-                                   job.report_bytes(), ranks * sizeof(uint64_t), most_bytes_of_letters(ranks)}) {
+      for (const uint64_t bytes :
+           {copied, job.most_bytes_restored(), job.most_bytes_passed_on(), job.manifest_bytes(), job.holders_bytes(),
+            job.report_bytes(), ranks * sizeof(uint64_t), most_bytes_of_letters(ranks)}) {
         traffic += fmt::format(" {} |", format_size(bytes));
       }
       traffic += "\n";

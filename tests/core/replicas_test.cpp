@@ -271,12 +271,15 @@ TEST_F(Replicas, EachReadIsDividedAmongTheRanksThatHaveItInCommon) {
   });
   for (const Mesh& mesh : {Mesh{.data = 2, .tensor = 2, .sharding = 2}, {.sharding = 3}, {.data = 3, .tensor = 2}}) {
     for (const bool shares_memory : {true, false}) {
-      const auto before = [&](LoadingRank& rank) {
-        declare(rank.state, mesh, rank.index);
-        rank.relay.shares_memory = shares_memory;
-      };
-      const auto after = [](LoadingRank& rank) { EXPECT_THAT(rank.state.wrong(), IsEmpty()); };
-      EXPECT_THAT(load(mesh, before, after), Each(""));
+      for (const size_t most_members : {16, 3}) {
+        const auto before = [&](LoadingRank& rank) {
+          declare(rank.state, mesh, rank.index);
+          rank.relay.most_members = most_members;
+          rank.relay.shares_memory = shares_memory;
+        };
+        const auto after = [](LoadingRank& rank) { EXPECT_THAT(rank.state.wrong(), IsEmpty()); };
+        EXPECT_THAT(load(mesh, before, after), Each(""));
+      }
     }
   }
 
@@ -316,17 +319,47 @@ TEST_F(Replicas, EachKeepsItsOwnPerRankTensor) {
   EXPECT_THAT(load({.data = 5}, [&](LoadingRank& rank) { declare(rank.state); }, after), Each(""));
 }
 
-TEST_F(Replicas, ManyOfThemFormSeveralTeams) {
+TEST_F(Replicas, ManyOfThemFormTeamsOfWhichOnlyTheFirstReads) {
   save_small();
-  const auto before = [](LoadingRank& rank) {
+  FaultyFileSystem without_tensors([](std::string_view operation, const Path& path) {
+    if (operation == "read" && path.extension() == ".safetensors") throw Error(Error::Kind::io, "it has read");
+  });
+  const auto before = [&](LoadingRank& rank) {
     declare_small(rank.state);
     rank.relay = {.least_bytes = 1024, .shares_memory = false};
+    if (rank.index >= 9) rank.store = &without_tensors;
   };
   const auto after = [](LoadingRank& rank) {
     EXPECT_THAT(rank.state.wrong(), IsEmpty());
-    EXPECT_EQ(rank.group.senders.size(), 8);
+    EXPECT_EQ(rank.group.senders.size(), rank.index < 9 ? 8 : 9);
   };
   EXPECT_THAT(load({.data = 18}, before, after), Each(""));
+}
+
+TEST_F(Replicas, TeamsOfUnequalSizesAreFedAtAnyDepth) {
+  save_small();
+  for (const auto& [ranks, most_members] : {std::pair<int, size_t>{3, 2}, {7, 3}, {11, 3}, {17, 2}}) {
+    for (const bool shares_memory : {true, false}) {
+      const auto before = [&](LoadingRank& rank) {
+        declare_small(rank.state);
+        rank.relay.most_members = most_members;
+        rank.relay.shares_memory = shares_memory;
+        if (rank.index % 3 == 1) rank.device = std::make_shared<LazyDevice>();
+        rank.is_strided = rank.index % 3 == 2;
+      };
+      const auto after = [](LoadingRank& rank) { EXPECT_THAT(rank.state.wrong(), IsEmpty()); };
+      EXPECT_THAT(load({.data = ranks}, before, after), Each("")) << ranks << " ranks";
+    }
+  }
+}
+
+TEST_F(Replicas, BytesThatChangeOnTheWayToAnotherTeamAreNeverLoaded) {
+  save_small();
+  const auto garble = [](LoadingRank& rank) {
+    rank.relay.most_members = 2;
+    if (rank.index == 2) rank.group.on_part = [](std::span<std::byte> part) { part.back() ^= std::byte{1}; };
+  };
+  EXPECT_THAT(errors_of_load(garble), Each(HasSubstr("rank 0 had read were damaged on their way to rank 2")));
 }
 
 TEST_F(Replicas, TheyMayDifferInDeviceDtypeAndStrides) {
@@ -435,6 +468,38 @@ TEST_F(Replicas, OneWhoseStorageStallsIsNamed) {
     if (failure) throw Error(*failure);
   };
   EXPECT_THAT(run_ranks(2, run), Each(HasSubstr("rank 1 made no progress")));
+}
+
+TEST(Lineup, EachShareIsReadOnceAndReachesEveryTeam) {
+  for (const size_t count : {2, 16, 17, 33, 100, 1000, 16384}) {
+    SCOPED_TRACE(count);
+    RankList replicas(count);
+    std::iota(replicas.begin(), replicas.end(), 0);
+    std::vector<Lineup> lineups;
+    for (const uint32_t rank : replicas) lineups.push_back(line_up(replicas, rank, 16));
+
+    size_t readers = 0;
+    size_t fed = 0;
+    size_t with_feeder = 0;
+    for (const uint32_t rank : replicas) {
+      const Lineup& own = lineups[rank];
+      ASSERT_EQ(own.team.at(own.self), rank);
+      ASSERT_EQ(own.team, lineups[own.team.front()].team);
+      ASSERT_EQ(own.shares, lineups.front().shares);
+      ASSERT_THAT(own.team.size(), AllOf(testing::Ge(own.shares), testing::Le(16)));
+      ASSERT_LE(own.fed.size(), 2);
+      for (const int below : own.fed) {
+        ASSERT_EQ(lineups[below].feeder, static_cast<int>(rank));
+        ASSERT_EQ(lineups[below].self, own.self);
+        ASSERT_EQ(lineups[below].depth, own.depth + 1);
+      }
+      readers += own.self < own.shares && !own.feeder ? 1 : 0;
+      fed += own.fed.size();
+      with_feeder += own.feeder ? 1 : 0;
+    }
+    EXPECT_EQ(readers, lineups.front().shares);
+    EXPECT_EQ(fed, with_feeder);
+  }
 }
 
 TEST(SharedMemory, OnlyItsOwnAddressOpensIt) {

@@ -11,17 +11,20 @@
 namespace cairn {
 
 /// Carries each round's parts between the members of a team. A member that can open another's outbox reads the part
-/// there. The others are sent it over the group, with a checksum, since a network can damage it.
+/// there. The others are sent it over the group, with a checksum, since a network can damage it. So are the
+/// ranks that this one feeds.
 ///
 /// In each round, call outgoing() and seal(), wait for all ranks, and call exchange(). incoming() then gives the parts
-/// until the next exchange(). The outbox has two slots, so that one is filled while the others read the other.
+/// until the next exchange(), and fed_part() gives this rank's own for the next round. The outbox has two slots, so
+/// that one is filled while the others read the other.
 class Mailbox {
  public:
   Mailbox(const Team& team, bool shares_memory)
       : team_(team),
         slot_size_(kHeaderSize + team.part_size()),
         shared_outbox_(shares_memory ? SharedMemory::create(2 * slot_size_) : nullptr),
-        others_outboxes_(team.ranks().size()) {
+        others_outboxes_(team.ranks().size()),
+        far_ranks_(team.lineup().fed) {
     if (!shared_outbox_) private_outbox_.reserve(2 * slot_size_);
     inbox_.reserve(team.ranks().size() * slot_size_);
   }
@@ -64,19 +67,22 @@ class Mailbox {
         receives.push_back({rank_of(member), {inbox_slot(member), kHeaderSize + size}});
       }
     }
+    const uint64_t next_size = team_.parts(team_.self(), round + 1).size();
+    if (const std::optional<int>& feeder = team_.lineup().feeder; feeder && next_size > 0) {
+      receives.push_back({*feeder, {inbox_slot(team_.self()), kHeaderSize + next_size}});
+    }
     if (!sends.empty() || !receives.empty()) group.exchange(sends, receives);
   }
 
   /// Another member's part, which must not be empty. Throws Kind::damaged if it has changed on the way.
   const std::byte* incoming(size_t member, uint64_t round) const {
     if (others_outboxes_[member]) return slot_in(others_outboxes_[member]->data(), round) + kHeaderSize;
-    const std::byte* const slot = inbox_slot(member);
-    const uint64_t sum = checksum_of(slot, team_.parts(member, round));
-    if (std::memcmp(slot, &sum, sizeof sum) != 0) {
-      fail(Kind::damaged, "bytes that rank {} had read were damaged on their way to rank {}", rank_of(member),
-           rank_of(team_.self()));
-    }
-    return slot + kHeaderSize;
+    return checked_part(member, round, rank_of(member));
+  }
+
+  /// The same for this rank's own part, if it has a feeder.
+  const std::byte* fed_part(uint64_t round) const {
+    return checked_part(team_.self(), round, team_.lineup().feeder.value());
   }
 
  private:
@@ -86,6 +92,16 @@ class Mailbox {
   /// The part's place counts too, so that one part is never taken for another.
   static uint64_t checksum_of(const std::byte* slot, const Team::Stretch& part) {
     return checksum(slot + kHeaderSize, part.size(), part.begin);
+  }
+
+  const std::byte* checked_part(size_t member, uint64_t round, int sender) const {
+    const std::byte* const slot = inbox_slot(member);
+    const uint64_t sum = checksum_of(slot, team_.parts(member, round));
+    if (std::memcmp(slot, &sum, sizeof sum) != 0) {
+      fail(Kind::damaged, "bytes that rank {} had read were damaged on their way to rank {}", sender,
+           rank_of(team_.self()));
+    }
+    return slot + kHeaderSize;
   }
 
   /// Sends each other member its value, and gives what each has sent.
@@ -115,7 +131,7 @@ class Mailbox {
   std::unique_ptr<SharedMemory> shared_outbox_;
   Pages private_outbox_;                                        ///< if there is no shared one
   std::vector<std::unique_ptr<SharedMemory>> others_outboxes_;  ///< by member; null for one that is out of reach
-  std::vector<int> far_ranks_;                                  ///< those that cannot read this rank's outbox
+  std::vector<int> far_ranks_;                                  ///< those that are sent this rank's parts
   Pages inbox_;                                                 ///< a slot for each member
 };
 

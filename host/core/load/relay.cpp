@@ -28,8 +28,12 @@ class Relay {
   void put_out(uint64_t round) {
     if (reader_) reader_->wait_for(round);
     for (size_t i = 0; i < teams_.size(); ++i) {
-      for (const Team::Piece& piece : teams_[i].pieces_in(teams_[i].parts(teams_[i].self(), round))) {
-        const std::byte* const bytes = reader_->place_of(i, round, piece);
+      const Team& team = teams_[i];
+      const Team::Stretch part = team.parts(team.self(), round);
+      if (part.size() == 0) continue;
+      const std::byte* const fed = team.lineup().feeder ? mailboxes_[i].fed_part(round) : nullptr;
+      for (const Team::Piece& piece : team.pieces_in(part)) {
+        const std::byte* const bytes = fed != nullptr ? fed + piece.in_stretch : reader_->place_of(i, round, piece);
         copy_out(mailboxes_[i].outgoing(round) + piece.in_stretch, bytes, piece.size);
         writer_.write(piece, bytes);
       }

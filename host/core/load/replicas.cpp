@@ -98,36 +98,24 @@ std::map<uint64_t, RankList> replicas_by_digest(Group& group, const std::vector<
   return replicas;
 }
 
-/// Teams are of about equal size, and of neighbouring ranks, which tend to share a host. Empty if `rank` is no replica.
-RankList team_among(const RankList& replicas, int rank) {
-  const std::optional<size_t> position = position_in(replicas, rank);
-  if (!position) return {};
-  const size_t teams = (replicas.size() + Team::kMostMembers - 1) / Team::kMostMembers;
-  RankList members;
-  for (size_t i = 0; i < replicas.size(); ++i) {
-    if (i * teams / replicas.size() == *position * teams / replicas.size()) members.push_back(replicas[i]);
-  }
-  return members;
-}
-
 }  // namespace
 
-Team::Team(RankList ranks, int own_rank, const std::vector<Match::Read>& reads, const Catalog& stored,
-           uint64_t part_bytes)
-    : ranks_(std::move(ranks)), self_(position_in(ranks_, own_rank).value()) {
+Team::Team(Lineup lineup, const std::vector<Match::Read>& reads, const Catalog& stored, uint64_t part_bytes)
+    : lineup_(std::move(lineup)) {
   reads_.reserve(reads.size());
   for (const Match::Read& read : reads) {
     reads_.push_back({read, stored[read.stored].dtype, size_});
     size_ += round_up(reads_.back().bytes(), kLineAlignment);
   }
-  share_size_ = round_up((size_ + ranks_.size() - 1) / ranks_.size(), kLineAlignment);
-  part_size_ =
-      round_up(std::min({share_size_, part_bytes, part_bytes * kPartsPerRound / ranks_.size()}), kLineAlignment);
+  const size_t shares = lineup_.shares;
+  share_size_ = round_up((size_ + shares - 1) / shares, kLineAlignment);
+  part_size_ = round_up(std::min({share_size_, part_bytes, part_bytes * kPartsPerRound / shares}), kLineAlignment);
 }
 
 Team::Stretch Team::parts(size_t member, uint64_t first_round, uint64_t count) const {
   const auto start_of = [&](uint64_t round) {
-    return std::min(size_, (member * share_size_) + std::min(share_size_, round * part_size_));
+    const uint64_t parts_before = round - std::min(round, lineup_.depth);
+    return std::min(size_, (member * share_size_) + std::min(share_size_, parts_before * part_size_));
   };
   return {start_of(first_round), start_of(first_round + count)};
 }
@@ -157,9 +145,11 @@ Division divide_reads(Group& group, const Catalog& stored, const std::vector<Loc
   std::ranges::sort(bundles, {}, &Bundle::digest);
   uint64_t rounds = 0;
   for (const Bundle& bundle : bundles) {
-    RankList members = team_among(replicas[bundle.digest], group.rank());
-    if (members.size() > 1) {
-      division.teams.emplace_back(std::move(members), group.rank(), bundle.reads, stored, settings.part_bytes);
+    const RankList& ranks = replicas[bundle.digest];
+    const std::optional<size_t> position = position_in(ranks, group.rank());
+    if (position && ranks.size() > 1) {
+      division.teams.emplace_back(line_up(ranks, *position, settings.most_members), bundle.reads, stored,
+                                  settings.part_bytes);
       rounds = std::max(rounds, division.teams.back().rounds());
     } else {
       division.alone.insert(division.alone.end(), bundle.reads.begin(), bundle.reads.end());

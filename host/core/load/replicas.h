@@ -2,6 +2,7 @@
 #pragma once
 
 #include "group/group.h"
+#include "load/lineup.h"
 #include "load/match.h"
 
 namespace cairn {
@@ -11,16 +12,15 @@ struct RelaySettings {
   uint64_t least_bytes = uint64_t{8} << 20;   ///< fewer common bytes than this are not worth dividing
   uint64_t part_bytes = uint64_t{16} << 20;   ///< the most that a rank passes on to one team in one round
   uint64_t batch_bytes = uint64_t{64} << 20;  ///< about how much it asks of the plugin at a time
+  size_t most_members = 16;                   ///< of a team
   bool shares_memory = true;
 };
 
 /// Ranks that have some reads in common. The reads are laid end to end, in about the order of the files. Each member
-/// reads one contiguous share of that line, and passes it on to the others, a part in each round.
+/// reads or is fed one contiguous share of that line, and passes it on to the others, a part in each round. A team that
+/// is fed runs one round behind the team above it.
 class Team {
  public:
-  /// More replicas than this form several teams, since each member talks to every other in every round.
-  static constexpr size_t kMostMembers = 16;
-
   struct Read : Match::Read {
     Dtype dtype{};       ///< as stored
     uint64_t begin = 0;  ///< its place on the line
@@ -42,22 +42,22 @@ class Team {
     uint64_t size;
   };
 
-  Team(RankList ranks, int own_rank, const std::vector<Match::Read>& reads, const Catalog& stored, uint64_t part_bytes);
+  Team(Lineup lineup, const std::vector<Match::Read>& reads, const Catalog& stored, uint64_t part_bytes);
 
-  const RankList& ranks() const { return ranks_; }
+  const Lineup& lineup() const { return lineup_; }
+  const RankList& ranks() const { return lineup_.team; }
   /// This rank's index in ranks().
-  size_t self() const { return self_; }
+  size_t self() const { return lineup_.self; }
   const std::vector<Read>& reads() const { return reads_; }
   uint64_t part_size() const { return part_size_; }
-  uint64_t rounds() const { return (share_size_ + part_size_ - 1) / part_size_; }
+  uint64_t rounds() const { return lineup_.depth + ((share_size_ + part_size_ - 1) / part_size_); }
 
-  /// What a member passes on in `count` rounds from `first_round` on. It is empty past the end of its share.
+  /// What a member passes on in `count` rounds from `first_round` on. It is empty before and after its share.
   Stretch parts(size_t member, uint64_t first_round, uint64_t count = 1) const;
   std::vector<Piece> pieces_in(const Stretch& stretch) const;
 
  private:
-  RankList ranks_;
-  size_t self_;
+  Lineup lineup_;
   std::vector<Read> reads_;
   uint64_t size_ = 0;
   uint64_t share_size_ = 0;

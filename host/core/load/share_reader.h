@@ -12,7 +12,7 @@ namespace cairn {
 
 /// Reads this rank's share of each team's reads on a thread of its own, up to two batches ahead of the rounds that pass
 /// them on. A batch is many rounds, since the storage idles a little after each. A piece is read straight into its
-/// tensor if it can be, and otherwise into a buffer.
+/// tensor if it can be, and otherwise into a buffer. It leaves out the shares that this rank is fed.
 class ShareReader {
  public:
   /// There is at least one team. Nothing else may use `reader` while this lives.
@@ -82,6 +82,7 @@ class ShareReader {
     std::vector<Request> requests;
     for (size_t i = 0; i < teams_.size(); ++i) {
       const Team& team = teams_[i];
+      if (team.lineup().feeder) continue;
       for (const Team::Piece& piece : team.pieces_in(team.parts(team.self(), round, batch_rounds_))) {
         const uint64_t size = element_size(piece.read.dtype);
         Slice slice = piece.read.slice;
