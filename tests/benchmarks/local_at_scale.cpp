@@ -185,13 +185,15 @@ class Simulation {
     });
   }
 
-  /// Each byte has one reader: a shard's own rank, a member of the first team of replicas, or rank 0 for the index. No
-  /// reader has a file on its own host.
+  /// Each byte has one reader. A shard's is its own rank, and the files of replicas are dealt out to the first team,
+  /// though a real share may end within a file. No reader has a file on its own host.
   uint64_t most_bytes_restored() const {
     std::vector<uint64_t> served(group_.size());
     for (size_t i = 0; i < manifest_.files.size(); ++i) {
       const FileRecord& file = manifest_.files[i];
-      served[rank_to_ask(hosts_, checkpoint_.holders[i], file.rank, i)] += file.size;
+      const bool is_replicated = manifest_.plugin == "ddp_full" && file.name.ends_with(".safetensors");
+      const int reader = is_replicated ? file.rank % static_cast<int>(RelaySettings().most_members) : file.rank;
+      served[rank_to_ask(hosts_, checkpoint_.holders[i], reader, i)] += file.size;
     }
     return std::ranges::max(served);
   }

@@ -359,7 +359,7 @@ TEST_F(Replicas, BytesThatChangeOnTheWayToAnotherTeamAreNeverLoaded) {
     rank.relay.most_members = 2;
     if (rank.index == 2) rank.group.on_part = [](std::span<std::byte> part) { part.back() ^= std::byte{1}; };
   };
-  EXPECT_THAT(errors_of_load(garble), Each(HasSubstr("rank 0 had read were damaged on their way to rank 2")));
+  EXPECT_THAT(errors_of_load(garble), Each(HasSubstr("from rank 0 were damaged on their way to rank 2")));
 }
 
 TEST_F(Replicas, TheyMayDifferInDeviceDtypeAndStrides) {
@@ -426,7 +426,7 @@ TEST_F(Replicas, BytesThatChangeOnTheWayAreNeverLoaded) {
     rank.relay.shares_memory = false;
     if (rank.index == 2) rank.group.on_part = [](std::span<std::byte> part) { part.back() ^= std::byte{1}; };
   };
-  EXPECT_THAT(errors_of_load(garble), Each(HasSubstr("rank 0 had read were damaged on their way to rank 2")));
+  EXPECT_THAT(errors_of_load(garble), Each(HasSubstr("from rank 0 were damaged on their way to rank 2")));
 }
 
 TEST_F(Replicas, AReadErrorOnOneIsThrownOnAll) {

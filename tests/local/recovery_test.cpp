@@ -52,6 +52,14 @@ TEST_F(RecoveryTest, FilesOfSeveralChunksArriveWhole) {
   EXPECT_EQ(resumed({"b", "a"}), "fast/step-2");
 }
 
+TEST_F(RecoveryTest, MoreReplicasThanOneTeamGetWhatOtherHostsHave) {
+  elements_ = 2'200'001;  // enough bytes to be divided
+  train_to({"a", "b", "c"}, 2);
+  Hosts hosts(15, "new");
+  hosts.insert(hosts.end(), {"b", "c"});
+  EXPECT_EQ(resumed(hosts), "fast/step-2");
+}
+
 TEST_F(RecoveryTest, CompressedStateIsFetchedToo) {
   fast().options["compression"] = "planes";
   train_to({"a", "b", "c"}, 2);

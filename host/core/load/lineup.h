@@ -11,7 +11,7 @@ namespace cairn {
 ///
 /// The members of a team all talk to each other, so many replicas form several teams. Only the first of those reads.
 /// The teams form a binary tree, in which a member is fed its share by the one that has that share in the team above.
-/// So neither the storage nor any rank has more to send as the replicas grow in number.
+/// So however many they are, the bytes are read once, and a rank sends its share to its team and at most two others.
 struct Lineup {
   RankList team;
   size_t self = 0;            ///< this rank's index in `team`

@@ -11,8 +11,8 @@
 namespace cairn {
 
 /// Carries each round's parts between the members of a team. A member that can open another's outbox reads the part
-/// there. The others are sent it over the group, with a checksum, since a network can damage it. So are the
-/// ranks that this one feeds.
+/// there. The others are sent it over the group, with a checksum, since a network can damage it. The ranks that this
+/// one feeds are always sent it.
 ///
 /// In each round, call outgoing() and seal(), wait for all ranks, and call exchange(). incoming() then gives the parts
 /// until the next exchange(), and fed_part() gives this rank's own for the next round. The outbox has two slots, so
@@ -98,8 +98,7 @@ class Mailbox {
     const std::byte* const slot = inbox_slot(member);
     const uint64_t sum = checksum_of(slot, team_.parts(member, round));
     if (std::memcmp(slot, &sum, sizeof sum) != 0) {
-      fail(Kind::damaged, "bytes that rank {} had read were damaged on their way to rank {}", sender,
-           rank_of(team_.self()));
+      fail(Kind::damaged, "bytes from rank {} were damaged on their way to rank {}", sender, rank_of(team_.self()));
     }
     return slot + kHeaderSize;
   }
