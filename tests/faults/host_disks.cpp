@@ -8,6 +8,7 @@
 #include "faults/mount.h"
 #include "manifest/run_record.h"
 #include "manifest/verify.h"
+#include "repository/hosts/part_commit.h"
 
 namespace cairn::test {
 namespace {
@@ -121,8 +122,16 @@ void HostShelves::audit(FileSystem& storage, const Promises& promises) const {
   }
 }
 
-void HostShelves::require_tidy(FileSystem& storage) const {
-  for (const Path& folder : local_stream_folders(storage, run, hosts)) Shelf{folder}.require_tidy(storage);
+void HostShelves::require_tidy(FileSystem& storage, const std::vector<Path>& spared) const {
+  for (const Path& folder : local_stream_folders(storage, run, hosts)) Shelf{folder}.require_tidy(storage, spared);
+}
+
+std::vector<Path> HostShelves::prepared_drafts(FileSystem& storage) const {
+  std::vector<Path> drafts;
+  for (const Path& folder : local_stream_folders(storage, run, hosts)) {
+    if (is_folder(storage, folder)) std::ranges::copy(prepared_drafts_in(storage, folder), std::back_inserter(drafts));
+  }
+  return drafts;
 }
 
 }  // namespace cairn::test

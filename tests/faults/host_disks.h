@@ -29,7 +29,8 @@ struct HostShelves {
   /// Also throws if a host shows anything damaged.
   void audit(FileSystem& storage, const Promises& promises) const;
   /// Throws if there is anything hidden, such as a prepared draft.
-  void require_tidy(FileSystem& storage) const;
+  void require_tidy(FileSystem& storage, const std::vector<Path>& spared = {}) const;
+  std::vector<Path> prepared_drafts(FileSystem& storage) const;
 };
 
 }  // namespace cairn::test

@@ -67,9 +67,12 @@ void Shelf::audit(FileSystem& storage, const Promises& promises) const {
   }
 }
 
-void Shelf::require_tidy(FileSystem& storage) const {
+void Shelf::require_tidy(FileSystem& storage, const std::vector<Path>& spared) const {
   for (const std::string& name : is_folder(storage, folder) ? storage.list(folder) : std::vector<std::string>()) {
-    if (name.starts_with('.')) fail(Kind::failed, "{} is left behind", (folder / name).string());
+    const Path path = folder / name;
+    if (name.starts_with('.') && std::ranges::count(spared, path) == 0) {
+      fail(Kind::failed, "{} is left behind", path.string());
+    }
   }
 }
 

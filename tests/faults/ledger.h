@@ -68,7 +68,7 @@ struct Shelf {
   /// Throws unless each that was promised is among those, or has been replaced, or has `keep` newer ones.
   void audit(FileSystem& storage, const Promises& promises) const;
   /// Throws if there is anything hidden, such as a staging folder.
-  void require_tidy(FileSystem& storage) const;
+  void require_tidy(FileSystem& storage, const std::vector<Path>& spared = {}) const;
 };
 
 }  // namespace cairn::test

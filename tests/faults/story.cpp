@@ -36,9 +36,9 @@ void Story::audit(FileSystem& storage, const Promises& promised) const {
   if (hosts) hosts->audit(storage, promised);
 }
 
-void Story::require_tidy(FileSystem& storage) const {
-  shelf.require_tidy(storage);
-  if (hosts) hosts->require_tidy(storage);
+void Story::require_tidy(FileSystem& storage, const std::vector<Path>& spared) const {
+  shelf.require_tidy(storage, spared);
+  if (hosts) hosts->require_tidy(storage, spared);
 }
 
 StorageOfRank storage_of(Mount& mount) {

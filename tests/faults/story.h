@@ -22,7 +22,7 @@ struct Story {
 
   /// These two check the shelf and the hosts.
   void audit(FileSystem& storage, const Promises& promised) const;
-  void require_tidy(FileSystem& storage) const;
+  void require_tidy(FileSystem& storage, const std::vector<Path>& spared = {}) const;
 };
 
 StorageOfRank storage_of(Mount& mount);

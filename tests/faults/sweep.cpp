@@ -107,6 +107,13 @@ bool may_stop(const Story& story, const IoFault& fault, const std::string& error
   return story.hosts ? story.has_only_local_stream && lasts && is_from_save : lasts || !is_from_save;
 }
 
+/// A job that cannot start must keep a killed one's prepared drafts, which may be copies of a committed checkpoint.
+void require_no_new_leftovers(const Story& story, const Disk& disk) {
+  const std::vector<Path> inherited =
+      story.hosts ? story.hosts->prepared_drafts(Mount(story.disk).storage()) : std::vector<Path>();
+  story.require_tidy(Mount(disk).storage(), inherited);
+}
+
 /// Gives false if the rank makes fewer calls than that.
 bool try_io_fault(Checker& checker, const IoFault& fault, int rank, int calls_before, std::mt19937& random) {
   const Story& story = checker.story();
@@ -135,7 +142,7 @@ bool try_io_fault(Checker& checker, const IoFault& fault, int rank, int calls_be
   explain(fault.name + ", at " + struck, [&] {
     check_errors(errors, fault.name.starts_with("reads") ? "damaged" : kInjected);
     if (!errors[0].empty() && !may_stop(story, fault, errors[0])) fail(Kind::failed, "the run stopped: {}", errors[0]);
-    if (fault.lasts == IoFault::Lasts::for_all) story.require_tidy(Mount(mount.disk()).storage());
+    if (fault.lasts == IoFault::Lasts::for_all) require_no_new_leftovers(story, mount.disk());
     checker.audit(mount.disk(), ledger.read());
     explain("after a power cut", [&] { checker.audit(mount.disk().after_power_cut(random), ledger.read()); });
     checker.restart(mount.disk(), ledger.read());
