@@ -19,6 +19,7 @@ cairn_add_test(cairn_core_test
   frozen_test.cpp
   kept_description_test.cpp
   lineage_test.cpp
+  lineup_test.cpp
   linked_stream_test.cpp
   listing_cache_test.cpp
   load_check_test.cpp
@@ -35,6 +36,7 @@ cairn_add_test(cairn_core_test
   run_folder_test.cpp
   run_test.cpp
   schedule_test.cpp
+  shared_memory_test.cpp
   sharing_test.cpp
   size_limits_test.cpp
   staging_test.cpp

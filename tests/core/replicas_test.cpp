@@ -1,14 +1,10 @@
 // Replicas divide the reading and pass it on.
 #include <gmock/gmock.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <cstring>
-#include <fstream>
 #include <future>
 #include <numeric>
 
-#include "base/shared_memory.h"
 #include "core/plain_state.h"
 #include "core/read_counter.h"
 #include "core/thread_group.h"
@@ -468,74 +464,6 @@ TEST_F(Replicas, OneWhoseStorageStallsIsNamed) {
     if (failure) throw Error(*failure);
   };
   EXPECT_THAT(run_ranks(2, run), Each(HasSubstr("rank 1 made no progress")));
-}
-
-TEST(Lineup, EachShareIsReadOnceAndReachesEveryTeam) {
-  for (const size_t count : {2, 16, 17, 33, 100, 1000, 16384}) {
-    SCOPED_TRACE(count);
-    RankList replicas(count);
-    std::iota(replicas.begin(), replicas.end(), 0);
-    std::vector<Lineup> lineups;
-    for (const uint32_t rank : replicas) lineups.push_back(line_up(replicas, rank, 16));
-
-    size_t readers = 0;
-    size_t fed = 0;
-    size_t with_feeder = 0;
-    for (const uint32_t rank : replicas) {
-      const Lineup& own = lineups[rank];
-      ASSERT_EQ(own.team.at(own.self), rank);
-      ASSERT_EQ(own.team, lineups[own.team.front()].team);
-      ASSERT_EQ(own.shares, lineups.front().shares);
-      ASSERT_THAT(own.team.size(), AllOf(testing::Ge(own.shares), testing::Le(16)));
-      ASSERT_LE(own.fed.size(), 2);
-      for (const int below : own.fed) {
-        ASSERT_EQ(lineups[below].feeder, static_cast<int>(rank));
-        ASSERT_EQ(lineups[below].self, own.self);
-        ASSERT_EQ(lineups[below].depth, own.depth + 1);
-      }
-      readers += own.self < own.shares && !own.feeder ? 1 : 0;
-      fed += own.fed.size();
-      with_feeder += own.feeder ? 1 : 0;
-    }
-    EXPECT_EQ(readers, lineups.front().shares);
-    EXPECT_EQ(fed, with_feeder);
-  }
-}
-
-TEST(SharedMemory, OnlyItsOwnAddressOpensIt) {
-  auto memory = SharedMemory::create(4096);
-  ASSERT_TRUE(memory);
-  const SharedMemory::Address address = memory->address();
-  const auto view = SharedMemory::open(address, 4096);
-  ASSERT_TRUE(view);
-  memory->data()[4095] = std::byte{7};
-  EXPECT_EQ(view->data()[4095], std::byte{7});
-
-  EXPECT_FALSE(SharedMemory::open({address.process, address.descriptor, address.token + 1}, 4096));
-  EXPECT_FALSE(SharedMemory::open(address, 8192));
-  EXPECT_FALSE(SharedMemory::open({}, 4096));
-  memory.reset();
-  EXPECT_FALSE(SharedMemory::open(address, 4096));
-  EXPECT_EQ(view->data()[4095], std::byte{7});
-}
-
-TEST(SharedMemory, AForkedChildDoesNotInheritItButCanOpenIt) {
-  const auto memory = SharedMemory::create(4096);
-  ASSERT_TRUE(memory);
-  memory->data()[0] = std::byte{7};
-  const pid_t child = fork();
-  if (child == 0) {
-    std::string maps;
-    std::getline(std::ifstream("/proc/self/maps"), maps, '\0');
-    SharedMemory::Address own = memory->address();
-    own.process = getpid();
-    if (maps.find("memfd:cairn") != std::string::npos || SharedMemory::open(own, 4096)) _exit(1);
-    const auto view = SharedMemory::open(memory->address(), 4096);
-    _exit(view && view->data()[0] == std::byte{7} ? 0 : 2);
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  EXPECT_EQ(status, 0);
 }
 
 }  // namespace
