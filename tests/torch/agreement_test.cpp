@@ -7,6 +7,7 @@
 #include "cairn/rank_watch.h"
 #include "conformance/faulty_file_system.h"
 #include "core/plain_state.h"
+#include "distributed/gloo_group.h"
 #include "group/all_ranks.h"
 #include "support/errors.h"
 #include "thread_ranks.h"
@@ -158,6 +159,21 @@ TEST_F(AgreementTest, TheTimeoutMeasuresLackOfProgressAndNamesTheStuckRank) {
     }));
     EXPECT_THAT([&] { wait_on_rank_one([&] { given_up.wait(); }); }, Fails(Kind::io, "rank 1 made no progress"));
     if (rank == 0) given_up.count_down();
+  });
+}
+
+TEST(AHungRank, IsNamedAlthoughItHasMadeMoreTransfersThanTheOthers) {
+  const auto store = c10::make_intrusive<c10d::HashStore>();
+  std::latch given_up(2);
+  on_threads(3, [&](int rank) {
+    const auto group = connect_group({.store = store, .rank = rank, .world_size = 3, .loopback = true}, "group", 5);
+    gather(*group, "text");
+    if (rank == 0) return given_up.wait();
+    // One waits in a transfer, and the other in a sum.
+    std::byte byte{};
+    EXPECT_THAT([&] { rank == 1 ? group->exchange({}, {{{0, {&byte, 1}}}}) : void(any_rank(*group, true)); },
+                testing::ThrowsMessage<Error>(testing::ContainsRegex("^rank 0 [(][^)]*[)] is running, but")));
+    given_up.count_down();
   });
 }
 

@@ -15,6 +15,8 @@ std::vector<at::Tensor> tensor_over(std::span<Element> elements, at::ScalarType 
   return {at::from_blob(elements.data(), {std::ssize(elements)}, type)};
 }
 
+}  // namespace
+
 class GlooGroup final : public Group {
  public:
   GlooGroup(const Ranks& ranks, const std::string& name, double timeout)
@@ -43,7 +45,7 @@ class GlooGroup final : public Group {
   }
 
   void exchange(std::span<const Transfer> sends, std::span<const Transfer> receives) override {
-    communicate([&] { transfer(sends, receives); });
+    communicate([&] { transfer(sends, receives); }, RankWatch::Involves::some_ranks);
   }
 
  private:
@@ -79,9 +81,10 @@ class GlooGroup final : public Group {
     }
   }
 
-  void communicate(const std::function<void()>& operation) {
+  void communicate(const std::function<void()>& operation,
+                   RankWatch::Involves involves = RankWatch::Involves::all_ranks) {
     // Hanging up frees the ranks that wait for this one, which would otherwise wait out the timeout.
-    watch_.run(operation, [this] { backend_.reset(); });
+    watch_.run(involves, operation, [this] { backend_.reset(); });
   }
 
   int rank_;
@@ -89,8 +92,6 @@ class GlooGroup final : public Group {
   c10::intrusive_ptr<c10d::Backend> backend_;
   RankWatch watch_;
 };
-
-}  // namespace
 
 std::unique_ptr<Group> connect_group(const Ranks& ranks, const std::string& name, double timeout) {
   if (ranks.world_size == 1 && ranks.rank == 0) return std::make_unique<Alone>();

@@ -55,7 +55,7 @@ void RankWatch::Listener::listen(const RollCall& roll_call, const std::shared_pt
   try {
     verdict = roll_call.attend([&](size_t group) {
       const std::scoped_lock lock(shared->mutex);
-      return group < shared->operations.size() ? shared->operations[group] : 0;
+      return group < shared->positions.size() ? shared->positions[group] : 0;
     });
   } catch (const std::exception&) {
     verdict.text = kStoreLost;
@@ -70,18 +70,18 @@ void RankWatch::Listener::listen(const RollCall& roll_call, const std::shared_pt
 
 size_t RankWatch::Listener::add_group() {
   const std::scoped_lock lock(shared_->mutex);
-  shared_->operations.push_back(0);
-  return shared_->operations.size() - 1;
+  shared_->positions.push_back(0);
+  return shared_->positions.size() - 1;
 }
 
-void RankWatch::Listener::count_operation(size_t group) {
+void RankWatch::Listener::advance(size_t group, int64_t distance) {
   const std::scoped_lock lock(shared_->mutex);
-  ++shared_->operations[group];
+  shared_->positions[group] += distance;
 }
 
 void RankWatch::Listener::leave_group(size_t group) {
   const std::scoped_lock lock(shared_->mutex);
-  shared_->operations[group] = RollCall::kLeft;
+  shared_->positions[group] = RollCall::kLeft;
 }
 
 Error RankWatch::Listener::explain(size_t group, const std::string& symptom, bool has_waited) {

@@ -25,7 +25,7 @@ class RankWatch::Listener {
   ~Listener();
 
   size_t add_group();
-  void count_operation(size_t group);
+  void advance(size_t group, int64_t distance);
   void leave_group(size_t group);
 
   /// Whether this rank has lost contact.
@@ -39,7 +39,7 @@ class RankWatch::Listener {
   /// The thread may be left behind in a call to the store, so it owns this too.
   struct Shared {
     std::mutex mutex;
-    std::vector<int64_t> operations;  ///< how many each group has begun
+    std::vector<int64_t> positions;  ///< in each group, as RollCall counts them
     std::promise<RollCall::Verdict> verdict;
     std::promise<void> noticed;  ///< one of the rank's own threads has come for the verdict
   };

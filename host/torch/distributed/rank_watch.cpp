@@ -17,14 +17,22 @@ RankWatch::~RankWatch() {
 }
 
 void RankWatch::run(const std::function<void()>& operation, const std::function<void()>& hang_up) const {
+  run(Involves::all_ranks, operation, hang_up);
+}
+
+void RankWatch::run(Involves involves, const std::function<void()>& operation,
+                    const std::function<void()>& hang_up) const {
   if (!listener_) return operation();
   const double start = steady_seconds();
   std::string symptom;
   // After a failure the ranks are out of step, and another operation could only wait out the timeout.
   if (!listener_->is_lost()) {
-    listener_->count_operation(group_);
+    const bool is_transfer = involves == Involves::some_ranks;
+    listener_->advance(group_, is_transfer ? RollCall::kInTransfer : RollCall::kPerOperation);
     try {
-      return operation();
+      operation();
+      if (is_transfer) listener_->advance(group_, -RollCall::kInTransfer);
+      return;
     } catch (const std::exception& error) {
       const auto* ours = dynamic_cast<const Error*>(&error);
       if (ours != nullptr && ours->kind() == Kind::usage) throw;

@@ -26,17 +26,17 @@ RollCall::Verdict decode_verdict(const std::string& encoded) {
   return {.text = encoded.substr(1), .blames_departure = encoded[0] == '1'};
 }
 
-/// Waits until all ranks have answered or time is up, and groups them by the number of operations that they have begun.
+/// Waits until all ranks have answered or time is up, and groups them by their positions.
 std::map<int64_t, std::vector<int>> collect_answers(c10d::Store& store, int world_size, std::vector<int>& silent) {
   eventually(RollCall::kRoundSeconds, [&] { return store.add("answered", 0) == world_size; });
   std::map<int, int64_t> answers;
   std::istringstream lines(store.get_to_str("answers"));
   for (int rank = 0; lines >> rank;) lines >> answers[rank];
-  std::map<int64_t, std::vector<int>> by_operations;
+  std::map<int64_t, std::vector<int>> by_position;
   for (int rank = 0; rank < world_size; ++rank) {
-    (answers.contains(rank) ? by_operations[answers[rank]] : silent).push_back(rank);
+    (answers.contains(rank) ? by_position[answers[rank]] : silent).push_back(rank);
   }
-  return by_operations;
+  return by_position;
 }
 
 }  // namespace
@@ -67,7 +67,7 @@ void RollCall::await_call() const {
   }
 }
 
-RollCall::Verdict RollCall::attend(const std::function<int64_t(size_t)>& operations_in) const {
+RollCall::Verdict RollCall::attend(const std::function<int64_t(size_t)>& position_in) const {
   await_call();
   c10d::Store& store = *attending_;
   int caller = 0;
@@ -76,7 +76,7 @@ RollCall::Verdict RollCall::attend(const std::function<int64_t(size_t)>& operati
   std::istringstream call(store.get_to_str("call"));
   std::getline(call >> caller >> group >> std::ws, reason, '\0');
 
-  const std::string answer = fmt::format("{} {}\n", rank_, operations_in(group));
+  const std::string answer = fmt::format("{} {}\n", rank_, position_in(group));
   store.append("answers", {answer.begin(), answer.end()});
   store.add("answered", 1);
 
@@ -92,14 +92,14 @@ RollCall::Verdict RollCall::attend(const std::function<int64_t(size_t)>& operati
 
 RollCall::Verdict RollCall::judge(const std::string& reason) const {
   std::vector<int> silent;
-  const auto by_operations = collect_answers(*attending_, world_size_, silent);
+  const auto by_position = collect_answers(*attending_, world_size_, silent);
   // Silent ranks come before the caller's own failure, which may only mean that it lost them in an unwatched group.
   if (!silent.empty()) return {fmt::format("{} {}", name(silent), kSilent)};
-  const auto& [fewest, last] = *by_operations.begin();
-  if (fewest == kLeft) return {.text = fmt::format("{} {}", name(last), kHasLeft), .blames_departure = true};
+  const auto& [lowest, last] = *by_position.begin();
+  if (lowest == kLeft) return {.text = fmt::format("{} {}", name(last), kHasLeft), .blames_departure = true};
   if (!reason.empty())
     return {.text = fmt::format("{} {}", name({rank_}), reason), .blames_departure = reason == kHasLeft};
-  if (by_operations.size() == 1) return {};
+  if (by_position.size() == 1 || lowest % kPerOperation == kInTransfer) return {};
   return {name(last) +
           " is running, but has kept the others waiting for too long. Find what holds it up, or raise run.timeout"};
 }

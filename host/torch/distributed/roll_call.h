@@ -17,7 +17,11 @@ class RollCall {
  public:
   /// Seconds that each of its three rounds waits for a rank.
   static constexpr double kRoundSeconds = 2;
-  /// In place of a count of operations, for a group that the rank has left.
+  /// A rank's position in a group rises by this with each operation of all ranks that it begins.
+  static constexpr int64_t kPerOperation = 2;
+  /// It is this much higher while the rank waits in a transfer with only some of them.
+  static constexpr int64_t kInTransfer = 1;
+  /// In place of a position, for a group that the rank has left.
   static constexpr int64_t kLeft = -1;
   static constexpr const char* kHasLeft = "has left the run";
 
@@ -36,8 +40,8 @@ class RollCall {
   void call_about(size_t group, const std::string& reason) const;
   void call_to_leave(const std::string& reason) const;
 
-  /// Waits for the call, however long that takes, and answers with the operations begun in the group.
-  Verdict attend(const std::function<int64_t(size_t group)>& operations_in) const;
+  /// Waits for the call, however long that takes, and answers with the rank's position in the group.
+  Verdict attend(const std::function<int64_t(size_t group)>& position_in) const;
 
  private:
   void await_call() const;
