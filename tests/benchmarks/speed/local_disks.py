@@ -26,10 +26,11 @@ from transfers import CAIRN
 IN_TURN, AT_ONCE = "Bare write, then send", "Bare write and send at once"
 FIRST = "A job's first commit"
 OWN_FILES, ONE_NEW, DURABLE = "The hosts have their files", "One host is new", "From the durable stream"
-WITHOUT, WITH = "Durable stream alone", "With a local stream"
+WITHOUT, TRIAL, WITH = "Durable stream alone", "With a local stream, as often", "With one, at the same overhead"
 PIECE, THREADS = 8 << 20, 4
 STEP_SECONDS = 0.05
 SAVES_PER_PERIOD = 4  # beside a local stream, the durable one saves once in a period
+MOST_STRETCH = 4.0  # of the time between snapshots, which bounds how long the benchmark takes
 
 
 def become_host(shapes: Shapes) -> State:
@@ -190,42 +191,63 @@ def train(job: Checkpointer, committed: ctypes.c_int64, count: int) -> list[Step
     return steps
 
 
-def measure_lost_work(shapes: Shapes, folder: Path, place: Place, repeats: int, seconds_apart: float) -> Samples:
-    """A failure at a random moment loses the training since the newest commit, and then the time of a restore. Both
-    runs take their snapshots at the same steps."""
-    model = Model(become_host(shapes))
-    interval = math.ceil(seconds_apart / STEP_SECONDS)
-    period = SAVES_PER_PERIOD * interval
+def config_for(place: Place, folder: Path, interval: int, with_local_stream: bool) -> str:
+    """It takes a snapshot every `interval` steps."""
 
     def keys(steps: int) -> tuple[str, ...]:
         # The state never changes, so its files would otherwise be shared.
         return "mode = 'async'", f"every.steps = {steps}", "keep.last = 2", "share = false"
 
-    streams = {
-        WITHOUT: stream("durable", *keys(interval)),
-        WITH: stream("durable", *keys(period)) + local_stream(folder, *keys(interval)),
-    }
+    if not with_local_stream:
+        return f"run.dir = '{place.url}'\n" + stream("durable", *keys(interval))
+    durable = stream("durable", *keys(SAVES_PER_PERIOD * interval))
+    return f"run.dir = '{place.url}'\n" + durable + local_stream(folder, *keys(interval))
+
+
+def train_periods(model: Model, config: str, folder: Path, interval: int, count: int) -> list[list[Step]]:
+    period = SAVES_PER_PERIOD * interval
+    job = Checkpointer(model, config, folder)
+    committed = job.follow_commits()
+    job.resume()
+    # Until each stream has saved once, since a first save costs more.
+    warm_up = period + interval - 1
+    steps = train(job, committed, warm_up + count * period)[warm_up:]
+    job.close()
+    return [steps[first : first + period] for first in range(0, len(steps), period)]
+
+
+def overhead_of(period: list[Step]) -> float:
+    seconds = [step.seconds for step in period]
+    return fmean(seconds) / median(seconds) - 1
+
+
+def measure_lost_work(shapes: Shapes, folder: Path, place: Place, repeats: int, seconds_apart: float) -> Samples:
+    """A failure at a random moment loses the training since the newest commit, and then the time of a restore. A trial
+    finds how much more a snapshot costs with a local stream, and that run then takes them as much less often."""
+    model = Model(become_host(shapes))
     samples: Samples = {}
-    for name, tables in streams.items():
+
+    def run(name: str, interval: int) -> float:
         start_afresh(place, folder)
-        config = f"run.dir = '{place.url}'\n{tables}"
-        job = Checkpointer(model, config, folder)
-        committed = job.follow_commits()
-        job.resume()
-        # Until each stream has saved once, since a first save costs more.
-        warm_up = period + interval - 1
-        steps = train(job, committed, warm_up + repeats * period)[warm_up:]
-        job.close()
-        for first in range(0, len(steps), period):
-            window = steps[first : first + period]
-            seconds = [step.seconds for step in window]
-            unsaved = fmean([step.unsaved_seconds for step in window], seconds)
+        config = config_for(place, folder, interval, with_local_stream=name != WITHOUT)
+        periods = train_periods(model, config, folder, interval, repeats)
+        for period in periods:
+            unsaved = fmean([step.unsaved_seconds for step in period], [step.seconds for step in period])
             restore = timed_restore(model, config, folder, with_new_host=True).seconds
             if dist.get_rank() > 0:
                 continue
-            record(samples, "overhead", name, fmean(seconds) / median(seconds) - 1)
+            record(samples, "apart", name, interval * STEP_SECONDS)
+            record(samples, "overhead", name, overhead_of(period))
             record(samples, "unsaved", name, unsaved)
             record(samples, "restore", name, restore)
             record(samples, "lost", name, unsaved + restore)
+        return median(map(overhead_of, periods))
+
+    interval = math.ceil(seconds_apart / STEP_SECONDS)
+    alone, beside = run(WITHOUT, interval), run(TRIAL, interval)
+    # On a tiny state, the overhead is lost in the noise.
+    factor = torch.tensor(min(beside / alone, MOST_STRETCH) if 0 < alone < beside else 1.0)
+    dist.broadcast(factor, 0)
+    run(WITH, math.ceil(interval * factor.item()))
     start_afresh(place, folder)
     return samples
