@@ -60,6 +60,7 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   foreign/summary.cpp
   foreign/translation.cpp
   group/agreement.cpp
+  group/alike.cpp
   group/all_ranks.cpp
   group/doubling.cpp
   group/group.cpp
@@ -121,13 +122,17 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   repository/folder/move_users_files.cpp
   repository/folder/stream_links.cpp
   repository/folder/stream_owner.cpp
+  repository/hosts/copy_plan.cpp
   repository/hosts/crew.cpp
+  repository/hosts/file_directory.cpp
   repository/hosts/holdings.cpp
   repository/hosts/host_folder.cpp
   repository/hosts/hosts_repository.cpp
   repository/hosts/inventory.cpp
   repository/hosts/orders.cpp
   repository/hosts/part_commit.cpp
+  repository/hosts/replies.cpp
+  repository/hosts/shown_files.cpp
   repository/hosts/upkeep.cpp
   repository/layout.cpp
   repository/listing.cpp
@@ -166,6 +171,7 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   state/pinned.cpp
   state/state_json.cpp
   state/tiling.cpp
+  store/arriving_files.cpp
   store/blocks.cpp
   store/bucket.cpp
   store/copy_files.cpp
@@ -177,6 +183,7 @@ add_library(cairn_core ${CAIRN_CORE_TYPE}
   store/links.cpp
   store/local_file_system.cpp
   store/memory_store.cpp
+  store/mirror.cpp
   store/object_files.cpp
   store/open_source.cpp
   store/prefix_view.cpp

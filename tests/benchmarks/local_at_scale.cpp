@@ -6,16 +6,17 @@
 #include <numeric>
 #include <random>
 
-#include "base/checksum.h"
 #include "base/clock.h"
 #include "base/fail.h"
 #include "base/text.h"
 #include "benchmarks/benchmarks.h"
 #include "benchmarks/llama.h"
-#include "benchmarks/played_ranks.h"
+#include "core/played_ranks.h"
+#include "group/alike.h"
 #include "load/replicas.h"
 #include "repository/hosts/crew.h"
 #include "repository/hosts/holdings.h"
+#include "repository/hosts/shown_files.h"
 #include "store/file_system.h"
 
 namespace cairn {
@@ -27,23 +28,19 @@ constexpr const char* kStream = "fast";
 
 std::string name_of_host(int host) { return fmt::format("host{}", host); }
 
-/// Rank 0 of a job whose other ranks have nothing to say but their hosts' names.
+/// Rank 0 of a job whose other ranks have nothing to say. It is for timing what rank 0 does by itself.
 class FirstOfMany final : public Group {
  public:
-  explicit FirstOfMany(int ranks) : names_(ranks) {
-    for (int rank = 0; rank < ranks; ++rank) names_[rank] = checksum(name_of_host(rank / kRanksPerHost));
-  }
+  explicit FirstOfMany(int ranks) : ranks_(ranks) {}
 
   int rank() const override { return 0; }
-  int size() const override { return static_cast<int>(names_.size()); }
-  void sum(std::span<uint64_t> words) override {
-    if (words.size() == names_.size()) std::ranges::copy(names_, words.begin());
-  }
+  int size() const override { return ranks_; }
+  void sum(std::span<uint64_t> /*words*/) override {}
   void broadcast(std::span<std::byte> /*bytes*/, int /*root*/) override {}
   void exchange(std::span<const Transfer> /*sends*/, std::span<const Transfer> /*receives*/) override {}
 
  private:
-  std::vector<uint64_t> names_;
+  int ranks_;
 };
 
 /// With zero_sharded, each rank writes its part of every tensor. With ddp_full, the ranks are replicas, and each tensor
@@ -96,92 +93,124 @@ std::string seconds_of(const std::function<void()>& work) {
   return fmt::format("{:.3f} ({:.3f} to {:.3f})", times[times.size() / 2], times.front(), times.back());
 }
 
-/// The most bytes that a rank sends in a round in which each asks another for a piece of a file.
-uint64_t most_bytes_of_letters(int ranks) {
+/// For a round in which each rank asks another for a piece of a file.
+uint64_t traffic_of_letters(int ranks) {
   std::vector<int> asked(ranks);
   std::iota(asked.begin(), asked.end(), 0);
   std::ranges::shuffle(asked, std::mt19937(1));  // NOLINT(bugprone-random-generator-seed): the same every time
   int delivered = 0;
-  const std::vector<uint64_t> sent = play_ranks(ranks, [&](Group& group) {
+  const uint64_t traffic = play_ranks(ranks, [&](Group& group) {
     uint64_t flags = 0;
     for (const Letter& letter : deliver_letters(group, {{asked[group.rank()], std::string(150, 'x')}}, flags)) {
       delivered += asked[letter.peer] == group.rank() ? 1 : 0;
     }
   });
   if (delivered != ranks) fail(Kind::failed, "only {} of {} letters have arrived", delivered, ranks);
-  return std::ranges::max(sent);
+  return traffic;
 }
 
-/// One checkpoint, from its commit to the start of a job in which one host is new. Its steps come in that order.
+/// One checkpoint, from its commit to the start of a job in which one host is new. Its steps come in that order. Those
+/// that give a number play every rank, and give the traffic of the busiest.
 class Simulation {
  public:
   Simulation(const std::string& plugin, int ranks)
       : group_(ranks),
-        hosts_(group_, name_of_host(0)),
         manifest_(manifest_for(plugin, ranks)),
         shared_(std::make_shared<SharedManifest>(manifest_, encode_manifest(manifest_))) {}
 
-  std::string place() {
-    return seconds_of([&] {
-      const HostMap hosts(group_, name_of_host(0));
-      checkpoint_ = {.commit = commit_id(manifest_), .manifest = shared_};
-      for (const FileRecord& file : manifest_.files) checkpoint_.holders.push_back({hosts.host_of(file.rank)});
-      receivers_ = place_first_copies(checkpoint_, kCopies, hosts.count());
+  uint64_t map_hosts() {
+    return play_ranks(group_.size(), [&](Group& group) {
+      HostMap hosts(group, name_of_host(group.rank() / kRanksPerHost));
+      if (group.leads()) hosts_ = std::make_unique<HostMap>(std::move(hosts));
     });
   }
 
-  /// The most that one rank sends at a commit, where each serves the files that it has written.
+  /// What every rank does at a commit.
+  std::string place() {
+    return seconds_of([&] {
+      plan_ = plan_copies(manifest_.files, *hosts_, kCopies, plan_copies(manifest_.files, *hosts_, kCopies));
+      routes_of_rank(plan_, 0, Store::local().sharing_threshold());
+    });
+  }
+
+  /// The most that one rank sends at a commit, which is the files that it has written.
   uint64_t most_bytes_copied() const {
     std::vector<uint64_t> served(group_.size());
-    for (size_t i = 0; i < manifest_.files.size(); ++i) {
-      served[manifest_.files[i].rank] += manifest_.files[i].size * receivers_[i].size();
-    }
+    for (const auto& [file, receivers] : plan_) served[file.rank] += file.size * receivers.size();
     return std::ranges::max(served);
   }
 
   /// The hosts come back in the opposite order, and the last is empty.
   void lose_a_host() {
-    std::vector<Reply> replies(hosts_.count());
-    for (Reply& reply : replies) reply.parts = {{kStream, manifest_.name, checkpoint_.commit}};
-    for (size_t i = 0; i < receivers_.size(); ++i) {
-      for (const int host : {checkpoint_.holders[i].at(0), receivers_[i].at(0)}) {
-        replies[hosts_.count() - 1 - host].parts[0].files.push_back(shared_->files[i]);
+    files_of_host_.resize(hosts_->count());
+    holders_.resize(plan_.size());
+    for (size_t i = 0; i < plan_.size(); ++i) {
+      for (const int rank : {plan_[i].file.rank, plan_[i].receivers.at(0)}) {
+        if (hosts_->host_of(rank) == 0) continue;
+        holders_[i].push_back(hosts_->count() - 1 - hosts_->host_of(rank));
+        files_of_host_[holders_[i].back()].push_back(shared_->files[i]);
       }
+      std::ranges::sort(holders_[i]);
     }
-    replies.back() = {};
-    std::ranges::transform(replies, std::back_inserter(reports_), encode_reply);
   }
 
-  /// What rank 0 does, from the hosts' reports to the order that shows the checkpoint.
+  uint64_t report() {
+    return play_replies(report_, 0, [&](Group& /*group*/, int host, const FileSizes& files) {
+      if (files.empty()) return Reply();
+      return Reply{.parts = {{kStream, manifest_.name, commit_id(manifest_), "", fingerprint_of(host, files), host}},
+                   .names = {manifest_.name, "latest"}};
+    });
+  }
+
+  uint64_t count_the_copies() {
+    return play_replies(counted_, 0, [&](Group& group, int host, const FileSizes& files) {
+      const FileSizes& all = shared_->files;
+      return count_copies({group, all.size(), host, hosts_->ranks_on(host), indexes_in(all, files)}, kCopies);
+    });
+  }
+
+  uint64_t find_room() {
+    const size_t most_hosts = hosts_for_lost_copies({.scarce = counted_.scarce}, kCopies);
+    return play_replies(room_, most_hosts, [&](Group& group, int host, const FileSizes& files) {
+      uint64_t load = 0;
+      for (const auto& [name, size] : files) load += weight_of_file(size);
+      return group.rank() % kRanksPerHost == 0 ? Reply{.loads = {{load, host}}} : Reply();
+    });
+  }
+
+  /// As a load does, for state that all ranks need or that only one does.
+  uint64_t find_replicas() const {
+    return play_ranks(group_.size(), [&](Group& group) {
+      ranks_with(group, manifest_.plugin == "ddp_full" ? "" : std::to_string(group.rank()));
+    });
+  }
+
+  /// What rank 0 does, from the hosts' report to the order that shows the checkpoint.
   std::string plan_recovery() {
-    const auto fetch = [&, known = std::shared_ptr<const SharedManifest>()](int /*host*/, const Part&) mutable {
-      if (!known) known = std::make_shared<SharedManifest>(decode_manifest(shared_->text, "cairn.json"), shared_->text);
-      return known;
+    const auto fetch = [&](const Part& /*part*/) {
+      return FetchedManifest{
+          std::make_shared<SharedManifest>(decode_manifest(shared_->text, "cairn.json"), shared_->text)};
     };
     return seconds_of([&] {
-      std::vector<Reply> replies(reports_.size());
-      std::ranges::transform(reports_, replies.begin(), decode_reply);
-      checkpoint_ = join_parts(replies, fetch, [](const std::string& stream) { return Path(stream); }).at(0);
-      if (!checkpoint_.is_whole()) fail(Kind::failed, "the checkpoint has not survived");
-      receivers_ = place_lost_copies(checkpoint_, kCopies, hosts_.count());
-      order_ = encode_order({.type = Order::Type::show,
-                             .stream = kStream,
-                             .name = manifest_.name,
-                             .manifest = shared_->text,
-                             .holders = checkpoint_.holders});
+      Spread checkpoint = join_parts(report_.parts, fetch, [](const std::string& id) { return Path(id); }).at(0);
+      carry_out(order_about(Order::Type::count_copies, checkpoint));
+      checkpoint.scarce = counted_.scarce;
+      if (!checkpoint.is_whole()) fail(Kind::failed, "the checkpoint has not survived");
+      checkpoint.scarce = place_lost_copies(checkpoint, kCopies, room_.loads, hosts_->count());
+      order_ = encode_order(order_about(Order::Type::show, checkpoint));
     });
   }
 
   /// What every rank does with that order. A rank with the index is played, since the others wait for its bytes.
   std::string show() {
-    const Config config{.dir = "/run", .streams = {{.id = kStream, .local = {"/scratch"}}}};
-    Crew crew(group_, hosts_, FileSystem::local(), config, "run", 0);
     return seconds_of([&] {
       Order order = decode_order(order_);
       for (size_t i = 0; i < manifest_.files.size(); ++i) {
-        if (may_be_index(manifest_.files[i])) order.holders[i] = {0};
+        if (!may_be_index(manifest_.files[i])) continue;
+        std::erase_if(order.scarce, [&](const ScarceFile& file) { return file.index == i; });
+        order.scarce.push_back({i, {0}});
       }
-      crew.lead([&] { crew.order(order); });
+      carry_out(order);
     });
   }
 
@@ -193,7 +222,7 @@ class Simulation {
       const FileRecord& file = manifest_.files[i];
       const bool is_replicated = manifest_.plugin == "ddp_full" && file.name.ends_with(".safetensors");
       const int reader = is_replicated ? file.rank % static_cast<int>(RelaySettings().most_members) : file.rank;
-      served[rank_to_ask(hosts_, checkpoint_.holders[i], reader, i)] += file.size;
+      served[rank_to_ask(*hosts_, holders_[i], reader, i)] += file.size;
     }
     return std::ranges::max(served);
   }
@@ -212,22 +241,44 @@ class Simulation {
   }
 
   uint64_t manifest_bytes() const { return shared_->text.size(); }
-  uint64_t holders_bytes() const { return order_.size() - shared_->text.size(); }
-  uint64_t report_bytes() const {
-    return std::transform_reduce(reports_.begin(), reports_.end(), uint64_t{0}, std::plus(),
-                                 [](const std::string& report) { return report.size(); });
-  }
+  uint64_t bytes_beside_manifest() const { return order_.size() - shared_->text.size(); }
 
  private:
+  /// Only a host's first rank is given its files.
+  uint64_t play_replies(Reply& merged, size_t most_loads,
+                        const std::function<Reply(Group&, int host, const FileSizes&)>& reply_of) const {
+    return play_ranks(group_.size(), [&](Group& group) {
+      const int host = hosts_->host_of(group.rank());
+      const FileSizes files = group.rank() % kRanksPerHost == 0 ? files_of_host_[host] : FileSizes();
+      Reply reply = merge_replies(group, reply_of(group, host, files), most_loads);
+      if (group.leads()) merged = std::move(reply);
+    });
+  }
+
+  void carry_out(const Order& order) {
+    const Config config{.dir = "/run", .streams = {{.id = kStream, .local = {"/scratch"}}}};
+    Crew crew(group_, *hosts_, FileSystem::local(), config, "run", 0);
+    crew.lead([&] { crew.order(order); });
+  }
+
   FirstOfMany group_;
-  HostMap hosts_;
   Manifest manifest_;
   std::shared_ptr<const SharedManifest> shared_;
-  Spread checkpoint_;
-  std::vector<Holders> receivers_;
-  std::vector<std::string> reports_;
+  std::unique_ptr<HostMap> hosts_;
+  CopyPlan plan_;
+  std::vector<FileSizes> files_of_host_;
+  std::vector<Holders> holders_;  ///< by file
+  Reply report_;
+  Reply counted_;
+  Reply room_;
   std::string order_;
 };
+
+std::string cells_of(const std::vector<uint64_t>& byte_counts) {
+  std::string cells;
+  for (const uint64_t bytes : byte_counts) cells += fmt::format(" {} |", format_size(bytes));
+  return cells + "\n";
+}
 
 }  // namespace
 
@@ -235,28 +286,29 @@ void measure_local_streams() {
   std::string times =
       "| Plugin | Ranks | Placing, s | Planning the recovery, s | Finding the files, s |\n"
       "| --- | --- | --- | --- | --- |\n";
-  std::string traffic =
-      "| Plugin | Ranks | Served at a commit | At a restore | Passed on | Manifest | Holders | Reports | Table | "
-      "Letters |\n"
-      "| --- | --- | --- | --- | --- | --- | --- | --- | --- | --- |\n";
+  std::string data =
+      "| Plugin | Ranks | Sent at a commit | Served at a restore | Passed on | Manifest |\n"
+      "| --- | --- | --- | --- | --- | --- |\n";
+  std::string messages =
+      "| Plugin | Ranks | Host map | Report | Directory | Finding room | Lost files | Replicas | Letters |\n"
+      "| --- | --- | --- | --- | --- | --- | --- | --- | --- |\n";
   for (const char* plugin : {"zero_sharded", "ddp_full"}) {
     for (const int ranks : {64, 1024, 16384}) {
+      const std::string row = fmt::format("| `{}` | {} |", plugin, ranks);
       Simulation job(plugin, ranks);
+      std::vector<uint64_t> traffic{job.map_hosts()};
       const std::string placing = job.place();
-      const uint64_t copied = job.most_bytes_copied();
       job.lose_a_host();
+      traffic.insert(traffic.end(), {job.report(), job.count_the_copies(), job.find_room()});
       const std::string planning = job.plan_recovery();
-      times += fmt::format("| `{}` | {} | {} | {} | {} |\n", plugin, ranks, placing, planning, job.show());
-      traffic += fmt::format("| `{}` | {} |", plugin, ranks);
-      for (const uint64_t bytes :
-           {copied, job.most_bytes_restored(), job.most_bytes_passed_on(), job.manifest_bytes(), job.holders_bytes(),
-            job.report_bytes(), ranks * sizeof(uint64_t), most_bytes_of_letters(ranks)}) {
-        traffic += fmt::format(" {} |", format_size(bytes));
-      }
-      traffic += "\n";
+      traffic.insert(traffic.end(), {job.bytes_beside_manifest(), job.find_replicas(), traffic_of_letters(ranks)});
+      times += fmt::format("{} {} | {} | {} |\n", row, placing, planning, job.show());
+      data += row + cells_of({job.most_bytes_copied(), job.most_bytes_restored(), job.most_bytes_passed_on(),
+                              job.manifest_bytes()});
+      messages += row + cells_of(traffic);
     }
   }
-  fmt::print("\n{}\n{}\n", times, traffic);
+  fmt::print("\n{}\n{}\n{}\n", times, data, messages);
 }
 
 }  // namespace cairn

@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "base/checksum.h"
 #include "base/clock.h"
 #include "base/text.h"
 #include "benchmarks/benchmarks.h"
 #include "benchmarks/llama.h"
+#include "group/alike.h"
 #include "group/group.h"
 #include "save/coverage.h"
 #include "save/report.h"
@@ -18,19 +18,15 @@
 namespace cairn {
 namespace {
 
-/// What the ranks would have exchanged: a digest from each, and declarations from one of each kind.
-struct Exchanged {
-  std::vector<uint64_t> digests;
-  std::vector<std::string> by_stage;
-};
+/// What the ranks would have exchanged: the ranks of each kind, and declarations from one of them.
+using Exchanged = std::vector<SharedText>;
 
 Exchanged exchange(const Mesh& mesh) {
   Exchanged exchanged;
   for (int stage = 0; stage < mesh.pipeline; ++stage) {
-    exchanged.by_stage.push_back(encode_declarations(llama_declarations(mesh, stage)));
-    exchanged.digests.resize(exchanged.digests.size() + (mesh.size() / mesh.pipeline),
-                             checksum(exchanged.by_stage.back()));
+    exchanged.push_back({.text = encode_declarations(llama_declarations(mesh, stage))});
   }
+  for (int rank = 0; rank < mesh.size(); ++rank) exchanged[mesh.coordinates(rank).pipeline].ranks.push_back(rank);
   return exchanged;
 }
 
@@ -44,8 +40,7 @@ Planned plan_rank(Plugin& plugin, const Mesh& mesh, const Exchanged& exchanged, 
                   const std::vector<std::string>& requests) {
   encode_declarations(llama_declarations(mesh, mesh.coordinates(rank).pipeline));
   std::vector<Declared> all;
-  for (RankList& ranks : ranks_by_digest(exchanged.digests))
-    all.push_back({std::move(ranks), decode_declarations(exchanged.by_stage[all.size()])});
+  for (const auto& [ranks, text] : exchanged) all.push_back({ranks, decode_declarations(text)});
   Planned planned{std::make_shared<Catalog>(merge_declarations(mesh, all))};
   const CatalogView view(planned.catalog, rank);
   planned.items = plugin.plan(view);

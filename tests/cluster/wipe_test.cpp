@@ -103,7 +103,11 @@ class WipeTest : public HostsTest {
     promise_.note_log(outcome.err, resumed);
   }
 
-  const Settings training_{"train.steps=1000000", "train.strategy=zero2",
+  /// The model is so large that the optimizer's files are sent as they are written.
+  const Settings training_{"train.steps=1000000",
+                           "train.strategy=zero2",
+                           "model.hidden_size=128",
+                           "model.intermediate_size=640",
                            "checkpoint.state.every.steps=" + std::to_string(kDurableEvery),
                            "checkpoint.state.keep.last=2"};
   const Launcher launcher_ = std::getenv("CAIRN_TORCHRUN") != nullptr ? Launcher::torchrun : Launcher::bare;

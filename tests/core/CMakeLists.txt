@@ -1,8 +1,9 @@
-add_library(cairn_plain_state STATIC plain_job.cpp plain_state.cpp thread_group.cpp)
+add_library(cairn_plain_state STATIC plain_job.cpp plain_state.cpp played_ranks.cpp thread_group.cpp)
 target_link_libraries(cairn_plain_state PUBLIC cairn_tools cairn_test_support)
 target_compile_options(cairn_plain_state PRIVATE -O0)
 
 cairn_add_test(cairn_core_test
+  alike_test.cpp
   cast_test.cpp
   chunks_test.cpp
   config_test.cpp
@@ -17,6 +18,7 @@ cairn_add_test(cairn_core_test
   foreign_files_test.cpp
   fork_test.cpp
   frozen_test.cpp
+  group_test.cpp
   kept_description_test.cpp
   lineage_test.cpp
   lineup_test.cpp

@@ -9,6 +9,7 @@
 #include "core/read_counter.h"
 #include "core/thread_group.h"
 #include "group/all_ranks.h"
+#include "group/letters.h"
 #include "load/load.h"
 
 namespace cairn::test {
@@ -32,7 +33,7 @@ class TappedGroup final : public Group {
   void exchange(std::span<const Transfer> sends, std::span<const Transfer> receives) override {
     group_.exchange(sends, receives);
     for (const auto& [peer, bytes] : receives) {
-      if (bytes.size() < 512) continue;
+      if (bytes.size() < 512 || bytes.size() == kMailOpeningBytes) continue;
       senders.insert(peer);
       if (on_part) on_part(bytes);
     }

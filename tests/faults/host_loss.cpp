@@ -42,7 +42,8 @@ class Restarter {
   /// Many points leave the same disks, once the wiped ones are left out.
   void restart_if_new(const Disk& disk, const Promises& promises, const std::string& wiped) {
     if (!tried_.emplace(disk.fingerprint(), promises).second) return;
-    const Scene scene = on_hosts(scene_.format, hosts_after_loss(scene_.hosts, wiped, ++turn_));
+    Scene scene = on_hosts(scene_.format, hosts_after_loss(scene_.hosts, wiped, ++turn_));
+    scene.with_reference = scene_.with_reference;
     explain("restarted on " + scene.hosts.of_rank, [&] { restart(scene, disk, promises); });
     tally("hosts: restarts after a loss");
   }

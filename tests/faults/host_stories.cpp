@@ -40,6 +40,13 @@ HostStory first_run_on_hosts(const Scene& scene) {
           [=] { return run_of(scene, scene.config(), {.saves_at_start = false}, before_first_run(scene)); }};
 }
 
+HostStory sending_while_writing(Scene scene) {
+  scene.with_reference = true;
+  const Stint stint{.saves_at_start = false, .steps = 3};
+  return {"sending_while_writing", scene,
+          [=] { return run_of(scene, scene.config(), stint, before_first_run(scene)); }};
+}
+
 HostStory second_run_on_hosts(const Scene& scene) {
   const auto make = [=] {
     return run_of(scene, scene.config(), {.job = 2, .saves_at_start = false}, after_three_steps(scene));

@@ -18,6 +18,8 @@ inline std::ostream& operator<<(std::ostream& out, const HostStory& story) {
 
 /// Makes the hosts' folders, and saves step 1.
 HostStory first_run_on_hosts(const Scene& scene);
+/// Saves three steps. The last two send their copies as they write them, and the last shares the reference's files.
+HostStory sending_while_writing(Scene scene);
 /// Resumes at step 3, which only the hosts have, saves and prunes. Beside a durable stream, it then cleans up.
 HostStory second_run_on_hosts(const Scene& scene);
 /// The same for two steps, with on_error = "continue" in the local stream.

@@ -11,6 +11,7 @@ constexpr bool kAndDurable = true;
 
 std::vector<HostStory> stories_on_hosts() {
   return {first_run_on_hosts(on_hosts("zero_sharded", {"ab"})),
+          sending_while_writing(on_hosts("zero_sharded", {"ab"})),
           second_run_on_hosts(on_hosts("ddp_full", {"a", 1})),
           second_run_on_hosts(on_hosts("zero_sharded", {"ab", 2, kAndDurable})),
           rolling_forward(on_hosts("zero_sharded", {"ab"})),
@@ -26,6 +27,29 @@ TEST_P(SweepOnHosts, AFailedCallBreaksNoPromise) { sweep_io(GetParam().make()); 
 TEST_P(SweepOnHosts, APowerCutBreaksNoPromise) { sweep_power_loss(GetParam().make(), {.seeds = 1}); }
 
 INSTANTIATE_TEST_SUITE_P(, SweepOnHosts, testing::ValuesIn(stories_on_hosts()), testing::PrintToStringParamName());
+
+TEST(SendingWhileWriting, TheStorySendsCopiesBeforeTheIndexIsWrittenAndSharesOthers) {
+  for (const char* hosts : {"ab", "abc"}) {
+    const Story story = sending_while_writing(on_hosts("zero_sharded", {hosts})).make();
+    std::set<Path> drafts_with_index;
+    std::map<std::string, int> copies_by_operation;
+    Mount mount(story.disk, [&](const Call& call) {
+      const Path draft = call.path.parent_path().parent_path().filename();
+      const std::string name = call.path.filename();
+      if (name == "index.json") drafts_with_index.insert(draft);
+      const bool is_copy =
+          name.ends_with(".safetensors") && name.find(fmt::format("rank{}", call.rank)) == std::string::npos;
+      if (is_copy && (call.operation == "share" || !drafts_with_index.contains(draft))) {
+        ++copies_by_operation[std::string(call.operation)];
+      }
+      return Fate::done;
+    });
+    Ledger ledger(story.promises);
+    ASSERT_THAT(story.act(mount, ledger), testing::Each(""));
+    EXPECT_GE(copies_by_operation["create"], story.ranks);
+    EXPECT_GE(copies_by_operation["share"], 1);
+  }
+}
 
 TEST(SweepTwice, APowerCutWhileRecoveringFromAKilledJobOnHostsBreaksNoPromise) {
   sweep_kill_then_power_loss(second_run_on_hosts(on_hosts("zero_sharded", {"ab"})).make(), {.seeds = 0});
@@ -92,6 +116,7 @@ TEST(OnTheOnlyHost, AFileThatCannotBeReadIsStillThereOnceTheDiskHasRecovered) {
 
 std::vector<HostStory> stories_that_lose_hosts() {
   return {first_run_on_hosts(on_hosts("zero_sharded", {"abc"})),
+          sending_while_writing(on_hosts("zero_sharded", {"abc"})),
           second_run_on_hosts(on_hosts("zero_sharded", {"aabc"})),
           second_run_on_hosts(on_hosts("ddp_full", {"abb", 2, kAndDurable})),
           second_run_on_hosts(on_hosts("zero_sharded", {"abcd", 3})),

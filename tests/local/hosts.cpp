@@ -63,7 +63,10 @@ HostsTest::~HostsTest() { log::set_sink({}); }
 
 std::string HostsTest::error_of(const Hosts& hosts, const std::function<void(HostsJob&)>& body) {
   const std::vector<std::string> errors =
-      run_ranks(static_cast<int>(hosts.size()), [&](Group& steps, Group& commits, Group& local) {
+      run_ranks(static_cast<int>(hosts.size()), [&](Group& first, Group& second, Group& third) {
+        WatchedGroup steps(first, hooks_of_(first.rank()));
+        WatchedGroup commits(second, hooks_of_(first.rank()));
+        WatchedGroup local(third, hooks_of_(first.rank()));
         const std::string& host = hosts[steps.rank()];
         const EngineServices services{.store = disks_.contains(host) ? *disks_.at(host) : Store::local(),
                                       .patience = 0,

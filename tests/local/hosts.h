@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "core/plain_state.h"
+#include "local/watched_group.h"
 
 namespace cairn::test {
 
@@ -62,6 +63,8 @@ class HostsTest : public testing::Test {
   int64_t elements_ = 1000;
   bool with_frozen_model_ = false;
   std::map<std::string, Store*> disks_;  ///< by host, for those with faults
+  /// For all of a rank's groups.
+  std::function<WatchedGroup::Hooks(int rank)> hooks_of_ = [](int /*rank*/) { return WatchedGroup::Hooks(); };
 
  private:
   std::mutex log_mutex_;

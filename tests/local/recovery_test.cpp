@@ -189,6 +189,43 @@ TEST_F(RecoveryTest, AnotherHostsManifestStandsInForADamagedOne) {
   EXPECT_EQ(read_file(stream_on("a") / "step-4/cairn.json"), read_file(stream_on("b") / "step-4/cairn.json"));
 }
 
+TEST_F(RecoveryTest, HostsAreAskedInTurnForAManifestThatIsDamagedPastItsSummary) {
+  fast().local.copies = 1;
+  train_to({"a", "b", "c"}, 4);
+  const std::string sound = read_file(stream_on("c") / "step-4/cairn.json");
+  for (const char* host : {"a", "b"}) flip_byte(stream_on(host) / "step-4/cairn.json", sound.rfind("safetensors"));
+  EXPECT_EQ(resumed({"a", "new", "b", "c"}), "fast/step-4");
+  for (const char* host : {"a", "b", "new"}) EXPECT_EQ(read_file(stream_on(host) / "step-4/cairn.json"), sound);
+}
+
+TEST_F(RecoveryTest, AFailingDiskDoesNotEndTheSearchForASoundManifest) {
+  fast().on_error = OnError::go_on;
+  train_to({"a", "b", "c"}, 4);
+  const Path manifest = stream_on("a") / "step-4/cairn.json";
+  flip_byte(manifest, read_file(manifest).rfind("safetensors"));
+  FaultyFileSystem dead([&](std::string_view /*operation*/, const Path& path) {
+    if (lies_within(path, folder_ / "scratch/b")) throw Error(Error::Kind::io, "Input/output error");
+  });
+  disks_["b"] = &dead;
+  EXPECT_EQ(resumed({"a", "b", "c"}), "fast/step-4");
+}
+
+TEST_F(RecoveryTest, LostCopiesGoToTheEmptiestOfManyHosts) {
+  Hosts hosts;
+  for (int i = 0; i < 24; ++i) hosts.push_back(fmt::format("host{}", i));
+  train_to(hosts, 2);
+  std::vector<std::string> lost;
+  for (const auto& [name, holders] : holders_of("step-2", hosts)) {
+    if (std::ranges::count(holders, hosts[17]) > 0) lost.push_back(name);
+  }
+  hosts[17] = "new";
+  EXPECT_EQ(resumed(hosts), "fast/step-2");
+  const std::map<std::string, Hosts> holders = holders_of("step-2", hosts);
+  EXPECT_THAT(holders, Each(Pair(_, SizeIs(2))));
+  const auto is_on_new_host = [&](const std::string& name) { return std::ranges::count(holders.at(name), "new") > 0; };
+  EXPECT_GE(std::ranges::count_if(lost, is_on_new_host), std::ssize(lost) - 1);
+}
+
 TEST_F(RecoveryTest, ADiskThatCannotReadItsTensorsIsReadAround) {
   train_to({"a", "b"}, 4);
   FaultyFileSystem failing([](std::string_view operation, const Path& path) {
@@ -198,7 +235,7 @@ TEST_F(RecoveryTest, ADiskThatCannotReadItsTensorsIsReadAround) {
   EXPECT_EQ(resumed({"a", "b"}), "fast/step-4");
 }
 
-TEST_F(RecoveryTest, ACopyThatArrivesDamagedFailsTheSave) {
+TEST_F(RecoveryTest, AFileThatIsFetchedDamagedFromItsWritersDiskFailsTheSave) {
   FaultyFileSystem rotting([](std::string_view operation, const Path& path) {
     if (operation == "sync" && path.extension() == ".safetensors")
       flip_byte(path, std::filesystem::file_size(path) - 1);

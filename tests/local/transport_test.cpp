@@ -7,6 +7,7 @@
 #include "base/checksum.h"
 #include "base/fail.h"
 #include "core/thread_group.h"
+#include "local/watched_group.h"
 #include "store/spread_store.h"
 #include "support/errors.h"
 #include "support/files.h"
@@ -15,14 +16,6 @@ namespace cairn::test {
 namespace {
 
 constexpr double kTransportTimeout = 60;
-
-/// Bytes of every value, which repeat only after a length that no page size divides.
-std::string patterned_bytes(size_t seed, size_t size) {
-  std::string bytes(std::min<size_t>(size, 1021), '\0');
-  for (size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<char>((i * i / 3) + seed);
-  while (bytes.size() < size) bytes += bytes.substr(0, size - bytes.size());
-  return bytes;
-}
 
 std::vector<Letter> letters_written_by(int rank, int size) {
   std::mt19937 random((100 * size) + rank);
@@ -55,26 +48,6 @@ TEST(Letters, ArriveOnceAndInEachSendersOrderAtAnyWorldSize) {
     EXPECT_THAT(failures, testing::Each(""));
   }
 }
-
-/// Passes calls on, and lets a test see or fail each exchange.
-class WatchedGroup final : public Group {
- public:
-  WatchedGroup(Group& group, std::function<void(std::span<const Transfer>)> on_sends)
-      : group_(group), on_sends_(std::move(on_sends)) {}
-
-  int rank() const override { return group_.rank(); }
-  int size() const override { return group_.size(); }
-  void sum(std::span<uint64_t> words) override { group_.sum(words); }
-  void broadcast(std::span<std::byte> bytes, int root) override { group_.broadcast(bytes, root); }
-  void exchange(std::span<const Transfer> sends, std::span<const Transfer> receives) override {
-    on_sends_(sends);
-    group_.exchange(sends, receives);
-  }
-
- private:
-  Group& group_;
-  std::function<void(std::span<const Transfer>)> on_sends_;
-};
 
 class RemoteFiles : public testing::Test {
  protected:
@@ -137,11 +110,12 @@ TEST_F(RemoteFiles, ARankHoldsOnlyAFewAnswersHoweverManyAsk) {
   int sent = 0;
   int most_held = 0;
   const auto failures = run_ranks(1 + kAskers, [&](Group& group, Group& /*commits*/) {
-    WatchedGroup watched(group, [&](std::span<const Group::Transfer> sends) {
+    const auto before_sending = [&](std::span<const Group::Transfer> sends) {
       if (!group.leads()) return;
       most_held = std::max(most_held, opened - sent);
       for (const Group::Transfer& one : sends) sent += one.bytes.size() == kSize ? 1 : 0;
-    });
+    };
+    WatchedGroup watched(group, {before_sending});
     RemoteReads remote(watched, kTransportTimeout, [&](const Path& name) {
       ++opened;
       return files_of(0)(name);
@@ -191,9 +165,10 @@ TEST_F(RemoteFiles, EveryRankFailsWhenOneLeavesAtAnyPoint) {
   for (int last = 0; last < 12; ++last) {
     const auto failures = run_ranks(3, [&](Group& group, Group& /*commits*/) {
       int exchanges = 0;
-      WatchedGroup watched(group, [&](std::span<const Group::Transfer> /*sends*/) {
+      const auto before_sending = [&](std::span<const Group::Transfer> /*sends*/) {
         if (group.rank() == 1 && exchanges++ == last) fail(Kind::failed, "this rank has left");
-      });
+      };
+      WatchedGroup watched(group, {before_sending});
       RemoteReads remote(watched, kTransportTimeout, files_of(group.rank()));
       remote.serve_during([&] {
         for (int i = 0; i < 12; ++i) EXPECT_EQ(fetch(remote, (group.rank() + 1) % 3, "file", 0, 8), "contents");
@@ -201,6 +176,28 @@ TEST_F(RemoteFiles, EveryRankFailsWhenOneLeavesAtAnyPoint) {
     });
     EXPECT_THAT(failures, testing::Each(testing::HasSubstr("has left"))) << "at exchange " << last;
   }
+}
+
+TEST_F(RemoteFiles, ARankThatIsAskedWhoHasAFileIsAskedOnlyOnce) {
+  write_file(folder_of(2) / "file", "contents");
+  int questions = 0;
+  const auto refer = [&](const std::string& name, int /*asker*/) {
+    if (name != "file") fail(Kind::io, "nobody has {}", name);
+    ++questions;
+    return 2;
+  };
+  const auto failures = run_ranks(3, [&](Group& group, Group& /*commits*/) {
+    SpreadStore store(Store::local(), group, kTransportTimeout);
+    store.add_root(folder_of(0), folder_of(group.rank()));
+    store.show(folder_of(0), {{"file", {8, 1, true}}, {"gone", {8, 1, true}}}, refer);
+    store.remote().serve_during([&] {
+      if (group.rank() == 2) return;
+      for (int turn = 0; turn < 3; ++turn) EXPECT_EQ(read_text(store, folder_of(0) / "file", 8), "contents");
+      EXPECT_THAT([&] { read_text(store, folder_of(0) / "gone", 8); }, Fails(Kind::io, "nobody has gone"));
+    });
+  });
+  EXPECT_THAT(failures, testing::Each(""));
+  EXPECT_EQ(questions, 2) << "one from each reader";
 }
 
 TEST_F(RemoteFiles, OnlyASoundIndexIsGivenToAllRanksAtOnce) {

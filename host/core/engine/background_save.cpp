@@ -10,6 +10,7 @@
 #include "checkpoint/host_files.h"
 #include "config/name_template.h"
 #include "engine/delta_base.h"
+#include "group/alike.h"
 #include "group/all_ranks.h"
 #include "manifest/verify.h"
 #include "save/assemble.h"
@@ -206,8 +207,11 @@ class BackgroundSave {
     // Most ranks have the same values, so only one of each kind sends them.
     const bool with_values = resumable() && first_with(group_, encode_values(order_.state.values));
     Report report;
-    run_on_all_ranks(group_, context_.timeout, [&](const Cancelled& cancelled) {
+    // Under a staging_limit, training waits until the plugin has read the rest, and must not wait for the network too.
+    const bool may_wait = order_.request.mode == SaveMode::sync || !order_.snapshot->reads_live();
+    lane_.write_draft(order_.stream, *draft_, may_wait, [&](const OnPiece& on_piece, const Cancelled& cancelled) {
       FolderWriter folder(draft_->store, draft_->path, group_.rank());
+      folder.pass_pieces_to(on_piece);
       if (may_share_) folder.share_if_unchanged(sharing_.earlier_files());
       const Plan& plan = order_.plan;
       report = write_items(order_.plugin, *plan.view, plan.items, *order_.snapshot, folder, base_.get(), cancelled);

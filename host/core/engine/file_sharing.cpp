@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "base/log.h"
+#include "group/alike.h"
 #include "plugin/folder_tables.h"
 #include "policy/sharing.h"
 #include "store/bucket.h"

@@ -4,6 +4,11 @@
 
 namespace cairn {
 
+void Lane::write_draft(const Stream& /*stream*/, const Location& /*draft*/, bool /*may_wait*/,
+                       const WriteFiles& write) {
+  run_on_all_ranks(group, timeout_, [&](const Cancelled& cancelled) { write({}, cancelled); });
+}
+
 void Lane::read_draft(const Location& /*draft*/, const Manifest& /*manifest*/, const std::function<void()>& work) {
   run_on_all_ranks(group, timeout_, [&](const Cancelled& /*cancelled*/) { work(); });
 }

@@ -5,6 +5,7 @@
 #include "engine/committer.h"
 #include "engine/file_sharing.h"
 #include "group/all_ranks.h"
+#include "store/mirror.h"
 
 namespace cairn {
 
@@ -27,6 +28,8 @@ class Lane {
 
   /// Runs `work` on rank 0, where it may use the repository and the committer.
   virtual void use_repository(const std::function<void()>& work) { run_on_rank_zero(group, timeout_, work); }
+  /// Has every rank write its files of a draft. With `may_wait`, the writing may be slowed to save time later.
+  virtual void write_draft(const Stream& stream, const Location& draft, bool may_wait, const WriteFiles& write);
   /// Runs `work` on every rank, where it may read any file of the draft. Only rank 0 has the manifest.
   virtual void read_draft(const Location& draft, const Manifest& manifest, const std::function<void()>& work);
   /// Runs `work` on rank 0 after a save has failed, when other ranks may be gone.

@@ -113,6 +113,10 @@ void LocalLane::clean_up() {
   sharing.clear();
 }
 
+void LocalLane::write_draft(const Stream& stream, const Location& draft, bool may_wait, const WriteFiles& write) {
+  may_wait ? crew_->write_and_send(stream.id, draft.path, write) : Lane::write_draft(stream, draft, may_wait, write);
+}
+
 void LocalLane::read_draft(const Location& draft, const Manifest& manifest, const std::function<void()>& work) {
   use_repository([&] { repository_->open_draft(draft, manifest); });
   crew_->read_together(work);

@@ -33,6 +33,7 @@ class LocalLane final : public Lane {
   void clean_up();
 
   void use_repository(const std::function<void()>& work) override { crew_->lead(work); }
+  void write_draft(const Stream& stream, const Location& draft, bool may_wait, const WriteFiles& write) override;
   void read_draft(const Location& draft, const Manifest& manifest, const std::function<void()>& work) override;
   void use_repository_after_failure(const std::function<void()>& work) override;
   void note_commit(const Summary& committed) override;

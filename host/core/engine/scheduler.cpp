@@ -5,6 +5,7 @@
 
 #include "base/fail.h"
 #include "base/log.h"
+#include "group/alike.h"
 #include "group/all_ranks.h"
 
 namespace cairn {

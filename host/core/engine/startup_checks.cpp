@@ -52,14 +52,14 @@ void check_shared_folder(const SaveContext& context, const Stream& stream, doubl
     tidy_up();
     throw;
   }
-  const std::vector<uint64_t> sees = all_gather(group, seen ? 1 : 0);
+  const bool is_any_blind = any_rank(group, !seen);
   tidy_up();
-  if (const auto blind = std::ranges::find(sees, 0); blind != sees.end()) {
-    fail(Kind::usage,
-         "rank {} does not see the same {} as rank 0. Put run.dir on a filesystem that all ranks share, or in a bucket "
-         "that they reach at the same endpoint.",
-         blind - sees.begin(), draft.path.parent_path().string());
-  }
+  if (!is_any_blind) return;
+  const std::vector<uint64_t> sees = all_gather(group, seen ? 1 : 0);
+  fail(Kind::usage,
+       "rank {} does not see the same {} as rank 0. Put run.dir on a filesystem that all ranks share, or in a bucket "
+       "that they reach at the same endpoint.",
+       std::ranges::find(sees, 0) - sees.begin(), draft.path.parent_path().string());
 }
 
 void refuse_host_folder(Store& store, const Config& config) {

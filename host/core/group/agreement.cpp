@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 
-#include "base/checksum.h"
 #include "base/text.h"
+#include "group/alike.h"
 
 namespace cairn {
 namespace {
@@ -56,14 +56,10 @@ std::optional<std::string> disagreement_on(const std::string& key, const std::ve
 
 std::vector<std::string> find_disagreements(Group& group, const std::vector<NamedSetting>& mine) {
   const std::string text = encode_settings(mine);
-  const std::vector<std::vector<uint32_t>> alike = ranks_by_digest(all_gather(group, checksum(text)));
-  if (alike.size() == 1) return {};
+  if (same_everywhere(group, text)) return {};
 
   std::vector<AgreeingRanks> sets;
-  sets.reserve(alike.size());
-  for (const std::vector<uint32_t>& ranks : alike) {
-    sets.push_back({ranks, decode_settings(broadcast(group, text, static_cast<int>(ranks.front())))});
-  }
+  for (auto& [ranks, theirs] : distinct_texts(group, text)) sets.push_back({std::move(ranks), decode_settings(theirs)});
   std::vector<std::string> lines;
   for (const NamedSetting& setting : sets.front().settings) {
     if (auto line = disagreement_on(setting.key, sets)) lines.push_back(std::move(*line));

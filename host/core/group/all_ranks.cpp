@@ -56,22 +56,26 @@ struct Outcome {
 
 /// Waits until every rank's task has ended, or until none of the unfinished ones has made progress for `timeout`.
 Outcome exchange_heartbeats(Group& group, double timeout, Stalls stalls, const std::future<void>& task,
-                            const std::optional<Error>& failure, Cancelled& cancelled) {
+                            const std::optional<Error>& failure, Cancelled& cancelled, const Exchanges& exchanges) {
   const std::chrono::duration<double> beat(std::min(1.0, timeout / 4));
   uint64_t seen = activity_in_sight();
   double last_beat = steady_seconds();
   double idle = 0;
+  bool any_exchanges_go_on = exchanges != nullptr;
   while (true) {
-    const bool finished = task.wait_for(beat) == std::future_status::ready;
+    const bool has_more_exchanges = any_exchanges_go_on && exchanges();
+    // A wait here would hold up the ranks that have more.
+    const bool finished = task.wait_for(any_exchanges_go_on ? 0 * beat : beat) == std::future_status::ready;
     const uint64_t before = std::exchange(seen, activity_in_sight());
     const bool active = !finished && seen != before;
     // A gap of far more than one beat means that the job was suspended, and that time does not count as idle.
     const double now = steady_seconds();
     idle += std::min(now - std::exchange(last_beat, now), 2 * beat.count());
     const bool waited_too_long = group.leads() && stalls == Stalls::fail && idle > timeout;
-    std::array<uint64_t, 4> counts{!finished, finished && failure, active, waited_too_long};
+    std::array<uint64_t, 5> counts{!finished, finished && failure, active, waited_too_long, has_more_exchanges};
     group.sum(counts);
-    const auto [working, failed, progressing, timed_out] = counts;
+    const auto [working, failed, progressing, timed_out, exchanging] = counts;
+    any_exchanges_go_on = exchanging > 0;
     if (working == 0) return {.failed = failed > 0};
     if (failed > 0) cancelled = true;
     if (progressing > 0) {
@@ -90,14 +94,14 @@ void cancel_and_wait(const std::future<void>& task, Cancelled& cancelled, double
 }
 
 void run_with_heartbeat(Group& group, double timeout, Stalls stalls, FailedRank failed_rank,
-                        const std::function<void(const Cancelled&)>& work) {
+                        const std::function<void(const Cancelled&)>& work, const Exchanges& exchanges = {}) {
   Cancelled cancelled = false;
   std::optional<Error> failure;
   const auto attempt = [&] { failure = failure_of([&] { work(cancelled); }); };
   const auto task = std::async(std::launch::async, counted_as(WorkScope::current(), attempt));
   Outcome outcome;
   try {
-    outcome = exchange_heartbeats(group, timeout, stalls, task, failure, cancelled);
+    outcome = exchange_heartbeats(group, timeout, stalls, task, failure, cancelled, exchanges);
   } catch (const std::exception& lost_contact) {
     cancel_and_wait(task, cancelled, timeout, lost_contact.what());
     throw;
@@ -109,8 +113,8 @@ void run_with_heartbeat(Group& group, double timeout, Stalls stalls, FailedRank 
 }
 
 void run_with_timeout(Group& group, double timeout, FailedRank failed_rank,
-                      const std::function<void(const Cancelled&)>& work) {
-  if (group.size() > 1) return run_with_heartbeat(group, timeout, Stalls::fail, failed_rank, work);
+                      const std::function<void(const Cancelled&)>& work, const Exchanges& exchanges = {}) {
+  if (group.size() > 1) return run_with_heartbeat(group, timeout, Stalls::fail, failed_rank, work, exchanges);
   const StallGuard guard(timeout);
   run_briefly_on_all_ranks(group, [&] { work(Cancelled()); });
 }
@@ -132,8 +136,9 @@ void run_briefly_on_all_ranks(Group& group, const std::function<void()>& work) {
   throw_on_all_ranks(group, failure_of(work), FailedRank::named);
 }
 
-void run_on_all_ranks(Group& group, double timeout, const std::function<void(const Cancelled&)>& work) {
-  run_with_timeout(group, timeout, FailedRank::named, work);
+void run_on_all_ranks(Group& group, double timeout, const std::function<void(const Cancelled&)>& work,
+                      const Exchanges& exchanges) {
+  run_with_timeout(group, timeout, FailedRank::named, work, exchanges);
 }
 
 void wait_on_all_ranks(Group& group, double timeout, const std::function<void(const Cancelled&)>& wait) {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -42,29 +43,17 @@ class Alone final : public Group {
 
 /// Whether any rank passes true.
 bool any_rank(Group& group, bool mine);
+uint64_t largest_of_ranks(Group& group, uint64_t mine);
+/// Its traffic grows with the number of ranks, so it is only for describing a failure.
 std::vector<uint64_t> all_gather(Group& group, uint64_t mine);
 /// The root's text, on every rank.
 std::string broadcast(Group& group, std::string text, int root = 0);
-/// Every rank's text on rank 0, and nothing on the others.
-std::vector<std::string> gather(Group& group, std::string text);
-/// Sends outgoing[r] to each other rank r, and gives what each sent.
-std::vector<std::string> all_to_all(Group& group, std::vector<std::string> outgoing);
 
-bool same_everywhere(Group& group, std::string_view text);
-/// Whether no lower rank has the same text.
-bool first_with(Group& group, std::string_view text);
-
-/// Ranks that have the same text.
-struct SharedText {
-  std::vector<uint32_t> ranks;
-  std::string text;
-};
-
-/// Every rank's text, on every rank. Only the first rank with each text sends it, so this is for texts that most ranks
-/// have alike.
-std::vector<SharedText> distinct_texts(Group& group, const std::string& mine);
-
-/// Sorts ranks into those with equal digests, in the order of each set's first rank.
-std::vector<std::vector<uint32_t>> ranks_by_digest(const std::vector<uint64_t>& digests);
+/// Adds to the text of some ranks that of the ranks which follow them. Neither is empty.
+using MergeTexts = std::function<void(std::string& lower, const std::string& higher)>;
+/// Merges the ranks' texts along a tree, so that rank 0 hears from only log2(ranks) others. The others get nothing.
+std::string merge_on_rank_zero(Group& group, std::string text, const MergeTexts& merge);
+/// Every rank's text on rank 0, and nothing on the others. An empty one costs no traffic.
+std::vector<std::string> gather(Group& group, const std::string& text);
 
 }  // namespace cairn

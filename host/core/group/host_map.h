@@ -11,6 +11,7 @@ class HostMap {
   HostMap(Group& group, std::string own_name);
 
   int count() const { return static_cast<int>(ranks_.size()); }
+  int rank_count() const { return static_cast<int>(hosts_.size()); }
   int host_of(int rank) const { return hosts_.at(rank); }
   /// In rising order.
   const std::vector<uint32_t>& ranks_on(int host) const { return ranks_.at(host); }

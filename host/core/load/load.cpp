@@ -11,6 +11,7 @@
 #include "checkpoint/side_files.h"
 #include "checkpoint/stored_items.h"
 #include "foreign/import.h"
+#include "group/alike.h"
 #include "group/all_ranks.h"
 #include "load/filler.h"
 #include "load/match.h"

@@ -5,6 +5,7 @@
 
 #include "base/checksum.h"
 #include "base/pages.h"
+#include "group/alike.h"
 
 namespace cairn {
 namespace {
@@ -83,19 +84,14 @@ std::vector<Bundle> bundle_reads(const Catalog& stored, const std::vector<LocalT
   return bundles;
 }
 
-/// The ranks that offer each bundle, by its digest. Collective.
+/// The ranks that offer the bundles that this one does, by their digests. Collective.
 std::map<uint64_t, RankList> replicas_by_digest(Group& group, const std::vector<Bundle>& bundles,
                                                 uint64_t least_bytes) {
-  std::vector<uint64_t> digests(group.size() * kMostBundles);
+  std::set<uint64_t> digests;
   for (size_t i = 0; i < std::min(kMostBundles, bundles.size()) && bundles[i].bytes >= least_bytes; ++i) {
-    digests[(group.rank() * kMostBundles) + i] = bundles[i].digest;
+    digests.insert(bundles[i].digest);
   }
-  group.sum(digests);
-  std::map<uint64_t, RankList> replicas;
-  for (size_t i = 0; i < digests.size(); ++i) {
-    if (digests[i] != 0) replicas[digests[i]].push_back(i / kMostBundles);
-  }
-  return replicas;
+  return ranks_with_keys(group, digests);
 }
 
 }  // namespace
@@ -156,7 +152,7 @@ Division divide_reads(Group& group, const Catalog& stored, const std::vector<Loc
     }
   }
   sort_as_in_files(division.alone, stored);
-  division.rounds = std::ranges::max(all_gather(group, rounds));
+  division.rounds = largest_of_ranks(group, rounds);
   return division;
 }
 

@@ -1,6 +1,8 @@
 #include "save/plan.h"
 
+#include "group/alike.h"
 #include "group/all_ranks.h"
+#include "group/letters.h"
 #include "save/coverage.h"
 #include "save/export_dtypes.h"
 #include "save/routes.h"

@@ -88,7 +88,7 @@ bool has_recorded_bytes(Store& store, const Path& path, const FileRecord& record
 }
 
 void copy_files(Store& store, const Path& from, const Path& to, const std::vector<FileRecord>& files,
-                const Path& earlier) {
+                const Path& earlier, const std::vector<FileRecord>& arrived) {
   std::set<Path> folders;  // each comes before those within it
   for (const FileRecord& file : files) {
     for (Path folder = to / file.name; folder != to;) folders.insert(folder = folder.parent_path());
@@ -96,6 +96,11 @@ void copy_files(Store& store, const Path& from, const Path& to, const std::vecto
   for (const Path& folder : folders) store.make_folder(folder);
   store.io_threads().for_each(files.size(), [&](size_t index) {
     const FileRecord& file = files[index];
+    if (const auto there = std::ranges::find(arrived, file.name, &FileRecord::name); there != arrived.end()) {
+      if (there->size == file.size && there->blocks == file.blocks) return;
+      log::warning("{} has arrived damaged, so it is fetched again", (from / file.name).string());
+      store.remove(to / file.name);
+    }
     if (!earlier.empty() && share_if_same(store, earlier / file.name, to / file.name, file)) return;
     copy_one_file(store, from / file.name, to / file.name, file);
   });

@@ -13,12 +13,13 @@
 namespace cairn {
 
 FileWriter::FileWriter(Store& store, const Path& path, FileRecord record, uint64_t expected_size, OnWritten on_written,
-                       EarlierFile* earlier)
+                       EarlierFile* earlier, OnPiece on_piece)
     : store_(store),
       path_(path),
       expected_size_(expected_size),
       record_(std::move(record)),
       on_written_(std::move(on_written)),
+      on_piece_(std::move(on_piece)),
       earlier_(earlier),
       is_object_(bucket_at(store, path) != nullptr) {
   if (earlier_ == nullptr) create_file();
@@ -75,6 +76,7 @@ void FileWriter::close() {
   } else {
     if (earlier_ != nullptr) stop_holding_back();
     if (filled_ > 0) submit_chunk();
+    if (on_piece_) on_piece_(record_.name, {.offset = record_.size});
     while (!writes_.empty()) finish_oldest_write();
     file_->truncate(record_.size);
     file_->sync();
@@ -108,11 +110,11 @@ void FileWriter::stop_holding_back() {
 
 void FileWriter::submit_chunk() {
   if (earlier_ != nullptr && !repeats_earlier_file()) stop_holding_back();
-  if (earlier_ == nullptr) write_chunk(std::move(chunk_), record_.size, filled_);
+  if (earlier_ == nullptr) write_chunk(std::exchange(chunk_, nullptr), record_.size, filled_);
   record_.size += std::exchange(filled_, 0);
 }
 
-void FileWriter::write_chunk(std::shared_ptr<Pages> chunk, uint64_t offset, uint64_t count) {
+void FileWriter::write_chunk(const std::shared_ptr<Pages>& chunk, uint64_t offset, uint64_t count) {
   if (is_object_) {
     file_->write(offset, {chunk->data(), count});
   } else {
@@ -121,7 +123,8 @@ void FileWriter::write_chunk(std::shared_ptr<Pages> chunk, uint64_t offset, uint
     const size_t padded = round_up(count, kDirectAlignment);
     std::memset(chunk->data() + count, 0, padded - count);
     writes_.push_back(store_.io_threads().submit(
-        [&file = *file_, chunk = std::move(chunk), offset, padded] { file.write(offset, {chunk->data(), padded}); }));
+        [&file = *file_, chunk, offset, padded] { file.write(offset, {chunk->data(), padded}); }));
+    if (on_piece_) on_piece_(record_.name, {offset, count, expected_size_, chunk});
   }
   if (on_written_) on_written_(count);
 }
@@ -146,7 +149,7 @@ FileWriter& FolderWriter::create(const std::string& name, uint64_t expected_size
   }
   const auto earlier = earlier_.extract(name);
   return files_.emplace_back(store_, folder_ / name, FileRecord{.name = name, .rank = rank_}, expected_size,
-                             on_written_, earlier ? earlier.mapped() : nullptr);
+                             on_written_, earlier ? earlier.mapped() : nullptr, on_piece_);
 }
 
 void FolderWriter::write(const std::string& name, std::string_view contents) {

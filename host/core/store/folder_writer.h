@@ -21,6 +21,20 @@ using EarlierFiles = std::map<std::string, EarlierFile*>;
 /// Told of each chunk as it is handed to the disk, by the thread that appends.
 using OnWritten = std::function<void(uint64_t bytes)>;
 
+/// A chunk of a file, or the mark of its end, whose offset is then the file's size.
+struct FilePiece {
+  uint64_t offset = 0;
+  uint64_t count = 0;
+  uint64_t expected_size = 0;  ///< of the file
+  std::shared_ptr<Pages> chunk;
+
+  bool is_end() const { return count == 0; }
+};
+
+/// Given each piece of a file on a disk, in their order, by the thread that appends. It may keep the chunk, to read it.
+/// A file that is shared has no pieces.
+using OnPiece = std::function<void(const std::string& name, const FilePiece& piece)>;
+
 /// Writes one file front to back. Whole chunks are written on other threads meanwhile. A bucket has threads and
 /// buffers of its own for that, so it is handed the bytes as they come.
 ///
@@ -29,7 +43,7 @@ using OnWritten = std::function<void(uint64_t bytes)>;
 class FileWriter {
  public:
   FileWriter(Store& store, const Path& path, FileRecord record, uint64_t expected_size, OnWritten on_written,
-             EarlierFile* earlier = nullptr);
+             EarlierFile* earlier = nullptr, OnPiece on_piece = {});
   FileWriter(const FileWriter&) = delete;
   FileWriter& operator=(const FileWriter&) = delete;
   ~FileWriter();
@@ -49,7 +63,7 @@ class FileWriter {
   bool repeats_earlier_file();
   void stop_holding_back();
   void submit_chunk();
-  void write_chunk(std::shared_ptr<Pages> chunk, uint64_t offset, uint64_t count);
+  void write_chunk(const std::shared_ptr<Pages>& chunk, uint64_t offset, uint64_t count);
   void finish_oldest_write();
 
   Store& store_;
@@ -57,6 +71,7 @@ class FileWriter {
   uint64_t expected_size_;
   FileRecord record_;
   OnWritten on_written_;
+  OnPiece on_piece_;
   EarlierFile* earlier_;  ///< while the bytes are held back, and there is no file yet
   std::unique_ptr<File> file_;
   bool is_object_;
@@ -75,6 +90,8 @@ class FolderWriter {
 
   /// Comes before any file is created. The earlier files must outlive this.
   void share_if_unchanged(EarlierFiles earlier) { earlier_ = std::move(earlier); }
+  /// Comes before any file is created.
+  void pass_pieces_to(OnPiece on_piece) { on_piece_ = std::move(on_piece); }
   /// The result lives as long as this does.
   FileWriter& create(const std::string& name, uint64_t expected_size);
   void write(const std::string& name, std::string_view contents);
@@ -86,6 +103,7 @@ class FolderWriter {
   Path folder_;
   int rank_;
   OnWritten on_written_;
+  OnPiece on_piece_;
   std::mutex mutex_;
   EarlierFiles earlier_;
   std::deque<FileWriter> files_;

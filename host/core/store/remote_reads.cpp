@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/activity.h"
+#include "base/cbor.h"
 #include "base/fail.h"
-#include "base/json.h"
 #include "group/all_ranks.h"
 #include "group/stall_guard.h"
 
@@ -24,12 +23,6 @@ constexpr double kLongestRest = 0.016;
 constexpr uint64_t kSomeRankWorks = 1;
 constexpr uint64_t kSomeRankReads = 2;
 constexpr uint64_t kSomeRankHasMail = 4;
-
-std::string text_of_letter(const Json& fields) {
-  std::string text;
-  Json::to_cbor(fields, text);
-  return text;
-}
 
 /// An exchange may name a peer only once, so a peer's second transfer goes in the second, and so on.
 void exchange_in_turns(Group& group, const std::vector<Group::Transfer>& sends,
@@ -75,29 +68,42 @@ void RemoteReads::read(int rank, const Path& path, uint64_t offset, std::span<st
   while (!bytes.empty()) {
     // With the start of its first page, a piece must fit in a chunk.
     const size_t count = std::min<size_t>(bytes.size(), kChunkSize - (offset % kDirectAlignment));
-    read_piece(rank, path, offset, bytes.first(count));
+    request(rank, {{"read", {path.native(), offset, count}}}, bytes.first(count));
     offset += count;
     bytes = bytes.subspan(count);
   }
 }
 
-void RemoteReads::read_piece(int rank, const Path& path, uint64_t offset, std::span<std::byte> bytes) {
+int RemoteReads::ask_who_has(int rank, const Path& path) {
+  return request(rank, {{"who has", path.native()}}, {}).referred_to;
+}
+
+RemoteReads::Wanted RemoteReads::request(int rank, Json letter, std::span<std::byte> bytes) {
   std::unique_lock lock(mutex_);
   if (closed_) throw Error(*closed_);
   Wanted wanted{bytes};
-  const uint64_t id = ++last_id_;
-  requests_.push_back({rank, text_of_letter({{"id", id}, {"read", {path.native(), offset, bytes.size()}}})});
-  wanted_[id] = &wanted;
+  letter["id"] = ++last_id_;
+  unsent_.push_back({rank, to_cbor(letter)});
+  wanted_[last_id_] = &wanted;
   changed_.notify_all();
   changed_.wait(lock, [&] { return wanted.is_done; });
   if (wanted.failure) throw Error(*wanted.failure);
+  return wanted;
+}
+
+Json RemoteReads::referral(const Path& path, int asker) const {
+  Json answer;
+  if (const auto failure = failure_of([&] { answer["rank"] = refer_(path, asker); })) {
+    return {{"failure", failure->what()}};
+  }
+  return answer;
 }
 
 void RemoteReads::take_part_in_rounds() {
   for (double pause = kShortestRest;;) {
     wait_for_news(pause);
     std::unique_lock lock(mutex_);
-    std::vector<Letter> letters = std::exchange(requests_, {});
+    std::vector<Letter> letters = std::exchange(unsent_, {});
     const std::list<Asked> answered = std::exchange(ready_, {});
     uint64_t flags = (is_working_ ? kSomeRankWorks : 0) | (wanted_.empty() ? 0 : kSomeRankReads) |
                      (letters.empty() && answered.empty() ? 0 : kSomeRankHasMail);
@@ -116,7 +122,7 @@ void RemoteReads::take_part_in_rounds() {
 /// it does not wait for a read of its own while others are reading, which a pause of 0 says.
 void RemoteReads::wait_for_news(double idle_seconds) {
   std::unique_lock lock(mutex_);
-  const auto has_news = [&] { return !requests_.empty() || !ready_.empty() || (reading_.empty() && !is_working_); };
+  const auto has_news = [&] { return !unsent_.empty() || !ready_.empty() || (reading_.empty() && !is_working_); };
   changed_.wait_for(lock, std::chrono::duration<double>(reading_.empty() ? idle_seconds : kLongestRest), has_news);
 }
 
@@ -126,7 +132,7 @@ void RemoteReads::deliver(std::vector<Letter> letters, const std::list<Asked>& a
     Json answer{{"id", asked.id}};
     if (asked.failure) answer["failure"] = asked.failure->what();
     if (!asked.failure) sends.push_back({asked.peer, asked.bytes});
-    letters.push_back({asked.peer, text_of_letter(answer)});
+    letters.push_back({asked.peer, to_cbor(answer)});
   }
   letters = deliver_letters(group_, std::move(letters), flags);
   if (letters.empty() && sends.empty()) return;
@@ -135,15 +141,22 @@ void RemoteReads::deliver(std::vector<Letter> letters, const std::list<Asked>& a
   std::vector<uint64_t> done;
   std::unique_lock lock(mutex_);
   for (const auto& [peer, text] : letters) {
-    const Json letter = Json::from_cbor(text);
+    const Json letter = from_cbor(text);
     const uint64_t id = letter.at("id");
     if (const auto read = letter.find("read"); read != letter.end()) {
       waiting_.push_back({peer, id, read->at(0).get<std::string>(), read->at(1), read->at(2)});
       continue;
     }
+    if (const auto path = letter.find("who has"); path != letter.end()) {
+      Json answer = referral(path->get<std::string>(), peer);
+      answer["id"] = id;
+      unsent_.push_back({peer, to_cbor(answer)});
+      continue;
+    }
     Wanted& wanted = *wanted_.at(id);
+    wanted.referred_to = letter.value("rank", 0);
     if (letter.contains("failure")) wanted.failure.emplace(Kind::io, letter.at("failure").get<std::string>());
-    if (!wanted.failure) receives.push_back({peer, wanted.bytes});
+    if (!wanted.failure && !wanted.bytes.empty()) receives.push_back({peer, wanted.bytes});
     done.push_back(id);
   }
   start_disk_reads();
@@ -188,7 +201,7 @@ void RemoteReads::end_rounds(const Error& reason) {
     const StallGuard guard(timeout_);
     changed_.wait(lock, [&] { return reading_.empty(); });
   }
-  requests_.clear();
+  unsent_.clear();
   waiting_.clear();
   ready_.clear();
 }

@@ -9,6 +9,7 @@
 #include <map>
 #include <optional>
 
+#include "base/json.h"
 #include "base/thread_pool.h"
 #include "cairn/error.h"
 #include "group/letters.h"
@@ -22,8 +23,11 @@ class RemoteReads {
   /// Opens a file of this host's, by the path that another rank has for it. For any thread.
   using OpenHere = std::function<std::unique_ptr<File>(const Path&)>;
 
-  RemoteReads(Group& group, double timeout, OpenHere open_here)
-      : group_(group), timeout_(timeout), open_here_(std::move(open_here)) {}
+  /// Gives the rank from which `asker` should read a file, or throws. It must be brief.
+  using Refer = std::function<int(const Path&, int asker)>;
+
+  RemoteReads(Group& group, double timeout, OpenHere open_here, Refer refer = {})
+      : group_(group), timeout_(timeout), open_here_(std::move(open_here)), refer_(std::move(refer)) {}
 
   /// Runs `work` on this thread, while another answers the other ranks, until theirs has ended too. Meanwhile nothing
   /// else may use the group. It throws what this rank's `work` has thrown. Collective.
@@ -31,13 +35,16 @@ class RemoteReads {
 
   /// Fills `bytes` from the file that `rank` has, or throws. For any thread, within serve_during().
   void read(int rank, const Path& path, uint64_t offset, std::span<std::byte> bytes);
+  /// Gives the answer of that rank's Refer, or throws. For any thread, within serve_during().
+  int ask_who_has(int rank, const Path& path);
 
  private:
-  /// A read of this rank's. It lives in the frame of read(), which waits for it.
+  /// A request of this rank's. It lives in the frame of the call that waits for it.
   struct Wanted {
     std::span<std::byte> bytes;
     bool is_done = false;
     std::optional<Error> failure;
+    int referred_to = 0;
   };
 
   /// A read of another rank's.
@@ -52,7 +59,8 @@ class RemoteReads {
     std::optional<Error> failure;
   };
 
-  void read_piece(int rank, const Path& path, uint64_t offset, std::span<std::byte> bytes);
+  Wanted request(int rank, Json letter, std::span<std::byte> bytes);
+  Json referral(const Path& path, int asker) const;
   void take_part_in_rounds();
   void wait_for_news(double idle_seconds);
   void deliver(std::vector<Letter> letters, const std::list<Asked>& answered, uint64_t& flags);
@@ -63,6 +71,7 @@ class RemoteReads {
   Group& group_;
   double timeout_;
   OpenHere open_here_;
+  Refer refer_;
 
   std::mutex mutex_;
   std::condition_variable changed_;
@@ -70,7 +79,7 @@ class RemoteReads {
   /// Why nothing can be read just now.
   std::optional<Error> closed_{std::in_place, Error::Kind::failed, "the other hosts are not serving their files"};
   uint64_t last_id_ = 0;
-  std::vector<Letter> requests_;  ///< not yet sent
+  std::vector<Letter> unsent_;
   std::map<uint64_t, Wanted*> wanted_;
   std::list<Asked> waiting_;  ///< for a buffer
   std::list<Asked> reading_;

@@ -60,11 +60,14 @@ SpreadStore::SpreadStore(Store& disk, Group& group, double timeout)
     : disk_(disk),
       group_(group),
       timeout_(timeout),
-      remote_(group, timeout, [this](const Path& path) { return disk_.open(here(path), Access::direct); }) {}
+      remote_(
+          group, timeout, [this](const Path& path) { return disk_.open(here(path), Access::direct); },
+          [this](const Path& path, int asker) { return refer_(name_within_shown(path).value(), asker); }) {}
 
-void SpreadStore::show(const Path& folder, FilesElsewhere files) {
+void SpreadStore::show(const Path& folder, FilesElsewhere files, Refer refer) {
   shown_ = folder;
   elsewhere_ = std::move(files);
+  refer_ = std::move(refer);
   texts_.emplace();
 }
 
@@ -103,10 +106,24 @@ std::optional<std::string> SpreadStore::name_within_shown(const Path& path) cons
   return lies_within(normal, shown_) ? std::optional(rest_after(shown_, normal)) : std::nullopt;
 }
 
+/// A file may be opened many times, so the answer is kept.
+SpreadStore::FileElsewhere SpreadStore::with_holder(const Path& path, FileElsewhere& file) {
+  std::unique_lock lock(mutex_);
+  if (!file.only_refers) return file;
+  const int referrer = file.rank;
+  lock.unlock();
+  const int holder = remote_.ask_who_has(referrer, path);
+  lock.lock();
+  file.rank = holder;
+  file.only_refers = false;
+  return file;
+}
+
 std::unique_ptr<File> SpreadStore::open(const Path& path, Access access) {
   if (const std::optional<std::string> name = name_within_shown(path)) {
     const auto file = elsewhere_.find(*name);
-    if (file != elsewhere_.end()) return std::make_unique<FileOnOtherHost>(remote_, path, file->second);
+    if (file != elsewhere_.end())
+      return std::make_unique<FileOnOtherHost>(remote_, path, with_holder(path, file->second));
     if (exists(*texts_, path)) return texts_->open(path, access);
   }
   return disk_.open(here(path), access);

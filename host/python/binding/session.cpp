@@ -11,6 +11,7 @@
 #include "binding/python_group.h"
 #include "config/read_config.h"
 #include "engine/engine.h"
+#include "group/alike.h"
 
 namespace cairn::python {
 namespace {

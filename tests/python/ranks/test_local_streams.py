@@ -77,13 +77,46 @@ def test_a_run_outlives_two_hosts_and_goes_on_in_another_layout_on_fewer_ranks()
 
 
 def own_state():
-    return {"own": torch.rand(512, 512)}
+    return {"own": torch.rand(1024, 1024)}
+
+
+def bytes_read():
+    return int(Path("/proc/self/io").read_text().split()[1])
+
+
+def save_three_times_and_lose_a_host():
+    state = {"weight": torch.zeros(10, 1024, 1024)}
+    checkpoints = open_on("ab", state)
+    checkpoints.resume()
+    reads = []
+    for _ in range(3):
+        before = bytes_read()
+        state["weight"] += 1
+        checkpoints.end_step()
+        checkpoints.save("fast")
+        reads.append(bytes_read() - before)
+    checkpoints.close()
+    wipe("a")
+    state["weight"].zero_()
+    with open_on("bc", state) as checkpoints:
+        assert (checkpoints.resume().step, state["weight"].unique().tolist()) == (3, [3.0])
+    return reads
+
+
+def test_after_the_first_save_copies_are_sent_from_memory_and_outlast_their_host():
+    first, *later = map(sum, zip(*run_ranks(2, save_three_times_and_lose_a_host), strict=True))
+    assert first >= 40 << 20
+    assert max(later) < 10 << 20
 
 
 def strike_in_transfer(moment, action):
     """Gives a call in which rank 1 does `action`, just as it should send a file's bytes to rank 0."""
-    checkpoints = open_on("ab", own_state())
+    state = own_state()
+    checkpoints = open_on("ab", state)
     checkpoints.resume()
+    if moment == "writing":  # which sends the copies in any save but a job's first
+        checkpoints.save("fast")
+        state["own"] += 1
     if moment == "fetching":
         checkpoints.save("fast")
         checkpoints.close()
@@ -97,9 +130,14 @@ def strike_in_transfer(moment, action):
             action()
         exchange(channel, sends, receives)
 
+    def save():
+        if moment == "writing":
+            checkpoints.end_step()
+        checkpoints.save("fast")
+
     if dist.get_rank() == 1:
         Channel.exchange = exchange_or_strike
-    return checkpoints, checkpoints.resume if moment == "fetching" else lambda: checkpoints.save("fast")
+    return checkpoints, checkpoints.resume if moment == "fetching" else save
 
 
 def interrupt_a_transfer(moment):
@@ -124,9 +162,9 @@ def interrupt_a_transfer(moment):
         return checkpoints.resume().checkpoint is not None
 
 
-@pytest.mark.parametrize("moment", ["copying", "fetching"])
+@pytest.mark.parametrize("moment", ["copying", "writing", "fetching"])
 def test_ctrl_c_ends_a_transfer_between_hosts_and_a_new_checkpointer_takes_over(moment):
-    assert run_ranks(2, interrupt_a_transfer, moment) == [moment == "fetching"] * 2
+    assert run_ranks(2, interrupt_a_transfer, moment) == [moment != "copying"] * 2
 
 
 def die_in_a_transfer(moment):
@@ -136,7 +174,7 @@ def die_in_a_transfer(moment):
     checkpoints.close()
 
 
-@pytest.mark.parametrize("moment", ["copying", "fetching"])
+@pytest.mark.parametrize("moment", ["copying", "writing", "fetching"])
 def test_a_rank_that_dies_in_a_transfer_between_hosts_frees_the_other(moment):
     with started_ranks(2, die_in_a_transfer, moment) as (ranks, _):
         for rank in ranks:

@@ -1,6 +1,7 @@
 #include "repository/hosts/crew.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "base/checksum.h"
 #include "base/fail.h"
@@ -10,35 +11,12 @@
 #include "group/all_ranks.h"
 #include "group/stall_guard.h"
 #include "plugin/folder_tables.h"
+#include "repository/hosts/shown_files.h"
 #include "repository/layout.h"
 #include "store/copy_files.h"
 #include "store/file_system.h"
 
 namespace cairn {
-namespace {
-
-bool has_host(const Holders& holders, int host) { return std::ranges::count(holders, host) > 0; }
-
-/// Divides files among a host's ranks by their sizes, and gives those of one.
-std::vector<FileRecord> share_of_rank(std::vector<FileRecord> files, size_t place, size_t ranks) {
-  std::ranges::stable_sort(files, std::greater(), &FileRecord::size);
-  std::vector<uint64_t> bytes(ranks);
-  std::vector<FileRecord> share;
-  for (FileRecord& file : files) {
-    const auto least = std::ranges::min_element(bytes);
-    *least += file.size;
-    if (static_cast<size_t>(least - bytes.begin()) == place) share.push_back(std::move(file));
-  }
-  return share;
-}
-
-}  // namespace
-
-int rank_to_ask(const HostMap& hosts, const Holders& holders, int reader, size_t file) {
-  const size_t choice = reader + file;
-  const std::vector<uint32_t>& ranks = hosts.ranks_on(holders[choice % holders.size()]);
-  return static_cast<int>(ranks[choice / holders.size() % ranks.size()]);
-}
 
 Crew::Crew(Group& group, const HostMap& hosts, Store& disk, const Config& config, const std::string& run_id,
            double patience)
@@ -60,7 +38,7 @@ Crew::Crew(Group& group, const HostMap& hosts, Store& disk, const Config& config
   if (hosts.place_on_host() > 0) return;
   for (auto& [root, streams] : streams_by_root) {
     folders_.emplace_back(file_system_at(disk, root), Config{.streams = std::move(streams), .origins = config.origins},
-                          root, record_, patience);
+                          root, hosts.own(), record_, patience);
   }
 }
 
@@ -77,40 +55,36 @@ void Crew::lead(const std::function<void()>& work) {
   run_on_rank_zero(group_, timeout_, [&] { throw Error(*failure); });
 }
 
-std::vector<Reply> Crew::order(const Order& order) {
+Reply Crew::order(const Order& order) {
   broadcast(group_, encode_order(order));
   return carry_out(order);
 }
 
-std::vector<Reply> Crew::carry_out(const Order& order) {
+Reply Crew::carry_out(const Order& order) {
   store_.hide();
   Reply reply;
-  if (order.type == Order::Type::show) {
-    std::vector<FileRecord> files;
-    run_briefly_on_all_ranks(group_, [&] { files = show(order).files; });
-    store_.broadcast_indexes(files);
+  if (order.type == Order::Type::count_copies) {
+    reply = count_copies(make_directory(order, order.files), stream(order.stream).local.copies);
+  } else if (order.type == Order::Type::find_room) {
+    reply = find_room(order);
+  } else if (order.type == Order::Type::show) {
+    show(order);
   } else if (order.type == Order::Type::prepare) {
-    prepare(order);
+    reply = prepare(order);
   } else {
     on_this_host([&] {
       if (order.type == Order::Type::check_folders) return check_folders();
-      if (order.type == Order::Type::send_manifest && order.host != hosts_.own()) return;
       for (HostFolder& folder : folders_) {
         if (order.stream.empty() || folder.has_stream(order.stream)) folder.carry_out(order, reply);
       }
     });
   }
+  return merge_replies(group_, reply, order.most_hosts);
+}
 
-  std::vector<Reply> replies(group_.leads() ? hosts_.count() : 0);
-  const std::string text = encode_reply(reply);
-  const bool has_news = text != encode_reply({});
-  if (!any_rank(group_, has_news)) return replies;
-  const std::vector<std::string> texts = gather(group_, has_news ? text : "");
-  for (int host = 0; host < std::ssize(replies); ++host) {
-    const std::string& its_text = texts[hosts_.ranks_on(host).front()];
-    if (!its_text.empty()) replies[host] = decode_reply(its_text);
-  }
-  return replies;
+void Crew::write_and_send(const std::string& stream, const Path& draft, const WriteFiles& write) {
+  const MirrorRoutes routes = routes_of_rank(next_plans_[stream], group_.rank(), store_.sharing_threshold());
+  arrived_ = {draft, write_and_mirror(group_, timeout_, store_, draft, routes, write)};
 }
 
 /// Collective.
@@ -159,39 +133,78 @@ Path Crew::source_of(const Order& order) const {
   return order.name.empty() ? staging_path(folder, order.draft) : folder / order.name;
 }
 
-Manifest Crew::show(const Order& order) {
-  const Path source = source_of(order);
-  Manifest manifest = decode_manifest(order.manifest, source / kManifestName);
-  SpreadStore::FilesElsewhere elsewhere;
-  for (size_t i = 0; i < manifest.files.size(); ++i) {
-    const Holders& holders = order.holders.at(i);
-    if (holders.empty() || has_host(holders, hosts_.own())) continue;
-    const FileRecord& file = manifest.files[i];
-    const bool is_draft = order.name.empty();
-    elsewhere[file.name] = {file.size, is_draft ? file.rank : rank_to_ask(hosts_, holders, group_.rank(), i)};
-  }
-  store_.show(source, std::move(elsewhere));
-  if (!order.name.empty()) store_.show_text(std::string(kManifestName), order.manifest);
-  return manifest;
+/// Empty except on a host's first rank.
+FileSizes Crew::files_here(const Order& order) const {
+  const auto folder =
+      std::ranges::find_if(folders_, [&](const HostFolder& one) { return one.has_stream(order.stream); });
+  return folder != folders_.end() ? folder->reported_files(order) : FileSizes();
 }
 
-void Crew::prepare(const Order& order) {
+/// Collective.
+FileDirectory Crew::make_directory(const Order& order, const FileSizes& files) const {
+  return {group_, files.size(), hosts_.own(), hosts_.ranks_on(hosts_.own()), indexes_in(files, files_here(order))};
+}
+
+Reply Crew::find_room(const Order& order) const {
+  if (hosts_.place_on_host() > 0) return {};
+  uint64_t load = 0;
+  for (const auto& [name, size] : files_here(order)) load += weight_of_file(size);
+  return {.loads = {{load, hosts_.own()}}};
+}
+
+/// Collective.
+std::vector<FileRecord> Crew::files_of_manifest(const Order& order) const {
+  std::vector<FileRecord> files;
+  run_briefly_on_all_ranks(group_,
+                           [&] { files = decode_manifest(order.manifest, source_of(order) / kManifestName).files; });
+  return files;
+}
+
+void Crew::show(const Order& order) {
+  const std::vector<FileRecord> files = files_of_manifest(order);
+  if (order.name.empty()) {
+    store_.show(source_of(order), files_of_other_writers(files, hosts_));
+  } else {
+    const FileDirectory directory = make_directory(order, sizes_of(files));
+    store_.show(source_of(order), files_of_other_holders(files, order.scarce, directory, hosts_, group_.rank()),
+                refer_by_directory(files, directory, hosts_));
+    store_.show_text(std::string(kManifestName), order.manifest);
+  }
+  store_.broadcast_indexes(files);
+}
+
+/// A draft's copies go where the last draft's plan says. The next plan follows this draft's sizes.
+CopyPlan Crew::plan_for(const Order& order, const std::vector<FileRecord>& files) {
+  if (!order.name.empty()) return plan_lost_copies(files, order.scarce, hosts_);
+  const size_t copies = stream(order.stream).local.copies;
+  const CopyPlan earlier = std::exchange(next_plans_[order.stream], plan_copies(files, hosts_, copies));
+  return plan_copies(files, hosts_, copies, earlier);
+}
+
+/// A host's reply has the fingerprint of its draft, and counts the files in that.
+Reply Crew::prepare(const Order& order) {
+  const bool is_draft = order.name.empty();
   const Path folder = folder_of(order.stream);
+  const Path draft = staging_path(folder, order.draft);
+  const std::vector<FileRecord> files = files_of_manifest(order);
+  const CopyPlan plan = plan_for(order, files);
+  const auto is_here = [&](int rank) { return hosts_.host_of(rank) == hosts_.own(); };
   std::vector<FileRecord> incoming;
   std::vector<FileRecord> in_draft;
-  run_briefly_on_all_ranks(group_, [&] {
-    const Manifest manifest = show(order);
-    for (size_t i = 0; i < manifest.files.size(); ++i) {
-      const bool comes_here = has_host(order.receivers.at(i), hosts_.own());
-      const bool was_written_here = order.name.empty() && has_host(order.holders[i], hosts_.own());
-      if (comes_here) incoming.push_back(manifest.files[i]);
-      if (comes_here || was_written_here) in_draft.push_back(manifest.files[i]);
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (std::ranges::count(plan[i].receivers, group_.rank()) > 0) incoming.push_back(files[i]);
+    if (std::ranges::any_of(plan[i].receivers, is_here) || (is_draft && is_here(files[i].rank))) {
+      in_draft.push_back(files[i]);
     }
-  });
+  }
+
+  Arrived arrived = std::exchange(arrived_, {});
+  if (arrived.draft != draft) arrived.files.clear();
+  store_.show(source_of(order), is_draft ? files_of_other_writers(files, hosts_)
+                                         : scarce_files_elsewhere(files, order.scarce, hosts_, group_.rank()));
   read_together([&] {
-    copy_files(store_, source_of(order), staging_path(folder, order.draft),
-               share_of_rank(incoming, hosts_.place_on_host(), hosts_.ranks_on(hosts_.own()).size()),
-               order.earlier.empty() ? Path() : folder / order.earlier);
+    copy_files(store_, source_of(order), draft, incoming, order.earlier.empty() ? Path() : folder / order.earlier,
+               arrived.files);
   });
   store_.hide();
   on_this_host([&] {
@@ -199,6 +212,8 @@ void Crew::prepare(const Order& order) {
       if (host_folder.has_stream(order.stream)) host_folder.prepare(order, in_draft);
     }
   });
+  if (hosts_.place_on_host() > 0) return {};
+  return {.parts = {{.fingerprint = fingerprint_of(hosts_.own(), sizes_of(in_draft))}}, .copies = in_draft.size()};
 }
 
 }  // namespace cairn

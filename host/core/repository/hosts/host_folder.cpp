@@ -1,6 +1,7 @@
 #include "repository/hosts/host_folder.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "base/fail.h"
 #include "base/log.h"
@@ -19,8 +20,13 @@
 
 namespace cairn {
 
-HostFolder::HostFolder(FileSystem& disk, Config config, Path path, HostRecord record, double patience)
-    : disk_(disk), config_(std::move(config)), path_(std::move(path)), record_(std::move(record)), patience_(patience) {
+HostFolder::HostFolder(FileSystem& disk, Config config, Path path, int host, HostRecord record, double patience)
+    : disk_(disk),
+      config_(std::move(config)),
+      path_(std::move(path)),
+      host_(host),
+      record_(std::move(record)),
+      patience_(patience) {
   open();
 }
 
@@ -80,7 +86,7 @@ void HostFolder::carry_out_in_folder(const Order& order, Reply& reply) {
     case Order::Type::report:
       return report(reply);
     case Order::Type::settle:
-      return settle(order.names);
+      return settle(order.commits);
     case Order::Type::clean_up:
       return clean_up();
     case Order::Type::set_alias:
@@ -90,6 +96,10 @@ void HostFolder::carry_out_in_folder(const Order& order, Reply& reply) {
       return commit(prepared_path(stream, order.draft), stream / order.name);
     case Order::Type::abandon:
       return remove_tree(disk_, staging_path(stream, order.draft));
+    case Order::Type::send_manifest:
+      // A disk that has failed to report must not count as one more with a damaged manifest.
+      if (order.host == host_ && has_reported(order)) carry_out_on_part(order, reply);
+      return;
     default:
       return carry_out_on_part(order, reply);
   }
@@ -160,18 +170,39 @@ void HostFolder::claim_if_wanted() {
 
 /// A failure adds nothing to the reply.
 void HostFolder::report(Reply& reply) {
+  reported_.clear();
+  std::vector<std::pair<Part, FileSizes>> parts;
   Reply more = reply;
   for (const Path& folder : stream_folders()) {
     const std::string stream = folder.filename();
-    for (const std::string& name : disk_.list(folder)) more.names.push_back(Path(stream) / name);
+    for (const std::string& name : disk_.list(folder)) more.names.insert(Path(stream) / name);
     more.has_prepared_drafts = more.has_prepared_drafts || !prepared_drafts_in(disk_, folder).empty();
     for (const Listed& one : list_stream(disk_, folder)) {
-      Part part{stream, one.name(), commit_id(one), one.damage, sizes_of_files_in(disk_, one.path)};
-      std::erase_if(part.files, [&](const auto& file) { return bad_files_.contains(one.path / file.first); });
-      more.parts.push_back(std::move(part));
+      FileSizes files = sizes_of_files_in(disk_, one.path);
+      std::erase_if(files, [&](const auto& file) {
+        return file.first == kManifestName || bad_files_.contains(one.path / file.first);
+      });
+      more.parts.push_back({stream, one.name(), commit_id(one), one.damage, fingerprint_of(host_, files), host_});
+      parts.emplace_back(more.parts.back(), std::move(files));
     }
   }
+  reported_ = std::move(parts);
   reply = std::move(more);
+}
+
+bool HostFolder::has_reported(const Order& order) const {
+  return std::ranges::any_of(reported_ | std::views::keys, [&](const Part& part) {
+    return part.stream == order.stream && part.name == order.name && part.commit == order.commit;
+  });
+}
+
+FileSizes HostFolder::reported_files(const Order& order) const {
+  for (const auto& [part, files] : reported_) {
+    if (part.stream == order.stream && part.name == order.name && std::ranges::count(order.commits, part.commit) > 0) {
+      return files;
+    }
+  }
+  return {};
 }
 
 void HostFolder::settle(const std::vector<std::string>& commits) {

@@ -11,30 +11,15 @@
 namespace cairn {
 namespace {
 
-Condition joint_condition(const std::vector<Reply>& replies) {
-  Condition joint{.is_changed = std::ranges::none_of(replies, &Reply::has_it)};
-  std::set<std::string> users_files;
-  for (const Reply& reply : replies) {
-    joint.is_changed = joint.is_changed || reply.condition.is_changed;
-    joint.is_write_protected = joint.is_write_protected || reply.condition.is_write_protected;
-    users_files.insert(reply.condition.users_files.begin(), reply.condition.users_files.end());
-  }
-  joint.users_files.assign(users_files.begin(), users_files.end());
-  return joint;
+Condition joint_condition(Reply reply) {
+  if (!reply.has_it) reply.condition.is_changed = true;
+  return std::move(reply.condition);
 }
 
-std::vector<std::string> commits_in(const std::vector<Reply>& reports) {
-  std::set<std::string> commits;
-  for (const Reply& report : reports) {
-    for (const Part& part : report.parts) commits.insert(part.commit);
-  }
-  return {commits.begin(), commits.end()};
-}
-
-void add_receivers(Spread& checkpoint, const std::vector<Holders>& receivers) {
-  for (size_t i = 0; i < receivers.size(); ++i) {
-    checkpoint.holders[i].insert(checkpoint.holders[i].end(), receivers[i].begin(), receivers[i].end());
-  }
+std::vector<std::string> commits_in(const Reply& report) {
+  std::vector<std::string> commits(report.parts.size());
+  std::ranges::transform(report.parts, commits.begin(), &Part::commit);
+  return commits;
 }
 
 /// The name of the checkpoint whose copies a save may share, or nothing.
@@ -47,10 +32,10 @@ std::string source_of_sharing(std::vector<Listed> listed, const Stream& stream, 
 }  // namespace
 
 /// For the orders that a host may fail without ending the job. The next save then begins by settling.
-std::vector<Reply> HostsRepository::give(const Order& order) {
-  std::vector<Reply> replies = crew_.order(order);
-  if (std::ranges::any_of(replies, &Reply::has_failed)) is_settled_ = false;
-  return replies;
+Reply HostsRepository::give(const Order& order) {
+  Reply reply = crew_.order(order);
+  if (reply.has_failed) is_settled_ = false;
+  return reply;
 }
 
 void HostsRepository::take_site() {
@@ -80,12 +65,12 @@ void HostsRepository::settle(const std::string& stream) {
       give({Order::Type::report, stream});
     }
     give({Order::Type::lease});
-    std::vector<Reply> reports = give({Order::Type::report});
-    if (std::ranges::any_of(reports, &Reply::has_prepared_drafts)) {
-      give({.type = Order::Type::settle, .names = commits_in(reports)});
-      reports = give({Order::Type::report});
+    Reply report = give({Order::Type::report});
+    if (report.has_prepared_drafts) {
+      give({.type = Order::Type::settle, .commits = commits_in(report)});
+      report = give({Order::Type::report});
     }
-    if (inventory_.take_reports(reports)) has_news_ = true;
+    if (inventory_.take_report(report)) has_news_ = true;
   } catch (...) {
     is_settled_ = false;
     throw;
@@ -93,7 +78,7 @@ void HostsRepository::settle(const std::string& stream) {
 }
 
 void HostsRepository::take_stock() {
-  if (inventory_.take_reports(give({Order::Type::report}))) has_news_ = true;
+  if (inventory_.take_report(give({Order::Type::report}))) has_news_ = true;
 }
 
 bool HostsRepository::refresh(const std::vector<Listed>& /*recheck*/) {
@@ -109,27 +94,25 @@ Occupant HostsRepository::look_up(const std::string& stream, const std::string& 
   return {Occupant::Type::nothing, {path, path, true}};
 }
 
-Location HostsRepository::open(const Listed& checkpoint) {
+/// The hosts find a checkpoint's files in their last report, which may be from before its commit.
+const Spread* HostsRepository::find_reported(const Listed& checkpoint) {
   const Spread* const found = inventory_.find(checkpoint);
-  if (found != nullptr && found->manifest) crew_.order(order_about(Order::Type::show, *found));
-  return {crew_.store(), checkpoint.path};
+  if (found != nullptr && found->manifest && found->commits.empty()) take_stock();
+  return inventory_.find(checkpoint);
 }
 
-/// Each file is on the host of the rank that wrote it.
-Spread HostsRepository::as_written(const Path& path, const Manifest& manifest) const {
-  const auto shared = std::make_shared<SharedManifest>(manifest, encode_manifest(manifest));
-  Spread checkpoint{{path, path, true, shared->summary}, commit_id(manifest), shared};
-  for (const FileRecord& file : manifest.files) checkpoint.holders.push_back({crew_.hosts().host_of(file.rank)});
-  checkpoint.hosts_with_manifest = crew_.hosts().count();
-  return checkpoint;
+Location HostsRepository::open(const Listed& checkpoint) {
+  // The caller may have it from list(), which a report changes.
+  Location location{crew_.store(), checkpoint.path};
+  const Spread* const found = find_reported(Listed(checkpoint));
+  if (found != nullptr && found->manifest) crew_.order(order_about(Order::Type::show, *found));
+  return location;
 }
 
 void HostsRepository::open_draft(const Location& draft, Manifest manifest) {
   finish_manifest(manifest, draft.path.filename());
-  const Spread written = as_written(draft.path, manifest);
   Order order = order_about(Order::Type::show, draft);
-  order.manifest = written.manifest->text;
-  order.holders = written.holders;
+  order.manifest = encode_manifest(manifest);
   crew_.order(order);
 }
 
@@ -159,27 +142,30 @@ Listed HostsRepository::commit(const Location& draft, const std::string& stream,
   int number = 1;
   while (inventory_.is_taken(stream, numbered_name(name, number))) ++number;
   finish_manifest(manifest, numbered_name(name, number));
-  Spread checkpoint = as_written(crew_.folder_of(stream) / manifest.name, manifest);
+  const Path path = crew_.folder_of(stream) / manifest.name;
+  const auto shared = std::make_shared<SharedManifest>(manifest, encode_manifest(manifest));
+  Spread checkpoint{{path, path, true, shared->summary}, commit_id(manifest), shared, crew_.hosts().count()};
 
   Order order = order_about(Order::Type::prepare, draft);
-  order.manifest = checkpoint.manifest->text;
-  order.holders = checkpoint.holders;
-  order.receivers = place_first_copies(checkpoint, crew_.stream(stream).local.copies, crew_.hosts().count());
+  order.manifest = shared->text;
   order.earlier = source_of_sharing(list(), crew_.stream(stream), manifest.progress.step);
   inventory_.take_name(checkpoint.listed);
-  prepare_and_commit(order, manifest.name);
+  const Reply prepared = prepare_and_commit(order, manifest.name);
 
-  add_receivers(checkpoint, order.receivers);
+  checkpoint.fingerprint = prepared.parts.at(0).fingerprint;
+  checkpoint.copies = prepared.copies;
   inventory_.add(checkpoint);
   return checkpoint.listed;
 }
 
-/// The two steps that part_commit.h describes. After a failure, abandon() completes or undoes them.
-void HostsRepository::prepare_and_commit(const Order& prepare, const std::string& name) {
+/// The two steps that part_commit.h describes. After a failure, abandon() completes or undoes them. Gives the reply to
+/// the first.
+Reply HostsRepository::prepare_and_commit(const Order& prepare, const std::string& name) {
   const bool was_settled = std::exchange(is_settled_, false);
-  crew_.order(prepare);
+  Reply prepared = crew_.order(prepare);
   crew_.order({.type = Order::Type::commit, .stream = prepare.stream, .name = name, .draft = prepare.draft});
   is_settled_ = was_settled;
+  return prepared;
 }
 
 void HostsRepository::set_alias(const std::string& stream, const std::string& alias, const std::string& name) {
@@ -194,15 +180,13 @@ Listed HostsRepository::mark(const Listed& occupant, const std::string& mark) {
   Order order = order_about(Order::Type::mark, occupant);
   order.text = marked.name().substr(occupant.name().size() + 1);
   crew_.order(order);
-  inventory_.take_reports(give({Order::Type::report}));
+  inventory_.take_report(give({Order::Type::report}));
   return marked;
 }
 
 Path HostsRepository::move_out(const Listed& checkpoint, const std::vector<std::string>& /*users_files*/) {
-  for (const Reply& reply : crew_.order(order_about(Order::Type::move_out, checkpoint))) {
-    if (!reply.text.empty()) return reply.text;
-  }
-  return checkpoint.path;
+  const Reply reply = crew_.order(order_about(Order::Type::move_out, checkpoint));
+  return reply.text.empty() ? checkpoint.path : Path(reply.text);
 }
 
 Condition HostsRepository::remove(const Listed& checkpoint) { return delete_parts(Order::Type::remove, checkpoint); }

@@ -65,12 +65,12 @@ class HostsRepository final : public Repository {
   std::vector<std::string> clear();
 
  private:
-  std::vector<Reply> give(const Order& order);
+  Reply give(const Order& order);
   void take_site();
   void take_stock();
   void settle(const std::string& stream);
-  Spread as_written(const Path& path, const Manifest& manifest) const;
-  void prepare_and_commit(const Order& prepare, const std::string& name);
+  const Spread* find_reported(const Listed& checkpoint);
+  Reply prepare_and_commit(const Order& prepare, const std::string& name);
   Condition delete_parts(Order::Type type, const Listed& checkpoint);
 
   Crew& crew_;

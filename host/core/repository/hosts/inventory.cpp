@@ -57,16 +57,30 @@ void Inventory::set_job(JobState job) {
   list_again();
 }
 
-bool Inventory::take_reports(const std::vector<Reply>& reports) {
-  holdings_ =
-      join_parts(reports, std::bind_front(&Inventory::manifest_of, this), std::bind_front(&Crew::folder_of, &crew_));
+bool Inventory::take_report(const Reply& report) {
+  std::vector<Spread> found = join_parts(report.parts, std::bind_front(&Inventory::manifest_of, this),
+                                         std::bind_front(&Crew::folder_of, &crew_));
+  for (Spread& checkpoint : found) count_copies(checkpoint);
+  holdings_ = std::move(found);
   std::erase_if(manifests_,
                 [&](const auto& known) { return std::ranges::count(holdings_, known.first, &Spread::commit) == 0; });
-  taken_names_.clear();
-  for (const Reply& report : reports) taken_names_.insert(report.names.begin(), report.names.end());
+  taken_names_ = report.names;
   const std::vector<Listed> before = listed_;
   list_again();
   return !std::ranges::equal(before, listed_, is_same_entry);
+}
+
+void Inventory::count_copies(Spread& checkpoint) {
+  if (!checkpoint.manifest) return;
+  if (const Spread* const known = find(checkpoint.listed);
+      known != nullptr && known->fingerprint == checkpoint.fingerprint) {
+    checkpoint.copies = known->copies;
+    checkpoint.scarce = known->scarce;
+    return;
+  }
+  Reply counted = crew_.order(order_about(Order::Type::count_copies, checkpoint));
+  checkpoint.copies = counted.copies;
+  checkpoint.scarce = std::move(counted.scarce);
 }
 
 void Inventory::add(Spread checkpoint) {
@@ -82,28 +96,34 @@ void Inventory::erase(const Listed& checkpoint, bool its_folder_stays) {
   list_again();
 }
 
-/// It asks twice, since the host has just read the manifest well, and no other may have it.
-std::shared_ptr<const SharedManifest> Inventory::manifest_of(int host, const Part& part) {
-  if (const auto known = manifests_.find(part.commit); known != manifests_.end()) return known->second;
-  for (int tries = 0; tries < 2; ++tries) {
-    if (auto manifest = fetch_manifest(host, part)) return manifests_[part.commit] = std::move(manifest);
+/// It asks each host twice, since that has just read the manifest well, and no other may have it.
+FetchedManifest Inventory::manifest_of(const Part& part) {
+  if (const auto known = manifests_.find(part.commit); known != manifests_.end()) return {known->second};
+  int hosts_without = 0;
+  for (int host = part.first_host; host < crew_.hosts().count() && hosts_without < part.hosts; ++host) {
+    FetchedManifest fetched = fetch_manifest(host, part);
+    if (!fetched.manifest) fetched = fetch_manifest(host, part);
+    if (fetched.manifest) return {manifests_[part.commit] = fetched.manifest, hosts_without};
+    hosts_without += fetched.hosts_without;
   }
-  return nullptr;
+  return {nullptr, hosts_without};
 }
 
-std::shared_ptr<const SharedManifest> Inventory::fetch_manifest(int host, const Part& part) {
+/// A host that does not have the part gives no manifest, but does not count as being without one.
+FetchedManifest Inventory::fetch_manifest(int host, const Part& part) {
   try {
     Order order{Order::Type::send_manifest, part.stream, part.name, part.commit};
     order.host = host;
-    std::string text = std::move(crew_.order(order).at(host).text);
-    const Manifest manifest = decode_manifest(text, crew_.folder_of(part.stream) / part.name / kManifestName);
-    return std::make_shared<SharedManifest>(manifest, std::move(text));
+    Reply reply = crew_.order(order);
+    if (!reply.has_it) return {};
+    const Manifest manifest = decode_manifest(reply.text, crew_.folder_of(part.stream) / part.name / kManifestName);
+    return {std::make_shared<SharedManifest>(manifest, std::move(reply.text))};
   } catch (const Error& error) {
     // A disk that fails is no damage, and to go on without it is for `on_error` to allow.
     const bool may_go_on = crew_.stream(part.stream).on_error != OnError::stop;
     if (error.kind() != Kind::damaged && (error.kind() != Kind::io || !may_go_on)) throw;
     log::warning("{}", error.what());
-    return nullptr;
+    return {nullptr, 1};
   }
 }
 

@@ -6,7 +6,7 @@
 
 namespace cairn {
 
-/// What rank 0 knows of the hosts' folders: their last reports, with the changes that it has ordered since.
+/// What rank 0 knows of the hosts' folders: their last report, with the changes that it has ordered since.
 class Inventory {
  public:
   /// `site` must outlive it.
@@ -30,16 +30,18 @@ class Inventory {
   void set_job(JobState job);
 
   /// Takes the place of all that was known, and gives whether that has changed listed(). It asks the hosts for the
-  /// manifests that are new to it, so it must be called within Crew::lead().
-  bool take_reports(const std::vector<Reply>& reports);
+  /// manifests that are new to it, and to count the copies where their files have changed. So it must be called within
+  /// Crew::lead().
+  bool take_report(const Reply& report);
   /// For a name that hosts may have from now on, whether or not its commit succeeds.
   void take_name(const Listed& checkpoint) { taken_names_.insert(checkpoint.short_name()); }
   void add(Spread checkpoint);
   void erase(const Listed& checkpoint, bool its_folder_stays);
 
  private:
-  std::shared_ptr<const SharedManifest> manifest_of(int host, const Part& part);
-  std::shared_ptr<const SharedManifest> fetch_manifest(int host, const Part& part);
+  FetchedManifest manifest_of(const Part& part);
+  FetchedManifest fetch_manifest(int host, const Part& part);
+  void count_copies(Spread& checkpoint);
   void list_again();
 
   Crew& crew_;

@@ -2,28 +2,13 @@
 
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
+#include "base/cbor.h"
 #include "repository/layout.h"
 
 namespace cairn {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, type, stream, name, commit, draft, text, earlier, names, manifest, holders,
-                                   receivers, host)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Part, stream, name, commit, damage, files)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Condition, is_changed, is_write_protected, users_files)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Reply, parts, names, has_prepared_drafts, has_failed, has_it, condition, text)
-
-namespace {
-
-/// Unlike JSON's text, it takes names that are not UTF-8.
-std::string as_cbor(const Json& json) {
-  std::string text;
-  Json::to_cbor(json, text);
-  return text;
-}
-
-}  // namespace
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Order, type, stream, name, commit, draft, text, earlier, commits, manifest, files,
+                                   scarce, host, most_hosts)
 
 std::string commit_id(const Summary& summary) {
   return fmt::format("{} {} {} {}", summary.job, summary.sequence, summary.name, summary.content);
@@ -41,9 +26,7 @@ Order order_about(Order::Type type, const Location& draft) {
           .draft = draft.path.filename().string().substr(kStagingPrefix.size())};
 }
 
-std::string encode_order(const Order& order) { return as_cbor(order); }
-Order decode_order(const std::string& text) { return Json::from_cbor(text); }
-std::string encode_reply(const Reply& reply) { return as_cbor(reply); }
-Reply decode_reply(const std::string& text) { return Json::from_cbor(text); }
+std::string encode_order(const Order& order) { return to_cbor(order); }
+Order decode_order(const std::string& text) { return from_cbor(text); }
 
 }  // namespace cairn

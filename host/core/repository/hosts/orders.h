@@ -1,9 +1,8 @@
-// What rank 0 tells the hosts to do with their own disks, and what they answer. These pass only between the ranks of
-// one job, so they are no stored format.
+// What rank 0 tells the hosts to do with their own disks. Orders pass only between the ranks of one job, so they are no
+// stored format.
 #pragma once
 
-#include "policy/placement.h"
-#include "repository/repository.h"
+#include "repository/hosts/replies.h"
 
 namespace cairn {
 
@@ -16,11 +15,11 @@ struct Order {
     claim,
     require_claim,
     report,
-    settle,    ///< commits the prepared drafts whose commits are among `names`, and deletes the others
+    settle,    ///< commits the prepared drafts whose commits are among `commits`, and deletes the others
     clean_up,  ///< deletes the folders, as far as they hold nothing any more
 
     // It does these in the folder of `stream`, and only if that has the checkpoint `name` from `commit`.
-    send_manifest,  ///< only on `host`
+    send_manifest,  ///< only on `host`, and if that has reported it
     inspect,
     mark,  ///< with `text`
     move_out,
@@ -33,10 +32,14 @@ struct Order {
     commit,     ///< the prepared `draft`, as `name`
     abandon,    ///< `draft`
 
-    // Every rank does these.
+    // Every rank does these. A host's files of `name` are those that it has last reported from any of `commits`.
     check_folders,  ///< that a host's ranks share its folders, and that no other host does
-    show,           ///< lets them read `name`, or else `draft`, whose files `holders` have
-    prepare         ///< copies from there to `draft` on `receivers`, and then each host puts `manifest` in that draft
+    count_copies,   ///< of the `files` of `name`
+    find_room,      ///< names the `most_hosts` hosts that have the least of `name`
+    show,           ///< lets the ranks read `name`, or else `draft`
+    /// Gives the files of `draft` their copies, or else copies those of `name` to `draft` as `scarce` says. Then each
+    /// host puts `manifest` in that draft.
+    prepare
   };
 
   Type type = Type::report;
@@ -46,30 +49,12 @@ struct Order {
   std::string draft;   ///< its token
   std::string text;
   std::string earlier;  ///< for `prepare`, the name of a checkpoint that may have some of the same files
-  std::vector<std::string> names;
+  std::vector<std::string> commits;
   std::string manifest;
-  std::vector<Holders> holders;    ///< for each of the manifest's files
-  std::vector<Holders> receivers;  ///< the same
+  FileSizes files;  ///< the manifest's
+  std::vector<ScarceFile> scarce;
   int host = 0;
-};
-
-/// What one host has of a checkpoint.
-struct Part {
-  std::string stream;
-  std::string name;
-  std::string commit;  ///< empty if the host's manifest is damaged
-  std::string damage;
-  std::vector<std::pair<std::string, uint64_t>> files;  ///< names and sizes
-};
-
-struct Reply {
-  std::vector<Part> parts;
-  std::vector<std::string> names;  ///< all that are taken, as STREAM/NAME
-  bool has_prepared_drafts = false;
-  bool has_failed = false;  ///< and `on_error` lets the job go on
-  bool has_it = false;      ///< the checkpoint that the order is about
-  Condition condition;
-  std::string text;
+  size_t most_hosts = 0;
 };
 
 /// The same for two summaries if they are from one commit.
@@ -83,7 +68,5 @@ Order order_about(Order::Type type, const Location& draft);
 
 std::string encode_order(const Order& order);
 Order decode_order(const std::string& text);
-std::string encode_reply(const Reply& reply);
-Reply decode_reply(const std::string& text);
 
 }  // namespace cairn

@@ -10,16 +10,9 @@
 namespace cairn {
 namespace {
 
-size_t count_copies(const Spread* checkpoint) {
-  if (checkpoint == nullptr) return 0;
-  size_t count = 0;
-  for (const Holders& holders : checkpoint->holders) count += holders.size();
-  return count;
-}
-
-uint64_t bytes_to_send(const SharedManifest& manifest, const std::vector<Holders>& receivers) {
+uint64_t bytes_to_send(const SharedManifest& manifest, const std::vector<ScarceFile>& files) {
   uint64_t bytes = 0;
-  for (size_t i = 0; i < receivers.size(); ++i) bytes += receivers[i].size() * manifest.files[i].second;
+  for (const ScarceFile& file : files) bytes += file.receivers.size() * manifest.files[file.index].second;
   return bytes;
 }
 
@@ -28,11 +21,12 @@ uint64_t bytes_to_send(const SharedManifest& manifest, const std::vector<Holders
 bool HostsRepository::drop_bad_copies(const Listed& checkpoint) {
   const Spread* const found = inventory_.find(checkpoint);
   if (found == nullptr || !found->manifest) return false;
-  const size_t before = count_copies(found);
+  const uint64_t before = found->copies;
   // A host whose disk fails here will fail to report too, and then counts as empty if `on_error` allows that.
   try_to("check a checkpoint's copies", [&] { crew_.order(order_about(Order::Type::verify, *found)); });
   take_stock();
-  return count_copies(inventory_.find(checkpoint)) < before;
+  const Spread* const now = inventory_.find(checkpoint);
+  return (now != nullptr ? now->copies : 0) < before;
 }
 
 uint64_t HostsRepository::restore_copies(const Listed& checkpoint) {
@@ -40,10 +34,7 @@ uint64_t HostsRepository::restore_copies(const Listed& checkpoint) {
   if (!is_settled_) settle(stream);
   const Spread* const found = inventory_.find(checkpoint);
   if (found == nullptr || !found->is_whole()) return 0;
-  Order order = order_about(Order::Type::prepare, *found);
-  order.draft = unique_token();
-  order.receivers = place_lost_copies(*found, crew_.stream(stream).local.copies, crew_.hosts().count());
-  const bool lacks_copies = !std::ranges::all_of(order.receivers, &Holders::empty);
+  const bool lacks_copies = !found->scarce.empty();
   if (!lacks_copies && found->hosts_with_manifest == crew_.hosts().count()) return 0;
   // The other would have to make way, although the hosts that have the rest of it may yet come back.
   const auto has_its_name = [&](const Spread& other) {
@@ -56,7 +47,15 @@ uint64_t HostsRepository::restore_copies(const Listed& checkpoint) {
     return 0;
   }
 
-  const uint64_t bytes = bytes_to_send(*found->manifest, order.receivers);
+  Order order = order_about(Order::Type::prepare, *found);
+  order.draft = unique_token();
+  if (lacks_copies) {
+    const size_t copies = crew_.stream(stream).local.copies;
+    Order question = order_about(Order::Type::find_room, *found);
+    question.most_hosts = hosts_for_lost_copies(*found, copies);
+    order.scarce = place_lost_copies(*found, copies, crew_.order(question).loads, crew_.hosts().count());
+  }
+  const uint64_t bytes = bytes_to_send(*found->manifest, order.scarce);
   try {
     prepare_and_commit(order, order.name);
   } catch (const Error&) {

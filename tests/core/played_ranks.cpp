@@ -1,4 +1,4 @@
-#include "benchmarks/played_ranks.h"
+#include "core/played_ranks.h"
 
 #include <ucontext.h>
 
@@ -34,7 +34,7 @@ class PlayedRank final : public Group {
 
   int rank() const override { return rank_; }
   int size() const override { return stage_.ranks; }
-  uint64_t bytes_sent() const { return bytes_sent_; }
+  uint64_t traffic() const { return traffic_; }
 
   void sum(std::span<uint64_t> words) override {
     sum_by_doubling(rank_, size(), words, std::bind_front(&Group::exchange, this));
@@ -47,11 +47,12 @@ class PlayedRank final : public Group {
   void exchange(std::span<const Transfer> sends, std::span<const Transfer> receives) override {
     for (const auto& [peer, bytes] : sends) {
       stage_.messages.emplace(std::pair(rank_, peer), std::vector(bytes.begin(), bytes.end()));
-      bytes_sent_ += bytes.size();
+      traffic_ += bytes.size();
     }
     for (const auto& [peer, bytes] : receives) {
       while (!stage_.messages.contains({peer, rank_})) swapcontext(&context_, &stage_.scheduler);
       std::ranges::copy(stage_.messages.extract(stage_.messages.lower_bound({peer, rank_})).mapped(), bytes.begin());
+      traffic_ += bytes.size();
     }
   }
 
@@ -82,21 +83,19 @@ class PlayedRank final : public Group {
   std::unique_ptr<Stack> stack_ = std::make_unique_for_overwrite<Stack>();
   ucontext_t context_{};
   bool is_done_ = false;
-  uint64_t bytes_sent_ = 0;
+  uint64_t traffic_ = 0;
 };
 
 }  // namespace
 
-std::vector<uint64_t> play_ranks(int ranks, const std::function<void(Group&)>& body) {
+uint64_t play_ranks(int ranks, const std::function<void(Group&)>& body) {
   Stage stage{body, ranks};
   std::deque<PlayedRank> played;
   for (int rank = 0; rank < ranks; ++rank) played.emplace_back(stage, rank);
   for (bool goes_on = true; std::exchange(goes_on, false);) {
     for (PlayedRank& rank : played) goes_on = rank.take_turn() || goes_on;
   }
-  std::vector<uint64_t> sent(played.size());
-  std::ranges::transform(played, sent.begin(), &PlayedRank::bytes_sent);
-  return sent;
+  return std::ranges::max_element(played, {}, &PlayedRank::traffic)->traffic();
 }
 
 }  // namespace cairn
