@@ -30,7 +30,7 @@ WITHOUT, TRIAL, WITH = "Durable stream alone", "With a local stream, as often", 
 PIECE, THREADS = 8 << 20, 4
 STEP_SECONDS = 0.05
 SAVES_PER_PERIOD = 4  # beside a local stream, the durable one saves once in a period
-MOST_STRETCH = 4.0  # of the time between snapshots, which bounds how long the benchmark takes
+MOST_STRETCH = 3.0  # of the time between snapshots, either way
 
 
 def become_host(shapes: Shapes) -> State:
@@ -216,16 +216,31 @@ def train_periods(model: Model, config: str, folder: Path, interval: int, count:
     return [steps[first : first + period] for first in range(0, len(steps), period)]
 
 
-def overhead_of(period: list[Step]) -> float:
-    seconds = [step.seconds for step in period]
-    return fmean(seconds) / median(seconds) - 1
+def mean_seconds(steps: list[Step]) -> float:
+    return fmean(step.seconds for step in steps)
+
+
+def seconds_of_step_without_saves(model: Model, place: Place, folder: Path, count: int) -> float:
+    start_afresh(place, folder)
+    job = Checkpointer(model, config_for(place, folder, count + 1, with_local_stream=False), folder)
+    committed = job.follow_commits()
+    job.resume()
+    steps = train(job, committed, count)
+    job.close()
+    # The first steps make the staging area ready.
+    return mean_seconds(steps[count // 4 :])
 
 
 def measure_lost_work(shapes: Shapes, folder: Path, place: Place, repeats: int, seconds_apart: float) -> Samples:
     """A failure at a random moment loses the training since the newest commit, and then the time of a restore. A trial
-    finds how much more a snapshot costs with a local stream, and that run then takes them as much less often."""
+    finds what a snapshot costs with a local stream, and the last run spaces them to cost as much as they do without."""
     model = Model(become_host(shapes))
+    interval = math.ceil(seconds_apart / STEP_SECONDS)
+    undisturbed = seconds_of_step_without_saves(model, place, folder, 2 * SAVES_PER_PERIOD * interval)
     samples: Samples = {}
+
+    def overhead_of(period: list[Step]) -> float:
+        return mean_seconds(period) / undisturbed - 1
 
     def run(name: str, interval: int) -> float:
         start_afresh(place, folder)
@@ -243,10 +258,9 @@ def measure_lost_work(shapes: Shapes, folder: Path, place: Place, repeats: int, 
             record(samples, "lost", name, unsaved + restore)
         return median(map(overhead_of, periods))
 
-    interval = math.ceil(seconds_apart / STEP_SECONDS)
     alone, beside = run(WITHOUT, interval), run(TRIAL, interval)
     # On a tiny state, the overhead is lost in the noise.
-    factor = torch.tensor(min(beside / alone, MOST_STRETCH) if 0 < alone < beside else 1.0)
+    factor = torch.tensor(beside / alone if min(alone, beside) > 0 else 1.0).clamp(1 / MOST_STRETCH, MOST_STRETCH)
     dist.broadcast(factor, 0)
     run(WITH, math.ceil(interval * factor.item()))
     start_afresh(place, folder)
