@@ -112,8 +112,8 @@ void with_host_map(const Hosts& hosts, const std::function<void(const HostMap&)>
 
 TEST(CopyPlan, SpreadsBytesEvenlyOverUnequalHostsAndOverTheRanksOfEach) {
   with_host_map({"a", "a", "a", "b", "b", "c"}, [](const HostMap& hosts) {
-    std::vector<FileRecord> files;
-    for (int i = 0; i < 36; ++i) files.push_back({fmt::format("file{:02}", i), kChunkSize, i % 6});
+    std::vector<FileRecord> files(36);
+    for (int i = 0; i < 36; ++i) files[i] = {fmt::format("file{:02}", i), kChunkSize, i % 6};
     std::vector<int> taken(6);
     for (const auto& [file, receivers] : plan_copies(files, hosts, 2)) {
       ASSERT_THAT(receivers, SizeIs(1));
