@@ -105,7 +105,8 @@ void Disk::rename(const Path& from, const Path& to) {
 
 void Disk::remove(const Path& path) {
   const std::optional<Id> id = find(path, Links::keep);
-  if (!id || !nodes_[*id].entries.empty()) fail(Kind::io, "cannot remove {}", path.string());
+  if (!id) return;
+  if (!nodes_[*id].entries.empty()) fail(Kind::io, "cannot remove {}", path.string());
   change(path.parent_path(), {*id, ""});
 }
 
