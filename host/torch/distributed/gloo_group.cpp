@@ -84,7 +84,7 @@ class GlooGroup final : public Group {
   void communicate(const std::function<void()>& operation,
                    RankWatch::Involves involves = RankWatch::Involves::all_ranks) {
     // Hanging up frees the ranks that wait for this one, which would otherwise wait out the timeout.
-    watch_.run(involves, operation, [this] { backend_.reset(); });
+    watch_.run_among(involves, operation, [this] { backend_.reset(); });
   }
 
   int rank_;

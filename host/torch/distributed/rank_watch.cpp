@@ -17,11 +17,11 @@ RankWatch::~RankWatch() {
 }
 
 void RankWatch::run(const std::function<void()>& operation, const std::function<void()>& hang_up) const {
-  run(Involves::all_ranks, operation, hang_up);
+  run_among(Involves::all_ranks, operation, hang_up);
 }
 
-void RankWatch::run(Involves involves, const std::function<void()>& operation,
-                    const std::function<void()>& hang_up) const {
+void RankWatch::run_among(Involves involves, const std::function<void()>& operation,
+                          const std::function<void()>& hang_up) const {
   if (!listener_) return operation();
   const double start = steady_seconds();
   std::string symptom;

@@ -98,7 +98,9 @@ void HostFolder::carry_out_in_folder(const Order& order, Reply& reply) {
       return remove_tree(disk_, staging_path(stream, order.draft));
     case Order::Type::send_manifest:
       // A disk that has failed to report must not count as one more with a damaged manifest.
-      if (order.host == host_ && has_reported(order)) carry_out_on_part(order, reply);
+      if (order.host != host_ || !has_reported(order)) return;
+      carry_out_on_part(order, reply);
+      if (!reply.has_it) fail(Kind::damaged, "{} has changed or gone", (stream / order.name / kManifestName).string());
       return;
     default:
       return carry_out_on_part(order, reply);

@@ -102,14 +102,14 @@ FetchedManifest Inventory::manifest_of(const Part& part) {
   int hosts_without = 0;
   for (int host = part.first_host; host < crew_.hosts().count() && hosts_without < part.hosts; ++host) {
     FetchedManifest fetched = fetch_manifest(host, part);
-    if (!fetched.manifest) fetched = fetch_manifest(host, part);
+    if (fetched.hosts_without > 0) fetched = fetch_manifest(host, part);
     if (fetched.manifest) return {manifests_[part.commit] = fetched.manifest, hosts_without};
     hosts_without += fetched.hosts_without;
   }
   return {nullptr, hosts_without};
 }
 
-/// A host that does not have the part gives no manifest, but does not count as being without one.
+/// A host that has not reported the part gives no manifest, but does not count as being without one.
 FetchedManifest Inventory::fetch_manifest(int host, const Part& part) {
   try {
     Order order{Order::Type::send_manifest, part.stream, part.name, part.commit};

@@ -38,7 +38,7 @@ class RankWatch {
 
   enum class Involves : uint8_t { all_ranks, some_ranks };
   /// Ranks need not run as many of the operations that involve only some of them.
-  void run(Involves involves, const std::function<void()>& operation, const std::function<void()>& hang_up) const;
+  void run_among(Involves involves, const std::function<void()>& operation, const std::function<void()>& hang_up) const;
 
   std::shared_ptr<Listener> listener_;  // none for a rank that is alone
   size_t group_ = 0;
