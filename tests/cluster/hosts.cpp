@@ -21,7 +21,7 @@ Hosts::Hosts(int count, std::filesystem::path folder)
   const Command keeper{
       "unshare", "--mount",
       "--uts",   "sh",
-      "-ec",     "hostname $0; mount -t tmpfs -o size=4m tmpfs scratch; echo ready >&2; exec sleep infinity"};
+      "-ec",     "hostname $0; mount -t tmpfs -o size=64m tmpfs scratch; echo ready >&2; exec sleep infinity"};
   try {
     for (int host = 0; host < count && problem_.empty(); ++host) {
       keepers_.emplace_back(keeper + Command{"node" + std::to_string(host)}, folder_).await_log("ready\n");
