@@ -155,11 +155,7 @@ TEST_F(MirrorTest, EveryRankFailsWhenOneLeavesAtAnyPoint) {
   for (int i = 0; i < 18; ++i) files_.push_back({fmt::format("file{}", i), i % 3, {(i + 1) % 3}, 100});
   for (int last = 0; last < 12; ++last) {
     const auto failures = run_ranks(3, [&](Group& group, Group& /*commits*/) {
-      int exchanges = 0;
-      const auto before_sending = [&](std::span<const Group::Transfer> /*sends*/) {
-        if (group.rank() == 1 && exchanges++ == last) fail(Kind::failed, "this rank has left");
-      };
-      WatchedGroup watched(group, {before_sending});
+      WatchedGroup watched(group, group.rank() == 1 ? leaving_after(last) : WatchedGroup::Hooks());
       write_files(watched, Store::local());
     });
     EXPECT_THAT(failures, Each(HasSubstr("has left"))) << "at exchange " << last;

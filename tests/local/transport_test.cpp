@@ -164,11 +164,7 @@ TEST_F(RemoteFiles, EveryRankFailsWhenOneLeavesAtAnyPoint) {
   for (int rank = 0; rank < 3; ++rank) write_file(folder_of(rank) / "file", "contents");
   for (int last = 0; last < 12; ++last) {
     const auto failures = run_ranks(3, [&](Group& group, Group& /*commits*/) {
-      int exchanges = 0;
-      const auto before_sending = [&](std::span<const Group::Transfer> /*sends*/) {
-        if (group.rank() == 1 && exchanges++ == last) fail(Kind::failed, "this rank has left");
-      };
-      WatchedGroup watched(group, {before_sending});
+      WatchedGroup watched(group, group.rank() == 1 ? leaving_after(last) : WatchedGroup::Hooks());
       RemoteReads remote(watched, kTransportTimeout, files_of(group.rank()));
       remote.serve_during([&] {
         for (int i = 0; i < 12; ++i) EXPECT_EQ(fetch(remote, (group.rank() + 1) % 3, "file", 0, 8), "contents");

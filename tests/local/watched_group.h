@@ -2,6 +2,7 @@
 
 #include <functional>
 
+#include "base/fail.h"
 #include "group/group.h"
 
 namespace cairn::test {
@@ -42,6 +43,13 @@ class WatchedGroup final : public Group {
   Group& group_;
   Hooks hooks_;
 };
+
+/// For a rank that makes this many exchanges, and throws at the next.
+inline WatchedGroup::Hooks leaving_after(int exchanges) {
+  return {[exchanges](std::span<const Group::Transfer> /*sends*/) mutable {
+    if (exchanges-- == 0) fail(Kind::failed, "this rank has left");
+  }};
+}
 
 /// Bytes of every value, which repeat only after a length that no page size divides.
 inline std::string patterned_bytes(size_t seed, size_t size) {
